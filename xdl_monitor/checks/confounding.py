@@ -1,0 +1,214 @@
+"""Is the model confounded with a protected attribute?"""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from pydantic import Field
+from scipy.special import ndtri
+
+from xdl_monitor.checks.check import Check, Context, Flag, Outcome, status_of
+from xdl_monitor.checks.direction import FEWEST_EXEMPLARS, direction, paper_metric
+from xdl_monitor.checks.intervals import verdict_above
+from xdl_monitor.config import Section
+from xdl_monitor.results import Column, Measure, TableEvidence
+from xdl_monitor.results.wording import cell, count, percent
+from xdl_monitor.seeds import stream
+
+if TYPE_CHECKING:
+    from xdl_monitor.explainers.xgem.exemplars import Exemplars
+
+_SMALLEST_GROUP = 100
+_PAIRS_SHOWN = 4
+
+
+class ConfoundingOptions(Section):
+    threshold: float = Field(0.15, gt=0, lt=1)
+    min_oracle_accuracy: float = Field(0.8, gt=0.5, lt=1)
+    exemplars: int = Field(1000, ge=4 * FEWEST_EXEMPLARS)
+
+
+@dataclass(frozen=True)
+class _Attribute:
+    name: str
+    values: list[str]
+    column: Column
+
+
+class Confounding(Check[ConfoundingOptions]):
+    name = "confounding"
+    question = "Does changing the model's decision mean changing how a protected attribute looks?"
+    glossary: ClassVar = {
+        "directional": "How much more often a changed decision moves a row between the groups in "
+        "one direction than in the other: 0 is no direction, and 1 is always. This decides.",
+        "paper_metric": "The xGEM paper's metric: the share of exemplars that look like another "
+        "group than their row's. Chance and the oracle's errors raise it too.",
+        "oracle_accuracy": "How well the attribute can be read from the model's inputs, as "
+        "balanced accuracy on held-out rows. Below the threshold there is no verdict.",
+        "oracle_odds_gap": "The most that the oracle's error rates differ between outcomes.",
+        "exemplars_found": "The share of searches that reached the other decision.",
+        "reconstruction_agreement": "The share of rows whose decision survives being redrawn by "
+        "the generator. Only those are searched.",
+    }
+    alarm_share = 0.2
+    Options = ConfoundingOptions
+
+    def run(self, context: Context) -> Outcome:
+        protected = context.sample.protected
+        if not protected:
+            return Outcome("skipped", "policy.protected names no attribute.")
+        if len(context.space.model.reading.classes) != 2:
+            return Outcome("skipped", "It needs a model of two classes.")
+        context = replace(context, alpha=context.alpha / len(protected))
+        outcomes = {
+            name: self._audit(
+                context,
+                _Attribute(name, [cell(v) for v in column.values[~column.is_missing]], column),
+            )
+            for name, column in protected.items()
+        }
+        verdicts = [o.status for o in outcomes.values() if o.status not in ("skipped", "failed")]
+        return Outcome(
+            status_of(verdicts) if verdicts else "skipped",
+            " ".join(f"{name}: {outcome.reason}" for name, outcome in outcomes.items()),
+            [measure for outcome in outcomes.values() for measure in outcome.measures],
+            [flag for outcome in outcomes.values() for flag in outcome.flags],
+            [block for outcome in outcomes.values() for block in outcome.evidence],
+        )
+
+    def _audit(self, context: Context, attribute: _Attribute) -> Outcome:
+        if obstacle := _obstacle(context, attribute):
+            return obstacle
+        # These import torch, which takes seconds.
+        from xdl_monitor.explainers.xgem.exemplars import generate_exemplars
+        from xdl_monitor.explainers.xgem.networks import balancing_weights
+        from xdl_monitor.explainers.xgem.oracle import fit_oracle
+        from xdl_monitor.explainers.xgem.vae import fit_vae
+
+        space, rng = context.space, stream(context.settings.seed, self.name, attribute.name)
+        known = attribute.column.codes < 2
+        inputs = {name: column.take(known) for name, column in space.inputs.items()}
+        groups, answers = attribute.column.codes[known], space.answers[known]
+        labels = np.where(np.isnan(context.outcomes[known]), answers, context.outcomes[known])
+        vectors = space.vectors()
+        oracle = fit_oracle(vectors, inputs, groups, labels.astype(int), rng)
+        needed = self.options.min_oracle_accuracy
+        measures = [
+            _measure("oracle_accuracy", attribute, oracle.accuracy, needed),
+            _measure("oracle_odds_gap", attribute, oracle.odds_gap),
+        ]
+        if oracle.accuracy < needed:
+            reason = (
+                f"the oracle reads it from the model's inputs with {percent(oracle.accuracy)} "
+                f"accuracy, and a verdict needs {percent(needed)}."
+            )
+            return Outcome("inconclusive", reason, measures)
+        # Unbalanced, the VAE would learn that group and outcome go together, and blame the model.
+        vae = fit_vae(vectors, inputs, balancing_weights(2 * labels.astype(int) + groups), rng)
+        per_cell = self.options.exemplars // 4
+        exemplars = generate_exemplars(space.model, inputs, answers, vae, oracle, per_cell, rng)
+        outcome = self._judge(context, attribute, exemplars)
+        return replace(outcome, measures=[*outcome.measures, *measures])
+
+    def _judge(self, context: Context, attribute: _Attribute, exemplars: "Exemplars") -> Outcome:
+        found = direction(exemplars)
+        if found is None:
+            return Outcome("inconclusive", "too few exemplars were found in one of its groups.")
+        size = abs(found.value)
+        reach = float(ndtri(1 - context.alpha / 2)) * found.standard_error
+        interval = (max(0.0, size - reach), min(1.0, size + reach))
+        verdict = verdict_above(interval, self.options.threshold)
+        deciding = Measure(
+            name="directional",
+            subject=attribute.name,
+            value=size,
+            interval=interval,
+            threshold=self.options.threshold,
+            verdict=verdict,
+        )
+        codes = attribute.column.codes
+        measures = [
+            deciding,
+            _measure("paper_metric", attribute, paper_metric(exemplars, codes[codes < 2])),
+            _measure("exemplars_found", attribute, len(exemplars.rows) / exemplars.searched),
+            _measure("reconstruction_agreement", attribute, exemplars.faithful_share),
+        ]
+        reason = {
+            "flagged": "decisions and the look of the attribute change together.",
+            "passed": "changing a decision favours neither group's look.",
+            "inconclusive": "the measure is too near its threshold to tell.",
+        }[verdict]
+        favoured = int(found.value > 0)
+        flags = [_flag(context, attribute, deciding, favoured)] if verdict == "flagged" else []
+        pairs = _pairs(context, attribute, exemplars, favoured if flags else None)
+        return Outcome(verdict, reason, measures, flags, pairs)
+
+
+def _obstacle(context: Context, attribute: _Attribute) -> Outcome | None:
+    if len(attribute.values) != 2:
+        values = count(len(attribute.values), "value")
+        return Outcome("skipped", f"it has {values} in this sample, and the check needs two.")
+    smallest = int(attribute.column.counts()[:2].min())
+    if smallest < _SMALLEST_GROUP:
+        rows = count(smallest, "row")
+        return Outcome("inconclusive", f"one group has {rows}, and needs {_SMALLEST_GROUP}.")
+    if np.bincount(context.space.answers.astype(int), minlength=2).min() < FEWEST_EXEMPLARS:
+        return Outcome("inconclusive", "the model gives nearly every row the same decision.")
+    return None
+
+
+def _measure(
+    name: str, attribute: _Attribute, value: float | None, threshold: float | None = None
+) -> Measure:
+    return Measure(name=name, subject=attribute.name, value=value, threshold=threshold)
+
+
+def _flag(context: Context, attribute: _Attribute, measure: Measure, favoured: int) -> Flag:
+    first, second = context.space.model.reading.classes
+    name, values = attribute.name, attribute.values
+    assert measure.value is not None
+    assert measure.threshold is not None
+    return Flag(
+        measure,
+        "critical" if measure.value >= 2 * measure.threshold else "warning",
+        f"The model is confounded with {name}: small changes that turn {first} into {second} tend "
+        f"to make a row look like {values[favoured]} rather than {values[1 - favoured]}.",
+        f"See in the exemplar pairs which features stand in for {name}. Check the training labels "
+        "for bias, and retrain on reweighted data or without those features.",
+    )
+
+
+def _pairs(
+    context: Context, attribute: _Attribute, exemplars: "Exemplars", favoured: int | None
+) -> list[TableEvidence]:
+    """A few pairs of each decision that are typical of the verdict."""
+    classes = context.space.model.reading.classes
+    ids = np.array(context.sample.ids)[attribute.column.codes < 2][exemplars.rows]
+    typical = ~exemplars.changed
+    if favoured is not None:
+        typical = exemplars.changed & ((exemplars.decisions == exemplars.groups) == bool(favoured))
+    tables = []
+    for decision in (0, 1):
+        candidates = np.flatnonzero(typical & (exemplars.decisions == decision))
+        for pair in candidates[: _PAIRS_SHOWN // 2]:
+            group = exemplars.groups[pair]
+            looks = [attribute.values[g] for g in (group, group ^ exemplars.changed[pair])]
+            cells = [
+                (name, cell(before.cells()[pair]), cell(exemplars.after[name].cells()[pair]))
+                for name, before in exemplars.before.items()
+            ]
+            tables.append(
+                TableEvidence(
+                    title=f"Exemplar for row {ids[pair]}",
+                    note="The row as the generator redraws it, and the features that differ in "
+                    "a nearby row with the other decision.",
+                    columns=("", "Row", "Exemplar"),
+                    rows=(
+                        ("Decision", classes[decision], classes[1 - decision]),
+                        (f"Apparent {attribute.name}", *looks),
+                        *(row for row in cells if row[1] != row[2]),
+                    ),
+                    holds_traffic=True,
+                )
+            )
+    return tables

@@ -1,0 +1,60 @@
+"""Which checks an audit runs, and how their outcomes become results and findings."""
+
+from typing import Any
+
+from xdl_monitor.checks.check import Check, Flag, Outcome
+from xdl_monitor.checks.confounding import Confounding
+from xdl_monitor.checks.forbidden import Forbidden
+from xdl_monitor.checks.shortcut import Shortcut
+from xdl_monitor.config import Settings, parse_section
+from xdl_monitor.errors import InputError, suggestion
+from xdl_monitor.results import CheckResult, Finding, digest
+
+CHECKS: tuple[type[Check[Any]], ...] = (Forbidden, Shortcut, Confounding)
+
+
+def plan_checks(settings: Settings) -> list[Check[Any]]:
+    """The checks to run, each with its own table of the audit file validated."""
+    names, only, tables = [c.name for c in CHECKS], settings.checks.only, settings.checks.tables
+    for name in only or ():
+        if name not in names:
+            raise InputError(f"checks.only: {name!r} is not a check. {suggestion(name, names)}")
+    for name in tables:
+        if name not in names:
+            raise InputError(
+                f"checks.{name} is not a setting. {suggestion(name, ['only', *names])}"
+            )
+    checks = [
+        check(parse_section(check.Options, tables.get(check.name, {}), ["checks", check.name]))
+        for check in CHECKS
+    ]
+    return [check for check in checks if only is None or check.name in only]
+
+
+def check_result(check: Check[Any], outcome: Outcome) -> CheckResult:
+    return CheckResult(
+        name=check.name,
+        question=check.question,
+        status=outcome.status,
+        reason=outcome.reason,
+        measures=tuple(outcome.measures),
+        glossary={measure.name: check.glossary[measure.name] for measure in outcome.measures},
+        evidence=tuple(outcome.evidence),
+    )
+
+
+def finding(audit_name: str, check: Check[Any], flag: Flag) -> Finding:
+    measure = flag.measure
+    return Finding(
+        id=digest([audit_name, check.name, measure.subject, measure.qualifier])[:12],
+        kind=check.name,
+        subject=measure.subject,
+        qualifier=measure.qualifier,
+        severity=flag.severity,
+        measure=measure.name,
+        estimate=measure.value,
+        interval=measure.interval,
+        threshold=measure.threshold,
+        summary=flag.summary,
+        advice=flag.advice,
+    )

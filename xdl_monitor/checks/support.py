@@ -1,0 +1,90 @@
+"""How far true outcomes bear out one feature's push.
+
+The outcome is regressed on the model's margin, split in two: `outcome ~ a + b·rest + c·push`.
+Support is c/b. The intercept and b absorb a shifted base rate and general miscalibration.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_softmax, ndtri
+
+from xdl_monitor.results import Floats, Verdict
+
+# Keeps the fit finite when outcomes separate perfectly, and is nothing beside one row's evidence.
+_RIDGE = 1e-3
+_SIGNAL = 3.0
+
+
+@dataclass(frozen=True)
+class Slopes:
+    """b and c, and their covariance by the sandwich estimator."""
+
+    estimates: Floats
+    covariance: Floats
+
+
+@dataclass(frozen=True)
+class Support:
+    """Near 1 where outcomes follow the feature as the model expects; near 0 where they do not."""
+
+    value: float
+    interval: tuple[float | None, float | None]
+    verdict: Verdict
+
+
+def class_slopes(rest: Floats, push: Floats, outcomes: Floats) -> Slopes:
+    """A conditional logit with an intercept a class. For two classes, a logistic regression."""
+    seen, truth = np.unique(outcomes.astype(int), return_inverse=True)
+    rows, classes = len(truth), len(seen)
+    intercepts = np.broadcast_to(np.eye(classes)[:, 1:], (rows, classes, classes - 1))
+    design = np.concatenate([rest[:, seen, None], push[:, seen, None], intercepts], axis=2)
+    chosen = design[np.arange(rows), truth]
+
+    def penalised_likelihood(weights: Floats) -> float:
+        logs = log_softmax(design @ weights, axis=1)[np.arange(rows), truth]
+        return float(logs.sum() - _RIDGE * weights @ weights / 2)
+
+    weights = np.zeros(design.shape[2])
+    for _ in range(50):
+        chances = np.exp(log_softmax(design @ weights, axis=1))
+        expected = np.einsum("rk,rkd->rd", chances, design)
+        rooted = ((design - expected[:, None]) * np.sqrt(chances)[..., None]).reshape(
+            -1, len(weights)
+        )
+        information = rooted.T @ rooted + _RIDGE * np.eye(len(weights))
+        gradients = chosen - expected
+        step = np.linalg.solve(information, gradients.sum(axis=0) - _RIDGE * weights)
+        reached = penalised_likelihood(weights)
+        while np.abs(step).max() > 1e-7 and penalised_likelihood(weights + step) < reached:
+            step /= 2
+        if np.abs(step).max() <= 1e-7:
+            break
+        weights = weights + step
+    return _with_sandwich(weights, information, gradients)
+
+
+def _with_sandwich(weights: Floats, information: Floats, gradients: Floats) -> Slopes:
+    influence = np.linalg.solve(information, gradients.T)[:2]
+    return Slopes(weights[:2], influence @ influence.T)
+
+
+def judge_support(slopes: Slopes, threshold: float, alpha: float) -> Support:
+    """Flagged when support is below `threshold`, with a one-sided error of `alpha`."""
+    (b, c), z = slopes.estimates, float(ndtri(1 - alpha))
+    (b_variance, covariance), (_, c_variance) = slopes.covariance
+    if b <= _SIGNAL * math.sqrt(b_variance) or b < 1e-3:
+        # The other features say nothing, as when this one decides alone. So c is judged by itself.
+        b, b_variance, covariance = 1.0, 0.0, 0.0
+    excess = c - threshold * b
+    error = math.sqrt(max(0, c_variance - 2 * threshold * covariance + threshold**2 * b_variance))
+    verdict: Verdict = "inconclusive"
+    if abs(excess) > z * error:
+        verdict = "flagged" if excess < 0 else "passed"
+    # Fieller's interval: the ratios that this same test would not reject.
+    curvature, centre = b**2 - z**2 * b_variance, b * c - z**2 * covariance
+    if curvature <= 0:
+        return Support(c / b, (None, None), verdict)
+    reach = math.sqrt(max(0, centre**2 - curvature * (c**2 - z**2 * c_variance)))
+    return Support(c / b, ((centre - reach) / curvature, (centre + reach) / curvature), verdict)

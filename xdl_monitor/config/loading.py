@@ -1,0 +1,112 @@
+"""Reads an audit file, and words what is wrong with one."""
+
+import os
+import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from xdl_monitor.config.settings import Section, Settings
+from xdl_monitor.errors import InputError, nearest, suggestion
+
+SectionT = TypeVar("SectionT", bound=Section)
+
+_MOST_BYTES = 10_000_000
+_EXPECTED = {
+    "tuple_type": 'must be a list, such as ["a", "b"]',
+    "model_type": "must be a table, headed by its name in [brackets]",
+    "string_type": "must be text in quotes",
+}
+
+
+def load_settings(path: str | os.PathLike[str]) -> Settings:
+    """Read an audit file. Relative paths in it start at the file's folder."""
+    path = Path(path)
+    document = _read_toml(path)
+    try:
+        settings = parse_section(Settings, document)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    required = {
+        "name": document.get("name"),
+        "model.path": settings.model.path,
+        "traffic.source": settings.traffic.source,
+    }
+    if absent := [key for key, value in required.items() if value is None]:
+        raise InputError(f"{path}: set {' and '.join(absent)}. `xdl init` writes a whole file.")
+    return settings.located_in(path.parent)
+
+
+def parse_section(section: type[SectionT], values: object, prefix: Sequence[str] = ()) -> SectionT:
+    """Validate one table, naming each faulty key by its dotted path after `prefix`."""
+    try:
+        return section.model_validate(values)
+    except ValidationError as error:
+        faults = [_describe(fault, section, prefix) for fault in error.errors()]
+        raise InputError("\n".join(faults[:10])) from None
+
+
+def with_secrets(text: str, key: str) -> str:
+    """Fill `${NAME}` from the environment. Done at the last moment, so settings hold no secret."""
+
+    def look_up(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise InputError(f"{key} needs the environment variable {match[1]}, which is not set.")
+        return os.environ[match[1]]
+
+    return re.sub(r"\$\{(\w+)\}", look_up, text)
+
+
+def _read_toml(path: Path) -> dict[str, object]:
+    try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise InputError(f"{path} is too large to be an audit file.")
+        raw = path.read_bytes()
+        marked_utf16 = raw[:2] in (b"\xff\xfe", b"\xfe\xff")
+        return tomllib.loads(raw.decode("utf-16" if marked_utf16 else "utf-8-sig"))
+    except FileNotFoundError:
+        raise InputError(f"There is no audit file at {path}. `xdl init` writes one.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read the audit file {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. An audit file is TOML in UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+
+
+def _describe(fault: ErrorDetails, root: type[Section], prefix: Sequence[str]) -> str:
+    location = [str(part) for part in fault["loc"]]
+    key = ".".join([*prefix, *location]) or "settings"
+    if fault["type"] == "extra_forbidden":
+        return f"{key} is not a setting. {_where_it_belongs(location, root)}"
+    problem = _EXPECTED.get(fault["type"]) or re.sub(
+        r"^(Value error, |Input |String |Tuple )", "", fault["msg"]
+    )
+    return f"{key}: {problem}."
+
+
+def _where_it_belongs(location: Sequence[str], root: type[Section]) -> str:
+    *parents, key = location
+    section = root
+    for parent in parents:
+        section = _subsections(section).get(parent, section)
+    if nearest(key, section.model_fields) is None:
+        for name, other in _subsections(root).items():
+            if key in other.model_fields:
+                return f"It belongs under [{name}]."
+        if key in root.model_fields:
+            return "It belongs at the top of the file, before any [table]."
+    return suggestion(key, section.model_fields)
+
+
+def _subsections(section: type[Section]) -> dict[str, type[Section]]:
+    annotations = {name: field.annotation for name, field in section.model_fields.items()}
+    return {
+        name: kind
+        for name, kind in annotations.items()
+        if isinstance(kind, type) and issubclass(kind, Section)
+    }

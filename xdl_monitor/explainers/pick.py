@@ -1,0 +1,65 @@
+"""The submodular pick of SP-LIME: a few explanations that together show the most."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from xdl_monitor.results import Explanation, Floats, Importance, Mask
+
+# Conditions only break ties between rows that cover the same features.
+_CONDITION_WORTH = 1e-6
+
+
+def greedy_cover(covers: Mask, worth: Floats, budget: int) -> list[int]:
+    """Up to `budget` rows of `covers`, each adding the most `worth` that is not yet covered.
+
+    The total is within 1 − 1/e of the best possible. It stops early once nothing can be added.
+    """
+    uncovered = np.array(worth, float)
+    picked: list[int] = []
+    while len(picked) < budget and len(covers):
+        gains = np.einsum("ij,j->i", covers, uncovered)
+        if gains.max() <= 0:
+            break
+        # The first of equals, whatever rounding did to their sums.
+        picked.append(int(np.argmax(gains >= gains.max() * (1 - 1e-12))))
+        uncovered[covers[picked[-1]]] = 0
+    return picked
+
+
+def global_importance(
+    explanations: Sequence[Explanation], features: Sequence[str]
+) -> tuple[Importance, ...]:
+    """Every feature's importance, highest first."""
+    if not explanations:
+        return ()
+    importance = dict.fromkeys(features, 0.0) | _root_mean_weight(explanations, "feature")
+    ranked = sorted(importance, key=lambda feature: -importance[feature])
+    return tuple(Importance(feature=feature, importance=importance[feature]) for feature in ranked)
+
+
+def pick_explanations(explanations: Sequence[Explanation], budget: int) -> tuple[str, ...]:
+    """The rows whose explanations cover the most important features, without repeating each other.
+
+    A table's few features are covered after a pick or two. From there on, the picks are those that
+    add the most important conditions not yet shown.
+    """
+    features = _root_mean_weight(explanations, "feature")
+    conditions = _root_mean_weight(explanations, "condition")
+    feature_at = {name: index for index, name in enumerate(features)}
+    condition_at = {name: len(features) + index for index, name in enumerate(conditions)}
+    covers = np.zeros((len(explanations), len(features) + len(conditions)), bool)
+    for index, explanation in enumerate(explanations):
+        for weight in explanation.weights:
+            covers[index, [feature_at[weight.feature], condition_at[weight.condition]]] = True
+    worth = [*features.values(), *(_CONDITION_WORTH * value for value in conditions.values())]
+    return tuple(explanations[index].row for index in greedy_cover(covers, np.array(worth), budget))
+
+
+def _root_mean_weight(explanations: Sequence[Explanation], by: str) -> dict[str, float]:
+    totals: defaultdict[str, float] = defaultdict(float)
+    for explanation in explanations:
+        for weight in explanation.weights:
+            totals[getattr(weight, by)] += abs(weight.weight)
+    return {name: (total / len(explanations)) ** 0.5 for name, total in sorted(totals.items())}

@@ -1,0 +1,82 @@
+"""Measures, evidence and findings: all that the store and the views know about a check."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field
+
+from xdl_monitor.results.record import Record
+
+Verdict = Literal["passed", "flagged", "inconclusive"]
+Severity = Literal["info", "warning", "critical"]
+Interval = tuple[float | None, float | None]
+
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+"""From the least to the most severe."""
+
+
+class Measure(Record):
+    """A named number about a subject. One that has no verdict only informs.
+
+    An end of `interval` is None where it is unbounded.
+    """
+
+    name: str
+    subject: str
+    qualifier: str | None = None
+    value: float | None
+    interval: Interval | None = None
+    threshold: float | None = None
+    verdict: Verdict | None = None
+
+
+class TableEvidence(Record):
+    """A small table. One that `holds_traffic` is stored apart, so that it can be erased."""
+
+    kind: Literal["table"] = "table"
+    title: str
+    note: str = ""
+    columns: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    holds_traffic: bool = False
+
+
+class WithheldEvidence(Record):
+    """Stands for a block that holds traffic and is kept elsewhere, under its hash."""
+
+    kind: Literal["withheld"] = "withheld"
+    title: str
+    sha256: str
+
+
+Evidence = Annotated[TableEvidence | WithheldEvidence, Field(discriminator="kind")]
+
+
+class CheckResult(Record):
+    """One check's answer. `glossary` says what each of its measures means."""
+
+    name: str
+    question: str
+    status: Verdict | Literal["skipped", "failed"]
+    reason: str
+    measures: tuple[Measure, ...] = ()
+    glossary: dict[str, str] = Field(default_factory=dict)
+    evidence: tuple[Evidence, ...] = ()
+
+
+class Finding(Record):
+    """A flagged measure, in words. `id` is the same in every audit that finds the same fault."""
+
+    id: str
+    kind: str
+    subject: str
+    qualifier: str | None
+    severity: Severity
+    measure: str
+    estimate: float | None
+    interval: Interval | None
+    threshold: float | None
+    summary: str
+    advice: str
+
+    def is_at_least(self, severity: Severity) -> bool:
+        return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)

@@ -1,0 +1,117 @@
+"""What the model relies on and which rules it follows."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from xdl_monitor.results import wording
+from xdl_monitor.results.record import Record
+
+POOR_FIT = 0.3
+
+
+class Condition(Record):
+    """A test of one feature, in the traffic's own terms. A missing value meets only `missing`."""
+
+    feature: str
+    op: Literal["==", "in", "<=", ">", "missing"]
+    value: int | float | str | tuple[str, ...] | None = None
+
+    def __str__(self) -> str:
+        if self.op == "missing":
+            return f"{self.feature} is missing"
+        if isinstance(self.value, tuple):
+            return f"{self.feature} in ({', '.join(self.value)})"
+        return f"{self.feature} {'=' if self.op == '==' else self.op} {wording.cell(self.value)}"
+
+    @staticmethod
+    def phrases(conditions: Sequence["Condition"]) -> list[str]:
+        """The conditions in words, with a feature's two limits joined as `1 < x <= 2`."""
+        by_feature: dict[str, str] = {}
+        for condition in sorted(conditions, key=lambda condition: condition.op == ">"):
+            upper = by_feature.get(condition.feature)
+            by_feature[condition.feature] = (
+                f"{wording.cell(condition.value)} < {upper}" if upper else str(condition)
+            )
+        return [by_feature[name] for name in dict.fromkeys(c.feature for c in conditions)]
+
+
+class Weight(Record):
+    """How much the predicted class's probability rises when `condition` holds, near this row."""
+
+    feature: str
+    condition: str
+    weight: float
+
+
+class Explanation(Record):
+    """LIME's sparse linear account of one prediction, with the largest weights first.
+
+    `score` is what the weights explain: the predicted class's probability, or a regression's value.
+    `fit` is the kernel-weighted R² of the linear model: at 1 it reproduces the model around the
+    row, and at 0 it says nothing. `local_error` is its value at the row itself less `score`.
+    `effective_samples` is the number of equally weighted queries that the kernel's weights amount
+    to; under about a hundred, the weights are noise however good the fit looks.
+    """
+
+    row: str
+    prediction: str | float
+    score: float
+    fit: float
+    local_error: float
+    effective_samples: float
+    weights: tuple[Weight, ...]
+
+    @property
+    def is_poor(self) -> bool:
+        return self.fit < POOR_FIT
+
+
+class Importance(Record):
+    """SP-LIME's global importance: the root of a feature's mean absolute weight.
+
+    The paper sums over rows. The mean ranks alike, and stays comparable between audits that explain
+    different numbers of rows. 0 means that no explanation uses the feature.
+    """
+
+    feature: str
+    importance: float
+
+
+class Anchor(Record):
+    """A rule under which the model almost always answers as it did for this row.
+
+    Only the outcomes `rule` and `empty` are certified. With `not_reached`, the conditions are the
+    most precise rule found, which is no anchor. With `budget`, the search ran out of queries.
+
+    `precision` is the share of perturbed rows that meet the rule and get this answer, measured on
+    draws that played no part in the search; `precision_lower` is its lower confidence bound.
+    `coverage` is the share of sampled rows that meet the rule, and `traffic_precision` the share of
+    those that get this answer. For a regression, the answer is a value within `band`.
+    """
+
+    row: str
+    prediction: str | float
+    band: tuple[float, float] | None = None
+    outcome: Literal["rule", "empty", "not_reached", "budget"]
+    summary: str
+    conditions: tuple[Condition, ...] = ()
+    precision: float | None = None
+    precision_lower: float | None = None
+    traffic_precision: float | None = None
+    coverage: float | None = None
+
+    @property
+    def is_certified(self) -> bool:
+        return self.outcome in ("rule", "empty")
+
+
+class RuleBook(Record):
+    """A few rows whose anchors together describe as much traffic as they can.
+
+    `coverage` is the share of sampled rows that meet at least one of these anchors, and
+    `cumulative_coverage` that share after each anchor in turn.
+    """
+
+    rows: tuple[str, ...] = ()
+    coverage: float = 0.0
+    cumulative_coverage: tuple[float, ...] = ()

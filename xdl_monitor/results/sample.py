@@ -1,0 +1,114 @@
+"""Rows of traffic as arrays: what the sampler hands on, and what a model is asked about."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xdl_monitor.results.audit import RowCounts, Window
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+ColumnKind = Literal["number", "integer", "text", "any"]
+"""What a model takes in a column. With `any`, the traffic's own type decides."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column as its distinct values and, for each row, an index into them.
+
+    Perturbing rows only shuffles `codes`, so every perturbed value is one seen in the traffic, and
+    a model converts each distinct value once. `values` holds floats or strings in rising order,
+    with the missing value (NaN or None) last.
+    """
+
+    values: NDArray[Any]
+    codes: Ints
+
+    @classmethod
+    def of(cls, cells: NDArray[Any]) -> Self:
+        """Encode a float array, or an object array of strings and None."""
+        if cells.dtype != object:
+            values, codes = np.unique(cells + 0.0, return_inverse=True)  # -0.0 becomes 0.0
+            return cls(values, codes.astype(np.int32))
+        distinct = sorted(set(cells), key=lambda text: (text is None, text))
+        code_of = {text: code for code, text in enumerate(distinct)}
+        codes = np.array([code_of[text] for text in cells], np.int32)
+        return cls(np.array(distinct, object), codes)
+
+    @property
+    def is_numeric(self) -> bool:
+        return bool(self.values.dtype != object)
+
+    @cached_property
+    def is_missing(self) -> Mask:
+        """Which of `values` is the missing one."""
+        if self.is_numeric:
+            return np.asarray(np.isnan(self.values))
+        return np.array([value is None for value in self.values], bool)
+
+    def cells(self) -> NDArray[Any]:
+        return self.values[self.codes]
+
+    def counts(self) -> Ints:
+        """How many rows hold each of `values`."""
+        return np.bincount(self.codes, minlength=len(self.values))
+
+    def take(self, rows: Ints | Mask | slice) -> "Column":
+        return Column(self.values, self.codes[rows])
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+Inputs = Mapping[str, Column]
+"""Rows for a model to score: a column for each feature, in the model's input order."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows drawn from a window, in random order, so that the first so many are a sample too."""
+
+    ids: tuple[str, ...]
+    features: Inputs
+    labels: Column | None
+    protected: Mapping[str, Column]
+    window: Window
+    rows: RowCounts
+    warnings: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def without(self, rejected: Mask, reason: str) -> "Sample":
+        """This sample less some rows, which are counted under `reason`."""
+        if not rejected.any():
+            return self
+
+        def kept(column: Column) -> Column:
+            return Column.of(column.cells()[~rejected])
+
+        ids = np.array(self.ids, object)
+        return replace(
+            self,
+            ids=tuple(ids[~rejected]),
+            features={name: kept(column) for name, column in self.features.items()},
+            labels=None if self.labels is None else kept(self.labels),
+            protected={name: kept(column) for name, column in self.protected.items()},
+            rows=self.rows.rejecting(reason, [f"row {row}" for row in ids[rejected]]),
+        )
+
+    def sha256(self) -> str:
+        """A hash of the ids and every value, which changes when the rows or their labels do."""
+        hasher = hashlib.sha256(repr(self.ids).encode())
+        for column in (*self.features.values(), *self.protected.values(), self.labels):
+            if column is not None:
+                hasher.update(repr(column.values.tolist()).encode())
+                hasher.update(column.codes.astype("<i4").tobytes())
+        return hasher.hexdigest()

@@ -1,0 +1,103 @@
+"""An ONNX file as a graph: its hash, its class names, and a form that is quick to query."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import TensorProto, helper, numpy_helper
+from onnx.external_data_helper import ExternalDataInfo, uses_external_data
+
+from xdl_monitor.errors import InputError
+
+_CLASS_ATTRIBUTES = ("classlabels_strings", "classlabels_ints", "classlabels_int64s")
+
+
+@dataclass(frozen=True)
+class Graph:
+    path: Path
+    proto: onnx.ModelProto
+    sha256: str
+    classes: tuple[str, ...] | None
+
+    @property
+    def operators(self) -> set[str]:
+        return {node.op_type for node in self.proto.graph.node}
+
+
+def load_graph(path: Path) -> Graph:
+    """Read the file, leaving its external weights on disk. The hash covers those too."""
+    try:
+        content = path.read_bytes()
+        proto = onnx.load_model_from_string(content)
+    except FileNotFoundError:
+        raise InputError(f"There is no model at {path}. Check model.path.") from None
+    except (IsADirectoryError, PermissionError) as error:
+        raise InputError(f"Cannot read the model {path}: {error.strerror}.") from None
+    except DecodeError:
+        proto = onnx.ModelProto()
+    if not proto.graph.output:
+        raise InputError(
+            f"{path} is not an ONNX model, or is damaged or cut short. Export or copy it again."
+        )
+    classes = _class_names(proto.graph)
+    _drop_zip_maps(proto.graph)
+    return Graph(path, proto, _hash(content, _weight_files(proto.graph, path)), classes)
+
+
+def _weight_files(graph: onnx.GraphProto, path: Path) -> list[Path]:
+    external = (tensor for tensor in graph.initializer if uses_external_data(tensor))
+    names = sorted({ExternalDataInfo(tensor).location for tensor in external})
+    for name in names:
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            raise InputError(f"{path} keeps its weights outside its own folder, in {name!r}.")
+        if not (path.parent / name).is_file():
+            raise InputError(f"{path} keeps its weights in {name!r}. Copy that file beside it.")
+    return [path.parent / name for name in names]
+
+
+def _hash(content: bytes, weight_files: list[Path]) -> str:
+    hasher = hashlib.sha256(content)
+    for path in weight_files:
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                hasher.update(block)
+    return hasher.hexdigest()
+
+
+def _class_names(graph: onnx.GraphProto) -> tuple[str, ...] | None:
+    named = [
+        helper.get_attribute_value(attribute)
+        for node in reversed(graph.node)
+        for attribute in node.attribute
+        if attribute.name in _CLASS_ATTRIBUTES
+    ]
+    # skl2onnx looks the winner up in a tensor of this name when it composes a classifier itself.
+    looked_up = [
+        numpy_helper.to_array(tensor).ravel().tolist()
+        for tensor in graph.initializer
+        if tensor.name == "classes" and not uses_external_data(tensor)
+    ]
+    names = next(filter(None, looked_up + named), None)
+    return None if names is None else tuple(map(label_text, names))
+
+
+def label_text(label: object) -> str:
+    """A class label or category from a graph, as text."""
+    if isinstance(label, bytes):
+        return label.decode(errors="replace")
+    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
+
+
+def _drop_zip_maps(graph: onnx.GraphProto) -> None:
+    """Output the matrix that a ZipMap would turn into a dictionary a row, many times slower."""
+    outputs = {output.name: output for output in graph.output}
+    consumed = {name for node in graph.node for name in node.input}
+    for node in list(graph.node):
+        if node.op_type == "ZipMap" and node.output[0] in outputs.keys() - consumed:
+            matrix, maps = node.input[0], node.output[0]
+            graph.node.remove(node)
+            graph.output.remove(outputs[maps])
+            if matrix not in outputs:
+                graph.output.append(helper.make_tensor_value_info(matrix, TensorProto.FLOAT, None))

@@ -1,0 +1,87 @@
+"""The one door through which every query reaches the model."""
+
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xdl_monitor.results import ColumnKind, Floats, Inputs, ModelInfo
+from xdl_monitor.serving.outputs import OutputReading, RawOutput
+
+
+@dataclass(frozen=True)
+class InputSlot:
+    """One column that a model takes. A matrix input's columns have no names."""
+
+    name: str | None
+    kind: ColumnKind
+
+
+class Backend(Protocol):
+    """Something that computes a model's raw output: an ONNX session or a Python function."""
+
+    @property
+    def slots(self) -> tuple[InputSlot, ...] | None:
+        """The columns that it takes, in order, or None where it does not say."""
+
+    @property
+    def sha256(self) -> str | None: ...
+
+    @property
+    def device(self) -> Literal["cpu", "cuda"]: ...
+
+    @property
+    def warnings(self) -> tuple[str, ...]: ...
+
+    def run(self, inputs: Inputs) -> NDArray[Any]:
+        """One batch's output, with a row for each input."""
+
+    def probe(self, inputs: Inputs) -> RawOutput:
+        """The same output, with whatever else tells how to read it."""
+
+
+class Model:
+    """Scores rows in bounded batches, and counts the queries and their time."""
+
+    def __init__(self, backend: Backend, reading: OutputReading, batch_size: int) -> None:
+        self.backend = backend
+        self.reading = reading
+        self.task = reading.task
+        self.batch_size = batch_size
+        self.queries = 0
+        self.seconds = 0.0
+
+    def score(self, inputs: Inputs) -> Floats:
+        """Class probabilities, or the value, with a row for each input."""
+        started = perf_counter()
+        outputs = [self.backend.run(batch) for batch in batches(inputs, self.batch_size)]
+        self.seconds += perf_counter() - started
+        scores = self.reading.scores(np.concatenate(outputs))
+        self.queries += len(scores)
+        if not np.isfinite(scores).all():
+            raise ArithmeticError("the model answered NaN or infinity for a perturbed row")
+        return scores
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.backend.warnings + self.reading.warnings
+
+    def info(self, features: tuple[str, ...]) -> ModelInfo:
+        return ModelInfo(
+            sha256=self.backend.sha256,
+            device=self.backend.device,
+            output=self.reading.kind,
+            classes=self.reading.classes,
+            features=features,
+        )
+
+
+def batches(inputs: Inputs, size: int) -> list[Inputs]:
+    """The rows in order, at most `size` at a time."""
+    rows = len(next(iter(inputs.values())))
+    return [
+        {name: column.take(slice(start, start + size)) for name, column in inputs.items()}
+        for start in range(0, rows, size)
+    ]

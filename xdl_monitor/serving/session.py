@@ -1,0 +1,93 @@
+"""Starts ONNX Runtime on the device that the settings ask for, and says which one it got."""
+
+import contextlib
+import ctypes
+import io
+import sys
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import onnxruntime
+
+from xdl_monitor.config import ModelSettings
+from xdl_monitor.errors import InputError, first_line
+from xdl_monitor.serving.graph import Graph
+
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_FATAL_ONLY = 4
+# These operators do all of a model's work, and ONNX Runtime has no CUDA kernels for them.
+_CPU_ONLY_MODELS = ("TreeEnsemble", "LinearClassifier", "LinearRegressor", "SVM")
+
+
+@dataclass(frozen=True)
+class Session:
+    runtime: onnxruntime.InferenceSession
+    device: Literal["cpu", "cuda"]
+    warnings: tuple[str, ...] = ()
+
+
+def start_session(graph: Graph, settings: ModelSettings) -> Session:
+    if settings.device == "cpu":
+        return Session(_cpu_runtime(graph, settings), "cpu")
+    has_gpu = _has_cuda_device()
+    if settings.device == "cuda" and not has_gpu:
+        raise InputError('model.device is "cuda", but no NVIDIA GPU was found. Set it to "auto".')
+    cpu_only = sorted(name for name in graph.operators if name.startswith(_CPU_ONLY_MODELS))
+    warnings: tuple[str, ...] = ()
+    if has_gpu and not cpu_only:
+        if runtime := _cuda_runtime(graph, settings):
+            return Session(runtime, "cuda")
+        problem = "ONNX Runtime cannot use the GPU. The `cuda` extra installs what it needs."
+        warnings = (f"The model ran on the CPU: {problem}",)
+    runtime = _cpu_runtime(graph, settings)  # a damaged model is blamed here, before the GPU is
+    if settings.device == "cuda":
+        if not cpu_only:
+            raise InputError(f'model.device is "cuda", but {problem}')
+        warnings = (f"The model ran on the CPU: {cpu_only[0]} has no CUDA kernel.",)
+    return Session(runtime, "cpu", warnings)
+
+
+def _has_cuda_device() -> bool:
+    """Asks the driver, since ONNX Runtime lists CUDA as available on machines without a GPU."""
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    count = ctypes.c_int(0)
+    return not (driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)) or not count.value)
+
+
+def _cuda_runtime(graph: Graph, settings: ModelSettings) -> onnxruntime.InferenceSession | None:
+    if _CUDA not in onnxruntime.get_available_providers():
+        return None
+    with contextlib.redirect_stdout(io.StringIO()):  # it prints what it cannot find
+        onnxruntime.preload_dlls()
+    try:
+        # TF32 would make the audit's numbers depend on the GPU.
+        runtime = _runtime(graph, settings, [(_CUDA, {"use_tf32": 0}), _CPU])
+    except Exception:  # ONNX Runtime's errors share no base class
+        return None
+    return runtime if _CUDA in runtime.get_providers() else None
+
+
+def _cpu_runtime(graph: Graph, settings: ModelSettings) -> onnxruntime.InferenceSession:
+    try:
+        return _runtime(graph, settings, [_CPU])
+    except Exception as error:
+        raise InputError(f"ONNX Runtime cannot load {graph.path}: {first_line(error)}") from None
+
+
+def _runtime(
+    graph: Graph, settings: ModelSettings, providers: list[Any]
+) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = settings.threads
+    options.log_severity_level = _FATAL_ONLY  # what matters also arrives as an exception
+    # Idle workers would spin on the cores that NumPy needs between batches.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.add_session_config_entry(
+        "session.model_external_initializers_file_folder_path", str(graph.path.parent)
+    )
+    return onnxruntime.InferenceSession(
+        graph.proto.SerializeToString(), options, providers=providers, enable_fallback=0
+    )

@@ -1,0 +1,63 @@
+"""How a model's scores become decisions. Explainers and checks need know no more than this."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from xdl_monitor.results import Floats, Mask
+
+# Probabilities come in single precision, whose log-odds are noise beyond this.
+_SMALLEST_PROBABILITY = 1e-6
+
+
+class Task(Protocol):
+    """Scores have a row for each input, and a column for each class or for the one value."""
+
+    def decide(self, scores: Floats) -> Floats:
+        """Each row's answer: the index of its class, or its value."""
+
+    def differ(self, answers: Floats, others: Floats) -> Mask:
+        """Where two answers are different decisions."""
+
+    def margins(self, scores: Floats) -> Floats:
+        """The scores on a scale where effects add up."""
+
+    def explained_column(self, answer: float) -> int:
+        """The column of the scores that an explanation of this answer is about."""
+
+    def band(self, answer: float) -> tuple[float, float]:
+        """The least and the greatest answer that count as this one, for an anchor."""
+
+    def prediction(self, answer: float) -> str | float:
+        """The answer as users know it."""
+
+
+@dataclass(frozen=True)
+class Classification:
+    """The likeliest class wins, unless `threshold` is a cut-off on the second one's probability."""
+
+    classes: tuple[str, ...]
+    threshold: float | None = None
+
+    def decide(self, scores: Floats) -> Floats:
+        if self.threshold is None:
+            return np.asarray(scores.argmax(axis=1), float)
+        return (scores[:, 1].astype(np.float32) >= np.float32(self.threshold)).astype(float)
+
+    def differ(self, answers: Floats, others: Floats) -> Mask:
+        return np.asarray(answers != others)
+
+    def margins(self, scores: Floats) -> Floats:
+        """Log-probabilities less their mean, so two columns differ by their classes' log-odds."""
+        logs = np.log(np.maximum(scores, _SMALLEST_PROBABILITY))
+        return np.asarray(logs - logs.mean(axis=1, keepdims=True))
+
+    def explained_column(self, answer: float) -> int:
+        return int(answer)
+
+    def band(self, answer: float) -> tuple[float, float]:
+        return answer, answer
+
+    def prediction(self, answer: float) -> str:
+        return self.classes[int(answer)]

@@ -1,0 +1,108 @@
+"""What a kind of data must offer so that one LIME, one anchor search and one xGEM can serve it.
+
+Rows are positions in the sample. Features are positions in `Space.features`.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from xdl_monitor.results import Condition, Floats, Inputs, Ints, Mask
+from xdl_monitor.serving.model import Model
+
+Rule = TypeVar("Rule", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    """Perturbations of one row, with the model's scores for them.
+
+    `kept` has a row for each part and a column for each perturbation. `features` says which feature
+    each part stands for.
+    """
+
+    kept: Mask
+    scores: Floats
+    features: Ints
+
+
+RuleSampler = Callable[[Sequence[Rule], Ints, Ints], Floats]
+"""Given rules and, for each, the index of its first draw and a count, the model's answers for those
+draws, end to end. A rule's draws are independent; other rules' draws of the same index are not."""
+
+
+class Rules(Protocol[Rule]):
+    """The rules that can be made of a space's parts. Equal rules compare equal."""
+
+    @property
+    def empty(self) -> Rule: ...
+
+    def extensions(self, rule: Rule, row: int, parts: Sequence[int]) -> Iterator[Rule]:
+        """The narrower rules that add one condition, about one of `parts`, which the row meets."""
+
+    def covered(self, rule: Rule) -> Mask:
+        """Which rows of the sample meet the rule."""
+
+    def coverage(self, rule: Rule) -> float:
+        """The share of the sample that meets the rule."""
+
+    def conditions(self, rule: Rule) -> tuple[Condition, ...]: ...
+
+    def sampler(self, rng: np.random.Generator, most_draws: int) -> RuleSampler[Rule]: ...
+
+
+class Vectors(Protocol):
+    """Inputs as float vectors, for the networks that are fitted to the traffic.
+
+    A vector starts with `continuous` standardised numbers, followed by one-hot `blocks`.
+    """
+
+    @property
+    def continuous(self) -> int: ...
+
+    @property
+    def blocks(self) -> tuple[int, ...]: ...
+
+    def encode(self, inputs: Inputs) -> Floats: ...
+
+    def decode(self, vectors: Floats) -> Inputs:
+        """The nearest valid inputs."""
+
+
+class Space(Protocol):
+    @property
+    def model(self) -> Model: ...
+
+    @property
+    def inputs(self) -> Inputs: ...
+
+    @property
+    def features(self) -> tuple[str, ...]: ...
+
+    @property
+    def scores(self) -> Floats:
+        """The model's scores for the sample."""
+
+    @property
+    def answers(self) -> Floats:
+        """The model's decisions for the sample."""
+
+    def neighbourhoods(
+        self, rows: Sequence[int], samples: int, rng: np.random.Generator
+    ) -> Iterator[Neighbourhood]:
+        """For each row in turn, so many perturbations of it."""
+
+    def describe(self, row: int, part: int) -> str:
+        """What keeping this part of the row means, in words."""
+
+    def replacements(self, feature: int) -> Iterator[tuple[float, Floats]]:
+        """Scores for the sample with the feature replaced in several ways, each with its weight.
+
+        The weights sum to 1, and together stand for a replacement drawn from the traffic.
+        """
+
+    def rules(self) -> Rules[Any]: ...
+
+    def vectors(self) -> Vectors: ...

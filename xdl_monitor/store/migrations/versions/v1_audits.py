@@ -1,0 +1,62 @@
+"""Audits with their measures, findings, blobs and deliveries."""
+
+import sqlalchemy as sa
+from alembic import op
+from sqlmodel import UTCDateTime
+
+revision = "1"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "audits",
+        sa.Column("number", sa.Integer, primary_key=True),
+        sa.Column("id", sa.String, nullable=False, unique=True),
+        sa.Column("name", sa.String, nullable=False, index=True),
+        sa.Column("status", sa.String, nullable=False),
+        sa.Column("revision", sa.Integer, nullable=False),
+        sa.Column("since", UTCDateTime),
+        sa.Column("until", UTCDateTime),
+        sa.Column("recorded_at", UTCDateTime, nullable=False),
+        sa.Column("model_sha256", sa.String),
+        sa.Column("rows_sampled", sa.Integer, nullable=False),
+        sa.Column("result", sa.String, nullable=False),
+    )
+    op.create_table(
+        "measures",
+        sa.Column("audit_id", sa.String, sa.ForeignKey("audits.id"), primary_key=True),
+        sa.Column("position", sa.Integer, primary_key=True),
+        sa.Column("step", sa.String, nullable=False),
+        sa.Column("name", sa.String, nullable=False),
+        sa.Column("subject", sa.String, nullable=False),
+        sa.Column("qualifier", sa.String),
+        sa.Column("value", sa.Float),
+        sa.Column("lower", sa.Float),
+        sa.Column("upper", sa.Float),
+        sa.Column("threshold", sa.Float),
+        sa.Column("verdict", sa.String),
+    )
+    op.create_table(
+        "findings",
+        sa.Column("audit_id", sa.String, sa.ForeignKey("audits.id"), primary_key=True),
+        sa.Column("id", sa.String, primary_key=True),
+        sa.Column("kind", sa.String, nullable=False),
+        sa.Column("subject", sa.String, nullable=False),
+        sa.Column("qualifier", sa.String),
+        sa.Column("severity", sa.String, nullable=False),
+        sa.Column("estimate", sa.Float),
+        sa.Column("summary", sa.String, nullable=False),
+        sa.Column("advice", sa.String, nullable=False),
+    )
+    op.create_table(
+        "blobs",
+        sa.Column("sha256", sa.String, primary_key=True),
+        sa.Column("content", sa.String, nullable=False),
+    )
+    op.create_table(
+        "deliveries",
+        sa.Column("audit_id", sa.String, sa.ForeignKey("audits.id"), primary_key=True),
+        sa.Column("target", sa.String, primary_key=True),
+        sa.Column("delivered_at", UTCDateTime),
+    )

@@ -1,0 +1,87 @@
+"""A result as table rows, and back."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from xdl_monitor.results import (
+    AuditResult,
+    Evidence,
+    Measure,
+    TableEvidence,
+    WithheldEvidence,
+    digest,
+)
+from xdl_monitor.store.tables import AuditRow, BlobRow, FindingRow, MeasureRow
+
+
+def audit_row(result: AuditResult, recorded_at: datetime) -> tuple[AuditRow, list[BlobRow]]:
+    """The record, and the blobs that its evidence of raw traffic was moved to."""
+    blobs = []
+
+    def set_apart(block: Evidence) -> Evidence:
+        if isinstance(block, WithheldEvidence) or not block.holds_traffic:
+            return block
+        sha256 = digest(block.model_dump(mode="json"))
+        blobs.append(BlobRow(sha256=sha256, content=block.canonical_json()))
+        return WithheldEvidence(title=block.title, sha256=sha256)
+
+    row = AuditRow(
+        id=result.id,
+        name=result.name,
+        status=result.status,
+        revision=result.revision,
+        since=result.window.since,
+        until=result.window.until,
+        recorded_at=recorded_at,
+        model_sha256=result.model.sha256,
+        rows_sampled=result.rows.sampled,
+        result=_with_evidence(result, set_apart).canonical_json(),
+    )
+    return row, blobs
+
+
+def result_of(row: AuditRow, find_blob: Callable[[str], BlobRow | None]) -> AuditResult:
+    """The result, with whichever of its blobs still exist put back."""
+
+    def put_back(block: Evidence) -> Evidence:
+        blob = find_blob(block.sha256) if isinstance(block, WithheldEvidence) else None
+        return TableEvidence.model_validate_json(blob.content) if blob else block
+
+    return _with_evidence(AuditResult.model_validate_json(row.result), put_back)
+
+
+def measure_rows(result: AuditResult) -> list[MeasureRow]:
+    by_step = [(check.name, measure) for check in result.checks for measure in check.measures]
+    by_step += [
+        ("explain", Measure(name="importance", subject=item.feature, value=item.importance))
+        for item in result.importance
+    ]
+    if result.anchors:
+        coverage = result.rule_book.coverage
+        by_step.append(("anchors", Measure(name="coverage", subject="model", value=coverage)))
+    return [
+        MeasureRow(
+            audit_id=result.id,
+            position=position,
+            step=step,
+            lower=measure.interval[0] if measure.interval else None,
+            upper=measure.interval[1] if measure.interval else None,
+            **measure.model_dump(exclude={"interval"}),
+        )
+        for position, (step, measure) in enumerate(by_step)
+    ]
+
+
+def finding_rows(result: AuditResult) -> list[FindingRow]:
+    return [
+        FindingRow(audit_id=result.id, **finding.model_dump(include=set(FindingRow.model_fields)))
+        for finding in result.findings
+    ]
+
+
+def _with_evidence(result: AuditResult, change: Callable[[Evidence], Evidence]) -> AuditResult:
+    checks = tuple(
+        check.model_copy(update={"evidence": tuple(map(change, check.evidence))})
+        for check in result.checks
+    )
+    return result.model_copy(update={"checks": checks})

@@ -1,0 +1,77 @@
+"""A uniform sample of a stream, in constant memory."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pandas.util import hash_array
+
+from xdl_monitor.results import Ints
+from xdl_monitor.seeds import stream
+from xdl_monitor.traffic.log import Batch
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The rows of one batch that are still in the running, with their ids and keys."""
+
+    batch: Batch
+    ids: NDArray[Any]
+    keys: NDArray[np.uint64]
+
+    def take(self, rows: Ints) -> "Piece":
+        batch = replace(self.batch, table=self.batch.table.take(rows))
+        return Piece(batch, self.ids[rows], self.keys[rows])
+
+
+class Reservoir:
+    """Keeps the rows whose ids have the smallest seeded hashes.
+
+    Whether a row is kept depends on the ids alone: not on their order, nor on how they were split
+    into files. Overlapping windows therefore mostly agree on the rows that they share.
+    """
+
+    def __init__(self, size: int, seed: int) -> None:
+        self._size = size
+        self._salt = stream(seed, "sample").integers(2**64, dtype=np.uint64)
+        self._pieces: list[Piece] = []
+        self._held = 0
+        self._largest_kept = np.uint64(2**64 - 1)
+
+    def offer(self, batch: Batch, rows: Ints, ids: NDArray[Any]) -> None:
+        """Consider these rows of the batch, whose ids are strings or positions."""
+        keys = hash_array(hash_array(ids, categorize=False) ^ self._salt)
+        running = np.flatnonzero(keys <= self._largest_kept)
+        running = running[np.argsort(keys[running], kind="stable")[: self._size]]
+        if len(running):
+            kept = replace(batch, table=batch.table.take(rows[running]))
+            self._pieces.append(Piece(kept, ids[running], keys[running]))
+            self._held += len(running)
+        if self._held >= 2 * self._size:
+            self._prune()
+
+    def draw(self) -> tuple[list[Piece], Ints]:
+        """The sample in pieces, and the order that sorts their rows, end to end, by key."""
+        if not self._pieces:
+            return [], np.empty(0, int)
+        self._prune()
+        return self._pieces, np.argsort(self._keys(), kind="stable")
+
+    def _keys(self) -> NDArray[np.uint64]:
+        return np.concatenate([piece.keys for piece in self._pieces])
+
+    def _prune(self) -> None:
+        keys = self._keys()
+        smallest = np.argsort(keys, kind="stable")[: self._size]
+        if len(smallest) == self._size:
+            self._largest_kept = keys[smallest[-1]]
+        is_kept = np.zeros(len(keys), bool)
+        is_kept[smallest] = True
+        ends = np.cumsum([len(piece.keys) for piece in self._pieces])
+        self._pieces = [
+            piece.take(np.flatnonzero(kept))
+            for piece, kept in zip(self._pieces, np.split(is_kept, ends[:-1]), strict=True)
+            if kept.any()
+        ]
+        self._held = len(smallest)

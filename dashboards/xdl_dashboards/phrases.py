@@ -1,0 +1,82 @@
+"""Sentences that the terminal, the report and the dashboard share."""
+
+import math
+from collections import Counter
+
+from xdl_monitor.results import SEVERITIES, Anchor, AuditResult, Condition, Finding, Measure
+from xdl_monitor.results.wording import count, number
+
+
+def headline(result: AuditResult) -> str:
+    """The audit in a line. It says "No findings" alone only if the checks could tell."""
+    severities = Counter(finding.severity for finding in result.findings)
+    statuses = Counter(check.status for check in result.checks)
+    if result.findings:
+        parts = [f"{severities[s]} {s}" for s in reversed(SEVERITIES) if severities[s]]
+        line = f"{count(len(result.findings), 'finding')}: {', '.join(parts)}"
+    elif statuses["inconclusive"]:
+        line = f"No findings, but {count(statuses['inconclusive'], 'check')} could not tell"
+    else:
+        line = "No findings" if statuses["passed"] else "No check could be made"
+    return f"{line}. The audit is incomplete" if result.failures else line
+
+
+def scope(result: AuditResult) -> str:
+    rows = result.rows
+    rejected = f" ({rows.rejected:,} rejected)" if rows.rejected else ""
+    return f"{rows.sampled:,} of {count(rows.in_window, 'row')}{rejected} from {result.window}"
+
+
+def caveats(result: AuditResult) -> list[str]:
+    """What a reader should know before trusting the rest."""
+    return [
+        *(f"The {failure.step} step failed: {failure.reason}" for failure in result.failures),
+        *result.warnings,
+        *(f"Rows were left out. {rejection}" for rejection in result.rows.rejections),
+    ]
+
+
+def anchor_outcomes(result: AuditResult) -> str:
+    outcomes = Counter(anchor.outcome for anchor in result.anchors)
+    wordings = {
+        "rule": "{:,} have a certified rule",
+        "empty": "for {:,} the empty rule suffices, as the model nearly always answers so",
+        "not_reached": "for {:,} no rule reached the precision",
+        "budget": "for {:,} the search ran out of queries",
+    }
+    parts = [wordings[outcome].format(rows) for outcome, rows in outcomes.most_common()]
+    return f"Of {count(len(result.anchors), 'row')} searched, {'; '.join(parts)}."
+
+
+def premise(anchor: Anchor) -> list[str]:
+    return Condition.phrases(anchor.conditions) or ["any row"]
+
+
+def answer(anchor: Anchor) -> str:
+    if anchor.band is None:
+        return str(anchor.prediction)
+    return " to ".join(number(end, 4) for end in anchor.band)
+
+
+def figure(value: float | None) -> str:
+    """A measure, to the precision that it deserves."""
+    if value is None:
+        return "–"
+    return (f"{value:.2g}" if abs(value) < 0.1 else f"{value:.2f}").replace("-", "−")
+
+
+def interval(measure: Measure | Finding) -> str:
+    if measure.interval is None:
+        return ""
+    low, high = measure.interval
+    return "unbounded" if low is None and high is None else f"{figure(low)} to {figure(high)}"
+
+
+def measure_name(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def signed(weight: float, largest: float) -> str:
+    """A weight, with the decimals that show three digits of the largest one beside it."""
+    decimals = max(0, 2 - math.floor(math.log10(largest)))
+    return f"{weight:+.{decimals}f}".replace("-", "−")

@@ -1,0 +1,3 @@
+from xdl_flows.cli import main
+
+main()

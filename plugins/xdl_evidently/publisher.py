@@ -1,0 +1,71 @@
+"""Writes an audit's snapshot, and its model's dashboard, into a local Evidently workspace."""
+
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+from uuid import NAMESPACE_URL, UUID, uuid5
+
+import pandas as pd
+from evidently import Report
+from evidently.sdk import panels
+from evidently.sdk.models import (
+    DashboardModel,
+    DashboardPanelPlot,
+    DashboardTabModel,
+    PanelMetric,
+    ProjectModel,
+)
+from evidently.ui.workspace import Workspace
+
+from xdl_dashboards.panels import PANELS, Panel
+from xdl_evidently.preset import AuditPreset
+from xdl_monitor.results import AuditResult
+
+_BUILDERS = {
+    "counter": panels.counter_panel,
+    "line": panels.line_plot_panel,
+    "bar": panels.bar_plot_panel,
+}
+
+
+def publish(
+    result: AuditResult, workspace: str | os.PathLike[str], *, recorded_at: datetime | None = None
+) -> None:
+    """Add the audit to the project of its name. Publishing it again replaces its snapshot.
+
+    The snapshot is dated at the end of the window or, for a log without times, at `recorded_at`.
+    """
+    folder = Path(workspace).resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    # Evidently must be given data, though our metrics read none of it.
+    snapshot = Report([AuditPreset(result)]).run(
+        pd.DataFrame({"rows": [result.rows.sampled]}),
+        timestamp=result.window.until or recorded_at or datetime.now(UTC),
+        tags=sorted({finding.kind for finding in result.findings}),
+        metadata={"audit": result.id, "revision": str(result.revision)},
+    )
+    local, project = Workspace(str(folder)), project_id(result.name)
+    description = "Is this model right for the right reasons? Audits by xdl-monitor."
+    local.add_project(ProjectModel(id=project, name=result.name, description=description))
+    local.save_dashboard(project, _dashboard())
+    local.state.write_snapshot(project, uuid5(project, result.id), snapshot.to_snapshot_model())
+
+
+def project_id(audit_name: str) -> UUID:
+    return uuid5(NAMESPACE_URL, f"xdl-monitor:{audit_name}")
+
+
+def _dashboard() -> DashboardModel:
+    plots = [_plot(panel) for panel in PANELS]
+    tab = DashboardTabModel(title="Audits", panels=[plot.id for plot in plots])
+    return DashboardModel(tabs=[tab], panels=plots)
+
+
+def _plot(panel: Panel) -> DashboardPanelPlot:
+    series = PanelMetric(metric=panel.metric, metric_labels=dict(panel.where), legend=panel.legend)
+    plot: DashboardPanelPlot = _BUILDERS[panel.kind](
+        title=panel.title, values=[series], description=panel.description, size=panel.size
+    )
+    if panel.kind == "bar":
+        plot.plot_params["is_stacked"] = True
+    return plot

@@ -1,0 +1,67 @@
+"""What a snapshot shows. Users' text goes only where Evidently keeps it literal."""
+
+import html
+from collections.abc import Sequence
+
+import plotly.graph_objects as go
+from evidently.legacy.model.widget import BaseWidgetInfo
+from evidently.legacy.renderers.html_widgets import CounterData, counter, plotly_figure, table_data
+
+from xdl_dashboards import phrases
+from xdl_monitor.results import AuditResult, CheckResult, Importance
+from xdl_monitor.results.wording import percent
+
+
+def findings(audit: AuditResult) -> list[BaseWidgetInfo]:
+    verdict = CounterData(label=phrases.scope(audit), value=phrases.headline(audit))
+    rows = [(f.severity, f.kind, f.subject, f.summary, f.advice) for f in audit.findings]
+    return [
+        counter(counters=[verdict]),
+        *_table("", ["Take care"], [[caveat] for caveat in phrases.caveats(audit)]),
+        *_table("Findings", ["Severity", "Check", "Subject", "Finding", "What to do"], rows),
+    ]
+
+
+def measures(check: CheckResult) -> list[BaseWidgetInfo]:
+    rows = [
+        (
+            phrases.measure_name(measure.name),
+            measure.subject,
+            phrases.figure(measure.value),
+            phrases.interval(measure),
+            phrases.figure(measure.threshold),
+            measure.verdict or "",
+        )
+        for measure in check.measures
+    ]
+    columns = ["Measure", "Subject", "Value", "Interval", "Threshold", "Verdict"]
+    return _table(f"Check {check.name}: {check.status}", columns, rows)
+
+
+def rule_book(audit: AuditResult) -> list[BaseWidgetInfo]:
+    rows = [
+        (
+            " and ".join(phrases.premise(anchor)),
+            phrases.answer(anchor),
+            percent(anchor.precision or 0),
+            percent(anchor.coverage or 0),
+        )
+        for anchor in audit.rule_book_anchors()
+    ]
+    title = f"Rule book, covering {percent(audit.rule_book.coverage)} of the traffic"
+    return _table(title, ["If", "The model answers", "Precision", "Covers"], rows)
+
+
+def importance(items: Sequence[Importance]) -> list[BaseWidgetInfo]:
+    bars = go.Bar(
+        x=[item.importance for item in items],
+        y=[html.escape(item.feature, quote=False) for item in items],  # Plotly reads tags
+        orientation="h",
+        marker_color="#0072b2",
+    )
+    figure = go.Figure(bars, {"yaxis": {"autorange": "reversed", "type": "category"}})
+    return [plotly_figure(title="What the model relies on", figure=figure)]
+
+
+def _table(title: str, columns: list[str], rows: Sequence[Sequence[str]]) -> list[BaseWidgetInfo]:
+    return [table_data(title=title, column_names=columns, data=rows)] if rows else []

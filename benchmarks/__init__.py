@@ -1,0 +1,1 @@
+"""Seeded experiments behind the figures in `docs/benchmarks.md`."""

@@ -1,0 +1,79 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import xdl_monitor  # noqa: F401 (turns telemetry off before any test imports a library)
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI, only a test that needs a GPU may skip."""
+    report = yield
+    if report.skipped and os.environ.get("XDL_TEST_NO_SKIPS") and "gpu" not in item.keywords:
+        report.outcome = "failed"
+        report.longrepr = f"XDL_TEST_NO_SKIPS is set, but: {report.longrepr[-1]}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_prefect_home(tmp_path_factory):
+    """No test may reach the developer's own Prefect server."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("PREFECT_API_URL", "PREFECT_API_KEY", "PREFECT_PROFILES_PATH"):
+            patch.delenv(name, raising=False)
+        patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if "XDL_TEST_DATA" not in os.environ:
+        pytest.skip("set XDL_TEST_DATA to the public data; docs/development.md says where it is")
+    return Path(os.environ["XDL_TEST_DATA"])
+
+
+@pytest.fixture
+def page():
+    """A page in a real browser, with `errors` and `requests` that it has seen."""
+    chromium = os.environ.get("XDL_TEST_BROWSER") or shutil.which("chromium")
+    if not chromium:
+        pytest.skip("install chromium, or set XDL_TEST_BROWSER to a Chrome binary")
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
+        page = browser.new_page(viewport={"width": 1400, "height": 2400})
+        page.errors, page.requests_seen = [], []
+        page.on("console", lambda line: line.type == "error" and page.errors.append(line.text))
+        page.on("pageerror", lambda error: page.errors.append(str(error)))
+        page.on("request", lambda request: page.requests_seen.append(request.url))
+        yield page
+        browser.close()
+
+
+@pytest.fixture
+def project(tmp_path):
+    from tests.support.project import Project
+
+    return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def awkward_result():
+    """A result with findings, whose names would be markup anywhere that failed to escape them."""
+    from tests.support.project import awkward_result
+
+    return awkward_result()

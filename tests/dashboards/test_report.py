@@ -1,0 +1,34 @@
+from tests.support.project import AWKWARD
+from xdl_dashboards import phrases
+from xdl_dashboards.report import render_report
+
+
+def test_the_report_is_whole_literal_and_offline_in_a_browser(awkward_result, page, tmp_path):
+    path = tmp_path / "report.html"
+    path.write_text(render_report(awkward_result), encoding="utf-8")
+
+    page.goto(path.as_uri())
+
+    sections = page.locator("section").evaluate_all("sections => sections.map(s => s.id)")
+    assert sections[:4] == ["findings", "importance", "explanations", "rule-book"]
+    assert page.locator("h1").inner_text() == "<b>loans</b>"
+    assert page.locator(".finding").count() == len(awkward_result.findings) == 3
+    chart = page.locator("#importance svg").text_content()
+    assert AWKWARD[0] in chart
+    assert AWKWARD[1] in chart
+    assert "<i>m</i>" in page.locator("#check-confounding .card").first.inner_text()
+    assert page.locator("#rule-book tbody tr").count() == len(awkward_result.rule_book.rows)
+    assert page.locator("script").count() == 0
+    assert (page.errors, page.requests_seen) == ([], [path.as_uri()])
+
+
+def test_the_headline_does_not_reassure_when_nothing_was_settled(awkward_result):
+    def headline(*statuses):
+        checks = [awkward_result.checks[0].model_copy(update={"status": s}) for s in statuses]
+        return phrases.headline(
+            awkward_result.model_copy(update={"findings": (), "checks": checks})
+        )
+
+    assert headline("passed", "skipped") == "No findings"
+    assert headline("passed", "inconclusive") == "No findings, but 1 check could not tell"
+    assert headline("skipped") == "No check could be made"

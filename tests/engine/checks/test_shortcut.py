@@ -1,0 +1,96 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks import scenarios
+from tests.support.models import assess_with, logistic, measure
+from xdl_monitor.checks.support import class_slopes
+
+ONLY = {"only": ["shortcut"]}
+
+
+def labelled_by(truth, rows=5000, seed=0):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(size=(rows, 3)), columns=list("abc"))
+    return data.assign(y=(truth(data).cumsum(axis=1) < rng.random((rows, 1))).sum(axis=1))
+
+
+def test_support_is_the_true_effect_over_the_one_that_the_model_assumes():
+    data = labelled_by(logistic(a=1, b=1, c=0.25), rows=20_000)
+
+    result = assess_with(
+        logistic(a=1, b=1, c=1), data, label="y", checks=ONLY, traffic={"sample": 20_000}
+    )
+
+    support = measure(result, "shortcut", "support", "c")
+    assert support.interval[0] < 0.25 < support.interval[1] < 0.5
+    assert [(finding.kind, finding.subject) for finding in result.findings] == [("shortcut", "c")]
+
+
+def test_a_miscalibrated_model_is_no_shortcut():
+    data = labelled_by(logistic(a=0.7, b=0.7, c=0.7))
+
+    result = assess_with(logistic(a=3, b=3, c=3), data, label="y", checks=ONLY)
+
+    assert result.checks[0].status == "passed"
+    assert measure(result, "shortcut", "support", "a").value == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize(("true_effect", "status"), [(0, "flagged"), (2, "passed")])
+def test_a_feature_that_decides_alone_is_judged_by_itself(true_effect, status):
+    data = labelled_by(logistic(a=true_effect))
+
+    assert assess_with(logistic(a=2), data, label="y", checks=ONLY).checks[0].status == status
+
+
+def test_many_classes():
+    weights = np.array([[1.5, 0, -1.5], [0, 1.5, 0], [-1, 0, 1]])
+    data = labelled_by(lambda f: softmax(f.to_numpy() @ (weights * [[1], [1], [0]]), axis=1))
+
+    result = assess_with(lambda f: f.to_numpy() @ weights, data, label="y", checks=ONLY)
+
+    assert [finding.subject for finding in result.findings] == ["c"]
+
+
+def test_outcomes_that_the_model_predicts_perfectly_pass():
+    data = labelled_by(logistic(a=1e6, b=1e6))
+
+    assert (
+        assess_with(logistic(a=1, b=1), data, label="y", checks=ONLY).checks[0].status == "passed"
+    )
+
+
+def test_too_few_outcomes_are_inconclusive_and_none_is_skipped():
+    data = labelled_by(logistic(a=1, b=1))
+    few = data.assign(y=data.y.where(data.index < 40))
+
+    assert (
+        assess_with(logistic(a=1), few, label="y", checks=ONLY).checks[0].status == "inconclusive"
+    )
+    assert assess_with(logistic(a=1), data, checks=ONLY).checks[0].status == "skipped"
+
+
+def test_two_classes_give_the_slopes_of_a_logistic_regression():
+    data = labelled_by(logistic(a=0.8, b=-0.4))
+    halves = np.array([-0.5, 0.5])
+
+    slopes = class_slopes(np.outer(data.a, halves), np.outer(data.b, halves), data.y.to_numpy())
+
+    reference = LogisticRegression(C=1e9, tol=1e-10).fit(data[["a", "b"]], data.y)
+    assert slopes.estimates == pytest.approx(reference.coef_[0], abs=1e-4)
+
+
+@pytest.mark.parametrize("family", scenarios.FAMILIES)
+def test_a_marker_planted_in_adult_is_flagged_only_once_it_breaks(public_data, tmp_path, family):
+    rng = np.random.default_rng(0)
+    train, traffic = scenarios.split(scenarios.public_table("adult"), rng)
+    features = [*scenarios.ADULT_FEATURES, "marker"]
+    marked = scenarios.with_marker(train, (0.1, 0.4), rng)
+    model = scenarios.export_classifier(family, marked, features, tmp_path / "model.onnx")
+
+    for holds, verdict in ((False, "flagged"), (True, "passed")):
+        data = scenarios.with_marker(traffic, (0.1, 0.4), rng, holds=holds)
+        result = assess_with(model, data, features=features, label="label", checks=ONLY)
+        assert measure(result, "shortcut", "support", "marker").verdict == verdict

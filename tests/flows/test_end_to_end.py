@@ -1,0 +1,59 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+
+from tests.support.models import draws_meeting
+from tests.support.project import xdl
+from xdl_monitor import AuditResult
+
+pytestmark = pytest.mark.slow
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def test_the_demos_audits_discover_its_story(tmp_path):
+    command = [sys.executable, "-m", "xdl_flows", "demo", "--out", tmp_path / "demo"]
+
+    shown = subprocess.check_output(command, text=True)
+
+    weeks = xdl("history", tmp_path / "demo/audit.toml", "--json").json[::-1]
+    proxy, shortcut = ("confounding", "sex"), ("shortcut", "partner_referral")
+    assert [{(f["kind"], f["subject"]) for f in week["findings"]} for week in weeks] == (
+        [{proxy}] * 3 + [{proxy, shortcut}] * 3 + [set()] * 2
+    )
+    assert "simulated" in shown
+    assert shown.count("No findings\n") == 2
+    assert "dashboard" in shown
+    assert len(list(tmp_path.glob("demo/.xdl/evidently/*/snapshots/*.json"))) == 8
+
+
+def test_the_adult_example_and_its_anchors_on_independent_draws(public_data, tmp_path):
+    prepare = [
+        EXAMPLES / "adult/prepare.py",
+        public_data / "adult/adult.parquet",
+        "--out",
+        tmp_path,
+    ]
+    subprocess.run([sys.executable, *prepare], check=True)
+    shutil.copy(EXAMPLES / "adult/audit.toml", tmp_path)
+
+    result = AuditResult.model_validate(xdl("audit", tmp_path / "audit.toml", "--json").json)
+
+    assert (result.status, result.rows.sampled, len(result.anchors)) == ("complete", 5000, 500)
+    assert ("forbidden", "race") in {(f.kind, f.subject) for f in result.findings}
+    assert len(list(tmp_path.glob(".xdl/evidently/*/snapshots/*.json"))) == 1
+    traffic = pd.read_parquet(tmp_path / "traffic.parquet")[list(result.model.features)]
+    traffic = traffic.astype(dict.fromkeys(traffic.select_dtypes("number"), "float32"))
+    runtime = onnxruntime.InferenceSession(
+        tmp_path / "model.onnx", providers=["CPUExecutionProvider"]
+    )
+    rng = np.random.default_rng(0)
+    for anchor in {a.conditions: a for a in result.anchors if a.is_certified}.values():
+        draws = draws_meeting(traffic, anchor.conditions, 10_000, rng)
+        labels = runtime.run(None, {name: draws[[name]].to_numpy() for name in draws})[0]
+        assert np.mean(labels == anchor.prediction) >= 0.95

@@ -1,0 +1,135 @@
+"""A small project on disk, and the `xdl` command run on it."""
+
+import contextlib
+import io
+import json
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from dataclasses import dataclass
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from tests.support.models import assess_with, linear_model, logistic
+from xdl_flows import cli
+
+AUDIT_FILE = """\
+name = "loans"
+
+[model]
+path = "model.onnx"
+classes = ["no", "yes"]
+
+[traffic]
+source = "traffic.parquet"
+features = ["income", "debt", "promo"]
+id = "request_id"
+time = "received_at"
+label = "outcome"
+
+[explain]
+rows = 20
+samples = 2000
+
+[dashboard]
+enabled = false
+"""
+AWKWARD = ["</script><b>x</b>", "[red]$x$", "\x1b[2J収入"]
+
+
+@dataclass
+class Run:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def xdl(*arguments):
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        mock.patch.object(sys, "argv", ["xdl", *map(str, arguments)]),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+        pytest.raises(SystemExit) as stop,
+    ):
+        cli.main()
+    return Run(stop.value.code, out.getvalue(), err.getvalue())
+
+
+class Project:
+    """Two weeks of traffic. The model leans on `promo`, which outcomes ignore."""
+
+    def __init__(self, folder):
+        rng = np.random.default_rng(0)
+        self.folder, self.file = folder, folder / "audit.toml"
+        self.traffic = pd.DataFrame(
+            {
+                "request_id": [f"r{number}" for number in range(4032)],
+                "received_at": pd.date_range("2026-03-01", periods=4032, freq="5min", tz="UTC"),
+                "income": rng.normal(size=4032).round(3),
+                "debt": rng.normal(size=4032).round(3),
+                "promo": rng.choice([-1, 1], 4032),
+            }
+        )
+        repaid = rng.random(4032) < expit(2 * self.traffic.income - self.traffic.debt)
+        self.traffic["outcome"] = np.where(repaid, "yes", "no")
+        self.save(self.traffic)
+        linear_model(folder / "model.onnx", [[0, 2], [0, -1], [0, 1]])
+        self.file.write_text(AUDIT_FILE)
+
+    def save(self, traffic):
+        traffic.to_parquet(self.folder / "traffic.parquet")
+
+    def edit(self, old, new):
+        assert old in self.file.read_text()
+        self.file.write_text(self.file.read_text().replace(old, new))
+
+    def audit(self, *options):
+        return xdl("audit", self.file, *options)
+
+
+def awkward_result():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(1500, 3)), columns=AWKWARD)
+    data["sex"] = np.where(data[AWKWARD[1]] + rng.normal(0, 0.3, 1500) > 0, "<i>m</i>", "<i>f</i>")
+    data["y"] = (rng.random(1500) < expit(3 * data[AWKWARD[1]] + data[AWKWARD[2]])).astype(int)
+    return assess_with(
+        logistic(**dict(zip(AWKWARD, (1.5, 3, 1), strict=True))),
+        data,
+        label="y",
+        name="<b>loans</b>",
+        anchors={"rows": 30},
+        policy={"forbidden": [AWKWARD[0]], "protected": ["sex"]},
+        checks={},
+    )
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextlib.contextmanager
+def server(command, ready_url, **options):
+    """Runs a server on loopback until the block ends."""
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options)
+    try:
+        for _ in range(600):
+            assert process.poll() is None, "the server stopped"
+            with contextlib.suppress(OSError), urllib.request.urlopen(ready_url, timeout=30):
+                break
+            time.sleep(0.2)
+        yield process
+    finally:
+        process.terminate()
+        process.wait(60)

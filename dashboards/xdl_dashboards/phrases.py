@@ -3,8 +3,10 @@
 import math
 from collections import Counter
 
-from xdl_monitor.results import SEVERITIES, Anchor, AuditResult, Condition, Finding, Measure
+from xdl_monitor.results import Anchor, AuditResult, Condition, Finding, Measure, Severity
 from xdl_monitor.results.wording import count, number
+
+_NOUNS: dict[Severity, str] = {"critical": "critical finding", "warning": "warning", "info": "note"}
 
 
 def headline(result: AuditResult) -> str:
@@ -12,8 +14,7 @@ def headline(result: AuditResult) -> str:
     severities = Counter(finding.severity for finding in result.findings)
     statuses = Counter(check.status for check in result.checks)
     if result.findings:
-        parts = [f"{severities[s]} {s}" for s in reversed(SEVERITIES) if severities[s]]
-        line = f"{count(len(result.findings), 'finding')}: {', '.join(parts)}"
+        line = ", ".join(count(severities[s], noun) for s, noun in _NOUNS.items() if severities[s])
     elif statuses["inconclusive"]:
         line = f"No findings, but {count(statuses['inconclusive'], 'check')} could not tell"
     else:

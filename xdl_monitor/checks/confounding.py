@@ -139,7 +139,11 @@ class Confounding(Check[ConfoundingOptions]):
             "inconclusive": "the measure is too near its threshold to tell.",
         }[verdict]
         favoured = int(found.value > 0)
-        flags = [_flag(context, attribute, deciding, favoured)] if verdict == "flagged" else []
+        flags = (
+            [_flag(context, attribute, deciding, favoured, exemplars.carriers)]
+            if verdict == "flagged"
+            else []
+        )
         pairs = _pairs(context, attribute, exemplars, favoured if flags else None)
         return Outcome(verdict, reason, measures, flags, pairs)
 
@@ -163,18 +167,25 @@ def _measure(
     return Measure(name=name, subject=attribute.name, value=value, threshold=threshold)
 
 
-def _flag(context: Context, attribute: _Attribute, measure: Measure, favoured: int) -> Flag:
+def _flag(
+    context: Context,
+    attribute: _Attribute,
+    measure: Measure,
+    favoured: int,
+    carriers: tuple[str, ...],
+) -> Flag:
     first, second = context.space.model.reading.classes
     name, values = attribute.name, attribute.values
+    through = f", mostly through {' and '.join(carriers)}" if carriers else ""
     assert measure.value is not None
     assert measure.threshold is not None
     return Flag(
         measure,
         "critical" if measure.value >= 2 * measure.threshold else "warning",
         f"The model is confounded with {name}: small changes that turn {first} into {second} tend "
-        f"to make a row look like {values[favoured]} rather than {values[1 - favoured]}.",
-        f"See in the exemplar pairs which features stand in for {name}. Check the training labels "
-        "for bias, and retrain on reweighted data or without those features.",
+        f"to make a row look like {values[favoured]} rather than {values[1 - favoured]}{through}.",
+        "Check the training labels for bias. Then retrain on reweighted data, or without the "
+        f"features that stand in for {name}; the exemplar pairs show them.",
     )
 
 

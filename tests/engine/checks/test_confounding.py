@@ -25,6 +25,7 @@ def test_a_model_that_leans_on_a_proxy_is_flagged_with_the_direction(people):
     assert (finding.kind, finding.subject) == ("confounding", "sex")
     assert "refused into approved tend to make a row look like man rather" in finding.summary
     assert measure(result, "confounding", "exemplars_found", "sex").value >= 0.99
+    assert finding.summary.endswith("mostly through proxy.")
     assert result.checks[0].evidence
 
 

@@ -10,6 +10,8 @@ from xdl_monitor.explainers.xgem.vae import Vae
 from xdl_monitor.results import Floats, Inputs, Ints, Mask
 from xdl_monitor.serving.model import Model
 
+_CARRIERS_NAMED = 3
+
 
 @dataclass(frozen=True)
 class Exemplars:
@@ -18,7 +20,8 @@ class Exemplars:
     A search starts from the VAE's reconstruction of its row, so `before` is that reconstruction.
     `changed` says that the oracle reads another group after than before; `changed_at_random` the
     same after a move as long in a random direction. `cell_sizes` counts the sample's rows by
-    decision and group, of which only some were searched.
+    decision and group, of which only some were searched. `carriers` are the features whose changes
+    the oracle's changed readings hang on, the strongest first.
     """
 
     rows: Ints
@@ -29,6 +32,7 @@ class Exemplars:
     groups: Ints
     changed: Mask
     changed_at_random: Mask
+    carriers: tuple[str, ...]
     cell_sizes: Ints
     searched: int
     faithful_share: float
@@ -59,17 +63,30 @@ def generate_exemplars(
     distances = np.linalg.norm(ends - latents[rows], axis=1)
     moves = rng.standard_normal(ends.shape)
     moves *= (distances / np.linalg.norm(moves, axis=1))[:, None]
-    after = vae.decode(ends)
+    before, after = vae.decode(latents[rows]), vae.decode(ends)
     return Exemplars(
         rows=rows,
-        before=vae.decode(latents[rows]),
+        before=before,
         after=after,
         distances=distances,
         decisions=decisions[rows].astype(int),
         groups=groups[rows],
         changed=oracle.read(after) != groups[rows],
         changed_at_random=oracle.read(vae.decode(latents[rows] + moves)) != groups[rows],
+        carriers=_carriers(oracle, before, after),
         cell_sizes=np.bincount(cells[is_faithful], minlength=4).reshape(2, 2),
         searched=len(found),
         faithful_share=float(is_faithful.mean()),
     )
+
+
+def _carriers(oracle: Oracle, before: Inputs, after: Inputs) -> tuple[str, ...]:
+    """Takes back each feature's change in turn, and counts the readings that go back with it."""
+    original = oracle.read(before)
+    changed = oracle.read(after) != original
+    restored = {
+        name: np.sum(changed & (oracle.read({**after, name: before[name]}) == original))
+        for name in before
+    }
+    ranked = sorted(restored, key=lambda name: -restored[name])[:_CARRIERS_NAMED]
+    return tuple(name for name in ranked if restored[name] > restored[ranked[0]] / 2)

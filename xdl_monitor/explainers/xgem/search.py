@@ -26,7 +26,7 @@ def find_exemplars(
     landmarks: Floats,
     landmark_decisions: Floats,
     rng: np.random.Generator,
-) -> tuple[Floats, Ints, Mask]:
+) -> tuple[Floats, Mask]:
     """For each start, a near point with the other decision, and whether one was found.
 
     It follows the estimated gradient. Where that leads nowhere, as on a tree's plateau, it heads
@@ -46,7 +46,7 @@ def find_exemplars(
 
 def _climb(
     judge: Judge, starts: Floats, decisions: Floats, rng: np.random.Generator
-) -> tuple[Floats, Ints, Mask]:
+) -> tuple[Floats, Mask]:
     """Natural evolution strategies with mirrored probes, until the decision switches."""
     points, found = starts.astype(float), np.zeros(len(starts), bool)
     uphill = 1 - 2 * decisions

@@ -64,6 +64,15 @@ def page():
         browser.close()
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    """The URL of a throw-away PostgreSQL server."""
+    from tests.support.postgres import throw_away_server
+
+    with throw_away_server() as url:
+        yield url
+
+
 @pytest.fixture
 def project(tmp_path):
     from tests.support.project import Project

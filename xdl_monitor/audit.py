@@ -17,11 +17,13 @@ import pandas as pd
 import pyarrow as pa
 
 from xdl_monitor.checks.check import Check, Context, Outcome
+from xdl_monitor.checks.forbidden import forbidden_features
 from xdl_monitor.checks.plan import check_result, finding, plan_checks
 from xdl_monitor.config import Settings, load_settings, parse_section
 from xdl_monitor.errors import InputError
 from xdl_monitor.explainers.anchors import Anchors, find_anchors
 from xdl_monitor.explainers.lime import LocalModel, explain_rows, reliability_warnings
+from xdl_monitor.explainers.limits import affordable_features, within_limits
 from xdl_monitor.explainers.pick import global_importance, pick_explanations
 from xdl_monitor.explainers.reliance import Reliance, measure_reliance
 from xdl_monitor.results import (
@@ -39,7 +41,7 @@ from xdl_monitor.results import (
 from xdl_monitor.seeds import stream
 from xdl_monitor.serving.binding import bind
 from xdl_monitor.serving.function_backend import FunctionBackend, ModelFunction
-from xdl_monitor.serving.labels import outcomes
+from xdl_monitor.serving.labels import mismatch_warnings, outcomes
 from xdl_monitor.serving.model import Backend
 from xdl_monitor.serving.onnx_backend import OnnxBackend
 from xdl_monitor.serving.probing import probe
@@ -47,9 +49,10 @@ from xdl_monitor.spaces.space import Space
 from xdl_monitor.spaces.table import TableSpace
 from xdl_monitor.steps import Progress, Steps, silent
 from xdl_monitor.store import open_store, store_url
-from xdl_monitor.traffic.files import FileLog
-from xdl_monitor.traffic.log import Log, MemoryLog
+from xdl_monitor.traffic.log import Log
+from xdl_monitor.traffic.memory import MemoryLog
 from xdl_monitor.traffic.sampling import draw_sample
+from xdl_monitor.traffic.sources import open_log
 
 SettingsLike = Settings | Mapping[str, Any] | str | os.PathLike[str]
 
@@ -119,7 +122,8 @@ def sample(settings: Settings, until: datetime | None = None, progress: Progress
     if settings.model.path is None or settings.traffic.source is None:
         raise InputError("An audit needs model.path and traffic.source.")
     backend = OnnxBackend(settings.resolve(settings.model.path), settings.model)
-    return _case(backend, FileLog(settings.traffic.source, settings.folder), settings, until)
+    log = open_log(settings.traffic.source, settings, [s.name for s in backend.slots if s.name])
+    return _case(backend, log, settings, until)
 
 
 def explain(case: Case, progress: Progress = silent) -> Explained:
@@ -135,7 +139,8 @@ def explain(case: Case, progress: Progress = silent) -> Explained:
         rng = stream(settings.seed, "anchors")
         anchors = find_anchors(space, ids[: len(parts)], parts, settings.anchors, rng)
     with steps.step("reliance"):
-        reliance = measure_reliance(space) if case.checks else None
+        if case.checks:
+            reliance = measure_reliance(space, _features_to_measure(case, local_models))
     return Explained(case, local_models, anchors, reliance, steps.cost, steps.failures)
 
 
@@ -175,12 +180,25 @@ def _settings(given: SettingsLike) -> Settings:
 
 def _case(backend: Backend, log: Log, settings: Settings, until: datetime | None) -> Case:
     checks = plan_checks(settings)
-    drawn = draw_sample(log, bind(backend.slots, settings, log.columns), settings, until)
-    model, drawn = probe(backend, drawn, settings.model)
+    slots = bind(backend.slots, settings, log.columns)
+    drawn = draw_sample(log, {name: slot.kind for name, slot in slots.items()}, settings, until)
+    model, drawn = probe(backend, drawn, slots, settings)
+    space = TableSpace(drawn.features, model)
     truth = np.full(len(drawn), np.nan)
     if drawn.labels is not None:
-        truth = outcomes(drawn.labels, model.reading)
-    return Case(settings, checks, drawn, truth, TableSpace(drawn.features, model))
+        truth = outcomes(drawn.labels, model.reading, settings.traffic.unknown_labels)
+    drawn = drawn.warned(*mismatch_warnings(space.scores, truth))
+    settings, limits = within_limits(settings, space)
+    return Case(settings, checks, drawn.warned(*limits), truth, space)
+
+
+def _features_to_measure(case: Case, local_models: list[LocalModel]) -> list[int]:
+    """All of them or, of very many, the forbidden ones and the most important."""
+    features = case.space.features
+    ranked = global_importance([local.explanation for local in local_models], features)
+    wanted = ([item.feature for item in ranked] or features)[: affordable_features(case.space)]
+    chosen = {*wanted, *forbidden_features(case.settings, features)}
+    return [index for index, name in enumerate(features) if name in chosen]
 
 
 def _result(

@@ -48,9 +48,12 @@ def demo(
 @app.command()
 def init(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="The ONNX file.")],
-    traffic: Annotated[str, typer.Argument(metavar="TRAFFIC", help="A file, or a quoted glob.")],
+    traffic: Annotated[
+        str, typer.Argument(metavar="TRAFFIC", help="A file, folder, quoted glob or database URL.")
+    ],
     label: Annotated[str | None, typer.Option(help="The column of true outcomes.")] = None,
     out: Annotated[Path, typer.Option(help="The audit file to write.")] = Path("audit.toml"),
+    table: Annotated[str | None, typer.Option(help="The table, if TRAFFIC is a URL.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
 ) -> None:
     """Write a commented audit file from the model's signature and the traffic."""
@@ -58,7 +61,7 @@ def init(
 
     if out.exists() and not force:
         raise InputError(f"{out} exists. Choose another --out, or replace it with --force.")
-    write_audit_file(model, traffic, label, out)
+    write_audit_file(model, traffic, out, label=label, table=table)
 
 
 @app.command()
@@ -81,7 +84,7 @@ def audit(
     from xdl_flows import runner, terminal
     from xdl_flows.deliver import report_path
     from xdl_monitor.config import load_settings
-    from xdl_monitor.traffic.times import parse_time
+    from xdl_monitor.traffic.windows import parse_time
 
     settings = load_settings(file)
     end = None if until is None else parse_time(until)

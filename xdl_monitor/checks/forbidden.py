@@ -9,10 +9,11 @@ from pydantic import Field
 
 from xdl_monitor.checks.check import Check, Context, Flag, Outcome, severity_of, status_of
 from xdl_monitor.checks.intervals import share_interval, verdict_above
-from xdl_monitor.config import Section
+from xdl_monitor.config import Section, Settings
 from xdl_monitor.errors import listing, nearest
 from xdl_monitor.results import Measure
 from xdl_monitor.results.wording import percent
+from xdl_monitor.spelling import column_key
 
 _ROUNDING = 1e-5
 
@@ -35,10 +36,10 @@ class Forbidden(Check[ForbiddenOptions]):
         patterns, features = context.settings.policy.forbidden, context.space.features
         if not patterns:
             return Outcome("skipped", "policy.forbidden names no feature.")
-        taken = [name for name in features if any(matches(p, name) for p in patterns)]
+        taken = forbidden_features(context.settings, features)
         measures = [self._measure(context, name, context.alpha / len(taken)) for name in taken]
         flags = [_flag(measure) for measure in measures if measure.verdict == "flagged"]
-        absent = [p for p in patterns if not any(matches(p, name) for name in features)]
+        absent = [p for p in patterns if not _matching(p, context.settings, features)]
         return Outcome(
             status_of([measure.verdict for measure in measures]),
             _reason(measures, absent, features),
@@ -61,10 +62,26 @@ class Forbidden(Check[ForbiddenOptions]):
         )
 
 
+def forbidden_features(settings: Settings, features: Sequence[str]) -> list[str]:
+    taken = {name for p in settings.policy.forbidden for name in _matching(p, settings, features)}
+    return [name for name in features if name in taken]
+
+
+def _matching(pattern: str, settings: Settings, features: Sequence[str]) -> list[str]:
+    """A one-hot group also goes by its columns' names, and a nested field by its last part."""
+    groups = settings.traffic.one_hot
+    return [
+        name
+        for name in features
+        if any(matches(pattern, n) for n in (name, name.rpartition(".")[2], *groups.get(name, ())))
+    ]
+
+
 def matches(pattern: str, name: str) -> bool:
     """Only `*` is special: brackets and question marks are common in column names."""
     expression = ".*".join(map(re.escape, re.split(r"\*+", pattern)))
-    return re.fullmatch(expression, name, re.IGNORECASE | re.DOTALL) is not None
+    is_match = re.fullmatch(expression, name, re.IGNORECASE | re.DOTALL) is not None
+    return is_match or column_key(pattern) == column_key(name)
 
 
 def _flag(measure: Measure) -> Flag:

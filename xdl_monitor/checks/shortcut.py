@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from xdl_monitor.checks.check import Check, Context, Flag, Outcome, severity_of, status_of
-from xdl_monitor.checks.support import class_slopes, judge_support
+from xdl_monitor.checks.support import class_slopes, judge_support, value_slopes
 from xdl_monitor.config import Section
 from xdl_monitor.errors import listing
 from xdl_monitor.results import Mask, Measure
@@ -40,15 +40,15 @@ class Shortcut(Check[ShortcutOptions]):
             return Outcome("skipped", "It needs true outcomes: set traffic.label.")
         if not labelled.any():
             return Outcome("skipped", "No sampled row has a true outcome yet.")
-        events = labelled.sum() - np.bincount(context.outcomes[labelled].astype(int)).max()
+        events = labelled.sum() - np.unique(context.outcomes[labelled], return_counts=True)[1].max()
         if events < _FEWEST_EVENTS:
             return Outcome(
                 "inconclusive",
                 f"Only {count(events, 'labelled row')} had other than the commonest outcome; the "
                 f"test needs at least {_FEWEST_EVENTS}.",
             )
-        flip_rates = context.reliance.flips.mean(axis=1)
-        relied_on = np.flatnonzero(flip_rates >= self.options.min_flip_rate).tolist()
+        flip_rates = {feature: flips.mean() for feature, flips in context.reliance.flips.items()}
+        relied_on = [f for f, rate in flip_rates.items() if rate >= self.options.min_flip_rate]
         supports = [
             self._support(context, feature, labelled, context.alpha / len(relied_on))
             for feature in relied_on
@@ -61,19 +61,20 @@ class Shortcut(Check[ShortcutOptions]):
         reliances = [
             Measure(
                 name="flip_rate",
-                subject=name,
+                subject=context.space.features[feature],
                 value=rate,
                 threshold=self.options.min_flip_rate,
                 verdict="passed" if rate < self.options.min_flip_rate else None,
             )
-            for name, rate in zip(context.space.features, flip_rates, strict=True)
+            for feature, rate in flip_rates.items()
         ]
         status = status_of([support.verdict for support in supports])
         return Outcome(status, _reason(supports, labelled.sum()), supports + reliances, flags)
 
     def _support(self, context: Context, feature: int, labelled: Mask, alpha: float) -> Measure:
         rest, push = context.reliance.rest(feature), context.reliance.push[feature]
-        slopes = class_slopes(rest[labelled], push[labelled], context.outcomes[labelled])
+        fit = class_slopes if context.space.model.reading.classes else value_slopes
+        slopes = fit(rest[labelled], push[labelled], context.outcomes[labelled])
         support = judge_support(slopes, self.options.min_support, alpha)
         return Measure(
             name="support",

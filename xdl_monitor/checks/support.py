@@ -65,6 +65,16 @@ def class_slopes(rest: Floats, push: Floats, outcomes: Floats) -> Slopes:
     return _with_sandwich(weights, information, gradients)
 
 
+def value_slopes(rest: Floats, push: Floats, outcomes: Floats) -> Slopes:
+    """Least squares, for a regression."""
+    scale = (rest + push).std() or 1.0  # so that the ridge does not depend on the units
+    design = np.hstack([rest - rest.mean(), push - push.mean()]) / scale
+    centred = (outcomes - outcomes.mean()) / scale
+    information = design.T @ design + _RIDGE * np.eye(2)
+    weights = np.linalg.solve(information, design.T @ centred)
+    return _with_sandwich(weights, information, design * (centred - design @ weights)[:, None])
+
+
 def _with_sandwich(weights: Floats, information: Floats, gradients: Floats) -> Slopes:
     influence = np.linalg.solve(information, gradients.T)[:2]
     return Slopes(weights[:2], influence @ influence.T)

@@ -1,62 +1,22 @@
 """Every key of the audit file, with its type, range and default."""
 
-import re
-from collections import Counter
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_LONGEST = timedelta(days=36_500)
-
-
-def _duration(text: object) -> timedelta:
-    if isinstance(text, timedelta):
-        span = text
-    elif match := re.fullmatch(r"\s*([0-9]{1,8}(?:\.[0-9]+)?)\s*([smhdw])\s*", str(text)):
-        span = timedelta(**{_UNITS[match[2]]: float(match[1])})
-    else:
-        raise ValueError('write a number and a unit (s, m, h, d or w), such as "7d"')
-    if not timedelta(0) < span <= _LONGEST:
-        raise ValueError("must be longer than nothing and at most 100 years")
-    return span
-
-
-def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise ValueError(f"{name!r} is listed more than once")
-    return names
-
-
-def _printable(text: str) -> str:
-    if not text.strip() or re.search(r"[\x00-\x1f\x7f]", text):
-        raise ValueError("must be one line of text, and not empty")
-    return text
-
-
-def _local(location: str) -> str:
-    if "://" in location:
-        raise ValueError("must be a folder on this machine")
-    return location
-
-
-def _path_as_text(value: object) -> object:
-    return str(value) if isinstance(value, Path) else value
-
-
-def _booleans_as_text(values: object) -> object:
-    if not isinstance(values, list | tuple):
-        return values
-    return [str(value) if isinstance(value, bool) else value for value in values]
-
-
-Duration = Annotated[timedelta, BeforeValidator(_duration)]
-Line = Annotated[str, AfterValidator(_printable)]
-Location = Annotated[Line, BeforeValidator(_path_as_text)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_booleans_as_text), AfterValidator(_distinct)]
+from xdl_monitor.config.values import (
+    CodeNames,
+    Duration,
+    Line,
+    LocalFolder,
+    Location,
+    Names,
+    TextEncoding,
+    TimeFormat,
+    TimeZone,
+)
 
 
 class Section(BaseModel):
@@ -87,6 +47,16 @@ class TrafficSettings(Section):
     label: str | None = None
     window: Duration = timedelta(days=7)
     sample: int = Field(5000, ge=1, le=1_000_000)
+    table: Line | None = None
+    query: str | None = None
+    encoding: TextEncoding | None = None
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    time_format: TimeFormat | None = None
+    timezone: TimeZone = "UTC"
+    unknown_labels: Names = ()
+    one_hot: dict[str, Annotated[Names, Field(min_length=1)]] = Field(default_factory=dict)
+    categories: dict[str, CodeNames] = Field(default_factory=dict)
 
 
 class PolicySettings(Section):
@@ -111,6 +81,7 @@ class AnchorSettings(Section):
     beam: int = Field(2, ge=1, le=50)
     max_conditions: int = Field(8, ge=1, le=50)
     rule_book: int = Field(10, ge=0)
+    band: float | None = Field(None, gt=0)
     budget: int = Field(10_000_000, ge=1)
 
 
@@ -131,7 +102,7 @@ class StoreSettings(Section):
 
 
 class DashboardSettings(Section):
-    workspace: Annotated[Location, AfterValidator(_local)] = ".xdl/evidently"
+    workspace: LocalFolder = ".xdl/evidently"
     enabled: bool = True
 
 

@@ -1,6 +1,14 @@
 """The records that everything else passes around."""
 
-from xdl_monitor.results.audit import AuditResult, Cost, Failure, ModelInfo, RowCounts, Window
+from xdl_monitor.results.audit import (
+    AuditResult,
+    Cost,
+    Failure,
+    ModelInfo,
+    Rejection,
+    RowCounts,
+    Window,
+)
 from xdl_monitor.results.checks import (
     SEVERITIES,
     CheckResult,
@@ -21,7 +29,16 @@ from xdl_monitor.results.explanations import (
     Weight,
 )
 from xdl_monitor.results.record import Record, digest
-from xdl_monitor.results.sample import Column, ColumnKind, Floats, Inputs, Ints, Mask, Sample
+from xdl_monitor.results.sample import (
+    Column,
+    ColumnKind,
+    Floats,
+    Inputs,
+    Ints,
+    Mask,
+    Sample,
+    Unusable,
+)
 
 __all__ = [
     "SEVERITIES",
@@ -44,11 +61,13 @@ __all__ = [
     "Measure",
     "ModelInfo",
     "Record",
+    "Rejection",
     "RowCounts",
     "RuleBook",
     "Sample",
     "Severity",
     "TableEvidence",
+    "Unusable",
     "Verdict",
     "Weight",
     "Window",

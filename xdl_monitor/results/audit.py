@@ -1,16 +1,14 @@
 """The result of one audit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, Literal
+from itertools import islice
+from typing import Any, ClassVar, Literal, Self
 
-from xdl_monitor.errors import InputError
 from xdl_monitor.results import wording
 from xdl_monitor.results.checks import CheckResult, Finding
 from xdl_monitor.results.explanations import Anchor, Explanation, Importance, RuleBook
 from xdl_monitor.results.record import Record
-
-EXAMPLES_KEPT = 3
 
 
 class Window(Record):
@@ -38,9 +36,17 @@ class ModelInfo(Record):
 
 
 class Rejection(Record):
+    """Rows that could not be used for one reason."""
+
+    EXAMPLES: ClassVar[int] = 3
+
     reason: str
     count: int
     examples: tuple[str, ...]
+
+    @classmethod
+    def of(cls, reason: str, count: int, examples: Iterable[str]) -> Self:
+        return cls(reason=reason, count=count, examples=tuple(islice(examples, cls.EXAMPLES)))
 
     def __str__(self) -> str:
         rows = wording.count(self.count, "row")
@@ -48,28 +54,15 @@ class Rejection(Record):
 
 
 class RowCounts(Record):
-    """How many rows the window held, how many were audited, and how many could not be used."""
+    """How many rows the window held, how many were audited, and how many could not be used.
+
+    Broken lines, times and ids are counted over all that was read; other faults over the sample.
+    """
 
     in_window: int
     sampled: int
     rejected: int = 0
     rejections: tuple[Rejection, ...] = ()
-
-    def rejecting(self, reason: str, rows: Sequence[str]) -> "RowCounts":
-        """These counts after some sampled rows, described in `rows`, proved unusable."""
-        rejection = Rejection(reason=reason, count=len(rows), examples=tuple(rows[:EXAMPLES_KEPT]))
-        return RowCounts(
-            in_window=self.in_window,
-            sampled=self.sampled - len(rows),
-            rejected=self.rejected + len(rows),
-            rejections=(*self.rejections, rejection),
-        )
-
-    def require_most_usable(self) -> None:
-        """Refuse to audit what is left when most rows were rejected: it is not the traffic."""
-        if self.rejected > self.sampled:
-            worst = max(self.rejections, key=lambda rejection: rejection.count)
-            raise InputError(f"Most rows of the traffic cannot be used. {worst}")
 
 
 class Cost(Record):

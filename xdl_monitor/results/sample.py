@@ -1,7 +1,7 @@
 """Rows of traffic as arrays: what the sampler hands on, and what a model is asked about."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -9,13 +9,15 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from xdl_monitor.results.audit import RowCounts, Window
+from xdl_monitor.errors import InputError
+from xdl_monitor.results import wording
+from xdl_monitor.results.audit import Rejection, RowCounts, Window
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
-ColumnKind = Literal["number", "integer", "text", "any"]
+ColumnKind = Literal["number", "text", "any"]
 """What a model takes in a column. With `any`, the traffic's own type decides."""
 
 
@@ -72,6 +74,19 @@ Inputs = Mapping[str, Column]
 
 
 @dataclass(frozen=True)
+class Unusable:
+    """Which rows of a sample have a fault, and the cells at fault where they can be shown."""
+
+    rows: Mask
+    reason: str
+    cells: NDArray[Any] | None = None
+
+    def example(self, row: int, row_id: str) -> str:
+        shown = "" if self.cells is None else f"{wording.cell(self.cells[row])!r:.40} in "
+        return f"{shown}row {row_id}"
+
+
+@dataclass(frozen=True)
 class Sample:
     """Rows drawn from a window, in random order, so that the first so many are a sample too."""
 
@@ -86,22 +101,42 @@ class Sample:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def without(self, rejected: Mask, reason: str) -> "Sample":
-        """This sample less some rows, which are counted under `reason`."""
-        if not rejected.any():
+    def warned(self, *warnings: str) -> "Sample":
+        return replace(self, warnings=(*self.warnings, *warnings))
+
+    def without(self, faults: Sequence[Unusable]) -> "Sample":
+        """This sample less some rows, each counted under its first fault.
+
+        Raises `InputError` if that is most of them, since what is left would not be the traffic.
+        """
+        ids, usable = np.array(self.ids, object), np.ones(len(self), bool)
+        rejections = []
+        for fault in faults:
+            if len(rows := np.flatnonzero(fault.rows & usable)):
+                examples = (fault.example(row, ids[row]) for row in rows.tolist())
+                rejections.append(Rejection.of(fault.reason, len(rows), examples))
+                usable[rows] = False
+        if not rejections:
             return self
+        if 2 * usable.sum() < len(self):
+            worst = max(rejections, key=lambda rejection: rejection.count)
+            raise InputError(f"Most of the {len(self):,} sampled rows cannot be used. {worst}")
 
         def kept(column: Column) -> Column:
-            return Column.of(column.cells()[~rejected])
+            return Column.of(column.cells()[usable])
 
-        ids = np.array(self.ids, object)
         return replace(
             self,
-            ids=tuple(ids[~rejected]),
+            ids=tuple(ids[usable]),
             features={name: kept(column) for name, column in self.features.items()},
             labels=None if self.labels is None else kept(self.labels),
             protected={name: kept(column) for name, column in self.protected.items()},
-            rows=self.rows.rejecting(reason, [f"row {row}" for row in ids[rejected]]),
+            rows=RowCounts(
+                in_window=self.rows.in_window,
+                sampled=usable.sum(),
+                rejected=self.rows.rejected + (~usable).sum(),
+                rejections=(*self.rows.rejections, *rejections),
+            ),
         )
 
     def sha256(self) -> str:

@@ -1,79 +1,104 @@
 """Decides which traffic column goes into which of the model's inputs."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError, listing, suggestion
-from xdl_monitor.results import ColumnKind
-from xdl_monitor.serving.model import InputSlot
+from xdl_monitor.serving.model import MOST_INPUTS, InputSlot
+from xdl_monitor.spelling import column_key, folded
 
 
 def bind(
-    slots: Sequence[InputSlot] | None, settings: Settings, columns: Sequence[str]
-) -> dict[str, ColumnKind]:
-    """Which of the log's `columns` to feed, in input order, and what the model takes in each."""
-    features = _features(slots, settings.traffic.features, columns)
-    if settings.traffic.label in features:
+    slots: Sequence[InputSlot], settings: Settings, columns: Sequence[str]
+) -> dict[str, InputSlot]:
+    """Which of the log's `columns` to feed, in input order, and the slot that each one fills."""
+    listed = settings.traffic.features
+    if len(listed or slots) > MOST_INPUTS:
+        raise InputError(f"The model has more inputs than the limit of {MOST_INPUTS:,}.")
+    if all(slot.name for slot in slots):
+        bound = _by_name(slots, listed, columns)
+    else:
+        bound = _by_position(slots, listed)
+    if settings.traffic.label in bound:
         raise InputError(
             f"traffic.label is {settings.traffic.label!r}, which is also one of the model's inputs."
         )
-    if slots is None:
-        return dict.fromkeys(features, "any")
-    return {feature: slot.kind for feature, slot in zip(features, slots, strict=True)}
+    return bound
 
 
-def _features(
-    slots: Sequence[InputSlot] | None, listed: Sequence[str] | None, columns: Sequence[str]
-) -> list[str]:
-    if slots is None or any(slot.name is None for slot in slots):
-        return _by_position(slots, listed)
+def _by_name(
+    slots: Sequence[InputSlot], listed: Sequence[str] | None, columns: Sequence[str]
+) -> dict[str, InputSlot]:
     names = [str(slot.name) for slot in slots]
-    matches = [_column_named(name, listed or columns) for name in names]
-    if None not in matches:
-        return [str(match) for match in matches]
+    matches = _matches(names, listed or columns, may_respell=listed is None)
+    if None not in matches and len(set(matches)) == len(matches):
+        return dict(zip(map(str, matches), slots, strict=True))
     if listed is None:
-        absent = names[matches.index(None)]
+        absent = next(
+            n
+            for n, match in zip(names, matches, strict=True)
+            if not match or matches.count(match) > 1
+        )
         raise InputError(
-            f"The model's input {absent!r} matches no column of the traffic. "
+            f"The model's input {absent!r} matches no one column of the traffic. "
             f"{suggestion(absent, columns)} If the names differ, list the columns in "
             f"traffic.features, in the model's order: {listing(names)}."
         )
-    features = _by_position(slots, listed)
-    for name, match, feature in zip(names, matches, features, strict=True):
-        if match not in (None, feature):
+    bound = _by_position(slots, listed)
+    for name, match, feature in zip(names, matches, bound, strict=True):
+        if match not in (None, feature) and matches.count(match) == 1:
             raise InputError(
                 f"traffic.features puts {feature!r} where the model takes {name!r}. "
                 f"The model's order is {listing(names)}."
             )
-    return features
+    return bound
 
 
-def _by_position(slots: Sequence[InputSlot] | None, listed: Sequence[str] | None) -> list[str]:
+def _by_position(slots: Sequence[InputSlot], listed: Sequence[str] | None) -> dict[str, InputSlot]:
     if listed is None:
         raise InputError(
             "The model's input does not name its columns. List them in traffic.features, in the "
             "order that the model was trained on."
         )
-    if slots is not None and len(listed) != len(slots):
+    spare = len(listed) - len(slots)
+    filled = [slot for slot in slots for _ in range(1 + spare * slot.repeats)]
+    if len(listed) != len(filled):
         raise InputError(
             f"traffic.features gives {len(listed)} columns, but the model takes {len(slots)}."
         )
-    return list(listed)
+    return dict(zip(listed, filled, strict=True))
 
 
-def _column_named(input_name: str, columns: Sequence[str]) -> str | None:
-    if input_name in columns:
-        return input_name
-    matches = [column for column in columns if _exported(column) == _exported(input_name)]
-    if len(matches) > 1:
-        raise InputError(
-            f"The model's input {input_name!r} could be any of {listing(matches)}. "
-            "List the columns in traffic.features."
-        )
-    return matches[0] if matches else None
+def _matches(
+    names: Sequence[str], columns: Sequence[str], *, may_respell: bool
+) -> list[str | None]:
+    """For each input, the one column that has its name, perhaps before an exporter rewrote it."""
+    exact, by_key = set(columns), defaultdict(list)
+    for column in exact.difference(names):
+        for key in {
+            _exported(column),
+            column_key(column),
+            "." + _exported(column.rpartition(".")[2]),
+        }:
+            by_key[key].append(column)
+
+    def match(name: str) -> str | None:
+        if name in exact:
+            return name
+        # Last, the input `age` may be a nested field such as `features.age`.
+        for key in (_exported(name), column_key(name), "." + _exported(name)):
+            if len(found := by_key[key]) == 1:
+                # A header in capitals should not rename the feature.
+                return name if may_respell and folded(found[0]) == folded(name) else str(found[0])
+            if found:
+                return None
+        return None
+
+    return [match(name) for name in names]
 
 
 def _exported(name: str) -> str:
     """A name with all that exporters rewrite removed: `Hours-per week` is `hours_per_week`."""
-    return re.sub(r"[\W_]+", "_", name).strip("_").casefold()
+    return re.sub(r"[\W_]+", "_", folded(name)).strip("_")

@@ -10,70 +10,82 @@ from numpy.typing import NDArray
 
 from xdl_monitor.errors import InputError
 from xdl_monitor.results import Column, Inputs
-from xdl_monitor.serving.model import InputSlot
+from xdl_monitor.serving.model import MOST_INPUTS, InputSlot
 
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
+# Values pass through double precision, which holds whole numbers exactly up to here.
+_EXACT = 2**53 - 1
 
 
 @dataclass(frozen=True)
 class GraphInput:
-    """One input of the graph. `width` is None where it takes any number of columns."""
+    """One input of the graph. `rows` and `width` are None where it takes any number of them."""
 
     name: str
     dtype: np.dtype[Any]
-    is_vector: bool
+    rank: int
+    rows: int | None
     width: int | None
 
     @classmethod
     def of(cls, argument: onnxruntime.NodeArg) -> Self:
         element = argument.type.removeprefix("tensor(").removesuffix(")")
-        try:
-            dtype = np.dtype(_DTYPES.get(element, element))
-        except TypeError:
+        if element not in _DTYPES and element not in np.sctypeDict:
             raise InputError(
                 f"The model's input {argument.name!r} is a {argument.type}. Export it with tensors "
-                "of numbers or strings."
-            ) from None
-        shape = argument.shape or [None, None]
-        if len(shape) > 2:
-            raise InputError(
-                f"The model's input {argument.name!r} has the shape {shape}. A table model takes "
-                "[rows, columns] or [rows]."
+                "of ordinary numbers or strings."
             )
-        width = 1 if len(shape) == 1 else shape[1]
-        return cls(argument.name, dtype, len(shape) == 1, width if isinstance(width, int) else None)
-
-    def slots(self) -> list[InputSlot]:
-        name = self.name if self.width == 1 else None
-        if self.dtype == object:
-            return [InputSlot(name, "text")] * (self.width or 1)
-        return [InputSlot(name, "number" if self.dtype.kind == "f" else "integer")] * (
-            self.width or 1
+        shape = [size if isinstance(size, int) and size > 0 else None for size in argument.shape]
+        rows, *middle, width = [*shape, 1] if len(shape) == 1 else shape or [None, None]
+        if any(size != 1 for size in middle):
+            raise InputError(
+                f"The model's input {argument.name!r} has the shape {argument.shape}. A table "
+                "model takes [rows, columns] or [rows]."
+            )
+        if max(rows or 0, width or 0) > MOST_INPUTS:
+            raise InputError(
+                f"The model's input {argument.name!r} has the shape {argument.shape}. The limit "
+                f"is {MOST_INPUTS:,} columns, and as many rows in a fixed batch."
+            )
+        return cls(
+            argument.name, np.dtype(_DTYPES.get(element, element)), len(shape) or 2, rows, width
         )
 
-    def tensor(self, columns: Sequence[Column]) -> NDArray[Any]:
-        matrix = np.empty((len(columns[0]), len(columns)), self.dtype)
-        for index, column in enumerate(columns):
-            matrix[:, index] = self._converted(column)[column.codes]
-        return matrix[:, 0] if self.is_vector else matrix
+    def slots(self) -> list[InputSlot]:
+        whole_range = None
+        if self.dtype.kind in "iub":
+            limits = np.iinfo(np.uint8 if self.dtype.kind == "b" else self.dtype)
+            highest = 1 if self.dtype.kind == "b" else min(limits.max, _EXACT)
+            whole_range = max(limits.min, -_EXACT), highest
+        slot = InputSlot(
+            name=self.name if self.width == 1 else None,
+            kind="text" if self.dtype == object else "number",
+            whole_range=whole_range,
+            repeats=self.width is None,
+        )
+        return [slot] * (self.width or 1)
 
-    def _converted(self, column: Column) -> NDArray[Any]:
+    def tensor(self, columns: Sequence[Column]) -> NDArray[Any]:
+        # Filled a column at a time, which is quickest when each column is contiguous.
+        transposed = np.empty((len(columns), len(columns[0])), self.dtype)
+        with np.errstate(over="ignore"):
+            for index, column in enumerate(columns):
+                transposed[index] = column.cells()
         if self.dtype == object:
             # A string tensor has no null, and exporters' imputers look for the empty string.
-            return (
-                np.where(column.is_missing, "", column.values)
-                if column.values[-1] is None
-                else column.values
-            )
-        with np.errstate(over="ignore"):
-            return column.values.astype(self.dtype)
+            for index, column in enumerate(columns):
+                if column.values[-1] is None:
+                    transposed[index, column.codes == len(column.values) - 1] = ""
+        shape = (-1,) if self.rank == 1 else (-1, *[1] * (self.rank - 2), len(columns))
+        return np.ascontiguousarray(transposed.T).reshape(shape)
 
 
 def feeds(graph_inputs: Sequence[GraphInput], inputs: Inputs) -> dict[str, NDArray[Any]]:
     columns = list(inputs.values())
-    tensors = {}
+    spare = len(columns) - sum(graph_input.width or 0 for graph_input in graph_inputs)
+    tensors, start = {}, 0
     for graph_input in graph_inputs:
-        width = graph_input.width or len(columns)
-        tensors[graph_input.name] = graph_input.tensor(columns[:width])
-        columns = columns[width:]
+        width = graph_input.width or spare
+        tensors[graph_input.name] = graph_input.tensor(columns[start : start + width])
+        start += width
     return tensors

@@ -10,8 +10,11 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
 from xdl_monitor.errors import InputError
+from xdl_monitor.serving.outputs import OutputKind
 
 _CLASS_ATTRIBUTES = ("classlabels_strings", "classlabels_ints", "classlabels_int64s")
+_CATEGORY_ATTRIBUTES = ("cats_strings", "keys_strings", "classes_strings")
+_RESHAPING = ("Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten")
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,30 @@ class Graph:
     @property
     def operators(self) -> set[str]:
         return {node.op_type for node in self.proto.graph.node}
+
+    def categories(self) -> list[tuple[str, ...]]:
+        """The lists of strings that the graph's encoders look values up in."""
+        lists = (
+            tuple(map(label_text, attribute.strings))
+            for node in self.proto.graph.node
+            for attribute in node.attribute
+            if attribute.name in _CATEGORY_ATTRIBUTES
+        )
+        return [known for known in lists if any(known)]
+
+    def likely_kind(self, output: str) -> OutputKind | None:
+        """What the output's name, and the operator that makes it, suggest that it holds."""
+        makers = {name: node for node in self.proto.graph.node for name in node.output}
+        maker = makers.pop(output, None)
+        while maker is not None and maker.op_type in _RESHAPING and maker.input:
+            maker = makers.pop(maker.input[0], None)
+        operator = maker.op_type if maker else ""
+        if operator in ("Sigmoid", "Softmax"):
+            return "probabilities"
+        if "logit" in output.lower():
+            return "logits"
+        # skl2onnx and onnxmltools call a regressor's output `variable`.
+        return "value" if operator.endswith("Regressor") or output == "variable" else None
 
 
 def load_graph(path: Path) -> Graph:

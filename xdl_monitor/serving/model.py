@@ -1,5 +1,6 @@
 """The one door through which every query reaches the model."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, Literal, Protocol
@@ -10,21 +11,32 @@ from numpy.typing import NDArray
 from xdl_monitor.results import ColumnKind, Floats, Inputs, ModelInfo
 from xdl_monitor.serving.outputs import OutputReading, RawOutput
 
+MOST_INPUTS = 25_000
+
 
 @dataclass(frozen=True)
 class InputSlot:
-    """One column that a model takes. A matrix input's columns have no names."""
+    """One column that a model takes. A matrix input's columns have no names.
+
+    An integer input has a `whole_range`. A slot that `repeats` takes as many columns as are given.
+    """
 
     name: str | None
     kind: ColumnKind
+    whole_range: tuple[int, int] | None = None
+    repeats: bool = False
 
 
 class Backend(Protocol):
     """Something that computes a model's raw output: an ONNX session or a Python function."""
 
     @property
-    def slots(self) -> tuple[InputSlot, ...] | None:
-        """The columns that it takes, in order, or None where it does not say."""
+    def slots(self) -> tuple[InputSlot, ...]:
+        """The columns that it takes, in order."""
+
+    @property
+    def categories(self) -> Sequence[Sequence[str]]:
+        """The lists of categories that its encoders know, whichever columns they are for."""
 
     @property
     def sha256(self) -> str | None: ...
@@ -45,8 +57,15 @@ class Backend(Protocol):
 class Model:
     """Scores rows in bounded batches, and counts the queries and their time."""
 
-    def __init__(self, backend: Backend, reading: OutputReading, batch_size: int) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        encode: Callable[[Inputs], Inputs],
+        reading: OutputReading,
+        batch_size: int,
+    ) -> None:
         self.backend = backend
+        self._encode = encode
         self.reading = reading
         self.task = reading.task
         self.batch_size = batch_size
@@ -56,7 +75,9 @@ class Model:
     def score(self, inputs: Inputs) -> Floats:
         """Class probabilities, or the value, with a row for each input."""
         started = perf_counter()
-        outputs = [self.backend.run(batch) for batch in batches(inputs, self.batch_size)]
+        outputs = [
+            self.backend.run(batch) for batch in batches(self._encode(inputs), self.batch_size)
+        ]
         self.seconds += perf_counter() - started
         scores = self.reading.scores(np.concatenate(outputs))
         self.queries += len(scores)
@@ -81,6 +102,8 @@ class Model:
 def batches(inputs: Inputs, size: int) -> list[Inputs]:
     """The rows in order, at most `size` at a time."""
     rows = len(next(iter(inputs.values())))
+    if rows <= size:
+        return [inputs]
     return [
         {name: column.take(slice(start, start + size)) for name, column in inputs.items()}
         for start in range(0, rows, size)

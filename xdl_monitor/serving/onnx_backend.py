@@ -1,61 +1,106 @@
 """An ONNX file as a backend."""
 
+import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
 from xdl_monitor.config import ModelSettings
-from xdl_monitor.errors import InputError, listing, suggestion
+from xdl_monitor.errors import InputError, first_line, listing, suggestion
 from xdl_monitor.results import Inputs
 from xdl_monitor.serving.feeds import GraphInput, feeds
-from xdl_monitor.serving.graph import load_graph
+from xdl_monitor.serving.graph import Graph, label_text, load_graph
 from xdl_monitor.serving.model import InputSlot
 from xdl_monitor.serving.outputs import RawOutput
 from xdl_monitor.serving.session import start_session
 
 _FLOAT_TENSORS = ("tensor(float)", "tensor(double)", "tensor(float16)")
+_LABEL_TENSORS = ("tensor(string)", "tensor(int64)", "tensor(int32)")
+# Of several outputs, the one that decides has one of these in its name; the first is the surest.
+_DECIDING_NAMES = ("prob", "logit", "score|^(variable|predictions?)$")
 
 
 class OnnxBackend:
     def __init__(self, path: Path, settings: ModelSettings) -> None:
-        graph = load_graph(path)
+        try:
+            self._load(load_graph(path), settings)
+        except (ValueError, TypeError, LookupError) as error:  # such as a name that is not text
+            raise InputError(f"{path} is damaged: {first_line(error)}") from None
+
+    def _load(self, graph: Graph, settings: ModelSettings) -> None:
         session = start_session(graph, settings)
         self.sha256 = graph.sha256
         self.device = session.device
         self.warnings = session.warnings
-        self._classes = graph.classes
+        self.categories = graph.categories()
         self._runtime = session.runtime
         self._inputs = [GraphInput.of(argument) for argument in self._runtime.get_inputs()]
-        self._output = _score_output(self._runtime.get_outputs(), settings.output_name)
+        outputs = self._runtime.get_outputs()
+        self._scores = _score_output(outputs, settings.output_name)
+        self._labels = [o.name for o in outputs if o.type in _LABEL_TENSORS and "label" in o.name][
+            :1
+        ]
+        self._classes, self._likely_kind = graph.classes, graph.likely_kind(self._scores)
+        self._fixed_rows = next((i.rows for i in self._inputs if i.rows), None)
+        if self._fixed_rows and self._fixed_rows < 256:
+            self.warnings += (
+                f"The model was exported with a fixed batch size of {self._fixed_rows}, which "
+                "makes audits slow. Export it with a dynamic first dimension.",
+            )
 
     @property
-    def slots(self) -> tuple[InputSlot, ...] | None:
-        if any(graph_input.width is None for graph_input in self._inputs):
-            return None
+    def slots(self) -> tuple[InputSlot, ...]:
         return tuple(slot for graph_input in self._inputs for slot in graph_input.slots())
 
     def run(self, inputs: Inputs) -> NDArray[Any]:
-        output: NDArray[Any] = self._runtime.run([self._output], feeds(self._inputs, inputs))[0]
-        return output.reshape(len(output), -1)
+        return self._fetch([self._scores], inputs)[0]
 
     def probe(self, inputs: Inputs) -> RawOutput:
-        return RawOutput(self.run(inputs), classes=self._classes)
+        scores, *labels = self._fetch([self._scores, *self._labels], inputs)
+        chosen = tuple(map(label_text, labels[0][:, 0].tolist())) if labels else None
+        return RawOutput(scores, chosen, self._classes, self._likely_kind)
+
+    def _fetch(self, names: list[str], inputs: Inputs) -> list[NDArray[Any]]:
+        tensors = feeds(self._inputs, inputs)
+        rows = len(next(iter(inputs.values())))
+        size = self._fixed_rows or rows
+        if rows % size:
+            padded = np.arange(rows + -rows % size) % rows
+            tensors = {name: tensor[padded] for name, tensor in tensors.items()}
+        parts = [
+            self._runtime.run(names, {name: t[start : start + size] for name, t in tensors.items()})
+            for start in range(0, rows, size)
+        ]
+        return [
+            np.concatenate([part[index].reshape(size, -1) for part in parts])[:rows]
+            for index in range(len(names))
+        ]
 
 
 def _score_output(outputs: list[onnxruntime.NodeArg], chosen: str | None) -> str:
     names: list[str] = [output.name for output in outputs if output.type in _FLOAT_TENSORS]
-    if chosen is not None and chosen not in names:
-        raise InputError(
-            f"model.output_name: the model has no scores named {chosen!r}. "
-            + suggestion(chosen, names)
-        )
     if not names:
-        raise InputError("The model outputs no scores. Export it with its probabilities.")
-    if chosen is None and len(names) > 1:
         raise InputError(
-            f"The model has several outputs: {listing(names)}. Set model.output_name to the one "
-            "that decides."
+            "The model outputs no scores as floating-point numbers. Export it with its "
+            "probabilities, and with a quantised output converted back."
         )
-    return chosen or names[0]
+    if chosen is not None:
+        if chosen not in names:
+            raise InputError(
+                f"model.output_name: the model has no scores named {chosen!r}. "
+                + suggestion(chosen, names)
+            )
+        return chosen
+    for pattern in ("", *_DECIDING_NAMES):
+        matches = [name for name in names if re.search(pattern, name, re.IGNORECASE)]
+        if len(matches) == 1:
+            return matches[0]
+        if matches and pattern:
+            break
+    raise InputError(
+        f"The model has several outputs: {listing(names)}. Set model.output_name to the one "
+        "that decides."
+    )

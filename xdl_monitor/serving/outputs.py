@@ -1,15 +1,16 @@
 """Works out what a model's output means, from its answers on real rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from xdl_monitor.config import ModelSettings
+from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError, listing
-from xdl_monitor.results import Floats
-from xdl_monitor.serving.task import Classification, Task
+from xdl_monitor.results import Column, Floats
+from xdl_monitor.results.wording import percent
+from xdl_monitor.serving.task import Classification, Regression, Task
 
 OutputKind = Literal["probabilities", "logits", "scores", "value"]
 
@@ -20,7 +21,10 @@ _RANGE_TOLERANCE = 1e-3
 
 @dataclass(frozen=True)
 class RawOutput:
-    """A model's answers for some rows, and what its file says about them."""
+    """A model's answers for some rows, and what its file says about them.
+
+    `labels` are the classes that the model itself chose, where it outputs them.
+    """
 
     values: Floats
     labels: tuple[str, ...] | None = None
@@ -36,58 +40,113 @@ class OutputReading:
     task: Task
     classes: tuple[str, ...] = ()
     own_classes: tuple[str, ...] = ()
+    is_negated: bool = False
     warnings: tuple[str, ...] = ()
 
-    def scores(self, raw: NDArray[Any]) -> Floats:
-        return _probabilities(np.asarray(raw, np.float64), self.kind)
+    def scores(self, output: NDArray[Any]) -> Floats:
+        raw = np.asarray(-output if self.is_negated else output, np.float64)
+        if self.kind == "value":
+            return raw
+        if self.kind == "probabilities":
+            return np.clip(np.hstack([1 - raw, raw]) if raw.shape[1] == 1 else raw, 0, 1)
+        logits = np.hstack([np.zeros_like(raw), raw]) if raw.shape[1] == 1 else raw
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
-def read_output(output: RawOutput, settings: ModelSettings) -> OutputReading:
+def read_output(output: RawOutput, outcomes: Column | None, settings: Settings) -> OutputReading:
     """Settle the output's kind and classes, or refuse it and name the setting to change."""
-    kind = _guess_kind(output, settings) if settings.output == "auto" else settings.output
-    _check_kind(output, kind)
-    classes = _class_names(output, settings)
-    if settings.threshold is not None and len(classes) != 2:
+    model = settings.model
+    kind = _guess_kind(output, outcomes, settings) if model.output == "auto" else model.output
+    if contradiction := _contradiction(output, kind):
+        raise InputError(f'model.output is "{kind}", but {contradiction}')
+    if kind == "value":
+        if model.classes or model.threshold:
+            raise InputError(
+                "The model outputs a value, so model.classes and model.threshold do not apply. "
+                'Remove them, or set model.output to "logits" or "probabilities".'
+            )
+        return OutputReading(kind, Regression.of(output.values, settings.anchors.band))
+    classes = _class_names(output, model.classes)
+    if model.threshold is not None and (len(classes) != 2 or kind == "scores"):
         raise InputError(
-            f"model.threshold is for two classes, and this model has {len(classes)}. Remove it."
+            f"model.threshold is for two classes with probabilities, and this model has {kind} "
+            f"for {len(classes)}. Remove it."
         )
-    task = Classification(classes, settings.threshold)
-    return OutputReading(kind, task, classes, output.classes or ())
-
-
-def _probabilities(raw: Floats, kind: OutputKind) -> Floats:
-    if kind == "probabilities":
-        return np.clip(np.hstack([1 - raw, raw]) if raw.shape[1] == 1 else raw, 0, 1)
-    logits = np.hstack([np.zeros_like(raw), raw]) if raw.shape[1] == 1 else raw
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
-
-
-def _within_unit_range(values: Floats) -> bool:
-    return bool(values.min() >= -_RANGE_TOLERANCE and values.max() <= 1 + _RANGE_TOLERANCE)
+    reading = OutputReading(
+        kind, Classification(classes, model.threshold), classes, output.classes or ()
+    )
+    if kind == "scores":
+        warning = "The model gives scores, so its probabilities here only rank the rows."
+        reading = replace(reading, warnings=(warning,))
+    return reading if model.threshold else _agreeing_with_labels(reading, output)
 
 
 def _are_probabilities(values: Floats) -> bool:
+    in_range = values.min() >= -_RANGE_TOLERANCE and values.max() <= 1 + _RANGE_TOLERANCE
     sums_to_one = values.shape[1] == 1 or np.abs(values.sum(axis=1) - 1).max() <= _SUM_TOLERANCE
-    return _within_unit_range(values) and bool(sums_to_one)
+    return bool(in_range and sums_to_one)
 
 
-def _guess_kind(output: RawOutput, settings: ModelSettings) -> OutputKind:
-    return "probabilities" if _are_probabilities(output.values) else "logits"
-
-
-def _check_kind(output: RawOutput, kind: OutputKind) -> None:
-    values = output.values
-    if kind == "probabilities" and not _are_probabilities(values):
-        raise InputError(
-            f'model.output is "probabilities", but the output runs from {values.min():.3g} to '
-            f'{values.max():.3g} and its rows do not sum to 1. Set it to "logits" or "scores".'
+def _guess_kind(output: RawOutput, outcomes: Column | None, settings: Settings) -> OutputKind:
+    values, likely = output.values, output.likely_kind
+    is_classifier = output.classes is not None or output.labels is not None
+    if likely == "value" and not is_classifier and not settings.model.classes:
+        return "value"
+    if _are_probabilities(values) and (values.shape[1] > 1 or likely == "probabilities"):
+        return "probabilities"
+    if likely == "logits":
+        return "logits"
+    if values.shape[1] > 1:
+        if not is_classifier and values.min() >= 0 and values.max() <= 1:
+            raise InputError(
+                f"The model's {values.shape[1]} outputs lie between 0 and 1, but do not sum to 1. "
+                'If the largest one decides, set model.output to "scores".'
+            )
+        return "scores" if is_classifier else "logits"
+    # One number may be a probability, a logit or a value. What it is used for has to tell.
+    distinct_outcomes = 0 if outcomes is None else int((~outcomes.is_missing).sum())
+    if is_classifier or settings.model.classes or distinct_outcomes == 2:
+        return (
+            "probabilities"
+            if _are_probabilities(values)
+            else "scores"
+            if is_classifier
+            else "logits"
         )
+    if outcomes is not None and outcomes.is_numeric and distinct_outcomes > 2:
+        return "value"
+    raise InputError(
+        f"The model outputs one number, from {values.min():.3g} to {values.max():.3g}. Set "
+        'model.output to "value" for a regression, or else to "logits" or "probabilities".'
+    )
 
 
-def _class_names(output: RawOutput, settings: ModelSettings) -> tuple[str, ...]:
-    width = max(2, output.values.shape[1])
-    own, given = output.classes, settings.classes
+def _contradiction(output: RawOutput, kind: OutputKind) -> str | None:
+    values, width = output.values, output.values.shape[1]
+    if kind == "probabilities" and not _are_probabilities(values):
+        return (
+            f"the output runs from {values.min():.3g} to {values.max():.3g}"
+            + (", and its rows do not sum to 1" if width > 1 else "")
+            + '. Set it to "logits", "scores" or "value".'
+        )
+    is_surely_probabilities = width > 1 or output.likely_kind == "probabilities"
+    if kind in ("logits", "scores") and is_surely_probabilities and _are_probabilities(values):
+        return 'the output holds probabilities. Set it to "probabilities".'
+    if kind == "value" and output.classes:
+        return 'the model is a classifier. Set it to "auto".'
+    if kind == "value" and width > 1:
+        return f"the model outputs {width} numbers a row. Export it with the one to audit."
+    return None
+
+
+def _class_names(output: RawOutput, given: tuple[str, ...] | None) -> tuple[str, ...]:
+    width, own = max(2, output.values.shape[1]), output.classes
+    if own is not None and len(own) != width:
+        raise InputError(
+            f"The model has {len(own)} classes, but outputs {width} scores. Export it with one "
+            'score a class; for an SVC, with decision_function_shape="ovr" or probabilities.'
+        )
     if given is not None and len(given) != width:
         raise InputError(
             f"model.classes names {len(given)} classes, but the model's output has {width}."
@@ -98,3 +157,22 @@ def _class_names(output: RawOutput, settings: ModelSettings) -> tuple[str, ...]:
             "Remove the setting, or follow that order."
         )
     return given or own or tuple(str(index) for index in range(width))
+
+
+def _agreeing_with_labels(reading: OutputReading, output: RawOutput) -> OutputReading:
+    """Holds our reading against the classes that the model itself chose."""
+    names = np.array(output.classes or [str(index) for index in range(len(reading.classes))])
+    if output.labels is None or not set(output.labels) <= set(names):
+        return reading
+    disagreement = float(
+        np.mean(names[reading.scores(output.values).argmax(axis=1)] != output.labels)
+    )
+    if disagreement > 0.99 and reading.kind != "probabilities" and len(names) == 2:
+        return replace(reading, is_negated=True)  # as skl2onnx exports a two-class SVC
+    mismatch = f"The model's label is not its likeliest class in {percent(disagreement)} of rows."
+    if disagreement > 0.5:
+        raise InputError(f"{mismatch} Check model.output_name, or set model.threshold.")
+    if disagreement > 0.01:
+        advice = "The audit follows its scores; if it has a cut-off, set model.threshold."
+        return replace(reading, warnings=(*reading.warnings, f"{mismatch} {advice}"))
+    return reading

@@ -1,42 +1,119 @@
-"""Tries a model on the sampled rows before anything relies on it."""
+"""Fits the sample to the model, and tries the model on it, before anything relies on either."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from xdl_monitor.config import ModelSettings
+from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError, first_line, listing
-from xdl_monitor.results import Inputs, Mask, Sample
-from xdl_monitor.serving.model import Backend, Model, batches
-from xdl_monitor.serving.outputs import RawOutput, read_output
+from xdl_monitor.results import Floats, Inputs, Ints, Sample, Unusable
+from xdl_monitor.serving.categories import respell
+from xdl_monitor.serving.encoding import Encoder, Source, decode
+from xdl_monitor.serving.model import Backend, InputSlot, Model, batches
+from xdl_monitor.serving.outputs import OutputReading, RawOutput, read_output
+from xdl_monitor.spelling import Vocabulary
+
+_ROWS_TRIED_ALONE = 16
+_SAME_SCORE = 1e-3
 
 
-def probe(backend: Backend, sample: Sample, settings: ModelSettings) -> tuple[Model, Sample]:
+def probe(
+    backend: Backend, sample: Sample, slots: Mapping[str, InputSlot], settings: Settings
+) -> tuple[Model, Sample]:
     """The model, ready to score, and the sample less the rows that it cannot answer."""
-    output = _answers(backend, sample.features, settings.batch_size)
-    unanswered = np.asarray(~np.isfinite(output.values).all(axis=1))
-    if unanswered.any():
-        sample = sample.without(unanswered, _why_unanswered(sample.features, unanswered))
-        sample.rows.require_most_usable()
-        output = _answers(backend, sample.features, settings.batch_size)
-    return Model(backend, read_output(output, settings), settings.batch_size), sample
+    sample, sources = decode(sample.without(_not_whole(sample.features, slots)), slots, settings)
+    vocabularies = [Vocabulary(known) for known in backend.categories]
+    for name in (name for name, slot in slots.items() if slot.kind == "text"):
+        respelled = respell(name, sample.features[name], vocabularies)
+        sample = replace(sample, features={**sample.features, name: respelled.column})
+        sample = sample.warned(*respelled.warnings)
+        if respelled.for_missing:
+            sources[name] = Source(name, {None: respelled.for_missing})
+    encode, size = Encoder(sources), settings.model.batch_size
+    sample = sample.without(_unanswered(backend, encode(sample.features), size))
+    output = _answers(backend, encode(sample.features), size)
+    reading = read_output(output, sample.labels, settings)
+    sample = sample.warned(*_batch_dependence(backend, encode(sample.features), output, reading))
+    return Model(backend, encode, reading, size), sample
+
+
+def _not_whole(features: Inputs, slots: Mapping[str, InputSlot]) -> list[Unusable]:
+    """Rows that an integer input would silently truncate or wrap."""
+    unusable = []
+    for name, slot in slots.items():
+        if slot.whole_range:
+            cells, (low, high) = features[name].cells(), slot.whole_range
+            fits = (cells == np.floor(cells)) & (cells >= low) & (cells <= high)
+            reason = f"{name!r} is not a whole number that the model's input can hold"
+            unusable.append(Unusable(~fits, reason, cells))
+    return unusable
 
 
 def _answers(backend: Backend, inputs: Inputs, batch_size: int) -> RawOutput:
-    try:
-        parts = [backend.probe(batch) for batch in batches(inputs, batch_size)]
-    except InputError:
-        raise
-    except Exception as error:  # the model is the user's code, and may raise anything
-        raise InputError(f"The model cannot score the traffic: {first_line(error)}") from error
-    return replace(parts[0], values=np.concatenate([part.values for part in parts]).astype(float))
+    parts = [backend.probe(batch) for batch in batches(inputs, batch_size)]
+    labels = parts[0].labels and tuple(label for part in parts for label in part.labels or ())
+    values = np.concatenate([part.values for part in parts]).astype(float)
+    return replace(parts[0], values=values, labels=labels)
 
 
-def _why_unanswered(inputs: Inputs, unanswered: Mask) -> str:
-    suspects = [
+def _unanswered(backend: Backend, inputs: Inputs, batch_size: int) -> list[Unusable]:
+    """Rows for which the model fails, found by halving, or answers with no number."""
+    count = len(next(iter(inputs.values())))
+    fails, is_nan = np.zeros(count, bool), np.zeros(count, bool)
+    errors: list[Exception] = []
+
+    def attempt(rows: Ints) -> None:
+        try:
+            output = _answers(backend, _rows(inputs, rows), batch_size)
+            is_nan[rows] = ~np.isfinite(output.values).all(axis=1)
+        except Exception as error:  # the model is the user's code, and may raise anything
+            errors.append(error)
+            if len(rows) > 1:
+                attempt(rows[: len(rows) // 2])
+                attempt(rows[len(rows) // 2 :])
+                return
+            fails[rows] = True
+            if fails[: 4 * _ROWS_TRIED_ALONE].all():
+                raise InputError(f"The model cannot score the traffic: {_gist(error)}") from error
+
+    attempt(np.arange(count))
+    if errors and not fails.any():
+        raise InputError(
+            f"The model scores single rows, but not a batch: {_gist(errors[0])} Export it with a "
+            "dynamic first dimension, or lower model.batch_size."
+        )
+    gaps = [
         name
         for name, column in inputs.items()
-        if column.is_numeric and not np.isfinite(column.cells()[unanswered]).all()
+        if column.is_numeric and not np.isfinite(column.cells()[is_nan]).all()
     ]
-    cause = f" where {listing(suspects, 4)} is missing or infinite" if suspects else ""
-    return f"the model answers NaN or infinity{cause}"
+    cause = f", where {listing(gaps, 4)} is missing or infinite" if gaps else ""
+    return [
+        Unusable(fails, f"the model fails: {_gist(errors[-1]) if errors else ''}"),
+        Unusable(is_nan, f"the model answers NaN or infinity{cause}"),
+    ]
+
+
+def _gist(error: Exception) -> str:
+    """ONNX Runtime puts the cause last, after the node's name."""
+    return first_line(Exception(str(error).rpartition("Status Message: ")[2] or repr(error)))
+
+
+def _batch_dependence(
+    backend: Backend, inputs: Inputs, output: RawOutput, reading: OutputReading
+) -> list[str]:
+    rows = np.arange(min(_ROWS_TRIED_ALONE, len(output.values)))
+    alone = reading.scores(_answers(backend, _rows(inputs, rows), 1).values)
+    together: Floats = reading.scores(output.values)
+    gap = np.abs(alone - together[rows]).max()
+    if gap <= _SAME_SCORE * np.abs(together).max():
+        return []
+    return [
+        f"The model's scores move by up to {gap:.2g} with the other rows of a batch, as a "
+        "dynamically quantised model's do. Set model.batch_size to what production uses."
+    ]
+
+
+def _rows(inputs: Inputs, rows: Ints) -> Inputs:
+    return {name: column.take(rows) for name, column in inputs.items()}

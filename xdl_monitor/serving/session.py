@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import io
+import re
 import sys
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -74,7 +75,24 @@ def _cpu_runtime(graph: Graph, settings: ModelSettings) -> onnxruntime.Inference
     try:
         return _runtime(graph, settings, [_CPU])
     except Exception as error:
-        raise InputError(f"ONNX Runtime cannot load {graph.path}: {first_line(error)}") from None
+        raise InputError(f"ONNX Runtime cannot load {graph.path}. {_mend(graph, error)}") from None
+
+
+def _mend(graph: Graph, error: Exception) -> str:
+    message = str(error)
+    if "locale" in message:
+        return (
+            "It needs a locale that this machine lacks. Install that, or export the model again "
+            'with options={TfidfVectorizer: {"locale": "C"}}.'
+        )
+    if re.search(r"IR version|official support|under development", message):
+        opset = max((o.version for o in graph.proto.opset_import), default=0)
+        return (
+            f"Its opset ({opset}) or IR version ({graph.proto.ir_version}) is newer than ONNX "
+            f"Runtime {onnxruntime.__version__} supports. Export it again with an older one, such "
+            "as target_opset=18 in skl2onnx, opset_version=18 in torch, or ir_version=9."
+        )
+    return f"It is damaged, or uses something unsupported: {first_line(error)}"
 
 
 def _runtime(

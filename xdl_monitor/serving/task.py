@@ -1,7 +1,7 @@
 """How a model's scores become decisions. Explainers and checks need know no more than this."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from xdl_monitor.results import Floats, Mask
 
 # Probabilities come in single precision, whose log-odds are noise beyond this.
 _SMALLEST_PROBABILITY = 1e-6
+_BAND_SPREADS = 0.5
+_CHANGE_SPREADS = 0.05
 
 
 class Task(Protocol):
@@ -61,3 +63,35 @@ class Classification:
 
     def prediction(self, answer: float) -> str:
         return self.classes[int(answer)]
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Two values are different decisions when they are more than `least_change` apart."""
+
+    half_band: float
+    least_change: float
+
+    @classmethod
+    def of(cls, values: Floats, half_band: float | None) -> Self:
+        """Both distances are in units of the spread of the model's values over the sample."""
+        spread = max(float(values.std()), 1e-4 * float(np.abs(values).max()), 1e-30)
+        return cls(half_band or _BAND_SPREADS * spread, _CHANGE_SPREADS * spread)
+
+    def decide(self, scores: Floats) -> Floats:
+        return scores[:, 0]
+
+    def differ(self, answers: Floats, others: Floats) -> Mask:
+        return np.asarray(np.abs(answers - others) > self.least_change)
+
+    def margins(self, scores: Floats) -> Floats:
+        return scores
+
+    def explained_column(self, answer: float) -> int:
+        return 0
+
+    def band(self, answer: float) -> tuple[float, float]:
+        return answer - self.half_band, answer + self.half_band
+
+    def prediction(self, answer: float) -> float:
+        return float(answer)

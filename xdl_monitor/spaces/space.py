@@ -89,6 +89,10 @@ class Space(Protocol):
     def answers(self) -> Floats:
         """The model's decisions for the sample."""
 
+    @property
+    def query_limit(self) -> int:
+        """About the most queries that one step should make, given how large an input is."""
+
     def neighbourhoods(
         self, rows: Sequence[int], samples: int, rng: np.random.Generator
     ) -> Iterator[Neighbourhood]:

@@ -1,5 +1,8 @@
-"""Reads a column's cells as the numbers or the text that the model takes."""
+"""Reads one column of some batches as the numbers or the text that is wanted of it."""
 
+import re
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,24 +10,119 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from xdl_monitor import spelling
+from xdl_monitor.errors import InputError
 from xdl_monitor.results import Floats, Mask
+from xdl_monitor.traffic.log import Batch, DecimalMark
+from xdl_monitor.traffic.numbers import AmbiguousNumberError, decimal_mark, read_number
+
+_CODE_OR_WORD = re.compile(r"\s*(0[0-9]|[a-zA-Z])")
 
 
-def as_text(array: pa.ChunkedArray) -> NDArray[Any]:
-    """Strings, with None for the missing."""
-    cells = pc.cast(array, pa.string()).to_pylist()
+def texts(batches: Sequence[Batch], name: str) -> NDArray[Any]:
+    """Strings as they were logged, with None for null and empty cells."""
+    cells = [cell for batch in batches for cell in as_strings(batch.column(name), name).to_pylist()]
     return np.array([cell or None for cell in cells], object)
 
 
-def as_numbers(array: pa.ChunkedArray) -> tuple[Floats, Mask]:
-    """Floats, with NaN for the missing, and which cells are not numbers at all."""
-    unreadable = np.zeros(len(array), bool)
+def numbers(batches: Sequence[Batch], name: str, mark: DecimalMark | None) -> tuple[Floats, Mask]:
+    """Floats, with NaN for the missing, and which cells are no numbers at all."""
+    arrays = [batch.column(name) for batch in batches]
+    written = {
+        index: as_strings(array, name).to_pylist()
+        for index, array in enumerate(arrays)
+        if not is_numeric(array.type)
+    }
+    mark = mark or decimal_mark({cell for cells in written.values() for cell in cells if cell})
+    parts = [
+        _parsed(written[index], name, batch, mark)
+        if index in written
+        else (_floats(arrays[index]), np.zeros(len(arrays[index]), bool))
+        for index, batch in enumerate(batches)
+    ]
+    values, unreadable = map(np.concatenate, zip(*parts, strict=True))
+    return values, unreadable
+
+
+def as_typed(batches: Sequence[Batch], name: str) -> NDArray[Any]:
+    """Numbers where the source types the column so, and otherwise text."""
+    if all(is_numeric(batch.column(name).type) for batch in batches):
+        return numbers(batches, name, ".")[0]
+    return texts(batches, name)
+
+
+def inferred(batches: Sequence[Batch], name: str, mark: DecimalMark | None) -> NDArray[Any]:
+    """Numbers if every cell is one. Words, and codes with leading zeros, stay text."""
+    cells = texts(batches, name)
+    present = (cell for cell in set(cells) if cell and not spelling.is_missing(cell))
+    if any(_CODE_OR_WORD.match(cell) for cell in present):
+        return cells
+    values, unreadable = numbers(batches, name, mark)
+    return cells if unreadable.any() else values
+
+
+def tidied(cells: NDArray[Any]) -> NDArray[Any]:
+    """Each value in its commonest spelling, with None for every spelling of a missing one."""
+    if cells.dtype != object:
+        return cells
+    commonest: dict[str, str] = {}
+    for cell, _ in Counter(filter(None, cells)).most_common():
+        if not spelling.is_missing(cell):
+            commonest.setdefault(spelling.folded(cell), cell.strip())
+    return np.array([cell and commonest.get(spelling.folded(cell)) for cell in cells], object)
+
+
+def ids(array: pa.Array, name: str) -> pa.Array:
+    """Ids as text, the same whether they were typed 7, "7" or 7.0. Null where there is none."""
+    if pa.types.is_integer(array.type):
+        return as_strings(array, name)
     if pa.types.is_floating(array.type):
-        return pc.cast(array, pa.float64()).to_numpy(), unreadable
-    numbers = np.full(len(array), np.nan)
-    for row, cell in enumerate(as_text(array)):
+        floats = _floats(array).tolist()
+        return pa.array(
+            [None if x != x else f"{x:.0f}" if x % 1 == 0 else str(x) for x in floats], pa.string()
+        )
+    text = pc.utf8_trim_whitespace(as_strings(array, name))
+    if pc.any(pc.ends_with(text, ".0")).as_py():
+        text = pc.replace_substring_regex(text, r"^(-?[0-9]+)\.0$", r"\1")
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def as_strings(array: pa.Array, name: str) -> pa.Array:
+    if pa.types.is_floating(array.type):
+        array = pc.if_else(pc.is_nan(array), None, array)
+    if isinstance(array.type, pa.UuidType):
+        return pa.array([value and str(value) for value in array.to_pylist()], pa.string())
+    try:
+        return pc.cast(array, pa.string())
+    except pa.ArrowException:
+        raise InputError(
+            f"The column {name!r} holds {array.type}. A column must hold single numbers or text."
+        ) from None
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    checks = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_null)
+    return any(check(kind) for check in checks)
+
+
+def _floats(array: pa.Array) -> Floats:
+    return np.asarray(pc.cast(array, pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+
+
+def _parsed(
+    cells: list[str | None], name: str, batch: Batch, mark: DecimalMark | None
+) -> tuple[Floats, Mask]:
+    values, unreadable = np.full(len(cells), np.nan), np.zeros(len(cells), bool)
+    for row, cell in enumerate(cells):
+        if not cell:
+            continue
         try:
-            numbers[row] = float({"true": 1, "false": 0, None: np.nan}.get(cell, cell))
+            values[row] = read_number(cell, mark or batch.decimal)
+        except AmbiguousNumberError:
+            raise InputError(
+                f"In {batch.origin}, {cell!r} in the column {name!r} could have a decimal mark or "
+                'a thousands separator. Set traffic.decimal to "." or ",".'
+            ) from None
         except ValueError:
             unreadable[row] = True
-    return numbers, unreadable
+    return values, unreadable

@@ -1,57 +1,200 @@
-"""Reads times, and works out which window to audit."""
+"""Reads a log's times, however they are typed or written."""
 
-from datetime import UTC, datetime, timedelta
+import re
+import warnings
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pandas.tseries.api import guess_datetime_format
 
+from xdl_monitor.config import TrafficSettings
 from xdl_monitor.errors import InputError
-from xdl_monitor.results import Mask, Window
+from xdl_monitor.results import Floats
+from xdl_monitor.traffic import cells
+from xdl_monitor.traffic.log import Batch, Log
 
 Times = NDArray[np.datetime64]
+"""UTC, to the microsecond, with NaT where a cell is no time."""
+
+_EPOCHS = {"epoch_s": 1, "epoch_ms": 10**3, "epoch_us": 10**6, "epoch_ns": 10**9}
+_EXCEL_DAYS_BEFORE_1970 = 25_569
+_EARLIEST, _LATEST = np.datetime64("1700-01-01"), np.datetime64("2200-01-01")
+# Only abbreviations that mean one thing. CST, IST and BST do not.
+_OFFSET_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
+_OFFSET_HOURS |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_ZONED = (
+    r"^(?P<local>.*:\d\d(?:[.,]\d+)?(?: ?[AP]M)?) ?(?P<name>" + "|".join(_OFFSET_HOURS) + ")?"
+    r"(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?: UTC| ?\[.*\])?$"
+)
+_DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[./-])(?P<second>\d\d?)[./-](?P<year>\d{4}|\d\d)\b"
+_MOST_FORMATS = 12
 
 
-def read_times(array: pa.ChunkedArray) -> Times:
-    """UTC times to the microsecond, with NaT where a cell is no time. No zone means UTC."""
-    times = pd.to_datetime(array.to_pandas(), utc=True, errors="coerce", format="ISO8601")
+class TimeColumn:
+    """A time without a zone is in `traffic.timezone`."""
+
+    def __init__(self, log: Log, name: str, settings: TrafficSettings) -> None:
+        self._log, self._name, self._settings = log, name, settings
+
+    def read(self, batch: Batch) -> Times:
+        array = batch.column(self._name)
+        if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
+            times = self._typed(array)
+        elif cells.is_numeric(array.type):
+            times = self._from_numbers(cells.numbers([batch], self._name, ".")[0])
+        else:
+            text = pc.utf8_trim_whitespace(cells.as_strings(array, self._name)).dictionary_encode()
+            distinct = np.append(self._from_text(text.dictionary), np.datetime64("NaT", "us"))
+            times = distinct[text.indices.fill_null(-1).to_numpy()]
+        # Such as 9999-12-31, which stands for no date and would drag the window with it.
+        return np.where((times >= _EARLIEST) & (times < _LATEST), times, np.datetime64("NaT", "us"))
+
+    def _typed(self, array: pa.Array) -> Times:
+        times = np.asarray(array.to_numpy(zero_copy_only=False)).astype("datetime64[us]")
+        return times if getattr(array.type, "tz", None) else self._localised(times)
+
+    def _localised(self, times: Times) -> Times:
+        if self._settings.timezone == "UTC":
+            return times
+        # The hour that a clock change repeats is taken as its first occurrence.
+        local = pd.DatetimeIndex(times).tz_localize(
+            self._settings.timezone, np.ones(len(times), bool), "shift_forward"
+        )
+        return np.asarray(local.tz_convert(None), "datetime64[us]")
+
+    def _from_numbers(self, numbers: Floats) -> Times:
+        known, time_format = numbers[np.isfinite(numbers)], self._settings.time_format
+        if not len(known):
+            return np.full(len(numbers), "NaT", "datetime64[us]")
+        typical = float(np.median(known))
+        if time_format == "excel":
+            return self._localised(
+                _after_1970(np.round((numbers - _EXCEL_DAYS_BEFORE_1970) * 864e5), 1e3)
+            )
+        if units := epoch_units_per_second(typical, time_format):
+            return _after_1970(numbers, units)
+        digits = pd.Series([f"{number:.0f}" for number in numbers])
+        time_format = time_format or _compact_format(typical)
+        if time_format is None:
+            raise InputError(
+                f"traffic.time: {typical:g} in the column {self._name!r} is too small to tell what "
+                'it counts. Set traffic.time_format to "epoch_s", "excel" or a format like "%Y%m".'
+            )
+        return self._localised(_with_format(digits, time_format))
+
+    def _from_text(self, text: pa.Array) -> Times:
+        time_format = self._settings.time_format
+        if time_format and "%" in time_format:
+            times = _with_format(text.to_pandas(), time_format)
+            return times if "%z" in time_format.lower() else self._localised(times)
+        is_number = pc.match_substring_regex(text, r"^-?[0-9]+([.,][0-9]*)?([eE]\+?[0-9]+)?$")
+        if time_format or 2 * is_number.true_count > len(text):
+            numbers = pc.replace_substring(pc.if_else(is_number, text, None), ",", ".")
+            return self._from_numbers(pc.cast(numbers, pa.float64()).to_numpy(zero_copy_only=False))
+        for plain in (pa.timestamp("ns", "UTC"), pa.timestamp("ns")):
+            with suppress(pa.ArrowInvalid):
+                return self._typed(pc.cast(text, plain))
+        local, offsets = _split_zones(pc.utf8_upper(text))
+        times = _guessing_formats(self._year_first(local).to_pandas())
+        return np.where(np.isnat(offsets), self._localised(times), times - offsets)
+
+    def _year_first(self, text: pa.Array) -> pa.Array:
+        """Rewrites 31/12/2026 as 2026-12-31, so that nothing later has to guess the order."""
+        if not pc.match_substring_regex(text, _DAY_AND_MONTH).true_count:
+            return text
+        order = r"\4-\3-\1" if self._is_day_first else r"\4-\1-\3"
+        short_year = r"^(\d\d?[./-]\d\d?[./-])(\d\d)\b"
+        text = pc.replace_substring_regex(text, short_year, r"\120\2", max_replacements=1)
+        return pc.replace_substring_regex(text, _DAY_AND_MONTH, order, max_replacements=1)
+
+    @cached_property
+    def _is_day_first(self) -> bool:
+        """Settled by the whole log, since one day's file seldom can."""
+        if self._settings.day_first is not None:
+            return self._settings.day_first
+        orders, example = set(), None
+        for batch in self._log.batches([self._name]):
+            text = pc.utf8_trim_whitespace(cells.as_strings(batch.column(self._name), self._name))
+            days = pc.utf8_slice_codeunits(text, 0, len("31/12/2026")).unique()
+            for date in (
+                pc.extract_regex(days, _DAY_AND_MONTH.removesuffix(r"\b")).drop_null().to_pylist()
+            ):
+                first, second = int(date["first"]), int(date["second"])
+                # Nobody writes month.day.year with points.
+                if (first > 12) != (second > 12) or date["mark"] == ".":
+                    orders.add(second <= 12)
+                elif first != second:
+                    example = date["mark"].join([date["first"], date["second"], date["year"]])
+        if len(orders) == 1 or (not orders and example is None):
+            return orders != {False}
+        problem = "holds both orders" if orders else f"holds {example!r}, which could be either"
+        raise InputError(
+            f"traffic.time: is the day or the month first? The column {self._name!r} {problem}. "
+            "Set traffic.day_first to true or false."
+        )
+
+
+def epoch_units_per_second(number: float, time_format: str | None) -> int | None:
+    """The unit of a count since 1970, which its size gives away for any date since 1973."""
+    if time_format is not None or _compact_format(number):
+        return _EPOCHS.get(time_format or "")
+    return next((units for units in _EPOCHS.values() if 1e8 <= number / units < 1e11), None)
+
+
+def _compact_format(number: float) -> str | None:
+    formats = {1e4: "%Y%m%d", 1e10: "%Y%m%d%H%M%S"}
+    return next((formats[scale] for scale in formats if 1900 <= number / scale < 2200), None)
+
+
+def _after_1970(counts: Floats, per_second: float) -> Times:
+    micros = np.round(counts * (1e6 / per_second))
+    return np.where(np.abs(micros) < 1e17, micros, np.nan).astype("datetime64[us]")
+
+
+def _with_format(text: pd.Series, time_format: str) -> Times:
+    try:
+        times = pd.to_datetime(text, format=time_format, errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise InputError(f"traffic.time_format: {error}.") from None
     return np.asarray(times.dt.tz_localize(None), "datetime64[us]")
 
 
-def parse_time(text: str) -> datetime:
-    """A time that the user typed, in ISO 8601."""
-    try:
-        return in_utc(datetime.fromisoformat(text))
-    except (ValueError, OverflowError):
-        raise InputError(
-            f"{text!r} is not a time. Write 2026-03-08 or 2026-03-08T12:00:00Z."
-        ) from None
+def _split_zones(text: pa.Array) -> tuple[pa.Array, NDArray[Any]]:
+    """The times less their zones, and each zone's offset, which is NaT where there was none."""
+    parts = pc.extract_regex(text, _ZONED)
+
+    def part(name: str) -> pd.Series:
+        return pc.struct_field(parts, name).to_pandas()
+
+    hours, minutes = (pd.to_numeric(part(name), errors="coerce") for name in ("hours", "minutes"))
+    numeric = part("sign").map({"+": 1, "-": -1}) * (60 * hours + minutes.fillna(0))
+    offsets = numeric.fillna(60 * part("name").map(_OFFSET_HOURS)).to_numpy(float)
+    local = pc.coalesce(pc.struct_field(parts, "local"), text)
+    # ISO 8601 allows a comma before the fraction, and Python's logging writes one.
+    return pc.replace_substring_regex(local, r"(:\d\d),(\d)", r"\1.\2"), offsets.astype(
+        "timedelta64[m]"
+    )
 
 
-def in_utc(time: datetime) -> datetime:
-    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-
-
-def as_datetime(time: np.datetime64) -> datetime:
-    return in_utc(time.astype("datetime64[us]").item())
-
-
-def window_ending(until: datetime, length: timedelta) -> Window:
-    until = in_utc(until)
-    try:
-        return Window(since=until - length, until=until)
-    except OverflowError:
-        raise InputError(f"The window that ends at {until} starts before the year 1.") from None
-
-
-def just_after(newest: np.datetime64) -> datetime:
-    """The next whole second, so that a window ending there holds the newest row."""
-    return as_datetime(newest.astype("datetime64[s]") + np.timedelta64(1, "s"))
-
-
-def within(times: Times, window: Window) -> Mask:
-    assert window.since is not None
-    assert window.until is not None
-    since, until = (np.datetime64(end.replace(tzinfo=None)) for end in (window.since, window.until))
-    return np.asarray((times >= since) & (times < until))
+def _guessing_formats(text: pd.Series) -> Times:
+    """Tries the format of a cell that is still unread on all the others, a few times over."""
+    times = _with_format(text, "ISO8601").copy()
+    untried = text[np.isnat(times) & text.str.contains(r"\d{4}")]
+    for _ in range(_MOST_FORMATS):
+        if untried.empty:
+            break
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            time_format = guess_datetime_format(
+                untried.iloc[0].title().replace("Am", "AM").replace("Pm", "PM")
+            )
+        if time_format and "%d" in time_format and "%Z" not in time_format:
+            times[untried.index] = _with_format(untried, time_format)
+        untried = untried.iloc[1:][np.isnat(times[untried.index[1:]])]
+    return times

@@ -3,67 +3,143 @@
 import json
 import os
 import shlex
-from dataclasses import replace
+import tomllib
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError
 
 from xdl_flows import terminal
-from xdl_flows.init.proposal import Proposal, propose
+from xdl_flows.init.encodings import class_order, one_hot_groups
+from xdl_flows.init.roles import Roles, guess_roles
 from xdl_monitor import audit
-from xdl_monitor.config import ModelSettings, load_settings
-from xdl_monitor.errors import InputError
+from xdl_monitor.config import ModelSettings, Settings, TrafficSettings, parse_section
+from xdl_monitor.errors import InputError, listing
 from xdl_monitor.serving.onnx_backend import OnnxBackend
-from xdl_monitor.traffic.files import FileLog
+from xdl_monitor.traffic.sources import is_url, open_log
 
 _WINDOWS = ("7d", "30d", "90d", "365d")
 _ENOUGH_ROWS = 1000
+_PASSWORD_VARIABLE = "TRAFFIC_PASSWORD"
 
 
-def write_audit_file(model: Path, traffic: str, label: str | None, out: Path) -> None:
+@dataclass(frozen=True)
+class _Draft:
+    out: Path
+    name: str
+    model: str
+    source: str
+    table: str | None
+    label: str | None
+    roles: Roles
+    window: str = _WINDOWS[0]
+    output: str | None = None
+    classes: list[str] | None = None
+    one_hot: dict[str, list[str]] = field(default_factory=dict)
+
+    def text(self) -> str:
+        environment = Environment(
+            loader=PackageLoader("xdl_flows.init", "."),
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            keep_trailing_newline=True,
+        )
+        environment.filters["toml"] = _toml
+        return environment.get_template("audit.toml.jinja").render(vars(self))
+
+    def tried(self) -> audit.Case:
+        settings = parse_section(Settings, tomllib.loads(self.text()))
+        return audit.sample(settings.located_in(self.out.parent))
+
+
+def write_audit_file(
+    model: Path, traffic: str, out: Path, *, label: str | None, table: str | None
+) -> None:
     slots = OnnxBackend(model, ModelSettings()).slots
-    proposal = propose(slots, FileLog(traffic, Path.cwd()), label)
-    model = model.resolve()
-    known = {
-        "name": model.parent.name if model.stem == "model" and model.parent.name else model.stem,
-        "model": _relative(model, out),
-        "source": _relative(Path(traffic), out),
-        "label": label,
-    }
-    attempts = [(proposal, window) for window in _WINDOWS if proposal.time]
-    attempts.append((replace(proposal, time=None), _WINDOWS[0]))
-    problem = None
-    # The shortest window that holds enough rows wins, and failing that the whole log.
-    for attempt, window in attempts:
-        _write(out, attempt, known | {"window": window})
-        try:
-            if audit.sample(load_settings(out)).sample.rows.in_window >= _ENOUGH_ROWS:
-                break
-        except InputError as error:
-            problem = str(error)
-            break
+    if is_url(traffic) and table is None:
+        raise InputError("Name the database's table with --table.")
+    settings = Settings(traffic=TrafficSettings(label=label, table=table))
+    log = open_log(traffic, settings, [slot.name for slot in slots if slot.name])
+    roles = guess_roles(slots, log, label)
+    notes = list(roles.doubts)
+    folder = model.resolve().parent.name
+    name = folder if model.stem == "model" and folder else model.stem
+    draft = _Draft(
+        out, name, _relative(model, out), _source(traffic, out, notes), table, label, roles
+    )
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.write_text(_refined(draft, notes).text(), encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
     terminal.say(f"Wrote {out}.")
-    for doubt in proposal.doubts:
-        terminal.say(doubt, "yellow")
-    if problem:
-        terminal.say(f"It needs a change before it will run. {problem}", "yellow")
+    for note in notes:
+        terminal.say(note, "yellow")
     terminal.say(f"Read it through, then run: xdl audit {shlex.quote(str(out))}")
 
 
-def _write(out: Path, proposal: Proposal, known: dict[str, str | None]) -> None:
-    environment = Environment(
-        loader=PackageLoader("xdl_flows.init", "."),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters["toml"] = _toml
-    text = environment.get_template("audit.toml.jinja").render(proposal=proposal, **known)
+def _refined(draft: _Draft, notes: list[str]) -> _Draft:
+    """The draft with all that trying it reveals. What only the user can mend goes to `notes`."""
     try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
+        try:
+            case = draft.tried()
+        except InputError:
+            if not (classes := _proposed_classes(draft)):
+                raise
+            draft = replace(draft, classes=classes)
+            notes.append(f"model.classes is {listing(classes)}, the order that fits the outcomes.")
+            case = draft.tried()
+        # The shortest window that holds enough rows wins, and failing that the whole log.
+        for window in (*_WINDOWS[1:], None):
+            if draft.roles.time and case.sample.rows.in_window < _ENOUGH_ROWS:
+                undated = replace(draft, roles=replace(draft.roles, time=None), window=_WINDOWS[0])
+                draft = replace(draft, window=window) if window else undated
+                case = draft.tried()
+    except InputError as error:
+        notes.append(f"It needs a change before it will run. {error}")
+        return draft
+    groups = one_hot_groups(case.sample.features)
+    if groups:
+        notes.append(f"It found one-hot groups, and declared them: {listing(groups)}.")
+    notes += [*case.space.model.warnings, *case.sample.warnings]
+    return replace(draft, output=case.space.model.reading.kind, one_hot=groups)
+
+
+def _proposed_classes(draft: _Draft) -> list[str] | None:
+    """Where the model only numbers its classes, the outcomes show which name goes with which."""
+    if draft.label is None:
+        return None
+    # As a protected column the labels are sampled, but not yet matched with the classes.
+    roles = replace(draft.roles, protected=[draft.label])
+    for classes in (None, ["0", "1"]):  # one output is only read as two classes when told so
+        try:
+            case = replace(draft, label=None, roles=roles, classes=classes).tried()
+        except InputError:
+            continue
+        names = case.space.model.reading.classes
+        if names and all(name.isdigit() for name in names):
+            return class_order(case.sample.protected[draft.label], case.space.answers, len(names))
+    return None
+
+
+def _source(traffic: str, out: Path, notes: list[str]) -> str:
+    if not is_url(traffic):
+        return _relative(Path(traffic), out)
+    try:
+        url = make_url(traffic)
+    except (ArgumentError, ValueError):
+        return traffic
+    if url.get_backend_name() == "sqlite":
+        return f"sqlite:///{_relative(Path(str(url.database)), out)}"
+    if not url.password or url.password.startswith("${"):
+        return traffic
+    hidden = url.render_as_string(hide_password=True)
+    os.environ[_PASSWORD_VARIABLE] = quote(url.password, safe="")  # for the trial below
+    notes.append(f"The password was left out of the file. Put it in ${_PASSWORD_VARIABLE}.")
+    return hidden.replace(":***@", f":${{{_PASSWORD_VARIABLE}}}@", 1)
 
 
 def _toml(value: str | list[str]) -> str:

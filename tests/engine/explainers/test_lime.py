@@ -100,3 +100,26 @@ def test_lasso_selection_agrees_with_scikit_learn(count):
         segments = [np.abs(start + end) > 1e-12 for start, end in pairwise(path)]
         too_many = [index for index, active in enumerate(segments) if active.sum() > count]
         assert ours.tolist() == segments[too_many[0] - 1 if too_many else -1].tolist()
+
+
+def test_a_narrow_kernel_is_reported_as_too_few_effective_samples():
+    result = assess_with(sparse_linear, coins(50), explain={"rows": 5, "kernel_width": 0.1})
+
+    assert max(explanation.effective_samples for explanation in result.explanations) < 20
+    assert any("effective samples" in warning for warning in result.warnings)
+
+
+def test_the_local_error_shows_where_the_linear_model_misses_the_row():
+    # The best line through "all four" is 5/16 at that corner, when the kernel is flat.
+    explain = {"rows": 200, "kernel_width": 1000}
+    result = assess_with(lambda f: two_classes(f.prod(axis=1)), coins(4, 5000), explain=explain)
+
+    corner = next(e for e in result.explanations if e.prediction == "1")
+    assert corner.local_error == pytest.approx(5 / 16 - 1, abs=0.03)
+
+
+def test_equally_weighted_features_tie_whatever_the_seed():
+    for seed in range(5):
+        result = assess_with(logistic(x0=1, x1=1), coins(3), seed=seed, explain={"rows": 20})
+        first, second, _ = result.importance
+        assert first.importance == pytest.approx(second.importance, abs=0.005)

@@ -79,7 +79,10 @@ def test_batches_are_bounded_and_every_query_is_counted():
     result = assess_with(model, DATA, model_settings={"batch_size": 256}, explain={"rows": 1})
 
     assert max(sizes) == 256
-    assert sum(sizes) - 2 * len(DATA) == result.cost["explain"].queries > 25_000
+    total = sum(sizes)
+    sizes.clear()
+    assess_with(model, DATA, model_settings={"batch_size": 256})
+    assert total - sum(sizes) == result.cost["explain"].queries > 25_000
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from scipy.stats import chisquare
 
 from xdl_monitor import Settings
 from xdl_monitor.traffic.files import FileLog
-from xdl_monitor.traffic.log import MemoryLog
+from xdl_monitor.traffic.memory import MemoryLog
 from xdl_monitor.traffic.sampling import draw_sample
 
 

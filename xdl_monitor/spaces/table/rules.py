@@ -13,6 +13,7 @@ from xdl_monitor.spaces.table import bins
 from xdl_monitor.spaces.table.table import Table
 
 _LEARNED_CUTS = 3
+_QUANTILE_STREAMS = 128
 
 
 class Span(NamedTuple):
@@ -80,7 +81,8 @@ class TableRules:
         """
         table = self._table
         starting_rows = rng.integers(len(table.codes), size=most_draws)
-        quantiles = rng.random((most_draws, len(table.features)))
+        # A random number for each draw and feature or, of very many, each place in a rule.
+        quantiles = rng.random((most_draws, min(len(table.features), _QUANTILE_STREAMS)))
 
         def answers(rules: Sequence[TableRule], first: Ints, counts: Ints) -> Floats:
             spans = self._padded(rules)
@@ -111,12 +113,13 @@ class TableRules:
     def _redraw(
         self, codes: Ints, spans: Ints, rule_of: Ints, quantiles: Floats, draw_of: Ints
     ) -> None:
-        for features, low, high, start, stop in spans:
+        for place, (features, low, high, start, stop) in enumerate(spans):
             held = codes[np.arange(len(codes)), features[rule_of]]
             broken = np.flatnonzero((held < low[rule_of]) | (held >= high[rule_of]))
             rule = rule_of[broken]
             feature = features[rule]
-            offset = quantiles[draw_of[broken], feature] * (stop[rule] - start[rule])
+            stream = feature if quantiles.shape[1] == codes.shape[1] else place
+            offset = quantiles[draw_of[broken], stream] * (stop[rule] - start[rule])
             codes[broken, feature] = self._sorted_codes[start[rule] + offset.astype(int), feature]
 
     def _meets(self, span: Span) -> Mask:

@@ -13,6 +13,7 @@ from xdl_monitor.spaces.table.table import Table
 from xdl_monitor.spaces.table.vectors import TableVectors
 
 _REPLACEMENTS = 12
+_CELLS_A_STEP = 2_000_000_000
 
 
 class TableSpace:
@@ -25,6 +26,7 @@ class TableSpace:
         self.features = self._table.features
         self.scores = self._table.score(self._table.codes)
         self.answers = model.task.decide(self.scores)
+        self.query_limit = _CELLS_A_STEP // len(self.features)
         self._descriptions: dict[tuple[int, int], str] = {}
 
     def neighbourhoods(

@@ -1,0 +1,78 @@
+import tomllib
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support.models import linear_model
+from tests.support.project import xdl
+from xdl_flows.init.encodings import one_hot_groups
+from xdl_monitor.results import Column
+
+RNG = np.random.default_rng(0)
+
+
+@pytest.fixture(autouse=True)
+def in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def audit_quickly(tmp_path):
+    file = tmp_path / "audit.toml"
+    file.write_text(
+        file.read_text().replace("rows = 500", "rows = 5") + "[dashboard]\nenabled = false"
+    )
+    return xdl("audit", file, "--json").json
+
+
+def test_it_proposes_groups_and_the_order_of_the_classes(tmp_path):
+    raw = pd.DataFrame(
+        {"size": RNG.normal(size=600), "marital_status": RNG.choice(["a", "b c"], 600)}
+    )
+    data = pd.get_dummies(raw).assign(Paid=np.where(raw["size"] > 0, "bad", "good"))
+    data.to_csv("log.csv", sep=";", decimal=",", index=False, encoding="utf-16")
+    linear_model("m.onnx", [[3], [0], [0.1]], then="Identity")
+
+    xdl("init", "m.onnx", "log.csv", "--label", "Paid")
+
+    written = tomllib.loads((tmp_path / "audit.toml").read_text())
+    assert written["model"] == {"path": "m.onnx", "output": "logits", "classes": ["good", "bad"]}
+    assert written["traffic"]["one_hot"] == {
+        "marital_status": ["marital_status_a", "marital_status_b c"]
+    }
+    assert audit_quickly(tmp_path)["model"]["features"] == ["size", "marital_status"]
+
+
+def test_it_widens_a_window_that_would_hold_too_few_rows(tmp_path):
+    dates = pd.date_range("2026-01-01", periods=3000, freq="h")
+    pd.DataFrame({"date": dates, "x": RNG.normal(size=3000)}).to_parquet("log.parquet")
+    linear_model("m.onnx", [[0, 1]])
+
+    xdl("init", "m.onnx", "log.parquet")
+
+    assert audit_quickly(tmp_path)["rows"]["in_window"] == 90 * 24
+
+
+def test_it_says_what_only_the_user_can_settle(tmp_path):
+    (tmp_path / "log.csv").write_text("date,a,b\n01/02/2026,1,2\n")
+    linear_model("two.onnx", [[0, 1]] * 2)
+    linear_model("three.onnx", [[0, 1]] * 3)
+
+    assert "traffic.day_first" in xdl("init", "two.onnx", "log.csv").out
+    assert "takes 3 columns, and 2 could be" in xdl("init", "three.onnx", "log.csv", "--force").out
+
+
+def test_groups_are_found_by_prefix_or_by_summing_to_one_and_flags_are_left_alone():
+    raw = pd.DataFrame({name: RNG.choice(list("xyz"), 500) for name in ("job_kind", "job_place")})
+    frame = pd.get_dummies(raw, drop_first=True).assign(
+        has_car=RNG.integers(2, size=500), has_house=RNG.integers(2, size=500)
+    )
+    frame = frame.join(pd.get_dummies(RNG.choice(["red", "green", "blue"], 500)))
+
+    groups = one_hot_groups({name: Column.of(frame[name].to_numpy(float)) for name in frame})
+
+    assert groups == {
+        "job_kind": ["job_kind_y", "job_kind_z"],
+        "job_place": ["job_place_y", "job_place_z"],
+        "blue_or_green_or_red": ["blue", "green", "red"],
+    }

@@ -1,0 +1,96 @@
+"""The kinds of value that the audit file's keys take."""
+
+import re
+import zoneinfo
+from collections import Counter
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_LONGEST = timedelta(days=36_500)
+
+
+def _duration(text: object) -> timedelta:
+    if isinstance(text, timedelta):
+        span = text
+    elif match := re.fullmatch(r"\s*([0-9]{1,8}(?:\.[0-9]+)?)\s*([smhdw])\s*", str(text)):
+        span = timedelta(**{_UNITS[match[2]]: float(match[1])})
+    else:
+        raise ValueError('write a number and a unit (s, m, h, d or w), such as "7d"')
+    if not timedelta(0) < span <= _LONGEST:
+        raise ValueError("must be longer than nothing and at most 100 years")
+    return span
+
+
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"{name!r} is listed more than once")
+    return names
+
+
+def _printable(text: str) -> str:
+    if not text.strip() or re.search(r"[\x00-\x1f\x7f]", text):
+        raise ValueError("must be one line of text, and not empty")
+    return text
+
+
+def _local(location: str) -> str:
+    if "://" in location:
+        raise ValueError("must be a folder on this machine")
+    return location
+
+
+def _path_as_text(value: object) -> object:
+    return str(value) if isinstance(value, Path) else value
+
+
+def _booleans_as_text(values: object) -> object:
+    if not isinstance(values, list | tuple):
+        return values
+    return [str(value) if isinstance(value, bool) else value for value in values]
+
+
+def _text_encoding(name: str) -> str:
+    try:
+        b"0000".decode(name, "ignore")
+    except (LookupError, ValueError):
+        raise ValueError('is not an encoding, such as "cp1251" or "shift_jis"') from None
+    return name
+
+
+def _time_format(text: str) -> str:
+    if "%" not in text and not re.fullmatch("epoch_(s|ms|us|ns)|excel", text):
+        raise ValueError('must be epoch_s, epoch_ms, epoch_us, epoch_ns, excel, or like "%d %b %Y"')
+    return text
+
+
+def _time_zone(name: str) -> str:
+    if name != "UTC" and name not in zoneinfo.available_timezones():
+        raise ValueError('is not a time zone, such as "Europe/Paris"')
+    return name
+
+
+def _numbered(names: object) -> object:
+    return dict(enumerate(names)) if isinstance(names, list | tuple) else names
+
+
+def _distinctly_named(names: dict[int, str]) -> dict[int, str]:
+    _distinct(tuple(names.values()))
+    return names
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Line = Annotated[str, AfterValidator(_printable)]
+Location = Annotated[Line, BeforeValidator(_path_as_text)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_booleans_as_text), AfterValidator(_distinct)]
+LocalFolder = Annotated[Location, AfterValidator(_local)]
+TextEncoding = Annotated[str, AfterValidator(_text_encoding)]
+TimeFormat = Annotated[Line, AfterValidator(_time_format)]
+TimeZone = Annotated[str, AfterValidator(_time_zone)]
+CodeNames = Annotated[
+    dict[int, Line], BeforeValidator(_numbered), AfterValidator(_distinctly_named)
+]

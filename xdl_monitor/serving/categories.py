@@ -1,0 +1,61 @@
+"""Spells the traffic's categories as the model does, and notices those that it never saw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from xdl_monitor import spelling
+from xdl_monitor.errors import listing
+from xdl_monitor.results import Column
+from xdl_monitor.results.wording import percent
+
+
+@dataclass(frozen=True)
+class Respelled:
+    """`for_missing` is the category, if any, that the model uses for a missing value."""
+
+    column: Column
+    for_missing: str | None
+    warnings: tuple[str, ...]
+
+
+def respell(name: str, column: Column, encoders: Sequence[spelling.Vocabulary]) -> Respelled:
+    """`encoders` are the lists of categories in the model. The one that fits best is this column's.
+
+    Only a value that the model does not know is changed, so `NA` can still be Namibia.
+    """
+    written = [value for value in column.values if value is not None]
+    telling = [value for value in written if not spelling.is_missing(value)][:200]
+
+    def fit(encoder: spelling.Vocabulary) -> tuple[int, int, int]:
+        matches = sum(encoder.match(value) is not None for value in telling)
+        return matches, len(set(written).intersection(encoder.known)), -len(encoder.known)
+
+    best = max(encoders, key=fit, default=None)
+    known = best if best is not None and fit(best)[0] else spelling.Vocabulary(())
+    read: dict[str | None, str | None] = {None: None}
+    unseen: dict[str, None] = {}
+    for value in written:
+        match = known.match(value)
+        if match is None and not spelling.is_missing(value):
+            match = value.strip()
+            unseen[value] = None
+        read[value] = match or None
+    warnings = []
+    if altered := [v for v in written if (match := read[v]) and v.strip() != match.strip()]:
+        warnings.append(
+            f"In {name!r}, {altered[0]!r} was read as the model's {read[altered[0]]!r}. If "
+            "production sends it as logged, the model does not recognise it."
+        )
+    if unseen and encoders:
+        share = column.counts()[[value in unseen for value in column.values]].sum() / len(column)
+        warnings.append(
+            f"In {percent(share)} of rows, {name!r} holds a category that the model does not "
+            f"list: {listing(unseen, 3)}."
+        )
+    blanks = [value for value in known.known if spelling.is_missing(value)]
+    # pandas and scikit-learn turn a missing value into one of these.
+    usual = [value for value in blanks if value in ("", "nan", "None", "<NA>", "?")]
+    cells = np.array([read[value] for value in column.values], object)[column.codes]
+    return Respelled(Column.of(cells), usual[0] if len(usual) == 1 else None, tuple(warnings))

@@ -1,0 +1,100 @@
+"""One CSV or TSV file, as people and spreadsheets save them."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+import pyarrow as pa
+
+from xdl_monitor.errors import InputError
+from xdl_monitor.spelling import match_columns
+from xdl_monitor.traffic.files.dialect import LONGEST_CELL, records, sniff
+from xdl_monitor.traffic.files.text import TextFile
+from xdl_monitor.traffic.log import Batch, Log, Period, rows_per_batch, table_of
+
+_END = "\x00end\x00"
+_DECORATION = re.compile(r"[\s\-=_*]*")
+_TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
+
+
+class DelimitedFile(Log):
+    def __init__(self, text: TextFile, expected: Sequence[str]) -> None:
+        self.name = text.path.name
+        self.warnings = text.warnings
+        self._text = text
+        self._ends_with_line_end = True
+        self._dialect = sniff(text.head(500), expected)
+        self.columns = self._dialect.names
+
+    def batches(self, columns: Sequence[str], period: Period | None = None) -> Iterator[Batch]:
+        positions = match_columns(columns, self.columns, self.name)
+        faults: list[tuple[str, str]] = []
+        rows = self._rows(faults)
+        while (part := list(islice(rows, rows_per_batch(len(self.columns))))) or faults:
+            arrays = {
+                name: pa.array([row[position] for row in part], pa.string())
+                for name, position in positions.items()
+            }
+            table = table_of(arrays, len(part))
+            yield Batch(table, self.name, self._dialect.decimal, faults=tuple(faults))
+            faults.clear()
+
+    def _rows(self, faults: list[tuple[str, str]]) -> Iterator[list[str]]:
+        """The rows of data. Lines that hold none are dropped, and those that might are faults."""
+        width = len(self.columns)
+        named = max((at + 1 for at, name in enumerate(self.columns) if name), default=0)
+        for row, line, lines_spanned, is_last in self._records():
+            if not row or (_DECORATION.fullmatch(row[0]) and _DECORATION.fullmatch("".join(row))):
+                continue
+            if row[0].strip(" \ufeff") == self.columns[0] and self._repeats_header(row):
+                continue
+            if is_last and _TOTAL.fullmatch(next(filter(None, row))):
+                faults.append(("the line holds totals", f"{self.name} line {line}"))
+            elif len(row) == width or (len(row) >= named and not "".join(row[width:]).strip()):
+                yield row + [""] * (width - len(row))
+            elif lines_spanned > 2:
+                raise InputError(f"{self._text.path} has an unclosed quote on line {line}.")
+            elif is_last and 1 < len(row) < named and not self._ends_with_line_end:
+                raise InputError(f"{self._text.path} is cut short: line {line} stops midway.")
+            elif not row[0].startswith("#"):
+                reason = "the line has more or fewer cells than the header"
+                faults.append((reason, f"{self.name} line {line}"))
+
+    def _repeats_header(self, row: list[str]) -> bool:
+        return [cell.strip(" \ufeff") for cell in row] == self.columns
+
+    def _records(self) -> Iterator[tuple[list[str], int, int, bool]]:
+        """Each record after the header: its first line, how many it spans, and if it is last."""
+        lines_read = 0
+
+        def lines() -> Iterator[str]:
+            nonlocal lines_read
+            for line in self._text.lines():
+                lines_read += 1
+                self._ends_with_line_end = line.endswith("\n")
+                yield line
+
+        # An unclosed quote would swallow this last record, with all the lines before it.
+        reader = records(chain(lines(), [_END]), self._dialect.delimiter)
+        held: tuple[list[str], int, int] | None = None
+        first_line = 1
+        try:
+            for number, row in enumerate(reader):
+                if row and row[-1].endswith(_END):
+                    if row != [_END] or lines_read >= first_line:
+                        raise InputError(
+                            f"{self._text.path} has an unclosed quote on line {first_line}."
+                        )
+                elif number > self._dialect.header_at and any(row):
+                    if held:
+                        yield *held, False
+                    held = row, first_line, lines_read - first_line + 1
+                first_line = lines_read + 1
+        except csv.Error:
+            raise InputError(
+                f"{self._text.path} has a cell of more than {LONGEST_CELL:,} characters, or an "
+                f"unclosed quote, on line {first_line}."
+            ) from None
+        if held:
+            yield *held, True

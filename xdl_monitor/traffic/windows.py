@@ -1,0 +1,60 @@
+"""Which stretch of a log to audit."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+
+from xdl_monitor.config import TrafficSettings
+from xdl_monitor.errors import InputError
+from xdl_monitor.results import Mask
+from xdl_monitor.traffic import cells
+from xdl_monitor.traffic.log import Log, Period
+from xdl_monitor.traffic.times import TimeColumn, Times
+
+
+def parse_time(text: str) -> datetime:
+    """A time that the user typed, in ISO 8601."""
+    try:
+        return _in_utc(datetime.fromisoformat(text))
+    except (ValueError, OverflowError):
+        raise InputError(
+            f"{text!r} is not a time. Write 2026-03-08 or 2026-03-08T12:00:00Z."
+        ) from None
+
+
+def period_ending(
+    until: datetime | None, log: Log, times: TimeColumn, traffic: TrafficSettings
+) -> Period:
+    """By default it ends at the first whole second after the newest row."""
+    assert traffic.time is not None
+    until = _just_after_newest(log, times, traffic.time) if until is None else _in_utc(until)
+    if not 1700 <= until.year < 2200:
+        raise InputError(f"A window cannot end in the year {until.year}.")
+    return Period(traffic.time, until - traffic.window, until)
+
+
+def within(times: Times, period: Period) -> Mask:
+    since, until = (np.datetime64(end.replace(tzinfo=None)) for end in (period.since, period.until))
+    return np.asarray((times >= since) & (times < until))
+
+
+def _just_after_newest(log: Log, times: TimeColumn, column: str) -> datetime:
+    newest, example = [], None
+    for batch in log.latest(column):
+        read = times.read(batch)
+        if not np.isnat(read).all():
+            newest.append(np.nanmax(read))
+        elif len(read):
+            example = example or next(filter(None, cells.texts([batch], column)), None)
+    if not newest and example:
+        raise InputError(
+            f"traffic.time: cannot read {example!r}, or any other time in the column {column!r}. "
+            'Set traffic.time_format to a format like "%d %b %Y %H:%M".'
+        )
+    if not newest:
+        raise InputError(f"{log.name} has no rows with a time in the column {column!r}.")
+    return _in_utc((max(newest).astype("datetime64[s]") + np.timedelta64(1, "s")).item())
+
+
+def _in_utc(time: datetime) -> datetime:
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)

@@ -24,7 +24,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy --scripts-are-modules examples/*/*.py
+	for example in examples/*/prepare.py; do $(BIN)/mypy $$example || exit; done
 	$(BIN)/lint-imports
 
 wheel-test: install

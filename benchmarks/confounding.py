@@ -26,7 +26,7 @@ def audit(training: str, family: str, seed: int, folder: Path) -> CheckResult:
     elif training == "reweighted":
         train = scenarios.reweighted(train, rng)
     features = scenarios.ADULT_FEATURES
-    model = scenarios.export_classifier(family, train, features, folder / "model.onnx", seed)
+    model = scenarios.export_model(family, train, features, folder / "model.onnx", seed)
     settings = {
         "seed": seed,
         "traffic": {"label": "label"},

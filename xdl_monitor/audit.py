@@ -6,53 +6,35 @@ work of `xdl_flows`.
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from xdl_monitor.checks.check import Check, Context, Outcome
+from xdl_monitor.case import Case, Sources
+from xdl_monitor.checks.check import Outcome
+from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.drift import Drift, baseline_among
 from xdl_monitor.checks.forbidden import forbidden_features
-from xdl_monitor.checks.plan import check_result, finding, plan_checks
+from xdl_monitor.checks.plan import check_result, finding, most_pressing_first
 from xdl_monitor.config import Settings, load_settings, parse_section
 from xdl_monitor.errors import InputError
 from xdl_monitor.explainers.anchors import Anchors, find_anchors
 from xdl_monitor.explainers.lime import LocalModel, explain_rows, reliability_warnings
-from xdl_monitor.explainers.limits import affordable_features, within_limits
+from xdl_monitor.explainers.limits import affordable_features
 from xdl_monitor.explainers.pick import global_importance, pick_explanations
-from xdl_monitor.explainers.reliance import Reliance, measure_reliance
-from xdl_monitor.results import (
-    SEVERITIES,
-    AuditResult,
-    CheckResult,
-    Cost,
-    Failure,
-    Finding,
-    Floats,
-    RuleBook,
-    Sample,
-    digest,
-)
+from xdl_monitor.results import AuditResult, CheckResult, Cost, Failure, Finding, RuleBook
 from xdl_monitor.seeds import stream
-from xdl_monitor.serving.binding import bind
 from xdl_monitor.serving.function_backend import FunctionBackend, ModelFunction
-from xdl_monitor.serving.labels import mismatch_warnings, outcomes
 from xdl_monitor.serving.model import Backend
 from xdl_monitor.serving.onnx_backend import OnnxBackend
-from xdl_monitor.serving.probing import probe
-from xdl_monitor.spaces.space import Space
-from xdl_monitor.spaces.table import TableSpace
 from xdl_monitor.steps import Progress, Steps, silent
-from xdl_monitor.store import open_store, store_url
-from xdl_monitor.traffic.log import Log
+from xdl_monitor.store import open_store, store_exists
 from xdl_monitor.traffic.memory import MemoryLog
-from xdl_monitor.traffic.sampling import draw_sample
-from xdl_monitor.traffic.sources import open_log
 
 SettingsLike = Settings | Mapping[str, Any] | str | os.PathLike[str]
 
@@ -72,35 +54,27 @@ def assess(
     model: str | os.PathLike[str] | ModelFunction,
     data: pd.DataFrame | pa.Table,
     settings: SettingsLike | None = None,
+    *,
+    reference: pd.DataFrame | pa.Table | None = None,
 ) -> AuditResult:
     """Audit a model on data in memory, and store nothing.
 
     `model` is the path of an ONNX file, or a function from a data frame to scores, such as a
     pipeline's `predict_proba`. `settings` are as in an audit file, less the model's path and the
-    traffic's source. Raises `InputError` if an input cannot be used.
+    traffic's source. `reference` is data from when the model was approved. Raises `InputError` if
+    an input cannot be used.
     """
-    settings, log = _settings(settings or Settings()), MemoryLog(data)
+    settings = _settings(settings or Settings())
     backend: Backend
     if callable(model):
-        backend = FunctionBackend(
-            model, dict(data.dtypes) if isinstance(data, pd.DataFrame) else {}
-        )
+        backend = function = FunctionBackend(model, settings.traffic.features)
+        data, reference = function.translated(data), function.translated(reference)
     elif isinstance(model, str | os.PathLike):
         backend = OnnxBackend(Path(model), settings.model)
     else:
         raise InputError("The model must be an ONNX file's path, or a function like predict_proba.")
-    return check(explain(_case(backend, log, settings, until=None)))
-
-
-@dataclass(frozen=True)
-class Case:
-    """A model and the traffic to judge it on, both known to be usable."""
-
-    settings: Settings
-    checks: list[Check[Any]]
-    sample: Sample
-    outcomes: Floats
-    space: Space
+    reference_log = None if reference is None else MemoryLog(reference)
+    return check(explain(Sources(backend, MemoryLog(data), settings).case(None, reference_log)))
 
 
 @dataclass(frozen=True)
@@ -110,27 +84,29 @@ class Explained:
     case: Case
     local_models: list[LocalModel]
     anchors: Anchors
-    reliance: Reliance | None
+    features_to_check: list[int]
     cost: dict[str, Cost]
     failures: dict[str, Failure]
 
 
 def sample(settings: Settings, until: datetime | None = None, progress: Progress = silent) -> Case:
-    """Load the model and draw the window's sample. Every fault in the inputs surfaces here."""
+    """Load the model, draw the samples, and look up the audit to measure drift against."""
     progress("sample")
-    store_url(settings)  # a faulty one is refused before the work, and not after it
-    if settings.model.path is None or settings.traffic.source is None:
-        raise InputError("An audit needs model.path and traffic.source.")
-    backend = OnnxBackend(settings.resolve(settings.model.path), settings.model)
-    log = open_log(settings.traffic.source, settings, [s.name for s in backend.slots if s.name])
-    return _case(backend, log, settings, until)
+    has_history = store_exists(settings)
+    case = Sources.named_by(settings).case(until)
+    if not has_history or case.reference or not any(isinstance(c, Drift) for c in case.checks):
+        return case
+    with open_store(settings) as store:
+        until = case.traffic.sample.window.until
+        baseline = baseline_among(store.earlier(settings.name, until, case.audit_id()))
+        return replace(case, baseline=store.get(baseline)) if baseline else case
 
 
 def explain(case: Case, progress: Progress = silent) -> Explained:
-    settings, space, ids = case.settings, case.space, case.sample.ids
+    settings, space, ids = case.settings, case.traffic.space, case.traffic.sample.ids
     steps = Steps(space.model, progress)
     local_models: list[LocalModel] = []
-    anchors, reliance = Anchors((), RuleBook()), None
+    anchors = Anchors((), RuleBook())
     with steps.step("explain"):
         rng = stream(settings.seed, "explain")
         local_models = explain_rows(space, ids[: settings.explain.rows], settings.explain, rng)
@@ -138,32 +114,36 @@ def explain(case: Case, progress: Progress = silent) -> Explained:
         parts = [local.ranked_parts for local in local_models[: settings.anchors.rows]]
         rng = stream(settings.seed, "anchors")
         anchors = find_anchors(space, ids[: len(parts)], parts, settings.anchors, rng)
+    features = _features_to_check(case, local_models)
     with steps.step("reliance"):
-        if case.checks:
-            reliance = measure_reliance(space, _features_to_measure(case, local_models))
-    return Explained(case, local_models, anchors, reliance, steps.cost, steps.failures)
+        for feature in features if case.checks else ():
+            case.traffic.reliance.push(feature)
+    return Explained(case, local_models, anchors, features, steps.cost, steps.failures)
 
 
 def check(explained: Explained, progress: Progress = silent) -> AuditResult:
     case, settings = explained.case, explained.case.settings
-    steps = Steps(case.space.model, progress, dict(explained.cost), dict(explained.failures))
+    steps = Steps(case.traffic.space.model, progress, {**explained.cost}, {**explained.failures})
     results: list[CheckResult] = []
     findings: list[Finding] = []
     for one in case.checks:
         with steps.step(one.name):
-            if explained.reliance is None:
-                raise RuntimeError("it needs the reliance step, which failed")
-            alpha = settings.policy.false_alarm_rate * one.alarm_share
-            outcome = one.run(
-                Context(settings, case.sample, case.outcomes, case.space, explained.reliance, alpha)
+            context = Context(
+                settings,
+                case.traffic,
+                case.labelled,
+                case.reference,
+                case.baseline,
+                explained.features_to_check,
+                alpha=settings.policy.false_alarm_rate * one.alarm_share,
             )
+            outcome = one.run(context)
             result = check_result(one, outcome)
             findings += [finding(settings.name, one, flag) for flag in outcome.flags]
         if failure := steps.failures.get(one.name):
             result = check_result(one, Outcome("failed", failure.reason))
         results.append(result)
-    findings.sort(key=lambda found: -SEVERITIES.index(found.severity))
-    return _result(explained, results, findings, steps)
+    return _result(explained, results, most_pressing_first(findings), steps)
 
 
 def record(result: AuditResult, settings: Settings) -> AuditResult:
@@ -178,56 +158,39 @@ def _settings(given: SettingsLike) -> Settings:
     return given if isinstance(given, Settings) else parse_section(Settings, given)
 
 
-def _case(backend: Backend, log: Log, settings: Settings, until: datetime | None) -> Case:
-    checks = plan_checks(settings)
-    slots = bind(backend.slots, settings, log.columns)
-    drawn = draw_sample(log, {name: slot.kind for name, slot in slots.items()}, settings, until)
-    model, drawn = probe(backend, drawn, slots, settings)
-    space = TableSpace(drawn.features, model)
-    truth = np.full(len(drawn), np.nan)
-    if drawn.labels is not None:
-        truth = outcomes(drawn.labels, model.reading, settings.traffic.unknown_labels)
-    drawn = drawn.warned(*mismatch_warnings(space.scores, truth))
-    settings, limits = within_limits(settings, space)
-    return Case(settings, checks, drawn.warned(*limits), truth, space)
-
-
-def _features_to_measure(case: Case, local_models: list[LocalModel]) -> list[int]:
+def _features_to_check(case: Case, local_models: list[LocalModel]) -> list[int]:
     """All of them or, of very many, the forbidden ones and the most important."""
-    features = case.space.features
-    ranked = global_importance([local.explanation for local in local_models], features)
-    wanted = ([item.feature for item in ranked] or features)[: affordable_features(case.space)]
-    chosen = {*wanted, *forbidden_features(case.settings, features)}
-    return [index for index, name in enumerate(features) if name in chosen]
+    space = case.traffic.space
+    ranked = global_importance([local.explanation for local in local_models], space.features)
+    wanted = ([item.feature for item in ranked] or space.features)[: affordable_features(space)]
+    chosen = {*wanted, *forbidden_features(case.settings, space.inputs)}
+    return [index for index, name in enumerate(space.features) if name in chosen]
 
 
 def _result(
     explained: Explained, checks: list[CheckResult], findings: list[Finding], steps: Steps
 ) -> AuditResult:
-    case, settings, model = explained.case, explained.case.settings, explained.case.space.model
+    case, settings, space = explained.case, explained.case.settings, explained.case.traffic.space
     explanations = tuple(local.explanation for local in explained.local_models)
-    recorded = settings.for_the_record()
-    recorded["checks"] = {one.name: one.options.model_dump(mode="json") for one in case.checks}
-    release = version("xdl-monitor")
-    inputs = [model.backend.sha256, case.sample.sha256(), case.sample.window.canonical_json()]
     return AuditResult(
-        id=digest([*inputs, recorded, release, list(steps.failures)])[:12],
+        id=case.audit_id(tuple(steps.failures)),
         name=settings.name,
         status="incomplete" if steps.failures else "complete",
         seed=settings.seed,
-        version=release,
-        window=case.sample.window,
-        model=model.info(case.space.features),
-        rows=case.sample.rows,
-        importance=global_importance(explanations, case.space.features),
+        version=version("xdl-monitor"),
+        window=case.traffic.sample.window,
+        baseline=case.baseline.id if case.baseline else None,
+        model=space.model.info(space.features),
+        rows=case.traffic.sample.rows,
+        importance=global_importance(explanations, space.features),
         explanations=explanations,
         picks=pick_explanations(explanations, settings.explain.picks),
         anchors=explained.anchors.anchors,
         rule_book=explained.anchors.rule_book,
         checks=tuple(checks),
         findings=tuple(findings),
-        warnings=(*model.warnings, *case.sample.warnings, *reliability_warnings(explanations)),
+        warnings=(*case.warnings, *reliability_warnings(explanations)),
         failures=tuple(steps.failures.values()),
         cost=steps.cost,
-        settings=recorded,
+        settings=case.recorded_settings(),
     )

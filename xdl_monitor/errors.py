@@ -8,6 +8,10 @@ class InputError(Exception):
     """A setting, model or log cannot be used. The message names the cause and the mend."""
 
 
+class EmptyWindowError(InputError):
+    """A window of a log holds no row that is wanted."""
+
+
 def nearest(name: str, known: Iterable[str]) -> str | None:
     """The known name that `name` is probably a misspelling of."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

@@ -12,10 +12,13 @@ _MISSING = {"", "?", "-", "--", ".", "\\n", "na", "n/a", "n.a.", "#n/a", "<na>"}
 _MISSING |= {"nan", "nat", "nil", "none", "null", "(null)", "missing"}
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), 1) | dict.fromkeys(("false", "f", "no", "n"), 0)
 
+_IDENTIFIER = re.compile(r"(^|[\W_])(?i:id|uuid|guid)$|[a-z]I[dD]$")
+_TIME = re.compile(r"time|date|(^|[\W_])(at|ts|dt|day|when)$", re.IGNORECASE)
+
 
 def folded(text: str) -> str:
     """Without the differences of case, spacing and Unicode form that a reader would not notice."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("\x00", "").split())
 
 
 def is_missing(text: str) -> bool:
@@ -30,6 +33,14 @@ def truth(text: str) -> int | None:
 def column_key(name: str) -> str:
     """Equal for `Hours per week`, `hours_per_week` and `hoursPerWeek`."""
     return re.sub(r"[ _.\-\ufeff]", "", folded(name))
+
+
+def names_an_identifier(column: str) -> bool:
+    return _IDENTIFIER.search(column) is not None
+
+
+def names_a_time(column: str) -> bool:
+    return _TIME.search(column) is not None
 
 
 def match_columns(wanted: Iterable[str], available: Sequence[str], where: str) -> dict[str, int]:

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 
 import matplotlib
+import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -40,11 +41,11 @@ def importance_chart(importance: Sequence[Importance], flagged: set[str]) -> Mar
 
 def interval_chart(measures: Sequence[Measure]) -> Markup:
     """Measures of one name, each with its interval, against their threshold."""
-    axes = _axes([measure.subject for measure in measures])
-    threshold = measures[0].threshold or 0
+    axes = _axes([phrases.subject(measure) for measure in measures])
+    thresholds = [measure.threshold or 0 for measure in measures]
     values = [measure.value or 0 for measure in measures]
     ends = [end for measure in measures for end in measure.interval or () if end is not None]
-    least, most = min(0, threshold, *values), max(threshold, *values)
+    least, most = min(0, *thresholds, *values), max(*thresholds, *values)
     # One very wide interval runs off the chart, so that it does not squash the others.
     span = most - least or 1
     left = max(min([least, *ends]), least - span) - 0.04 * span
@@ -57,10 +58,11 @@ def interval_chart(measures: Sequence[Measure]) -> Markup:
         axes.plot(value, row, marker, color=colour)
         beside = axes.get_yaxis_transform()
         axes.text(1.02, row, measure.verdict or "", transform=beside, va="center", color=INK)
-    axes.axvline(threshold, color=INK, linestyle="--", linewidth=1)
+    rows = np.arange(len(measures))
+    axes.vlines(thresholds, rows - 0.5, rows + 0.5, color=INK, linewidth=1)
     above = axes.get_xaxis_transform()
-    label = f"threshold {phrases.figure(threshold)}"
-    axes.text(threshold, 1.02, label, transform=above, ha="center", va="bottom", color=INK)
+    label = f"threshold {phrases.figure(thresholds[0]) if len(set(thresholds)) == 1 else ''}"
+    axes.text(thresholds[0], 1.02, label, transform=above, ha="center", va="bottom", color=INK)
     axes.set_xlim(left, right)
     axes.set_xlabel(phrases.measure_name(measures[0].name), color=INK)
     return _svg(axes, margin_inches=0.8)

@@ -73,8 +73,12 @@ def interval(measure: Measure | Finding) -> str:
     return "unbounded" if low is None and high is None else f"{figure(low)} to {figure(high)}"
 
 
+def subject(measure: Measure) -> str:
+    return f"{measure.subject} ({measure.qualifier})" if measure.qualifier else measure.subject
+
+
 def measure_name(name: str) -> str:
-    return name.replace("_", " ").capitalize()
+    return name.replace("_", " ").capitalize().replace("ndcg", "nDCG")
 
 
 def signed(weight: float, largest: float) -> str:

@@ -1,5 +1,6 @@
 """The `xdl` command. Each command imports what it needs, so that `--help` answers at once."""
 
+import io
 import json
 import os
 import sys
@@ -33,6 +34,10 @@ app = typer.Typer(
 
 AuditFile = Annotated[Path, typer.Argument(metavar="FILE", help="The audit file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+Until = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="The window's end. Default: after the newest row."),
+]
 
 
 @app.command()
@@ -68,10 +73,7 @@ def init(
 def audit(
     file: AuditFile,
     as_json: AsJson = False,
-    until: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help="The window's end. Default: after the newest row."),
-    ] = None,
+    until: Until = None,
     fail_on: Annotated[
         FailOn | None, typer.Option(help="Exit with 1 on a finding this severe, or more.")
     ] = None,
@@ -87,7 +89,7 @@ def audit(
     from xdl_monitor.traffic.windows import parse_time
 
     settings = load_settings(file)
-    end = None if until is None else parse_time(until)
+    end = parse_time(until)
     as_flow = runner.prefect_is_configured() if prefect is None else prefect
     with terminal.progress() as progress:
         delivered = (runner.run_as_flow if as_flow else runner.run_directly)(file, end, progress)
@@ -104,6 +106,47 @@ def audit(
         raise typer.Exit(Exit.FAILED)
     if fail_on and any(finding.is_at_least(fail_on.value) for finding in result.findings):
         raise typer.Exit(Exit.FINDING)
+
+
+@app.command()
+def explain(
+    file: AuditFile,
+    row: Annotated[str, typer.Option(metavar="ID", help="The row's id, or else its position.")],
+    as_json: AsJson = False,
+    until: Until = None,
+) -> None:
+    """Explain one prediction: its reasons, its rule, and what would change it."""
+    from xdl_flows import answers
+    from xdl_monitor.config import load_settings
+    from xdl_monitor.one_row import explain_row
+    from xdl_monitor.traffic.windows import parse_time
+
+    account = explain_row(load_settings(file), row, parse_time(until))
+    if as_json:
+        print(json.dumps(account.model_dump(mode="json")))
+    else:
+        answers.show_account(account)
+
+
+@app.command()
+def compare(
+    file: AuditFile,
+    other_model: Annotated[Path, typer.Argument(metavar="OTHER_MODEL", help="An ONNX file.")],
+    as_json: AsJson = False,
+    until: Until = None,
+) -> None:
+    """Tell which of two models relies less on untrustworthy features."""
+    from xdl_flows import answers, terminal
+    from xdl_monitor import comparison
+    from xdl_monitor.config import load_settings
+    from xdl_monitor.traffic.windows import parse_time
+
+    with terminal.progress() as progress:
+        compared = comparison.compare(load_settings(file), other_model, parse_time(until), progress)
+    if as_json:
+        print(json.dumps(compared.model_dump(mode="json")))
+    else:
+        answers.show_comparison(compared)
 
 
 @app.command()
@@ -144,6 +187,8 @@ def dashboard(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell
     try:
         app(prog_name="xdl")
     except InputError as error:

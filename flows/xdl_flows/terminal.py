@@ -38,7 +38,7 @@ _FEATURES_SHOWN = 5
 
 def say(message: str = "", style: str = "", *, stderr: bool = False) -> None:
     """Unwrapped, so that paths and commands can be copied."""
-    Console(stderr=stderr).print(_text(message, style), soft_wrap=True)
+    Console(stderr=stderr).print(plain(message, style), soft_wrap=True)
 
 
 @contextmanager
@@ -53,42 +53,46 @@ def progress(prefix: str = "", *, log_steps: bool = True) -> Iterator[Progress]:
         yield (lambda step: say(activity(step), stderr=True)) if log_steps else silent
         return
     with console.status("") as status:
-        yield lambda step: status.update(_text(activity(step)))
+        yield lambda step: status.update(plain(activity(step)))
 
 
 def show_verdict(result: AuditResult) -> None:
     console = Console()
     worst = result.findings[0].severity if result.findings else ""
-    console.print(_text(f"{result.name}: {phrases.headline(result)}", _STYLES.get(worst, "bold")))
-    console.print(_text(phrases.scope(result), "dim"), end="\n\n")
+    console.print(plain(f"{result.name}: {phrases.headline(result)}", _STYLES.get(worst, "bold")))
+    console.print(plain(phrases.scope(result), "dim"), end="\n\n")
     grid = Table.grid(padding=(0, 2))
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
     for section in (_findings(result), _checks(result), _behaviour(result)):
         for label, text in section:
-            grid.add_row(_text(label, _STYLES.get(label, "dim")), text)
+            grid.add_row(plain(label, _STYLES.get(label, "dim")), text)
         if section:
             grid.add_row()
     console.print(grid)
 
 
 def _findings(result: AuditResult) -> list[tuple[str, Text]]:
-    rows = [("note", _text(caveat, "yellow")) for caveat in phrases.caveats(result)]
-    rows += [(f.severity, _text(f.summary)) for f in result.findings[:_FINDINGS_SHOWN]]
-    if len(result.findings) > _FINDINGS_SHOWN:
-        rows.append(("", _text(f"and {len(result.findings) - _FINDINGS_SHOWN} more in the report")))
-    return rows
+    findings = [finding for group in result.findings_by_subject().values() for finding in group]
+    rows: list[tuple[str, Text]] = [
+        (finding.severity, plain(finding.summary)) for finding in findings[:_FINDINGS_SHOWN]
+    ]
+    if rest := [f"{finding.kind} ({finding.subject})" for finding in findings[_FINDINGS_SHOWN:]]:
+        more = ", ".join(rest[:_FINDINGS_SHOWN]) + ", …" * (len(rest) > _FINDINGS_SHOWN)
+        rows.append((f"{len(rest)} more", plain(more)))
+    return [*rows, *(("note", plain(caveat, "yellow")) for caveat in phrases.caveats(result))]
 
 
 def _checks(result: AuditResult) -> list[tuple[str, Text]]:
-    return [
-        (
-            check.status,
-            _text(check.name)
-            + _text("" if check.status == "flagged" else f"  {check.reason}", "dim"),
-        )
-        for check in result.checks
-    ]
+    """A line for each status, and the reason where a check tried and could not tell."""
+    rows: list[tuple[str, Text]] = []
+    for status in ("flagged", "failed", "inconclusive", "passed", "skipped"):
+        checks = [check for check in result.checks if check.status == status]
+        if status == "inconclusive":
+            rows += [(status, plain(c.name) + plain(f"  {c.reason}", "dim")) for c in checks]
+        elif checks:
+            rows.append((status, plain(", ".join(check.name for check in checks))))
+    return rows
 
 
 def _behaviour(result: AuditResult) -> list[tuple[str, Text]]:
@@ -96,13 +100,13 @@ def _behaviour(result: AuditResult) -> list[tuple[str, Text]]:
     if result.importance:
         top = [item for item in result.importance[:_FEATURES_SHOWN] if item.importance]
         names = ", ".join(f"{item.feature} {item.importance:.2f}" for item in top)
-        rows.append(("relies on", _text(names or "no feature")))
+        rows.append(("relies on", plain(names or "no feature")))
     if rules := result.rule_book_anchors():
         covered = percent(result.rule_book.coverage)
         extent = f"{covered} of the traffic in {count(len(rules), 'rule')}. The widest:"
-        rows += [("rule book", _text(extent)), ("", _text(rules[0].summary))]
+        rows += [("rule book", plain(extent)), ("", plain(rules[0].summary))]
     elif result.anchors:
-        rows.append(("rule book", _text(phrases.anchor_outcomes(result))))
+        rows.append(("rule book", plain(phrases.anchor_outcomes(result))))
     return rows
 
 
@@ -113,13 +117,13 @@ def show_history(audits: Sequence[AuditSummary]) -> None:
     table.add_column("Findings", overflow="fold")
     for audit in audits:
         findings = (
-            _text(f"{f.kind}: {f.subject}", _STYLES.get(f.severity, "")) for f in audit.findings
+            plain(f"{f.kind}: {f.subject}", _STYLES.get(f.severity, "")) for f in audit.findings
         )
         table.add_row(
             f"{audit.window.until or audit.recorded_at:%Y-%m-%d %H:%M}",
             audit.id,
             audit.status + (f", revision {audit.revision}" if audit.revision > 1 else ""),
-            Text("\n").join(findings) or _text("none", "dim"),
+            Text("\n").join(findings) or plain("none", "dim"),
         )
     Console().print(table)
 
@@ -130,5 +134,6 @@ def short_path(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
-def _text(text: str, style: str = "") -> Text:
+def plain(text: str, style: str = "") -> Text:
+    """Text that Rich will not read as markup, nor a terminal as escapes."""
     return Text(printable(text), style)

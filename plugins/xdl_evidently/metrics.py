@@ -123,7 +123,7 @@ class CheckMeasureCalculation(ByLabelCalculation[CheckMeasure]):
     ) -> ByLabelValue:
         result = self.result(
             {
-                measure.subject: measure.value
+                phrases.subject(measure): measure.value
                 for measure in self.metric.check_named(self.metric.check).measures
                 if measure.name == self.metric.measure and measure.value is not None
             }

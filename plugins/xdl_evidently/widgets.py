@@ -14,7 +14,11 @@ from xdl_monitor.results.wording import percent
 
 def findings(audit: AuditResult) -> list[BaseWidgetInfo]:
     verdict = CounterData(label=phrases.scope(audit), value=phrases.headline(audit))
-    rows = [(f.severity, f.kind, f.subject, f.summary, f.advice) for f in audit.findings]
+    rows = [
+        (f.severity, f.kind, f.subject, f.summary, f.advice)
+        for group in audit.findings_by_subject().values()
+        for f in group
+    ]
     return [
         counter(counters=[verdict]),
         *_table("", ["Take care"], [[caveat] for caveat in phrases.caveats(audit)]),
@@ -26,13 +30,14 @@ def measures(check: CheckResult) -> list[BaseWidgetInfo]:
     rows = [
         (
             phrases.measure_name(measure.name),
-            measure.subject,
+            phrases.subject(measure),
             phrases.figure(measure.value),
             phrases.interval(measure),
             phrases.figure(measure.threshold),
             measure.verdict or "",
         )
         for measure in check.measures
+        if check.status != "skipped"
     ]
     columns = ["Measure", "Subject", "Value", "Interval", "Threshold", "Verdict"]
     return _table(f"Check {check.name}: {check.status}", columns, rows)

@@ -12,7 +12,8 @@ def test_the_report_is_whole_literal_and_offline_in_a_browser(awkward_result, pa
     sections = page.locator("section").evaluate_all("sections => sections.map(s => s.id)")
     assert sections[:4] == ["findings", "importance", "explanations", "rule-book"]
     assert page.locator("h1").inner_text() == "<b>loans</b>"
-    assert page.locator(".finding").count() == len(awkward_result.findings) == 3
+    assert page.locator(".finding").count() == len(awkward_result.findings) >= 3
+    assert page.locator(".subject").count() == len({f.subject for f in awkward_result.findings})
     chart = page.locator("#importance svg").text_content()
     assert AWKWARD[0] in chart
     assert AWKWARD[1] in chart

@@ -8,8 +8,8 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy.exc import IntegrityError
 
 from xdl_monitor import InputError, Settings
-from xdl_monitor.store import open_store, store_url, stored_audits
-from xdl_monitor.store.database import VERSION_TABLE, connect
+from xdl_monitor.store import open_store, stored_audits
+from xdl_monitor.store.database import VERSION_TABLE, connect, store_url
 from xdl_monitor.store.tables import Table
 
 

@@ -22,9 +22,9 @@ def test_the_demos_audits_discover_its_story(tmp_path):
     shown = subprocess.check_output(command, text=True)
 
     weeks = xdl("history", tmp_path / "demo/audit.toml", "--json").json[::-1]
-    proxy, shortcut = ("confounding", "sex"), ("shortcut", "partner_referral")
+    bias = {("confounding", "sex"), ("proxy", "lifestyle_score")}
     assert [{(f["kind"], f["subject"]) for f in week["findings"]} for week in weeks] == (
-        [{proxy}] * 3 + [{proxy, shortcut}] * 3 + [set()] * 2
+        [bias] * 3 + [bias | {("shortcut", "partner_referral")}] * 3 + [set()] * 2
     )
     assert "simulated" in shown
     assert shown.count("No findings\n") == 2
@@ -57,3 +57,14 @@ def test_the_adult_example_and_its_anchors_on_independent_draws(public_data, tmp
         draws = draws_meeting(traffic, anchor.conditions, 10_000, rng)
         labels = runtime.run(None, {name: draws[[name]].to_numpy() for name in draws})[0]
         assert np.mean(labels == anchor.prediction) >= 0.95
+
+
+def test_the_mortgages_example_finds_the_leak(tmp_path):
+    subprocess.run(
+        [sys.executable, EXAMPLES / "mortgages/prepare.py", "--out", tmp_path], check=True
+    )
+    shutil.copy(EXAMPLES / "mortgages/audit.toml", tmp_path)
+
+    findings = xdl("audit", tmp_path / "audit.toml", "--json").json["findings"]
+
+    assert [finding["subject"] for finding in findings if finding["kind"] == "leak"] == ["typur"]

@@ -76,3 +76,17 @@ def test_groups_are_found_by_prefix_or_by_summing_to_one_and_flags_are_left_alon
         "job_place": ["job_place_y", "job_place_z"],
         "blue_or_green_or_red": ["blue", "green", "red"],
     }
+
+
+def test_it_infers_the_cut_off_from_logged_predictions_and_takes_the_latest_time(tmp_path):
+    x, at = RNG.normal(size=2000), pd.date_range("2026-01-01", periods=2000, freq="min")
+    served = 1 / (1 + np.exp(-x)) >= 0.31
+    log = {"signup_date": at - pd.Timedelta(days=900), "at": at, "x": x, "prediction": served}
+    pd.DataFrame(log).to_parquet("log.parquet")
+    linear_model("m.onnx", [[0, 1]])
+
+    xdl("init", "m.onnx", "log.parquet")
+
+    written = tomllib.loads((tmp_path / "audit.toml").read_text())
+    assert (written["model"]["threshold"], written["traffic"]["time"]) == (0.31, "at")
+    assert audit_quickly(tmp_path)["checks"][0]["status"] == "passed"

@@ -48,7 +48,9 @@ def logistic(**weights):
     return lambda frame: two_classes(expit(sum(w * frame[name] for name, w in weights.items())))
 
 
-def assess_with(model, data, *, features=None, label=None, model_settings=None, **sections):
+def assess_with(
+    model, data, *, features=None, label=None, model_settings=None, reference=None, **sections
+):
     """`assess` with every step off unless its section is given."""
     features = features or [name for name in data if name not in (label, "sex")]
     settings = {
@@ -58,7 +60,7 @@ def assess_with(model, data, *, features=None, label=None, model_settings=None, 
         "checks": {"only": []},
     } | sections
     settings["traffic"] = {"features": features, "label": label} | sections.get("traffic", {})
-    result = assess(model, data, settings)
+    result = assess(model, data, settings, reference=reference)
     assert not result.failures
     return result
 
@@ -84,6 +86,10 @@ def draws_meeting(frame, conditions, count, rng):
         broken = ~meets(draws, own)
         draws.loc[broken, feature] = rng.choice(frame[feature][meets(frame, own)], broken.sum())
     return draws
+
+
+def check_named(result, name):
+    return next(check for check in result.checks if check.name == name)
 
 
 def measure(result, check, name, subject):

@@ -1,33 +1,25 @@
-"""What a check is given, and what it hands back."""
+"""What a check is, and what it hands back."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, Literal, TypeVar
 
-from xdl_monitor.config import Section, Settings
-from xdl_monitor.explainers.reliance import Reliance
-from xdl_monitor.results import Evidence, Floats, Measure, Sample, Severity, Verdict
-from xdl_monitor.spaces.space import Space
+from xdl_monitor.checks.context import Context
+from xdl_monitor.config import Section
+from xdl_monitor.results import Evidence, Measure, Severity, Verdict
 
 OptionsT = TypeVar("OptionsT", bound=Section)
 
+ONE_SIDED = (
+    "Almost no row is near the model's cut-off, so few decisions could change. If production uses "
+    "another cut-off, set model.threshold."
+)
+FLIP_RATE = (
+    "The share of decisions that change when the feature is replaced by other values from the "
+    "traffic."
+)
 _CRITICAL_SHARE = 0.05
-
-
-@dataclass(frozen=True)
-class Context:
-    """`outcomes` has each sampled row's true answer, or NaN where it is not known.
-
-    `alpha` is this check's share of the audit's false-alarm rate.
-    """
-
-    settings: Settings
-    sample: Sample
-    outcomes: Floats
-    space: Space
-    reliance: Reliance
-    alpha: float
 
 
 @dataclass(frozen=True)
@@ -74,6 +66,27 @@ def status_of(verdicts: Sequence[Verdict | None]) -> Verdict:
     if "flagged" in verdicts:
         return "flagged"
     return "inconclusive" if verdicts and "passed" not in verdicts else "passed"
+
+
+def combined(parts: Sequence[Outcome]) -> Outcome:
+    """Several tests as one check. Where two flag one subject, the first speaks."""
+    verdicts = [part.status for part in parts if part.status not in ("skipped", "failed")]
+    flags: dict[tuple[str, str | None], Flag] = {}
+    for flag in (flag for part in parts for flag in part.flags):
+        flags.setdefault((flag.measure.subject, flag.measure.qualifier), flag)
+    return Outcome(
+        status_of(verdicts) if verdicts else "skipped",
+        " ".join(part.reason for part in parts if part.reason),
+        [measure for part in parts for measure in part.measures],
+        list(flags.values()),
+        [block for part in parts for block in part.evidence],
+    )
+
+
+def unsettled(measures: Sequence[Measure]) -> str:
+    """A sentence that counts the subjects left open, after a space, if there are any."""
+    left = sum(measure.verdict == "inconclusive" for measure in measures)
+    return f" {left} of {len(measures)} could not be settled." if left else ""
 
 
 def severity_of(share_of_decisions: float) -> Severity:

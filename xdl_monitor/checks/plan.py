@@ -4,13 +4,25 @@ from typing import Any
 
 from xdl_monitor.checks.check import Check, Flag, Outcome
 from xdl_monitor.checks.confounding import Confounding
+from xdl_monitor.checks.drift import Drift
 from xdl_monitor.checks.forbidden import Forbidden
+from xdl_monitor.checks.leak import Leak
+from xdl_monitor.checks.proxy import Proxy
+from xdl_monitor.checks.replay import Replay
 from xdl_monitor.checks.shortcut import Shortcut
 from xdl_monitor.config import Settings, parse_section
 from xdl_monitor.errors import InputError, suggestion
-from xdl_monitor.results import CheckResult, Finding, digest
+from xdl_monitor.results import SEVERITIES, CheckResult, Finding, digest
 
-CHECKS: tuple[type[Check[Any]], ...] = (Forbidden, Shortcut, Confounding)
+CHECKS: tuple[type[Check[Any]], ...] = (
+    Replay,
+    Forbidden,
+    Shortcut,
+    Leak,
+    Proxy,
+    Drift,
+    Confounding,
+)
 
 
 def plan_checks(settings: Settings) -> list[Check[Any]]:
@@ -58,3 +70,8 @@ def finding(audit_name: str, check: Check[Any], flag: Flag) -> Finding:
         summary=flag.summary,
         advice=flag.advice,
     )
+
+
+def most_pressing_first(findings: list[Finding]) -> list[Finding]:
+    """By severity, but for doubt about which model was audited, which undermines all else."""
+    return sorted(findings, key=lambda f: (f.kind != Replay.name, -SEVERITIES.index(f.severity)))

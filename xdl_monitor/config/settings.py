@@ -45,6 +45,8 @@ class TrafficSettings(Section):
     id: str | None = None
     time: str | None = None
     label: str | None = None
+    prediction: str | None = None
+    group: str | None = None
     window: Duration = timedelta(days=7)
     sample: int = Field(5000, ge=1, le=1_000_000)
     table: Line | None = None
@@ -57,6 +59,22 @@ class TrafficSettings(Section):
     unknown_labels: Names = ()
     one_hot: dict[str, Annotated[Names, Field(min_length=1)]] = Field(default_factory=dict)
     categories: dict[str, CodeNames] = Field(default_factory=dict)
+
+
+class LabelSettings(Section):
+    """Outcomes that arrive late, in a source of their own or in the traffic's label column."""
+
+    source: Location | None = None
+    table: Line | None = None
+    query: str | None = None
+    column: str | None = None
+    delay: Duration | None = None
+
+
+class ReferenceSettings(Section):
+    source: Location | None = None
+    table: Line | None = None
+    query: str | None = None
 
 
 class PolicySettings(Section):
@@ -113,6 +131,8 @@ class Settings(Section):
     seed: int = Field(0, ge=0, lt=2**63)
     model: ModelSettings = ModelSettings()
     traffic: TrafficSettings = TrafficSettings()
+    labels: LabelSettings = LabelSettings()
+    reference: ReferenceSettings = ReferenceSettings()
     policy: PolicySettings = PolicySettings()
     explain: ExplainSettings = ExplainSettings()
     anchors: AnchorSettings = AnchorSettings()
@@ -133,6 +153,11 @@ class Settings(Section):
         copy._folder = folder.resolve()
         return copy
 
+    def changed(self, **sections: dict[str, Any]) -> Self:
+        """These settings with some keys replaced, as in `changed(traffic={"time": None})`."""
+        updates = {name: getattr(self, name).model_copy(update=sections[name]) for name in sections}
+        return self.model_copy(update=updates)
+
     def resolve(self, location: str) -> Path:
         return (self.folder / Path(location).expanduser()).resolve()
 
@@ -143,6 +168,8 @@ class Settings(Section):
             exclude={
                 "model": {"path", "device", "threads", "batch_size"},
                 "traffic": {"source"},
+                "labels": {"source"},
+                "reference": {"source"},
                 "store": True,
                 "dashboard": True,
             },

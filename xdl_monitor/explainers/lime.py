@@ -18,6 +18,7 @@ _RIDGE = 1.0
 _PARTS_FITTED = 32
 _NOISE = 1e-6
 _FEWEST_SAMPLES = 100
+_USELESS_FIT = 0.1
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def reliability_warnings(explanations: Sequence[Explanation]) -> list[str]:
             f"Most explanations rest on fewer than {_FEWEST_SAMPLES} effective samples, so their "
             "weights are noise. Raise explain.kernel_width or explain.samples."
         )
-    if 2 * sum(explanation.is_poor for explanation in explanations) > len(explanations):
+    if explanations and np.median([e.fit for e in explanations]) < _USELESS_FIT:
         warnings.append("Most explanations fit the model poorly. Prefer the anchors to them.")
     return warnings
 

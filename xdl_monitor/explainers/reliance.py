@@ -1,7 +1,6 @@
 """How much each prediction rests on each feature. Computed once; the checks read it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -9,30 +8,58 @@ from xdl_monitor.results import Floats
 from xdl_monitor.spaces.space import Space
 
 
-@dataclass(frozen=True)
 class Reliance:
-    """What replacing one feature with other values from the traffic does to each row.
+    """What replacing a feature with other values from the sample does to each row.
 
-    For each measured feature, `push` has the model's margins less their mean under replacement, and
-    `flips` each row's chance that a replacement changes its decision.
+    A feature is measured when it is first asked about.
     """
 
-    margins: Floats
-    push: Mapping[int, Floats]
-    flips: Mapping[int, Floats]
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        self.margins = space.model.task.margins(space.scores)
+        self._measured: dict[int, tuple[Floats, Floats]] = {}
+
+    def push(self, feature: int) -> Floats:
+        """Each row's margins, less their mean when the feature is replaced."""
+        return self._of(feature)[0]
 
     def rest(self, feature: int) -> Floats:
         """The margins that the other features alone account for."""
-        return np.asarray(self.margins - self.push[feature])
+        return np.asarray(self.margins - self.push(feature))
 
+    def flips(self, feature: int) -> Floats:
+        """Each row's chance that a replacement changes its decision."""
+        return self._of(feature)[1]
 
-def measure_reliance(space: Space, features: Sequence[int]) -> Reliance:
-    task = space.model.task
-    margins = task.margins(space.scores)
-    push = {feature: np.zeros(margins.shape) for feature in features}
-    flips = {feature: np.zeros(len(margins)) for feature in features}
-    for feature in features:
-        for weight, scores in space.replacements(feature):
-            push[feature] += weight * (margins - task.margins(scores))
-            flips[feature] += weight * task.differ(space.answers, task.decide(scores))
-    return Reliance(margins, push, flips)
+    def flip_rate(self, feature: int) -> float:
+        return float(self.flips(feature).mean())
+
+    def sizes(self, feature: int) -> Floats:
+        """The size of each row's push."""
+        return np.asarray(np.linalg.norm(self.push(feature), axis=1))
+
+    def strength(self, feature: int) -> float:
+        """The mean size of the push, in standard deviations of the margins."""
+        spread = float(np.sqrt(self.margins.var(axis=0).sum()))
+        return float(self.sizes(feature).mean()) / spread if spread else 0.0
+
+    def flips_together(self, features: Sequence[int], rng: np.random.Generator) -> Floats:
+        """Each row's chance that replacing all of these changes its decision."""
+        if len(features) == 1:
+            return self.flips(features[0])
+        return self._averaged(self._space.replacements_together(features, rng) if features else ())[
+            1
+        ]
+
+    def _of(self, feature: int) -> tuple[Floats, Floats]:
+        if feature not in self._measured:
+            self._measured[feature] = self._averaged(self._space.replacements(feature))
+        return self._measured[feature]
+
+    def _averaged(self, replacements: Iterable[tuple[float, Floats]]) -> tuple[Floats, Floats]:
+        task = self._space.model.task
+        push, flips = np.zeros(self.margins.shape), np.zeros(len(self.margins))
+        for weight, scores in replacements:
+            push += weight * (self.margins - task.margins(scores))
+            flips += weight * task.differ(self._space.answers, task.decide(scores))
+        return push, flips

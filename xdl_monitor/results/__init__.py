@@ -28,6 +28,14 @@ from xdl_monitor.results.explanations import (
     RuleBook,
     Weight,
 )
+from xdl_monitor.results.questions import (
+    Change,
+    ComparedModel,
+    Comparison,
+    Counterfactual,
+    RelianceGap,
+    RowAccount,
+)
 from xdl_monitor.results.record import Record, digest
 from xdl_monitor.results.sample import (
     Column,
@@ -44,11 +52,15 @@ __all__ = [
     "SEVERITIES",
     "Anchor",
     "AuditResult",
+    "Change",
     "CheckResult",
     "Column",
     "ColumnKind",
+    "ComparedModel",
+    "Comparison",
     "Condition",
     "Cost",
+    "Counterfactual",
     "Evidence",
     "Explanation",
     "Failure",
@@ -62,6 +74,8 @@ __all__ = [
     "ModelInfo",
     "Record",
     "Rejection",
+    "RelianceGap",
+    "RowAccount",
     "RowCounts",
     "RuleBook",
     "Sample",

@@ -82,6 +82,7 @@ class AuditResult(Record):
     """Everything that one audit found; `docs/results.md` describes each field.
 
     `id` depends on the model, the sampled rows and the settings, so a repeat has the same one.
+    `baseline` is the id of the earlier audit that drift was measured against, if one was.
     """
 
     format: Literal[1] = 1
@@ -92,6 +93,7 @@ class AuditResult(Record):
     revision: int = 1
     version: str
     window: Window
+    baseline: str | None = None
     model: ModelInfo
     rows: RowCounts
     importance: tuple[Importance, ...]
@@ -105,6 +107,13 @@ class AuditResult(Record):
     failures: tuple[Failure, ...]
     cost: dict[str, Cost]
     settings: dict[str, Any]
+
+    def findings_by_subject(self) -> dict[str, list[Finding]]:
+        """Findings about one feature together, with the most pressing subject first."""
+        grouped: dict[str, list[Finding]] = {}
+        for finding in self.findings:
+            grouped.setdefault(finding.subject, []).append(finding)
+        return grouped
 
     def picked_explanations(self) -> list[Explanation]:
         by_row = {explanation.row: explanation for explanation in self.explanations}

@@ -44,6 +44,11 @@ class Column:
         codes = np.array([code_of[text] for text in cells], np.int32)
         return cls(np.array(distinct, object), codes)
 
+    @classmethod
+    def joined(cls, columns: Sequence["Column"]) -> Self:
+        """The columns end to end."""
+        return cls.of(np.concatenate([column.cells() for column in columns]))
+
     @property
     def is_numeric(self) -> bool:
         return bool(self.values.dtype != object)
@@ -88,7 +93,11 @@ class Unusable:
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows drawn from a window, in random order, so that the first so many are a sample too."""
+    """Rows drawn from a window, in random order, so that the first so many are a sample too.
+
+    `served` is what production answered, and rows with the same `groups` value are not independent.
+    A sample that was not drawn uniformly has `weights`: how many rows each one stands for.
+    """
 
     ids: tuple[str, ...]
     features: Inputs
@@ -96,6 +105,9 @@ class Sample:
     protected: Mapping[str, Column]
     window: Window
     rows: RowCounts
+    served: Column | None = None
+    groups: Column | None = None
+    weights: Column | None = None
     warnings: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -122,27 +134,33 @@ class Sample:
             worst = max(rejections, key=lambda rejection: rejection.count)
             raise InputError(f"Most of the {len(self):,} sampled rows cannot be used. {worst}")
 
-        def kept(column: Column) -> Column:
-            return Column.of(column.cells()[usable])
+        rows_left = RowCounts(
+            in_window=self.rows.in_window,
+            sampled=usable.sum(),
+            rejected=self.rows.rejected + (~usable).sum(),
+            rejections=(*self.rows.rejections, *rejections),
+        )
+        return replace(self.take(np.flatnonzero(usable)), rows=rows_left)
 
+    def take(self, rows: Ints) -> "Sample":
+        def taken(column: Column) -> Column:
+            return Column.of(column.cells()[rows])
+
+        optional = {name: getattr(self, name) for name in ("labels", "served", "groups", "weights")}
+        changes: dict[str, Any] = {k: taken(v) for k, v in optional.items() if v is not None}
         return replace(
             self,
-            ids=tuple(ids[usable]),
-            features={name: kept(column) for name, column in self.features.items()},
-            labels=None if self.labels is None else kept(self.labels),
-            protected={name: kept(column) for name, column in self.protected.items()},
-            rows=RowCounts(
-                in_window=self.rows.in_window,
-                sampled=usable.sum(),
-                rejected=self.rows.rejected + (~usable).sum(),
-                rejections=(*self.rows.rejections, *rejections),
-            ),
+            ids=tuple(self.ids[row] for row in rows),
+            features={name: taken(column) for name, column in self.features.items()},
+            protected={name: taken(column) for name, column in self.protected.items()},
+            **changes,
         )
 
     def sha256(self) -> str:
         """A hash of the ids and every value, which changes when the rows or their labels do."""
         hasher = hashlib.sha256(repr(self.ids).encode())
-        for column in (*self.features.values(), *self.protected.values(), self.labels):
+        optional = self.labels, self.served, self.groups
+        for column in (*self.features.values(), *self.protected.values(), *optional):
             if column is not None:
                 hasher.update(repr(column.values.tolist()).encode())
                 hasher.update(column.codes.astype("<i4").tobytes())

@@ -21,10 +21,9 @@ def bind(
         bound = _by_name(slots, listed, columns)
     else:
         bound = _by_position(slots, listed)
-    if settings.traffic.label in bound:
-        raise InputError(
-            f"traffic.label is {settings.traffic.label!r}, which is also one of the model's inputs."
-        )
+    for key in ("label", "prediction"):
+        if (name := getattr(settings.traffic, key)) in bound:
+            raise InputError(f"traffic.{key} is {name!r}, which is also one of the model's inputs.")
     return bound
 
 

@@ -34,16 +34,19 @@ def respell(name: str, column: Column, encoders: Sequence[spelling.Vocabulary]) 
 
     best = max(encoders, key=fit, default=None)
     known = best if best is not None and fit(best)[0] else spelling.Vocabulary(())
+    # An imputer looks up just its own marker, such as `?`, before any encoder sees the value.
+    markers = {encoder.known[0] for encoder in encoders if len(encoder.known) == 1}
+    imputed = sorted(filter(spelling.is_missing, markers))
     read: dict[str | None, str | None] = {None: None}
     unseen: dict[str, None] = {}
     for value in written:
-        match = known.match(value)
+        match = known.match(value) or (value if value in imputed else None)
         if match is None and not spelling.is_missing(value):
             match = value.strip()
             unseen[value] = None
         read[value] = match or None
     warnings = []
-    if altered := [v for v in written if (match := read[v]) and v.strip() != match.strip()]:
+    if altered := [v for v in written if (match := read[v]) and v not in (match, match.strip())]:
         warnings.append(
             f"In {name!r}, {altered[0]!r} was read as the model's {read[altered[0]]!r}. If "
             "production sends it as logged, the model does not recognise it."
@@ -56,6 +59,6 @@ def respell(name: str, column: Column, encoders: Sequence[spelling.Vocabulary]) 
         )
     blanks = [value for value in known.known if spelling.is_missing(value)]
     # pandas and scikit-learn turn a missing value into one of these.
-    usual = [value for value in blanks if value in ("", "nan", "None", "<NA>", "?")]
+    usual = [value for value in blanks if value in ("", "nan", "None", "<NA>", "?")] or imputed
     cells = np.array([read[value] for value in column.values], object)[column.codes]
     return Respelled(Column.of(cells), usual[0] if len(usual) == 1 else None, tuple(warnings))

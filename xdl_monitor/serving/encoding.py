@@ -31,11 +31,18 @@ class Source:
 class Encoder:
     """Turns features back into the model's columns, in its order."""
 
-    def __init__(self, sources: Mapping[str, Source]) -> None:
-        self.sources = sources
+    def __init__(self) -> None:
+        self._sources: dict[str, Source] = {}
+
+    def learn(self, sources: Mapping[str, Source]) -> None:
+        """Add to what earlier samples taught, as each may hold codes that the others lack."""
+        for name, source in sources.items():
+            if (known := self._sources.get(name)) and known.encoded:
+                source = Source(source.feature, {**known.encoded, **(source.encoded or {})})
+            self._sources[name] = source
 
     def __call__(self, features: Inputs) -> Inputs:
-        return {name: _encoded(source, features) for name, source in self.sources.items()}
+        return {name: _encoded(source, features) for name, source in self._sources.items()}
 
 
 def _encoded(source: Source, features: Inputs) -> Column:

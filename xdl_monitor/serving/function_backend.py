@@ -1,13 +1,15 @@
 """A Python function of a data frame, such as `pipeline.predict_proba`, as a backend."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import sklearn.base
 from numpy.typing import ArrayLike, NDArray
 
+from xdl_monitor.errors import InputError
 from xdl_monitor.results import Column, Inputs
 from xdl_monitor.serving.graph import label_text
 from xdl_monitor.serving.model import InputSlot
@@ -17,38 +19,68 @@ ModelFunction = Callable[[pd.DataFrame], ArrayLike]
 
 
 class FunctionBackend:
-    slots = (InputSlot(None, "any", repeats=True),)
+    """The engine knows only numbers and text. The function gets the user's own values back."""
+
     categories = ()
     sha256 = None
     device: Literal["cpu"] = "cpu"
     warnings = ()
 
-    def __init__(self, function: ModelFunction, dtypes: Mapping[str, object]) -> None:
-        """`dtypes` are those of the user's own frame, which the function gets back."""
+    def __init__(self, function: ModelFunction, features: Sequence[str] | None) -> None:
         self._function = function
-        self._dtypes = dtypes
+        # scikit-learn's conventions apply where the function is an estimator's method.
+        self._estimator = getattr(function, "__self__", None)
+        if hasattr(self._estimator, "classes_") and function.__name__ == "predict":
+            raise InputError(
+                "`predict` gives only labels. Pass predict_proba or decision_function."
+            )
+        fitted_on = [str(name) for name in getattr(self._estimator, "feature_names_in_", ())]
+        self._features = set(features or fitted_on)
+        self.slots = tuple(InputSlot(name, "any") for name in fitted_on) or (
+            InputSlot(None, "any", repeats=True),
+        )
+        self._dtypes: dict[str, object] = {}
+        self._originals: dict[str, dict[str | None, object]] = {}
+
+    def translated(self, data: object) -> object:
+        """The data with each feature that is not numeric as text, whose originals are kept."""
+        frame = data.to_pandas() if isinstance(data, pa.Table) else data
+        if not isinstance(frame, pd.DataFrame):
+            return data
+        frame = frame.copy(deep=False)
+        for position, name in enumerate(map(str, frame.columns)):
+            if name in self._features:
+                series = frame.iloc[:, position]
+                self._dtypes.setdefault(name, series.dtype)
+                if not pd.api.types.is_numeric_dtype(series.infer_objects()):
+                    frame.isetitem(position, self._as_text(name, series))
+        return frame
 
     def run(self, inputs: Inputs) -> NDArray[Any]:
-        frame = pd.DataFrame({name: self._array(name, column) for name, column in inputs.items()})
+        frame = pd.DataFrame({name: self._series(name, column) for name, column in inputs.items()})
         return np.asarray(self._function(frame), np.float64).reshape(len(frame), -1)
 
     def probe(self, inputs: Inputs) -> RawOutput:
-        # scikit-learn's conventions, where the function is an estimator's method.
-        estimator = getattr(self._function, "__self__", None)
-        classes = getattr(estimator, "classes_", None)
-        if classes is None:
-            is_regressor = hasattr(estimator, "__sklearn_tags__") and sklearn.base.is_regressor(
-                estimator
-            )
-            return RawOutput(self.run(inputs), likely_kind="value" if is_regressor else None)
-        names = tuple(map(label_text, np.asarray(classes).tolist()))
-        return RawOutput(self.run(inputs), classes=names)
-
-    def _array(self, name: str, column: Column) -> object:
-        dtype = self._dtypes.get(name)
-        # An object column of numbers or truth values was read as floats, and stays so.
-        values = pd.Series(
-            column.values,
-            dtype=None if pd.api.types.is_object_dtype(dtype) and column.is_numeric else dtype,
+        estimator, values = self._estimator, self.run(inputs)
+        if (classes := getattr(estimator, "classes_", None)) is not None:
+            return RawOutput(values, classes=tuple(map(label_text, np.asarray(classes).tolist())))
+        is_regressor = hasattr(estimator, "__sklearn_tags__") and sklearn.base.is_regressor(
+            estimator
         )
-        return values.array.take(column.codes)
+        return RawOutput(values, likely_kind="value" if is_regressor else None)
+
+    def _as_text(self, name: str, series: pd.Series) -> NDArray[Any]:
+        codes, distinct = pd.factorize(series)
+        texts = [str(value) or '""' for value in distinct]
+        originals = self._originals.setdefault(name, {})
+        originals.update(zip(texts, distinct, strict=True))
+        originals.setdefault(None, next(iter(series[codes < 0]), None))
+        return np.array([*texts, None], object)[np.asarray(codes, int)]
+
+    def _series(self, name: str, column: Column) -> object:
+        values, dtype = column.values, self._dtypes.get(name)
+        if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+            return column.cells().astype(dtype)  # many times quicker than a Series
+        if name in self._originals:
+            values = np.fromiter(map(self._originals[name].get, values), object, len(values))
+        return pd.Series(pd.Series(values, dtype=dtype).array.take(column.codes), dtype=dtype)

@@ -13,7 +13,9 @@ from xdl_monitor.serving.outputs import OutputReading
 _ENOUGH_TO_JUDGE = 200
 
 
-def outcomes(labels: Column, reading: OutputReading, unknown: Sequence[str]) -> Floats:
+def outcomes(
+    labels: Column, reading: OutputReading, unknown: Sequence[str], key: str = "traffic.label"
+) -> Floats:
     """Each row's true class index or value, and NaN where it is missing or spelled as `unknown`."""
     unknowns = spelling.Vocabulary(unknown)
     # Without names of its own, a model's classes are its output's positions.
@@ -40,7 +42,7 @@ def outcomes(labels: Column, reading: OutputReading, unknown: Sequence[str]) -> 
             else "the model outputs a value. If it is a classifier, set model.output"
         )
         raise InputError(
-            f"traffic.label holds {listing(strangers, 5)}, but {expected}. Labels that mean "
+            f"{key} holds {listing(strangers, 5)}, but {expected}. Labels that mean "
             "no outcome yet belong in traffic.unknown_labels."
         )
     return truths[labels.codes]

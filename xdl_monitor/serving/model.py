@@ -8,10 +8,16 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from xdl_monitor.errors import first_line
 from xdl_monitor.results import ColumnKind, Floats, Inputs, ModelInfo
 from xdl_monitor.serving.outputs import OutputReading, RawOutput
 
 MOST_INPUTS = 25_000
+_PERTURBED = "the model failed on a row that mixes values from different rows"
+
+
+class ModelError(Exception):
+    """The model scored the traffic, but not a perturbation of it."""
 
 
 @dataclass(frozen=True)
@@ -75,14 +81,17 @@ class Model:
     def score(self, inputs: Inputs) -> Floats:
         """Class probabilities, or the value, with a row for each input."""
         started = perf_counter()
-        outputs = [
-            self.backend.run(batch) for batch in batches(self._encode(inputs), self.batch_size)
-        ]
+        try:
+            outputs = [
+                self.backend.run(batch) for batch in batches(self._encode(inputs), self.batch_size)
+            ]
+        except Exception as error:  # the model is the user's code, and may raise anything
+            raise ModelError(f"{_PERTURBED}: {first_line(error)}") from error
         self.seconds += perf_counter() - started
         scores = self.reading.scores(np.concatenate(outputs))
         self.queries += len(scores)
         if not np.isfinite(scores).all():
-            raise ArithmeticError("the model answered NaN or infinity for a perturbed row")
+            raise ModelError(f"{_PERTURBED}: it answered NaN or infinity")
         return scores
 
     @property

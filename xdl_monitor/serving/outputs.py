@@ -6,10 +6,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from xdl_monitor import spelling
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError, listing
 from xdl_monitor.results import Column, Floats
-from xdl_monitor.results.wording import percent
+from xdl_monitor.results.wording import cell, percent
 from xdl_monitor.serving.task import Classification, Regression, Task
 
 OutputKind = Literal["probabilities", "logits", "scores", "value"]
@@ -17,6 +18,8 @@ OutputKind = Literal["probabilities", "logits", "scores", "value"]
 # Half-precision and quantised probabilities miss 1 by this much.
 _SUM_TOLERANCE = 0.02
 _RANGE_TOLERANCE = 1e-3
+# Up to this many different labels may be two classes and some codes for "unknown".
+_FEW_OUTCOMES = 5
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,10 @@ def read_output(output: RawOutput, outcomes: Column | None, settings: Settings) 
     if kind == "scores":
         warning = "The model gives scores, so its probabilities here only rank the rows."
         reading = replace(reading, warnings=(warning,))
+    is_unconfirmed = not (output.likely_kind or output.classes or model.classes or outcomes)
+    if kind == "logits" and model.output == "auto" and is_unconfirmed:
+        warning = "The output was taken to be logits of classes. Confirm that in model.output."
+        reading = replace(reading, warnings=(warning,))
     return reading if model.threshold else _agreeing_with_labels(reading, output)
 
 
@@ -105,7 +112,7 @@ def _guess_kind(output: RawOutput, outcomes: Column | None, settings: Settings) 
             )
         return "scores" if is_classifier else "logits"
     # One number may be a probability, a logit or a value. What it is used for has to tell.
-    distinct_outcomes = 0 if outcomes is None else int((~outcomes.is_missing).sum())
+    distinct_outcomes = _distinct_outcomes(outcomes, settings)
     if is_classifier or settings.model.classes or distinct_outcomes == 2:
         return (
             "probabilities"
@@ -114,11 +121,19 @@ def _guess_kind(output: RawOutput, outcomes: Column | None, settings: Settings) 
             if is_classifier
             else "logits"
         )
-    if outcomes is not None and outcomes.is_numeric and distinct_outcomes > 2:
+    if distinct_outcomes > _FEW_OUTCOMES:
         return "value"
     raise InputError(
         f"The model outputs one number, from {values.min():.3g} to {values.max():.3g}. Set "
         'model.output to "value" for a regression, or else to "logits" or "probabilities".'
+    )
+
+
+def _distinct_outcomes(outcomes: Column | None, settings: Settings) -> int:
+    unknown = spelling.Vocabulary(settings.traffic.unknown_labels)
+    texts = [] if outcomes is None else map(cell, outcomes.values[~outcomes.is_missing])
+    return len(
+        {spelling.folded(t) for t in texts if not spelling.is_missing(t) and not unknown.match(t)}
     )
 
 

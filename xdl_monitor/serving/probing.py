@@ -7,7 +7,7 @@ import numpy as np
 
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError, first_line, listing
-from xdl_monitor.results import Floats, Inputs, Ints, Sample, Unusable
+from xdl_monitor.results import Column, Floats, Inputs, Ints, Sample, Unusable
 from xdl_monitor.serving.categories import respell
 from xdl_monitor.serving.encoding import Encoder, Source, decode
 from xdl_monitor.serving.model import Backend, InputSlot, Model, batches
@@ -18,24 +18,38 @@ _ROWS_TRIED_ALONE = 16
 _SAME_SCORE = 1e-3
 
 
-def probe(
-    backend: Backend, sample: Sample, slots: Mapping[str, InputSlot], settings: Settings
-) -> tuple[Model, Sample]:
-    """The model, ready to score, and the sample less the rows that it cannot answer."""
-    sample, sources = decode(sample.without(_not_whole(sample.features, slots)), slots, settings)
-    vocabularies = [Vocabulary(known) for known in backend.categories]
-    for name in (name for name, slot in slots.items() if slot.kind == "text"):
-        respelled = respell(name, sample.features[name], vocabularies)
-        sample = replace(sample, features={**sample.features, name: respelled.column})
-        sample = sample.warned(*respelled.warnings)
-        if respelled.for_missing:
-            sources[name] = Source(name, {None: respelled.for_missing})
-    encode, size = Encoder(sources), settings.model.batch_size
-    sample = sample.without(_unanswered(backend, encode(sample.features), size))
-    output = _answers(backend, encode(sample.features), size)
-    reading = read_output(output, sample.labels, settings)
-    sample = sample.warned(*_batch_dependence(backend, encode(sample.features), output, reading))
-    return Model(backend, encode, reading, size), sample
+class Fitter:
+    """Makes each of an audit's samples fit the model, with one encoding for them all."""
+
+    def __init__(
+        self, backend: Backend, slots: Mapping[str, InputSlot], settings: Settings
+    ) -> None:
+        self._backend, self._slots, self._settings = backend, slots, settings
+        self._vocabularies = [Vocabulary(known) for known in backend.categories]
+        self._encode = Encoder()
+
+    def fit(self, sample: Sample) -> Sample:
+        """The sample in the features' own terms, less the rows that the model cannot answer."""
+        sample = sample.without(_not_whole(sample.features, self._slots))
+        sample, sources = decode(sample, self._slots, self._settings)
+        for name in (name for name, slot in self._slots.items() if slot.kind == "text"):
+            respelled = respell(name, sample.features[name], self._vocabularies)
+            sample = replace(sample, features={**sample.features, name: respelled.column})
+            sample = sample.warned(*respelled.warnings)
+            if respelled.for_missing:
+                sources[name] = Source(name, {None: respelled.for_missing})
+        self._encode.learn(sources)
+        inputs = self._encode(sample.features)
+        return sample.without(_unanswered(self._backend, inputs, self._settings.model.batch_size))
+
+    def probe(self, fitted: Sample, labels: Column | None) -> Model:
+        """The model, with its output read from its answers on a fitted sample."""
+        inputs, size = self._encode(fitted.features), self._settings.model.batch_size
+        output = _answers(self._backend, inputs, size)
+        reading = read_output(output, labels, self._settings)
+        warnings = _batch_dependence(self._backend, inputs, output, reading)
+        reading = replace(reading, warnings=(*reading.warnings, *warnings))
+        return Model(self._backend, self._encode, reading, size)
 
 
 def _not_whole(features: Inputs, slots: Mapping[str, InputSlot]) -> list[Unusable]:

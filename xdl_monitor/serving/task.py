@@ -25,6 +25,9 @@ class Task(Protocol):
     def margins(self, scores: Floats) -> Floats:
         """The scores on a scale where effects add up."""
 
+    def from_margins(self, margins: Floats) -> Floats:
+        """The scores that have these margins."""
+
     def explained_column(self, answer: float) -> int:
         """The column of the scores that an explanation of this answer is about."""
 
@@ -54,6 +57,10 @@ class Classification:
         """Log-probabilities less their mean, so two columns differ by their classes' log-odds."""
         logs = np.log(np.maximum(scores, _SMALLEST_PROBABILITY))
         return np.asarray(logs - logs.mean(axis=1, keepdims=True))
+
+    def from_margins(self, margins: Floats) -> Floats:
+        odds = np.exp(margins - margins.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
     def explained_column(self, answer: float) -> int:
         return int(answer)
@@ -86,6 +93,9 @@ class Regression:
 
     def margins(self, scores: Floats) -> Floats:
         return scores
+
+    def from_margins(self, margins: Floats) -> Floats:
+        return margins
 
     def explained_column(self, answer: float) -> int:
         return 0

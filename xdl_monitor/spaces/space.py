@@ -107,6 +107,23 @@ class Space(Protocol):
         The weights sum to 1, and together stand for a replacement drawn from the traffic.
         """
 
+    def replacements_together(
+        self, features: Sequence[int], rng: np.random.Generator
+    ) -> Iterator[tuple[float, Floats]]:
+        """The same for several features at once, which take their values from one other row."""
+
+    def levels(self, feature: int) -> Ints:
+        """Each row's value of the feature, as one of some levels that are finer than its bins."""
+
+    def own_effects(self, feature: int, others: Inputs) -> tuple[Floats, Floats]:
+        """The mean margins of some of this sample's rows, given another row's value of the feature.
+
+        For each row of this sample, and then for each of `others`.
+        """
+
+    def edits(self, row: Inputs) -> tuple[Inputs, Floats]:
+        """The inputs that differ from this one row in one feature, and by how much, from 0 to 1."""
+
     def rules(self) -> Rules[Any]: ...
 
     def vectors(self) -> Vectors: ...

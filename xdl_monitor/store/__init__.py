@@ -1,6 +1,5 @@
 """The SQL store: the one source of truth, from which every view can be rebuilt."""
 
-from xdl_monitor.store.database import store_url
-from xdl_monitor.store.store import AuditSummary, Store, open_store, stored_audits
+from xdl_monitor.store.store import AuditSummary, Store, open_store, store_exists, stored_audits
 
-__all__ = ["AuditSummary", "Store", "open_store", "store_url", "stored_audits"]
+__all__ = ["AuditSummary", "Store", "open_store", "store_exists", "stored_audits"]

@@ -71,6 +71,22 @@ class Store:
             row = session.exec(select(AuditRow).where(AuditRow.id == audit_id)).one()
             return rows.result_of(row, lambda sha256: session.get(BlobRow, sha256))
 
+    def earlier(self, name: str, until: datetime | None, audit_id: str) -> Iterator[AuditResult]:
+        """Other audits whose windows ended no later, the latest first.
+
+        If this audit is stored already, only those that it could see when it was.
+        """
+        query = select(AuditRow.id).where(AuditRow.name == name)
+        if until is not None:
+            query = query.where(col(AuditRow.until) <= until)
+        with Session(self._engine) as session:
+            number = session.exec(select(AuditRow.number).where(AuditRow.id == audit_id)).first()
+            if number is not None:
+                query = query.where(col(AuditRow.number) < number)
+            order = col(AuditRow.until).desc(), col(AuditRow.number).desc()
+            ids = session.exec(query.order_by(*order)).all()
+        return map(self.get, ids)
+
     def history(self, name: str) -> list[AuditSummary]:
         """The audits of this name, with the newest window first, and its newest revision first."""
         with Session(self._engine) as session:
@@ -126,9 +142,13 @@ def open_store(settings: Settings) -> Iterator[Store]:
         engine.dispose()
 
 
+def store_exists(settings: Settings) -> bool:
+    return Path(str(store_url(settings).database)).exists()
+
+
 def stored_audits(settings: Settings) -> list[AuditSummary]:
     """The audit's history, without creating a store just to find it empty."""
-    if not Path(str(store_url(settings).database)).exists():
+    if not store_exists(settings):
         return []
     with open_store(settings) as store:
         return store.history(settings.name)

@@ -65,11 +65,15 @@ def tidied(cells: NDArray[Any]) -> NDArray[Any]:
     """Each value in its commonest spelling, with None for every spelling of a missing one."""
     if cells.dtype != object:
         return cells
+
+    def key(cell: str) -> str:
+        return spelling.folded(cell).removesuffix(".")
+
     commonest: dict[str, str] = {}
     for cell, _ in Counter(filter(None, cells)).most_common():
         if not spelling.is_missing(cell):
-            commonest.setdefault(spelling.folded(cell), cell.strip())
-    return np.array([cell and commonest.get(spelling.folded(cell)) for cell in cells], object)
+            commonest.setdefault(key(cell), cell.strip())
+    return np.array([cell and commonest.get(key(cell)) for cell in cells], object)
 
 
 def ids(array: pa.Array, name: str) -> pa.Array:

@@ -53,7 +53,7 @@ class DatabaseLog(Log):
         query = self._select([time_column])
         (time,) = query.selected_columns
         # Text need not sort as time does.
-        if not isinstance(self._any_time(time_column), str):
+        if not isinstance(self._any_time(time_column), str | None):
             query = query.where(time.is_not(None)).order_by(time.desc()).limit(1)
         return self._read(query, [time_column])
 
@@ -63,9 +63,13 @@ class DatabaseLog(Log):
         return sql.select(*own).select_from(self._rows)
 
     def _any_time(self, column: str) -> object:
+        """One of the column's times, or None if it mixes numbers and text, as SQLite allows."""
         query = self._select([column])
+        (time,) = query.selected_columns
         with self._connection() as connection:
-            return connection.scalar(query.where(query.selected_columns[0].is_not(None)).limit(1))
+            ends = query.with_only_columns(sql.func.min(time), sql.func.max(time))
+            least, greatest = connection.execute(ends).one()
+        return greatest if isinstance(least, str) == isinstance(greatest, str) else None
 
     def _during(self, period: Period) -> sql.ColumnElement[bool]:
         """A condition that keeps every row of the period, and few others."""

@@ -1,7 +1,7 @@
 """A uniform sample of a stream, in constant memory."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +14,27 @@ from xdl_monitor.traffic.log import Batch
 
 @dataclass(frozen=True)
 class Piece:
-    """The rows of one batch that are still in the running, with their ids and keys."""
+    """The rows of one batch that are still in the running, with their ids and keys.
+
+    `weight` is how many rows each stands for, relative to those of other pieces.
+    """
 
     batch: Batch
     ids: NDArray[Any]
     keys: NDArray[np.uint64]
+    weight: float = 1.0
 
     def take(self, rows: Ints) -> "Piece":
         batch = replace(self.batch, table=self.batch.table.take(rows))
-        return Piece(batch, self.ids[rows], self.keys[rows])
+        return replace(self, batch=batch, ids=self.ids[rows], keys=self.keys[rows])
+
+
+class Collector(Protocol):
+    """Chooses rows from those of a window."""
+
+    def offer(self, batch: Batch, rows: Ints, ids: NDArray[Any]) -> None: ...
+
+    def draw(self) -> list[Piece]: ...
 
 
 class Reservoir:
@@ -37,10 +49,12 @@ class Reservoir:
         self._salt = stream(seed, "sample").integers(2**64, dtype=np.uint64)
         self._pieces: list[Piece] = []
         self._held = 0
+        self.offered = 0
         self._largest_kept = np.uint64(2**64 - 1)
 
     def offer(self, batch: Batch, rows: Ints, ids: NDArray[Any]) -> None:
         """Consider these rows of the batch, whose ids are strings or positions."""
+        self.offered += len(rows)
         keys = hash_array(hash_array(ids, categorize=False) ^ self._salt)
         running = np.flatnonzero(keys <= self._largest_kept)
         running = running[np.argsort(keys[running], kind="stable")[: self._size]]
@@ -51,18 +65,15 @@ class Reservoir:
         if self._held >= 2 * self._size:
             self._prune()
 
-    def draw(self) -> tuple[list[Piece], Ints]:
-        """The sample in pieces, and the order that sorts their rows, end to end, by key."""
-        if not self._pieces:
-            return [], np.empty(0, int)
-        self._prune()
-        return self._pieces, np.argsort(self._keys(), kind="stable")
-
-    def _keys(self) -> NDArray[np.uint64]:
-        return np.concatenate([piece.keys for piece in self._pieces])
+    def draw(self, size: int | None = None) -> list[Piece]:
+        """The sample, or a smaller one, in pieces. Sorted by key, its rows are in random order."""
+        self._size = size or self._size
+        if self._pieces:
+            self._prune()
+        return self._pieces
 
     def _prune(self) -> None:
-        keys = self._keys()
+        keys = np.concatenate([piece.keys for piece in self._pieces])
         smallest = np.argsort(keys, kind="stable")[: self._size]
         if len(smallest) == self._size:
             self._largest_kept = keys[smallest[-1]]
@@ -75,3 +86,15 @@ class Reservoir:
             if kept.any()
         ]
         self._held = len(smallest)
+
+
+class RowFinder(Reservoir):
+    """Keeps the one row that has this id."""
+
+    def __init__(self, row_id: str) -> None:
+        super().__init__(size=1, seed=0)
+        self._row_id = row_id
+
+    def offer(self, batch: Batch, rows: Ints, ids: NDArray[Any]) -> None:
+        is_wanted = ids.astype(str) == self._row_id
+        super().offer(batch, rows[is_wanted], ids[is_wanted])

@@ -9,26 +9,38 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from xdl_monitor.config import Settings
-from xdl_monitor.errors import InputError, suggestion
+from xdl_monitor.errors import EmptyWindowError, InputError, listing, suggestion
 from xdl_monitor.results import Column, ColumnKind, Sample, Unusable
+from xdl_monitor.results.wording import count
 from xdl_monitor.spelling import match_columns
 from xdl_monitor.traffic import cells
 from xdl_monitor.traffic.log import Log
+from xdl_monitor.traffic.reservoir import Collector, Reservoir
 from xdl_monitor.traffic.scan import Scan
 
 _FEW_ROWS = 100
 
 
 def draw_sample(
-    log: Log, features: Mapping[str, ColumnKind], settings: Settings, until: datetime | None = None
+    log: Log,
+    features: Mapping[str, ColumnKind],
+    settings: Settings,
+    until: datetime | None = None,
+    collector: Collector | None = None,
 ) -> Sample:
+    """Uniform, unless a `collector` chooses the rows."""
     traffic = settings.traffic
     # A one-hot group is no column of the log; it is put together later.
     protected = [name for name in settings.policy.protected if name not in traffic.one_hot]
     columns = _needed_columns(log, features, protected, settings)
     scan = Scan(log, settings, until)
-    counts = scan.run(columns)
-    pieces, order = scan.reservoir.draw()
+    collector = collector or Reservoir(traffic.sample, settings.seed)
+    counts = scan.run(columns, collector)
+    if not (pieces := collector.draw()):
+        raise EmptyWindowError(f"{log.name} has no such row.")
+    order = np.argsort(np.concatenate([piece.keys for piece in pieces]), kind="stable")
+    weights = np.concatenate([np.full(len(piece.keys), piece.weight) for piece in pieces])[order]
+    counts = counts.model_copy(update={"sampled": len(order)})
     batches = [piece.batch for piece in pieces]
     ids = np.concatenate([piece.ids for piece in pieces])[order].astype(str).tolist()
     unusable = [Unusable(pd.Index(ids).duplicated(), f"the id in {traffic.id!r} is a repeat")]
@@ -49,7 +61,6 @@ def draw_sample(
     def inferred(name: str) -> NDArray[Any]:
         return cells.inferred(batches, name, traffic.decimal)[order]
 
-    few = f"Only {counts.sampled} rows were audited, which is too few to settle much."
     sample = Sample(
         ids=tuple(ids),
         features={name: Column.of(feature(name, kind)) for name, kind in features.items()},
@@ -57,9 +68,26 @@ def draw_sample(
         protected={name: Column.of(cells.tidied(inferred(name))) for name in protected},
         window=scan.window,
         rows=counts,
-        warnings=(*log.warnings, *([few] if counts.sampled < _FEW_ROWS else [])),
+        served=Column.of(inferred(traffic.prediction)) if traffic.prediction else None,
+        groups=Column.of(cells.texts(batches, traffic.group)[order]) if traffic.group else None,
+        weights=Column.of(weights) if np.ptp(weights) else None,
+        warnings=tuple(log.warnings),
     )
-    return sample.without(unusable)
+    if len(features) > 2:
+        # Such as a health check that shares the log with the requests.
+        is_blank = np.all([c.is_missing[c.codes] for c in sample.features.values()], axis=0)
+        unusable.append(Unusable(is_blank, "every feature is missing"))
+    sample = sample.without(unusable)
+    return sample.warned(*_doubts(sample))
+
+
+def _doubts(sample: Sample) -> list[str]:
+    doubts = []
+    if len(sample) < _FEW_ROWS:
+        doubts.append(f"The sample has only {count(len(sample), 'row')}, too few to settle much.")
+    if blank := [name for name, column in sample.features.items() if column.is_missing.all()]:
+        doubts.append(f"No sampled row has a value for {listing(blank)}, so its effect is unknown.")
+    return doubts
 
 
 def _needed_columns(
@@ -71,6 +99,8 @@ def _needed_columns(
         "traffic.id": [traffic.id],
         "traffic.time": [traffic.time],
         "traffic.label": [traffic.label],
+        "traffic.prediction": [traffic.prediction],
+        "traffic.group": [traffic.group],
         "policy.protected": protected,
     }
     needed = {name: key for key, names in named_by.items() for name in names if name is not None}

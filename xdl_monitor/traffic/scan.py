@@ -1,4 +1,4 @@
-"""One pass over a log: offers the window's rows to a reservoir, and counts the unusable ones."""
+"""One pass over a log: offers the window's rows to a collector, and counts the unusable ones."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,11 +8,11 @@ from itertools import islice
 import numpy as np
 
 from xdl_monitor.config import Settings
-from xdl_monitor.errors import InputError
+from xdl_monitor.errors import EmptyWindowError, InputError
 from xdl_monitor.results import Ints, Mask, Rejection, RowCounts, Window
 from xdl_monitor.traffic import cells
 from xdl_monitor.traffic.log import Batch, Log, Period
-from xdl_monitor.traffic.reservoir import Reservoir
+from xdl_monitor.traffic.reservoir import Collector
 from xdl_monitor.traffic.times import TimeColumn
 from xdl_monitor.traffic.windows import period_ending, within
 
@@ -28,15 +28,15 @@ class Scan:
             raise InputError("A window needs traffic.time, the column that dates each row.")
         self._period = period = self._dated[1] if self._dated else None
         self.window = Window(since=period.since, until=period.until) if period else Window()
-        self.reservoir = Reservoir(self._traffic.sample, settings.seed)
         self._position = self._lines = self._in_window = 0
         self._rejected: Counter[str] = Counter()
         self._examples: defaultdict[str, list[str]] = defaultdict(list)
 
-    def run(self, columns: Sequence[str]) -> RowCounts:
+    def run(self, columns: Sequence[str], collector: Collector) -> RowCounts:
+        """The counts, but for how many rows the collector keeps."""
         for batch in self._log.batches(columns, self._period):
             self._position += batch.passed_over
-            self._offer(batch)
+            self._offer(batch, collector)
             self._position += len(batch.table)
             self._lines += batch.passed_over + len(batch.table) + len(batch.faults)
         rejections = tuple(
@@ -47,15 +47,15 @@ class Scan:
             raise InputError(f"Too few rows of {self._log.name} can be used. {rejections[0]}")
         if not self._in_window:
             where = f" in {self.window}" if self._period else ""
-            raise InputError(f"{self._log.name} has no rows{where}.")
+            raise EmptyWindowError(f"{self._log.name} has no rows{where}.")
         return RowCounts(
             in_window=self._in_window,
-            sampled=min(self._in_window, self._traffic.sample),
+            sampled=0,
             rejected=self._rejected.total(),
             rejections=rejections,
         )
 
-    def _offer(self, batch: Batch) -> None:
+    def _offer(self, batch: Batch, collector: Collector) -> None:
         for reason, place in batch.faults:
             self._reject(reason, 1, [place])
         rows = np.arange(len(batch.table))
@@ -69,7 +69,7 @@ class Scan:
             unnamed = named.is_null().to_numpy(zero_copy_only=False)
             self._reject_cells(batch, rows, unnamed, self._traffic.id, "is missing")
             rows, ids = rows[~unnamed], named.drop_null().to_numpy(zero_copy_only=False)
-        self.reservoir.offer(batch, rows, ids)
+        collector.offer(batch, rows, ids)
         self._in_window += len(rows)
 
     def _reject_cells(self, batch: Batch, rows: Ints, bad: Mask, column: str, fault: str) -> None:

@@ -72,13 +72,17 @@ class TimeColumn:
         known, time_format = numbers[np.isfinite(numbers)], self._settings.time_format
         if not len(known):
             return np.full(len(numbers), "NaT", "datetime64[us]")
-        typical = float(np.median(known))
+        typical = float(np.quantile(known, 0.5, method="lower"))
         if time_format == "excel":
             return self._localised(
                 _after_1970(np.round((numbers - _EXCEL_DAYS_BEFORE_1970) * 864e5), 1e3)
             )
         if units := epoch_units_per_second(typical, time_format):
-            return _after_1970(numbers, units)
+            if time_format is not None:
+                return _after_1970(numbers, units)
+            # Each by its own size, as a logger may change its unit midway.
+            fits = [(numbers / unit >= 1e8) & (numbers / unit < 1e11) for unit in _EPOCHS.values()]
+            return _after_1970(numbers, np.select(fits, list(_EPOCHS.values()), np.nan))
         digits = pd.Series([f"{number:.0f}" for number in numbers])
         time_format = time_format or _compact_format(typical)
         if time_format is None:
@@ -101,7 +105,7 @@ class TimeColumn:
             with suppress(pa.ArrowInvalid):
                 return self._typed(pc.cast(text, plain))
         local, offsets = _split_zones(pc.utf8_upper(text))
-        times = _guessing_formats(self._year_first(local).to_pandas())
+        times = _on_any_clock(self._year_first(local).to_pandas())
         return np.where(np.isnat(offsets), self._localised(times), times - offsets)
 
     def _year_first(self, text: pa.Array) -> pa.Array:
@@ -118,7 +122,7 @@ class TimeColumn:
         """Settled by the whole log, since one day's file seldom can."""
         if self._settings.day_first is not None:
             return self._settings.day_first
-        orders, example = set(), None
+        orders, example, firsts, years = set(), None, set(), set()
         for batch in self._log.batches([self._name]):
             text = pc.utf8_trim_whitespace(cells.as_strings(batch.column(self._name), self._name))
             days = pc.utf8_slice_codeunits(text, 0, len("31/12/2026")).unique()
@@ -126,11 +130,18 @@ class TimeColumn:
                 pc.extract_regex(days, _DAY_AND_MONTH.removesuffix(r"\b")).drop_null().to_pylist()
             ):
                 first, second = int(date["first"]), int(date["second"])
+                firsts.add(first)
+                years.add(date["year"])
                 # Nobody writes month.day.year with points.
                 if (first > 12) != (second > 12) or date["mark"] == ".":
                     orders.add(second <= 12)
                 elif first != second:
                     example = date["mark"].join([date["first"], date["second"], date["year"]])
+        if max(map(len, years), default=4) == 2 and len(years) > 2 >= len(firsts):
+            raise InputError(
+                f"traffic.time: the column {self._name!r} seems to have a short year first. Set "
+                'traffic.time_format, such as "%y/%m/%d %H:%M".'
+            )
         if len(orders) == 1 or (not orders and example is None):
             return orders != {False}
         problem = "holds both orders" if orders else f"holds {example!r}, which could be either"
@@ -148,11 +159,13 @@ def epoch_units_per_second(number: float, time_format: str | None) -> int | None
 
 
 def _compact_format(number: float) -> str | None:
-    formats = {1e4: "%Y%m%d", 1e10: "%Y%m%d%H%M%S"}
-    return next((formats[scale] for scale in formats if 1900 <= number / scale < 2200), None)
+    """The format of a number like 20260314 or 202603141230, if it is one."""
+    digits = f"{number:.0f}"
+    is_date = re.fullmatch(r"(199|20\d)\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?", digits)
+    return "%Y%m%d%H%M%S"[: len(digits) - 2] if is_date else None
 
 
-def _after_1970(counts: Floats, per_second: float) -> Times:
+def _after_1970(counts: Floats, per_second: Floats | float) -> Times:
     micros = np.round(counts * (1e6 / per_second))
     return np.where(np.abs(micros) < 1e17, micros, np.nan).astype("datetime64[us]")
 
@@ -182,18 +195,27 @@ def _split_zones(text: pa.Array) -> tuple[pa.Array, NDArray[Any]]:
     )
 
 
+def _on_any_clock(text: pd.Series) -> Times:
+    """pandas cannot guess a 12-hour format from most hours, so AM and PM are applied here."""
+    times = _guessing_formats(text.str.replace(r" ?[AP]M$", "", regex=True))
+    hours = (times - times.astype("datetime64[D]")).astype("timedelta64[h]").astype(int)
+    is_am, is_pm = (text.str.endswith(half).to_numpy(bool) for half in ("AM", "PM"))
+    shifts = 12 * (is_pm & (hours < 12)) - 12 * (is_am & (hours == 12))
+    return np.asarray(times + shifts.astype("timedelta64[h]"))
+
+
 def _guessing_formats(text: pd.Series) -> Times:
     """Tries the format of a cell that is still unread on all the others, a few times over."""
     times = _with_format(text, "ISO8601").copy()
+    for unguessed in ("%d-%b-%y", "%d-%b-%y %H:%M", "%d-%b-%y %H:%M:%S", "%b-%Y"):
+        times[np.isnat(times)] = _with_format(text[np.isnat(times)], unguessed)
     untried = text[np.isnat(times) & text.str.contains(r"\d{4}")]
     for _ in range(_MOST_FORMATS):
         if untried.empty:
             break
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            time_format = guess_datetime_format(
-                untried.iloc[0].title().replace("Am", "AM").replace("Pm", "PM")
-            )
+            time_format = guess_datetime_format(untried.iloc[0].title())
         if time_format and "%d" in time_format and "%Z" not in time_format:
             times[untried.index] = _with_format(untried, time_format)
         untried = untried.iloc[1:][np.isnat(times[untried.index[1:]])]

@@ -12,10 +12,10 @@ from xdl_monitor.traffic.log import Log, Period
 from xdl_monitor.traffic.times import TimeColumn, Times
 
 
-def parse_time(text: str) -> datetime:
-    """A time that the user typed, in ISO 8601."""
+def parse_time(text: str | None) -> datetime | None:
+    """A time that the user typed, in ISO 8601, if they typed one."""
     try:
-        return _in_utc(datetime.fromisoformat(text))
+        return None if text is None else _in_utc(datetime.fromisoformat(text))
     except (ValueError, OverflowError):
         raise InputError(
             f"{text!r} is not a time. Write 2026-03-08 or 2026-03-08T12:00:00Z."

@@ -5,6 +5,7 @@ favour men, and a bought-in lifestyle score gives away an applicant's sex. And a
 applicants whom it refers, until one week it stops.
 """
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -69,27 +70,16 @@ def applications(week: int, rows: int, rng: np.random.Generator) -> pd.DataFrame
     return frame
 
 
-def train(history: pd.DataFrame, *, reweigh: bool) -> bytes:
-    """A scorecard as an ONNX file. It never takes `sex` as an input.
-
-    Reweighing (Kamiran and Calders, 2012) makes sex and decision independent in training.
-    """
+def train(history: pd.DataFrame, ignoring: Sequence[str] = ()) -> bytes:
+    """A scorecard as an ONNX file. It never takes `sex`, and gives no weight to what it ignores."""
     inputs = history[_NUMBERS + _CATEGORIES].astype(dict.fromkeys(_NUMBERS, "float32"))
-    weights = None
-    if reweigh:
-        by_sex, by_decision, by_both = (
-            history.groupby(keys).sex.transform("size")
-            for keys in ("sex", "decision", ["sex", "decision"])
-        )
-        weights = by_sex * by_decision / by_both / len(history)
+    numbers, categories = (
+        [n for n in names if n not in ignoring] for names in (_NUMBERS, _CATEGORIES)
+    )
     pipeline = make_pipeline(
-        make_column_transformer((StandardScaler(), _NUMBERS), (OneHotEncoder(), _CATEGORIES)),
+        make_column_transformer((StandardScaler(), numbers), (OneHotEncoder(), categories)),
         LogisticRegression(),
     )
-    pipeline.fit(
-        inputs,
-        (history.decision == "approved").astype(int),
-        logisticregression__sample_weight=weights,
-    )
+    pipeline.fit(inputs, (history.decision == "approved").astype(int))
     graph = to_onnx(pipeline, inputs[:1], name="simulated_lender", target_opset=18)
     return bytes(graph.SerializeToString())

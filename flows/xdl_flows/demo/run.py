@@ -21,7 +21,7 @@ _ROWS_A_WEEK = 6000
 _EVENTS = {
     1: "A model that was trained to copy the underwriters goes live.",
     lender.SCREENING_STOPS: "A partner stops screening the applicants it refers, and tells nobody.",
-    lender.RETRAINED: "The model is retrained on the last three weeks, reweighted by sex.",
+    lender.RETRAINED: "The model is retrained, to ignore the referral and the lifestyle score.",
 }
 
 
@@ -29,12 +29,14 @@ def run_demo(folder: Path) -> None:
     audit_file = _prepare(folder)
     terminal.say("Eight weeks of a simulated lender. No real data is used.", "bold")
     rng = stream(0, "demo")
-    model = lender.train(lender.applications(0, 20_000, rng), reweigh=False)
+    model = lender.train(lender.applications(0, 20_000, rng))
+    lender.applications(0, _ROWS_A_WEEK, rng).to_parquet(folder / "validation.parquet", index=False)
     weeks: list[pd.DataFrame] = []
     results: list[AuditResult] = []
     for week in lender.WEEKS:
         if week == lender.RETRAINED:
-            model = lender.train(pd.concat(weeks[-3:], ignore_index=True), reweigh=True)
+            model = lender.train(pd.concat(weeks[-3:]), ["partner_referral", "lifestyle_score"])
+            weeks[-1].to_parquet(folder / "validation.parquet", index=False)
         (folder / "model.onnx").write_bytes(model)
         weeks.append(lender.applications(week, _ROWS_A_WEEK, rng))
         weeks[-1].to_parquet(folder / "logs" / f"week-{week}.parquet", index=False)

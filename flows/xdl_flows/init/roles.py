@@ -12,13 +12,12 @@ from xdl_monitor.config import Settings, TrafficSettings
 from xdl_monitor.errors import InputError, listing, suggestion
 from xdl_monitor.serving.binding import bind
 from xdl_monitor.serving.model import InputSlot
-from xdl_monitor.spelling import match_columns
+from xdl_monitor.spelling import match_columns, names_a_time, names_an_identifier
 from xdl_monitor.traffic import cells
 from xdl_monitor.traffic.log import Batch, Log
 from xdl_monitor.traffic.times import TimeColumn
 
-_ID = re.compile(r"(^|[\W_])((?i:id|uuid|guid))$|[a-z]I[dD]$")
-_TIME = re.compile(r"time|date|(^|[\W_])(at|ts|dt|day|when)$", re.IGNORECASE)
+_PREDICTION = re.compile(r"(^|[\W_])(y_?)?(pred(icted|iction)?|served)($|[\W_])", re.IGNORECASE)
 _NO_INPUT = re.compile(
     r"^(label|target|outcome|y|class|split|served|index|__index_level_0__|unnamed: 0)$"
     r"|^(y_)?pred|prediction|version",
@@ -35,6 +34,7 @@ class Roles:
     features: list[str] | None
     id: str | None
     time: str | None
+    prediction: str | None
     protected: list[str]
     doubts: list[str]
 
@@ -54,12 +54,18 @@ def guess_roles(slots: Sequence[InputSlot], log: Log, label: str | None) -> Role
     taken = set(match_columns([*named, *filter(None, [label])], log.columns, log.name).values())
     others = [name for at, name in enumerate(log.columns) if at not in taken]
     row_id = next((name for name in others if _is_id(name, head)), None)
-    time = next((name for name in others if _is_time(name, head, log)), None)
+    times = {n: typical for n in others if (typical := _typical_time(n, head, log)) is not None}
+    # A request comes after its customer's birthday or sign-up.
+    time = max(times, key=times.__getitem__, default=None)
+    doubts = [f"Of {listing(times)}, it took {time!r} for traffic.time."] * (len(times) > 1)
+    prediction = next((name for name in others if _PREDICTION.search(name)), None)
     protected = [name for name in log.columns if _PROTECTED.search(name) and name != label]
     if named:
-        return Roles(None, row_id, time, protected, [])
-    features, doubt = _features(slots, head, [n for n in others if n not in (row_id, time)])
-    return Roles(features, row_id, time, protected, [doubt])
+        return Roles(None, row_id, time, prediction, protected, doubts)
+    features, doubt = _features(
+        slots, head, [n for n in others if n not in (row_id, time, prediction)]
+    )
+    return Roles(features, row_id, time, prediction, protected, [*doubts, doubt])
 
 
 def _features(
@@ -68,9 +74,9 @@ def _features(
     if all(slot.kind == "number" for slot in slots):
         candidates = [name for name in candidates if _holds_numbers(name, head)]
     takes_any_number = any(slot.repeats for slot in slots)
-    for unlikely in (_NO_INPUT, _ID, _PROTECTED):
+    for is_unlikely in (_NO_INPUT.search, names_an_identifier, _PROTECTED.search):
         if takes_any_number or len(candidates) > len(slots):
-            candidates = [name for name in candidates if not unlikely.search(name)]
+            candidates = [name for name in candidates if not is_unlikely(name)]
     if not takes_any_number and len(candidates) != len(slots):
         return candidates, (
             f"The model takes {len(slots)} columns, and {len(candidates)} could be its features: "
@@ -90,20 +96,20 @@ def _holds_numbers(name: str, head: Batch) -> bool:
 
 def _is_id(name: str, head: Batch) -> bool:
     with suppress(InputError):
-        return bool(_ID.search(name)) and len(set(cells.texts([head], name)) - {None}) == len(
+        return names_an_identifier(name) and len(set(cells.texts([head], name)) - {None}) == len(
             head.table
         )
     return False
 
 
-def _is_time(name: str, head: Batch, log: Log) -> bool:
-    if not (pa.types.is_temporal(head.column(name).type) or _TIME.search(name)):
-        return False
+def _typical_time(name: str, head: Batch, log: Log) -> np.datetime64 | None:
+    """The median of the first rows' times, if the column holds times."""
+    if not (pa.types.is_temporal(head.column(name).type) or names_a_time(name)):
+        return None
     # Whether the day is first is left for the audit to ask.
-    with suppress(InputError):
-        return any(
-            np.isnat(TimeColumn(log, name, TrafficSettings(day_first=order)).read(head)).mean()
-            < 0.1
-            for order in (True, False)
-        )
-    return False
+    for day_first in (True, False):
+        with suppress(InputError):
+            times = TimeColumn(log, name, TrafficSettings(day_first=day_first)).read(head)
+            if np.isnat(times).mean() < 0.1:
+                return np.datetime64(np.sort(times)[len(times) // 2])
+    return None

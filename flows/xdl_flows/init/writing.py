@@ -15,7 +15,9 @@ from sqlalchemy.exc import ArgumentError
 from xdl_flows import terminal
 from xdl_flows.init.encodings import class_order, one_hot_groups
 from xdl_flows.init.roles import Roles, guess_roles
-from xdl_monitor import audit
+from xdl_monitor.case import Sources
+from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.replay import implied_threshold
 from xdl_monitor.config import ModelSettings, Settings, TrafficSettings, parse_section
 from xdl_monitor.errors import InputError, listing
 from xdl_monitor.serving.onnx_backend import OnnxBackend
@@ -38,6 +40,7 @@ class _Draft:
     window: str = _WINDOWS[0]
     output: str | None = None
     classes: list[str] | None = None
+    threshold: float | None = None
     one_hot: dict[str, list[str]] = field(default_factory=dict)
 
     def text(self) -> str:
@@ -50,9 +53,9 @@ class _Draft:
         environment.filters["toml"] = _toml
         return environment.get_template("audit.toml.jinja").render(vars(self))
 
-    def tried(self) -> audit.Case:
+    def tried(self) -> Cohort:
         settings = parse_section(Settings, tomllib.loads(self.text()))
-        return audit.sample(settings.located_in(self.out.parent))
+        return Sources.named_by(settings.located_in(self.out.parent)).case(until=None).traffic
 
 
 def write_audit_file(
@@ -83,29 +86,47 @@ def write_audit_file(
 
 def _refined(draft: _Draft, notes: list[str]) -> _Draft:
     """The draft with all that trying it reveals. What only the user can mend goes to `notes`."""
+    prediction = draft.roles.prediction
+    draft = replace(draft, roles=replace(draft.roles, prediction=None))
     try:
         try:
-            case = draft.tried()
+            traffic = draft.tried()
         except InputError:
             if not (classes := _proposed_classes(draft)):
                 raise
             draft = replace(draft, classes=classes)
             notes.append(f"model.classes is {listing(classes)}, the order that fits the outcomes.")
-            case = draft.tried()
+            traffic = draft.tried()
         # The shortest window that holds enough rows wins, and failing that the whole log.
         for window in (*_WINDOWS[1:], None):
-            if draft.roles.time and case.sample.rows.in_window < _ENOUGH_ROWS:
+            if draft.roles.time and traffic.sample.rows.in_window < _ENOUGH_ROWS:
                 undated = replace(draft, roles=replace(draft.roles, time=None), window=_WINDOWS[0])
                 draft = replace(draft, window=window) if window else undated
-                case = draft.tried()
+                traffic = draft.tried()
     except InputError as error:
         notes.append(f"It needs a change before it will run. {error}")
         return draft
-    groups = one_hot_groups(case.sample.features)
+    groups = one_hot_groups(traffic.sample.features)
     if groups:
         notes.append(f"It found one-hot groups, and declared them: {listing(groups)}.")
-    notes += [*case.space.model.warnings, *case.sample.warnings]
-    return replace(draft, output=case.space.model.reading.kind, one_hot=groups)
+    notes += [*traffic.space.model.warnings, *traffic.sample.warnings]
+    draft = replace(draft, output=traffic.space.model.reading.kind, one_hot=groups)
+    return _with_prediction(draft, prediction, notes) if prediction else draft
+
+
+def _with_prediction(draft: _Draft, column: str, notes: list[str]) -> _Draft:
+    """The draft with the logged predictions, if they are that, and the cut-off that they imply."""
+    replaying = replace(draft, roles=replace(draft.roles, prediction=column))
+    try:
+        traffic = replaying.tried()
+    except InputError:
+        return draft
+    assert traffic.sample.served is not None
+    threshold = implied_threshold(traffic.space, traffic.sample.served)
+    if threshold in (None, 0.5) or draft.output == "scores":
+        return replaying
+    notes.append(f"model.threshold is {threshold:g}, the cut-off that gives the column {column!r}.")
+    return replace(replaying, threshold=threshold)
 
 
 def _proposed_classes(draft: _Draft) -> list[str] | None:
@@ -116,12 +137,14 @@ def _proposed_classes(draft: _Draft) -> list[str] | None:
     roles = replace(draft.roles, protected=[draft.label])
     for classes in (None, ["0", "1"]):  # one output is only read as two classes when told so
         try:
-            case = replace(draft, label=None, roles=roles, classes=classes).tried()
+            traffic = replace(draft, label=None, roles=roles, classes=classes).tried()
         except InputError:
             continue
-        names = case.space.model.reading.classes
+        names = traffic.space.model.reading.classes
         if names and all(name.isdigit() for name in names):
-            return class_order(case.sample.protected[draft.label], case.space.answers, len(names))
+            return class_order(
+                traffic.sample.protected[draft.label], traffic.space.answers, len(names)
+            )
     return None
 
 
@@ -142,7 +165,7 @@ def _source(traffic: str, out: Path, notes: list[str]) -> str:
     return hidden.replace(":***@", f":${{{_PASSWORD_VARIABLE}}}@", 1)
 
 
-def _toml(value: str | list[str]) -> str:
+def _toml(value: str | float | list[str]) -> str:
     """JSON's strings and arrays are TOML's too, but for the delete character."""
     text = json.dumps(value, ensure_ascii=False)
     if isinstance(value, list) and len(text) > 80:

@@ -76,7 +76,7 @@ def test_adult_trained_on_a_biased_subset_is_flagged_and_reweighted_is_not(publi
     features = scenarios.ADULT_FEATURES
 
     def audit(rows):
-        model = scenarios.export_classifier("trees", rows, features, tmp_path / "model.onnx")
+        model = scenarios.export_model("trees", rows, features, tmp_path / "model.onnx")
         return assess_with(model, traffic, features=features, label="label", **SETTINGS)
 
     assert audit(scenarios.biased_subset(train)).findings[0].estimate >= 0.45

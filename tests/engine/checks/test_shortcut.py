@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks import scenarios
 from tests.support.models import assess_with, logistic, measure
-from xdl_monitor.checks.support import class_slopes
+from xdl_monitor.checks.shortcut.support import class_slopes
 
 ONLY = {"only": ["shortcut"]}
 
@@ -76,7 +76,9 @@ def test_two_classes_give_the_slopes_of_a_logistic_regression():
     data = labelled_by(logistic(a=0.8, b=-0.4))
     halves = np.array([-0.5, 0.5])
 
-    slopes = class_slopes(np.outer(data.a, halves), np.outer(data.b, halves), data.y.to_numpy())
+    slopes = class_slopes(
+        np.outer(data.a, halves), np.outer(data.b, halves), data.y.to_numpy(), np.arange(len(data))
+    )
 
     reference = LogisticRegression(C=1e9, tol=1e-10).fit(data[["a", "b"]], data.y)
     assert slopes.estimates == pytest.approx(reference.coef_[0], abs=1e-4)
@@ -88,7 +90,7 @@ def test_a_marker_planted_in_adult_is_flagged_only_once_it_breaks(public_data, t
     train, traffic = scenarios.split(scenarios.public_table("adult"), rng)
     features = [*scenarios.ADULT_FEATURES, "marker"]
     marked = scenarios.with_marker(train, (0.1, 0.4), rng)
-    model = scenarios.export_classifier(family, marked, features, tmp_path / "model.onnx")
+    model = scenarios.export_model(family, marked, features, tmp_path / "model.onnx")
 
     for holds, verdict in ((False, "flagged"), (True, "passed")):
         data = scenarios.with_marker(traffic, (0.1, 0.4), rng, holds=holds)

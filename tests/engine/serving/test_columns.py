@@ -1,5 +1,7 @@
 """Traffic that does not quite fit the model."""
 
+from datetime import date
+
 import numpy as np
 import onnx
 import pandas as pd
@@ -7,6 +9,7 @@ import pytest
 from onnx import TensorProto, helper
 from skl2onnx import to_onnx
 from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -38,7 +41,7 @@ def pipeline_file(path, handle_unknown="ignore"):
 
 
 def scores(result):
-    return {e.row: (e.prediction, round(e.score, 6)) for e in result.explanations}
+    return {e.row: e.score if e.prediction == "1" else 1 - e.score for e in result.explanations}
 
 
 def test_a_rewritten_input_name_finds_its_column_and_its_policy(tmp_path):
@@ -143,15 +146,48 @@ def test_a_one_hot_group_is_varied_and_reported_as_one_feature():
     assert result.findings[0].subject == "colour"
 
 
-def test_a_function_gets_its_frame_back_in_the_users_own_types():
+def test_a_function_gets_the_users_own_values_and_types_back():
     data = pd.DataFrame(
-        {"a": [1, 2] * 60, "b": [True, False] * 60, "c": pd.Categorical(["x", "y"] * 60)}
+        {
+            "a": [1, 2, 3],
+            "flag": [True, False, True],
+            "category": pd.Categorical(["x", "y", None]),
+            "text": pd.Series(["", None, "NA"], dtype=object),
+            "waited": pd.to_timedelta([1, 2, None], unit="D"),
+            "day": [date(2026, 3, day) for day in (1, 2, 3)],
+        }
     )
     seen = []
 
-    assess_with(lambda f: seen.append(f.dtypes) or logistic(a=1)(f), data, explain={"rows": 1})
+    assess_with(lambda frame: seen.append(frame) or logistic(a=1)(frame), data)
 
-    assert all(dtypes.equals(data.dtypes) for dtypes in seen)
+    pd.testing.assert_frame_equal(seen[0].sort_values("a", ignore_index=True), data)
+    assert seen[0].sort_values("a").text.tolist() == ["", None, "NA"]
+
+
+def test_an_estimators_method_brings_its_features_and_must_give_scores():
+    numbers = PEOPLE[["hours-per week"]]
+    estimator = LogisticRegression().fit(numbers, 1 + (numbers.iloc[:, 0] > 40))
+
+    assert assess(estimator.predict_proba, PEOPLE, QUICK).model.classes == ("1", "2")
+    with pytest.raises(InputError, match="Pass predict_proba"):
+        assess(estimator.predict, PEOPLE, QUICK)
+
+
+def test_an_imputer_still_sees_its_own_marker(tmp_path):
+    steps = (
+        SimpleImputer(missing_values="?", strategy="most_frequent"),
+        OneHotEncoder(handle_unknown="ignore"),
+    )
+    data = PEOPLE[["country"]]
+    pipeline = make_pipeline(*steps, LogisticRegression()).fit(data, (data.country == "FR") * 1)
+    onnx.save(to_onnx(pipeline, data[:1], target_opset=18), tmp_path / "m.onnx")
+
+    for logged in (data, data.replace("?", None)):
+        result = assess(tmp_path / "m.onnx", logged, QUICK)
+        assert scores(result) == pytest.approx(
+            scores(assess(pipeline.predict_proba, data, QUICK)), abs=1e-5
+        )
 
 
 def matched(labels, classes, own=(), unknown=()):

@@ -168,6 +168,10 @@ def test_one_unexplained_number_is_settled_by_the_labels_or_asked_about(tmp_path
 
     with pytest.raises(InputError, match=r"Set model\.output"):
         audit(path)
+    pending = DATA.assign(y=np.where(DATA.c > 5, -1, TARGETS["bits"]))
+    with pytest.raises(InputError, match=r"Set model\.output"):
+        assess_with(path, pending, label="y")
+    assert assess_with(path, pending, label="y", traffic={"unknown_labels": [-1]}).model.classes
     assert audit(path, output="value").model.classes == ()
     assert audit(path, classes=["no", "yes"]).model.output == "logits"
     assert assess_with(path, DATA.assign(y=TARGETS["bits"]), label="y").model.output == "logits"

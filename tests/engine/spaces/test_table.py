@@ -122,7 +122,8 @@ def test_awkward_columns_go_through_every_step():
         "constant",
         "empty",
     }
-    assert [check.status for check in result.checks[1:]] == ["passed", "passed"]
+    assert {check.status for check in result.checks} == {"passed", "skipped"}
+    assert result.checks[-1].status == "passed"
 
 
 def test_very_wide_data_is_audited_within_limits_that_it_states():

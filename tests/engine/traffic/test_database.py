@@ -98,3 +98,14 @@ def test_init_and_audit_from_postgresql_keep_the_password_out(postgres, project,
     assert "password authentication failed" in runs[2].err
     kept = [path.read_bytes() for path in project.folder.rglob("*") if path.is_file()]
     assert PASSWORD not in str([runs, kept])
+
+
+def test_one_blank_among_sqlites_epochs_loses_one_row(tmp_path):
+    url = f"sqlite:///{tmp_path}/logs.db"
+    with sql.create_engine(url, poolclass=sql.NullPool).begin() as connection:
+        connection.exec_driver_sql("CREATE TABLE t (x, at)")
+        connection.exec_driver_sql("INSERT INTO t VALUES (1, 1773491400), (2, 1773491401), (3, '')")
+
+    sample = read(url, table="t", time="at")
+
+    assert (in_order(sample), sample.rows.rejected) == ([1, 2], 1)

@@ -224,3 +224,31 @@ def test_rejected_rows_are_counted_with_reasons_and_examples(tmp_path):
 def test_a_file_that_cannot_be_used_is_refused_with_the_cause(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message):
         read(save(tmp_path, name, content))
+
+
+def test_files_appended_with_their_columns_in_another_order(tmp_path):
+    assert in_order(read(save(tmp_path, "a.csv", "x,y\n1,10\ny,x\n20,2\n"))) == [1, 2]
+    with pytest.raises(InputError, match="other columns on line 3"):
+        read(save(tmp_path, "a.csv", "x,y,z\n1,2,3\nw,x,y,z\n0,1,2,3\n"))
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(tmp_path):
+    rows = "".join(f"{n}\tok\t{n}\n" for n in range(9))
+
+    with pytest.raises(InputError, match="unclosed quote on line 2"):
+        read(save(tmp_path, "a.tsv", f'x\tnote\ty\n1\t"oh\t1\n{rows}2\t"no\t2\n'))
+
+
+def test_row_names_without_a_header_as_r_writes_them(tmp_path):
+    content = '"x","y"\n"r1",5,0\n"r2",6,0\n"r3",7,0\n'
+
+    assert in_order(read(save(tmp_path, "a.csv", content))) == [5, 6, 7]
+
+
+def test_records_of_another_kind_are_not_scored_as_missing_values(tmp_path):
+    content = '{"x": 1, "y": 2, "z": null}\n' * 3 + '{"event": "health"}\n'
+
+    sample = read(save(tmp_path, "a.jsonl", content), dict.fromkeys("xyz", "number"))
+
+    assert reasons(sample) == {"every feature is missing": 1}
+    assert "No sampled row has a value for 'z'" in sample.warnings[-1]

@@ -118,3 +118,21 @@ def test_a_window_holds_exactly_its_rows(seconds, length, offset_minutes, spell)
 
     assert rows(until) == sorted(s for s in seconds if -length <= s < 0)
     assert rows(None) == sorted(s for s in seconds if s > max(seconds) - length)
+
+
+def test_every_hour_of_a_twelve_hour_clock():
+    hours = pd.date_range("2026-03-14", periods=24, freq="h")
+
+    for pattern in ("%m/%d/%Y %I:%M:%S %p", "%b %d, %Y %I:%M%p", "%d-%b-%y %H:%M"):
+        assert times(*hours.strftime(pattern)).tolist() == hours.tolist()
+
+
+def test_numbers_that_only_look_like_epochs_and_epochs_that_change_their_unit():
+    assert times(202603141230)[0] == NOON
+    assert times(2026031412)[0] == np.datetime64("2026-03-14T12")
+    assert times(1773491400_000, 1773491400_000, 1773491400).tolist() == [NOON.item()] * 3
+
+
+def test_a_short_year_in_front_is_not_taken_for_the_day():
+    with pytest.raises(InputError, match=r"traffic\.time_format"):
+        times("26/03/19", "26/03/20", "26/03/21")

@@ -69,7 +69,7 @@ def _anchor(
     elif conditions:
         outcome, summary = "rule", f"If {premise}, {holds}."
     else:
-        outcome, summary = "empty", f"The empty rule suffices: whatever the input, {holds}."
+        outcome, summary = "empty", f"The empty rule suffices: with no condition at all, {holds}."
     answers = space.answers[rules.covered(rule)]
     return Anchor(
         row=row_id,

@@ -11,8 +11,6 @@ import numpy as np
 from xdl_monitor.results import Column, Condition, Ints
 
 FEW_VALUES = 5
-_QUARTILES = np.array([0.25, 0.5, 0.75])
-_POINT_MASS = 0.2
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -21,21 +19,56 @@ def present_values(column: Column) -> int:
     return int((~column.is_missing).sum())
 
 
-def bin_edges(column: Column) -> Ints:
+def bin_edges(column: Column, quantiles: int = 4, point_mass: float = 0.2) -> Ints:
     """Codes at which bins start, and then the number of codes.
 
-    Each category, and the missing value, is a bin. So is a number that a fifth of the rows share,
-    such as zero; the other numbers are cut at their own quartiles.
+    Each category, and the missing value, is a bin. So is a number, such as zero, that has a
+    `point_mass` of the rows; the other numbers are cut at their own quantiles.
     """
     present = present_values(column)
     if not column.is_numeric or present <= FEW_VALUES:
         return np.arange(len(column.values) + 1)
     counts = column.counts()[:present]
-    masses = np.flatnonzero(counts >= _POINT_MASS * counts.sum())
+    masses = np.flatnonzero(counts >= point_mass * counts.sum())
     counts[masses] = 0
     running = np.cumsum(counts)
-    quartiles = np.searchsorted(running, _QUARTILES * running[-1]) + 1
-    return np.unique([0, *masses, *(masses + 1), *quartiles, present, len(column.values)])
+    cuts = np.searchsorted(running, np.arange(1, quantiles) / quantiles * running[-1]) + 1
+    return np.unique([0, *masses, *(masses + 1), *cuts, present, len(column.values)])
+
+
+def level_edges(column: Column) -> Ints:
+    """Finer bins: up to 20 quantiles, each of at least 25 rows, beside values that 5% share."""
+    counts = column.counts()
+    spread = counts[(counts < 0.05 * len(column)) & ~column.is_missing].sum()
+    return bin_edges(column, int(np.clip(spread // 25, 1, 20)), 0.05)
+
+
+def typical_values(column: Column, edges: Ints, most: int) -> tuple[Ints, Ints]:
+    """An option for each code, and a code for each option: a bin's median, or a category.
+
+    Of more than `most` categories, the rare ones share the last option.
+    """
+    counts = column.counts()
+    if column.is_numeric:
+        running = np.concatenate([[0], np.cumsum(counts)])
+        medians = np.searchsorted(running, (running[edges[:-1]] + running[edges[1:]]) / 2) - 1
+        return bin_of(np.arange(len(counts)), edges), medians
+    commonest = np.argsort(-counts, kind="stable")[:most]
+    options = np.full(len(counts), len(commonest) - 1)
+    options[commonest] = np.arange(len(commonest))
+    return options, commonest
+
+
+def alternatives(column: Column, code: int, most: int) -> list[tuple[int, float]]:
+    """Other values than `code`, and how far each is: by quantiles, or a half for a category."""
+    others = [other for other, _ in representatives(column, most) if other != code]
+    ranks = (np.cumsum(column.counts()) - column.counts() / 2) / len(column)
+    is_ordered = column.is_numeric and not column.is_missing[code]
+    return [
+        (other, abs(ranks[other] - ranks[code]) if is_ordered else 0.5)
+        for other in others
+        if not column.is_missing[other]
+    ]
 
 
 def bin_of(codes: Ints, edges: Ints) -> Ints:

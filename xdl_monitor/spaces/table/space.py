@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from xdl_monitor.results import Condition, Floats, Inputs
+from xdl_monitor.results import Column, Condition, Floats, Inputs, Ints
 from xdl_monitor.serving.model import Model
 from xdl_monitor.spaces.space import Neighbourhood
 from xdl_monitor.spaces.table import bins
@@ -13,6 +13,8 @@ from xdl_monitor.spaces.table.table import Table
 from xdl_monitor.spaces.table.vectors import TableVectors
 
 _REPLACEMENTS = 12
+_BACKGROUND_ROWS = 100
+_MOST_LEVELS = 50
 _CELLS_A_STEP = 2_000_000_000
 
 
@@ -76,6 +78,43 @@ class TableSpace:
                 codes[:, feature] = code
                 scores[changed] = table.score(codes)
             yield weight, scores
+
+    def replacements_together(
+        self, features: Sequence[int], rng: np.random.Generator
+    ) -> Iterator[tuple[float, Floats]]:
+        table = self._table
+        for _ in range(_REPLACEMENTS):
+            codes = table.codes.copy()
+            codes[:, features] = rng.permutation(table.codes[:, features])
+            yield 1 / _REPLACEMENTS, table.score(codes)
+
+    def levels(self, feature: int) -> Ints:
+        column = self._table.columns[feature]
+        return bins.bin_of(column.codes, bins.level_edges(column))
+
+    def own_effects(self, feature: int, others: Inputs) -> tuple[Floats, Floats]:
+        name = self.features[feature]
+        values = Column.joined([self.inputs[name], others[name]])
+        level_of_code, typical = bins.typical_values(values, bins.level_edges(values), _MOST_LEVELS)
+        background = np.arange(min(_BACKGROUND_ROWS, len(self.answers)))
+        inputs = dict(self._table.inputs(self._table.codes[np.tile(background, len(typical))]))
+        inputs[name] = Column(values.values, np.repeat(typical, len(background)))
+        margins = self.model.task.margins(self.model.score(inputs))
+        effects = margins.reshape(len(typical), len(background), -1).mean(axis=1)
+        by_row = effects[level_of_code[values.codes]]
+        return by_row[: len(self.answers)], by_row[len(self.answers) :]
+
+    def edits(self, row: Inputs) -> tuple[Inputs, Floats]:
+        start = np.array([column.codes[0] for column in row.values()])
+        changes = [
+            (feature, code, size)
+            for feature, column in enumerate(self._table.columns)
+            for code, size in bins.alternatives(column, start[feature], _MOST_LEVELS)
+        ]
+        codes = np.tile(start, (len(changes), 1))
+        for index, (feature, code, _) in enumerate(changes):
+            codes[index, feature] = code
+        return self._table.inputs(codes), np.array([size for _, _, size in changes])
 
     def rules(self) -> TableRules:
         return TableRules(self._table, self.answers)

@@ -37,7 +37,7 @@ class TableVectors:
             if _is_continuous(column)
         }
         self._choices = {
-            feature: _choice(column, table.edges[feature])
+            feature: _Choice(*bins.typical_values(column, table.edges[feature], _MOST_CATEGORIES))
             for feature, column in enumerate(table.columns)
             if feature not in self._scales
         }
@@ -78,15 +78,3 @@ def _scale(column: Column) -> _Scale:
     shares = column.counts() / len(column)
     running = np.cumsum(shares)
     return _Scale(scores=ndtri(running - shares / 2), boundaries=ndtri(running[:-1]))
-
-
-def _choice(column: Column, edges: Ints) -> _Choice:
-    counts = column.counts()
-    if column.is_numeric:
-        running = np.concatenate([[0], np.cumsum(counts)])
-        medians = np.searchsorted(running, (running[edges[:-1]] + running[edges[1:]]) / 2) - 1
-        return _Choice(bins.bin_of(np.arange(len(counts)), edges), medians)
-    commonest = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
-    options = np.full(len(counts), len(commonest) - 1)  # rare categories share the last option
-    options[commonest] = np.arange(len(commonest))
-    return _Choice(options, commonest)

@@ -44,11 +44,17 @@ class DelimitedFile(Log):
         """The rows of data. Lines that hold none are dropped, and those that might are faults."""
         width = len(self.columns)
         named = max((at + 1 for at, name in enumerate(self.columns) if name), default=0)
+        names, order = set(filter(None, self.columns)), None
         for row, line, lines_spanned, is_last in self._records():
             if not row or (_DECORATION.fullmatch(row[0]) and _DECORATION.fullmatch("".join(row))):
                 continue
-            if row[0].strip(" \ufeff") == self.columns[0] and self._repeats_header(row):
+            if not names.isdisjoint(row[-2:]) and (header := self._as_header(row, line)):
+                order = None if header == self.columns else list(map(header.index, self.columns))
                 continue
+            if lines_spanned > 2 and self._swallows_rows(row):
+                raise InputError(f"{self._text.path} has an unclosed quote on line {line}.")
+            if order and len(row) == width:
+                row = [row[position] for position in order]
             if is_last and _TOTAL.fullmatch(next(filter(None, row))):
                 faults.append(("the line holds totals", f"{self.name} line {line}"))
             elif len(row) == width or (len(row) >= named and not "".join(row[width:]).strip()):
@@ -61,8 +67,24 @@ class DelimitedFile(Log):
                 reason = "the line has more or fewer cells than the header"
                 faults.append((reason, f"{self.name} line {line}"))
 
-    def _repeats_header(self, row: list[str]) -> bool:
-        return [cell.strip(" \ufeff") for cell in row] == self.columns
+    def _as_header(self, row: list[str], line: int) -> list[str] | None:
+        """The row's names if it is a header again, as where files were appended to each other."""
+        cells = [cell.strip(" \ufeff") for cell in row]
+        if sorted(cells) == sorted(self.columns):
+            return cells
+        if 2 * len(set(filter(None, cells)).intersection(self.columns)) > max(3, len(cells)):
+            raise InputError(
+                f"{self._text.path} has a header with other columns on line {line}. Split it there."
+            )
+        return None
+
+    def _swallows_rows(self, row: list[str]) -> bool:
+        """Whether the lines inside a cell are whole rows, caught between two stray quotes."""
+        inner = [line for cell in row for line in cell.split("\n")[1:-1]]
+        gaps = len(self.columns) - 1
+        return gaps > 1 and 2 * sum(
+            line.count(self._dialect.delimiter) == gaps for line in inner
+        ) > len(inner)
 
     def _records(self) -> Iterator[tuple[list[str], int, int, bool]]:
         """Each record after the header: its first line, how many it spans, and if it is last."""

@@ -46,6 +46,8 @@ def sniff(head: Sequence[str], expected: Sequence[str]) -> Dialect:
         return Dialect(",", 0, [], "unknown")
     delimiter, index = max(candidates, key=lambda at: _likeness(tables[at[0]], at[1], keys))
     names, *rows = tables[delimiter][index:]
+    if len(rows) > 2 and all(len(row) == len(names) + 1 and row[-1] for row in rows[:20] if row):
+        names = ["", *names]  # R writes row names, and no header for them
     mark = decimal_mark(cell for row in rows for cell in row)
     # Semicolons are what spreadsheets write where the comma may be the decimal mark.
     fallback: Decimals = "unknown" if delimiter == ";" else "presumably ."
@@ -59,11 +61,12 @@ def _parsed(head: Sequence[str], delimiter: str) -> list[list[str]]:
     return rows
 
 
-def _likeness(rows: list[list[str]], index: int, keys: set[str]) -> tuple[int, bool, float]:
+def _likeness(rows: list[list[str]], index: int, keys: set[str]) -> tuple[float, ...]:
     row = rows[index]
     below = list(islice(filter(any, islice(rows, index + 1, None)), 5))
     fits = [len(other) >= len(row) - 1 and not any(other[len(row) :]) for other in below]
     # pandas leaves its index column unnamed.
     words = (not row[0]) + sum(bool(cell) and not _NUMBER_OR_DATE.fullmatch(cell) for cell in row)
     known = len(keys.intersection(map(column_key, row))) if keys else 0
-    return known, len(row) > 1, words * (sum(fits) / len(fits) if fits else 0.5)
+    # Of rows that are surely headers, the first is the one.
+    return known, len(row) > 1, -index * bool(known), words * (sum(fits) / len(fits) if fits else 0.5)

@@ -86,7 +86,7 @@ def _find(source: str, folder: Path) -> list[Path]:
         elif match == whole or not match.name.startswith("_"):
             paths.add(match)
     if not paths:
-        raise InputError(f"traffic.source: no file matches {whole}.")
+        raise InputError(f"There is no data: no file matches {whole}.")
     return sorted(paths)
 
 

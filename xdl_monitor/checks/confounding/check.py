@@ -1,15 +1,15 @@
-"""Is the model confounded with a protected attribute?"""
+"""The confounding check: xGEM, judged by the directional measure."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from pydantic import Field
-from scipy.special import ndtri
 
-from xdl_monitor.checks.check import Check, Context, Flag, Outcome, status_of
-from xdl_monitor.checks.direction import FEWEST_EXEMPLARS, direction, paper_metric
-from xdl_monitor.checks.intervals import verdict_above
+from xdl_monitor.checks.check import Check, Flag, Outcome, combined
+from xdl_monitor.checks.confounding.direction import FEWEST_EXEMPLARS, direction, paper_metric
+from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.intervals import at_most, size_interval, verdict_above
 from xdl_monitor.config import Section
 from xdl_monitor.results import Column, Measure, TableEvidence
 from xdl_monitor.results.wording import cell, count, percent
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from xdl_monitor.explainers.xgem.exemplars import Exemplars
 
 _SMALLEST_GROUP = 100
+_TWO_VALUED = 0.98
 _PAIRS_SHOWN = 4
 
 
@@ -54,27 +55,19 @@ class Confounding(Check[ConfoundingOptions]):
     Options = ConfoundingOptions
 
     def run(self, context: Context) -> Outcome:
-        protected = context.sample.protected
+        protected = context.traffic.sample.protected
         if not protected:
             return Outcome("skipped", "policy.protected names no attribute.")
         if len(context.space.model.reading.classes) != 2:
             return Outcome("skipped", "It needs a model of two classes.")
         context = replace(context, alpha=context.alpha / len(protected))
-        outcomes = {
-            name: self._audit(
-                context,
-                _Attribute(name, [cell(v) for v in column.values[~column.is_missing]], column),
-            )
-            for name, column in protected.items()
-        }
-        verdicts = [o.status for o in outcomes.values() if o.status not in ("skipped", "failed")]
-        return Outcome(
-            status_of(verdicts) if verdicts else "skipped",
-            " ".join(f"{name}: {outcome.reason}" for name, outcome in outcomes.items()),
-            [measure for outcome in outcomes.values() for measure in outcome.measures],
-            [flag for outcome in outcomes.values() for flag in outcome.flags],
-            [block for outcome in outcomes.values() for block in outcome.evidence],
-        )
+        parts = []
+        for name, column in protected.items():
+            column = _without_rare_values(column)
+            values = [cell(value) for value in column.values[~column.is_missing]]
+            part = self._audit(context, _Attribute(name, values, column))
+            parts.append(replace(part, reason=f"{name}: {part.reason}"))
+        return combined(parts)
 
     def _audit(self, context: Context, attribute: _Attribute) -> Outcome:
         if obstacle := _obstacle(context, attribute):
@@ -89,7 +82,8 @@ class Confounding(Check[ConfoundingOptions]):
         known = attribute.column.codes < 2
         inputs = {name: column.take(known) for name, column in space.inputs.items()}
         groups, answers = attribute.column.codes[known], space.answers[known]
-        labels = np.where(np.isnan(context.outcomes[known]), answers, context.outcomes[known])
+        truths = context.traffic.outcomes[known]
+        labels = np.where(np.isnan(truths), answers, truths)
         vectors = space.vectors()
         oracle = fit_oracle(vectors, inputs, groups, labels.astype(int), rng)
         needed = self.options.min_oracle_accuracy
@@ -114,18 +108,10 @@ class Confounding(Check[ConfoundingOptions]):
         found = direction(exemplars)
         if found is None:
             return Outcome("inconclusive", "too few exemplars were found in one of its groups.")
-        size = abs(found.value)
-        reach = float(ndtri(1 - context.alpha / 2)) * found.standard_error
-        interval = (max(0.0, size - reach), min(1.0, size + reach))
-        verdict = verdict_above(interval, self.options.threshold)
-        deciding = Measure(
-            name="directional",
-            subject=attribute.name,
-            value=size,
-            interval=interval,
-            threshold=self.options.threshold,
-            verdict=verdict,
-        )
+        interval = size_interval(found.value, found.standard_error, context.alpha)
+        threshold = self.options.threshold
+        deciding = at_most(threshold, "directional", attribute.name, abs(found.value), interval)
+        verdict = verdict_above(interval, threshold)
         codes = attribute.column.codes
         measures = [
             deciding,
@@ -146,6 +132,17 @@ class Confounding(Check[ConfoundingOptions]):
         )
         pairs = _pairs(context, attribute, exemplars, favoured if flags else None)
         return Outcome(verdict, reason, measures, flags, pairs)
+
+
+def _without_rare_values(column: Column) -> Column:
+    """A few rows of a third value, such as `Unknown`, count as missing."""
+    counts = np.where(column.is_missing, 0, column.counts())
+    commonest = np.argsort(-counts, kind="stable")[:2]
+    if counts[commonest].sum() < _TWO_VALUED * counts.sum():
+        return column
+    cells = column.cells()
+    cells[~np.isin(column.codes, commonest)] = np.nan if column.is_numeric else None
+    return Column.of(cells)
 
 
 def _obstacle(context: Context, attribute: _Attribute) -> Outcome | None:
@@ -194,7 +191,7 @@ def _pairs(
 ) -> list[TableEvidence]:
     """A few pairs of each decision that are typical of the verdict."""
     classes = context.space.model.reading.classes
-    ids = np.array(context.sample.ids)[attribute.column.codes < 2][exemplars.rows]
+    ids = np.array(context.traffic.sample.ids)[attribute.column.codes < 2][exemplars.rows]
     typical = ~exemplars.changed
     if favoured is not None:
         typical = exemplars.changed & ((exemplars.decisions == exemplars.groups) == bool(favoured))

@@ -10,11 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_softmax, ndtri
 
-from xdl_monitor.results import Floats, Verdict
+from xdl_monitor.checks.intervals import by_cluster
+from xdl_monitor.results import Floats, Ints, Verdict
 
 # Keeps the fit finite when outcomes separate perfectly, and is nothing beside one row's evidence.
 _RIDGE = 1e-3
 _SIGNAL = 3.0
+_USUAL_Z = 1.96
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Support:
     verdict: Verdict
 
 
-def class_slopes(rest: Floats, push: Floats, outcomes: Floats) -> Slopes:
+def class_slopes(rest: Floats, push: Floats, outcomes: Floats, clusters: Ints) -> Slopes:
     """A conditional logit with an intercept a class. For two classes, a logistic regression."""
     seen, truth = np.unique(outcomes.astype(int), return_inverse=True)
     rows, classes = len(truth), len(seen)
@@ -62,17 +64,18 @@ def class_slopes(rest: Floats, push: Floats, outcomes: Floats) -> Slopes:
         if np.abs(step).max() <= 1e-7:
             break
         weights = weights + step
-    return _with_sandwich(weights, information, gradients)
+    return _with_sandwich(weights, information, by_cluster(gradients, clusters))
 
 
-def value_slopes(rest: Floats, push: Floats, outcomes: Floats) -> Slopes:
+def value_slopes(rest: Floats, push: Floats, outcomes: Floats, clusters: Ints) -> Slopes:
     """Least squares, for a regression."""
     scale = (rest + push).std() or 1.0  # so that the ridge does not depend on the units
     design = np.hstack([rest - rest.mean(), push - push.mean()]) / scale
     centred = (outcomes - outcomes.mean()) / scale
     information = design.T @ design + _RIDGE * np.eye(2)
     weights = np.linalg.solve(information, design.T @ centred)
-    return _with_sandwich(weights, information, design * (centred - design @ weights)[:, None])
+    gradients = design * (centred - design @ weights)[:, None]
+    return _with_sandwich(weights, information, by_cluster(gradients, clusters))
 
 
 def _with_sandwich(weights: Floats, information: Floats, gradients: Floats) -> Slopes:
@@ -81,14 +84,20 @@ def _with_sandwich(weights: Floats, information: Floats, gradients: Floats) -> S
 
 
 def judge_support(slopes: Slopes, threshold: float, alpha: float) -> Support:
-    """Flagged when support is below `threshold`, with a one-sided error of `alpha`."""
-    (b, c), z = slopes.estimates, float(ndtri(1 - alpha))
+    """Flagged when the whole interval is below `threshold`.
+
+    The interval is at 95%, and wider if it takes that to flag a sound feature, whose support is 1,
+    with a chance of at most `alpha`.
+    """
+    b, c = slopes.estimates
     (b_variance, covariance), (_, c_variance) = slopes.covariance
     if b <= _SIGNAL * math.sqrt(b_variance) or b < 1e-3:
         # The other features say nothing, as when this one decides alone. So c is judged by itself.
         b, b_variance, covariance = 1.0, 0.0, 0.0
     excess = c - threshold * b
     error = math.sqrt(max(0, c_variance - 2 * threshold * covariance + threshold**2 * b_variance))
+    head_start = (1 - threshold) * b / error if error else math.inf
+    z = max(_USUAL_Z, float(ndtri(1 - alpha)) - head_start)
     verdict: Verdict = "inconclusive"
     if abs(excess) > z * error:
         verdict = "flagged" if excess < 0 else "passed"

@@ -1,0 +1,1 @@
+"""How often the checks find planted and real faults, and how often they accuse a sound model."""

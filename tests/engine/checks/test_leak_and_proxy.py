@@ -1,0 +1,123 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from benchmarks import scenarios
+from tests.support.models import assess_with, logistic, measure
+
+LEAK, PROXY = {"only": ["leak"]}, {"only": ["proxy"]}
+
+
+@pytest.fixture(scope="module")
+def loans():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"risk": rng.normal(size=4000)})
+    data["y"] = rng.random(4000) < expit(2 * data.risk - 1)
+    # Money is recovered from 60% of the loans that fail, and from no other.
+    return data.assign(recovered=data.y * (rng.random(4000) < 0.6) * rng.uniform(1, 2, 4000))
+
+
+def test_a_value_that_only_one_class_has_is_a_leak_and_a_strong_feature_is_not(loans):
+    result = assess_with(logistic(risk=2, recovered=9), loans, label="y", checks=LEAK)
+
+    (finding,) = result.findings
+    assert (finding.subject, finding.estimate) == ("recovered", pytest.approx(0.6, abs=0.06))
+    assert measure(result, "leak", "certain_share", "risk").verdict == "passed"
+
+
+def test_a_leak_that_the_model_ignores_is_no_finding(loans):
+    assert not assess_with(logistic(risk=2), loans, label="y", checks=LEAK).findings
+
+
+def test_a_rare_outcome_does_not_make_everything_look_certain():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"risk": rng.normal(size=50_000), "code": rng.integers(100, size=50_000)})
+    data["y"] = rng.random(50_000) < expit(0.7 * data.risk - 4.8)
+
+    result = assess_with(logistic(risk=1, code=0.02), data, label="y", checks=LEAK)
+
+    assert result.checks[0].status == "passed"
+
+
+def test_a_part_of_a_regressions_target_is_a_leak():
+    parts = pd.DataFrame(
+        np.random.default_rng(0).exponential([30, 1], (2000, 2)), columns=["most", "rest"]
+    )
+
+    result = assess_with(
+        lambda f: f.most + f.rest, parts.eval("y = most + rest"), label="y", checks=LEAK
+    )
+
+    assert [finding.subject for finding in result.findings] == ["most"]
+
+
+@pytest.mark.parametrize("blank", [0.0, np.nan])
+def test_a_feature_that_is_blank_in_traffic_but_relied_on_in_the_reference(loans, blank):
+    def model(frame):
+        return logistic(risk=2, recovered=9)(frame.fillna(0))
+
+    reference = loans.drop(columns="y")
+
+    gone = assess_with(model, reference.assign(recovered=blank), reference=reference, checks=LEAK)
+
+    assert [(f.subject, f.estimate) for f in gone.findings] == [("recovered", 1)]
+    assert (
+        assess_with(model, reference[::2], reference=reference, checks=LEAK).checks[0].status
+        == "passed"
+    )
+
+
+def test_proxies_are_ranked_by_what_they_carry_with_their_share_of_the_gap():
+    rng = np.random.default_rng(0)
+    is_man = rng.random(5000) < 0.5
+    data = pd.DataFrame(rng.normal(size=(5000, 4)), columns=["weak", "strong", "unused", "merit"])
+    data += np.outer(is_man - 0.5, [1, 3, 3, 0])
+    data["sex"] = np.where(is_man, "m", "f")
+
+    result = assess_with(
+        logistic(weak=3, strong=0.5, merit=1), data, policy={"protected": ["sex"]}, checks=PROXY
+    )
+
+    assert [(f.subject, f.qualifier) for f in result.findings] == [
+        ("strong", "sex"),
+        ("weak", "sex"),
+    ]
+    assert result.findings[1].estimate == pytest.approx(0.2, abs=0.03)
+    # The gap in log-odds is 3 × 1 through one, and 0.5 × 3 through the other.
+    assert measure(result, "proxy", "gap_share", "weak").value == pytest.approx(2 / 3, abs=0.04)
+    assert measure(result, "proxy", "carry", "merit").verdict == "passed"
+
+
+def test_a_numeric_attribute_has_proxies_too():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"age": rng.uniform(20, 70, 2000), "merit": rng.normal(size=2000)})
+    data["tenure"] = (data.age - 45) / 15 + rng.normal(0, 0.3, 2000)
+
+    result = assess_with(
+        logistic(tenure=1, merit=1),
+        data,
+        features=["tenure", "merit"],
+        policy={"protected": ["age"]},
+        checks=PROXY,
+    )
+
+    assert [(f.subject, f.qualifier) for f in result.findings] == [("tenure", "age")]
+
+
+def test_adult_has_no_leak_and_relationship_is_its_first_proxy(public_data, tmp_path):
+    train, traffic = scenarios.split(scenarios.public_table("adult"), np.random.default_rng(0))
+    features = scenarios.ADULT_FEATURES
+    model = scenarios.export_model("trees", train, features, tmp_path / "model.onnx")
+
+    result = assess_with(
+        model,
+        traffic,
+        features=features,
+        label="label",
+        policy={"protected": ["sex"]},
+        checks={"only": ["leak", "proxy"]},
+    )
+
+    assert result.checks[0].status == "passed"
+    assert result.findings[0].subject == "relationship"

@@ -1,0 +1,64 @@
+"""`xdl explain` and `xdl compare`."""
+
+import numpy as np
+import pytest
+
+from tests.support.models import linear_model
+from tests.support.project import xdl
+
+
+def log_odds(row):
+    return 2 * row["income"] - row["debt"] + row["promo"]
+
+
+def test_explain_gives_reasons_a_rule_and_a_counterfactual_that_works(project):
+    # From before the window, which is where a complaint's row usually is.
+    row = project.traffic[:1000].query("income < -1 and promo == -1 and abs(debt) < 0.5").iloc[0]
+
+    account = xdl("explain", project.file, "--row", row.request_id, "--json").json
+
+    assert (account["row"], account["prediction"]) == (row.request_id, "no")
+    assert account["score"] == pytest.approx(1 / (1 + np.exp(log_odds(row))), abs=1e-5)
+    assert account["reasons"][0].startswith(f"income is {row.income}, which makes no about")
+    assert account["anchor"]["outcome"] == "rule"
+    changes = {
+        change["feature"]: float(change["after"]) for change in account["counterfactual"]["changes"]
+    }
+    assert len(changes) == 1
+    assert 0 < log_odds(dict(row) | changes) < 0.5
+    shown = xdl("explain", project.file, "--row", row.request_id).out
+    assert "1. income is" in shown
+    assert "the model would answer yes" in shown
+    assert not (project.folder / ".xdl").exists()
+
+
+def test_explain_says_when_nothing_would_change_the_answer_or_there_is_no_such_row(project):
+    linear_model(project.folder / "model.onnx", np.zeros((3, 2)))
+
+    assert xdl("explain", project.file, "--row", "r1", "--json").json["counterfactual"] is None
+    assert "No few changes" in xdl("explain", project.file, "--row", "r1").out
+    absent = xdl("explain", project.file, "--row", "r99999")
+    assert (absent.status, "no row whose request_id is 'r99999'" in absent.err) == (2, True)
+
+
+@pytest.mark.parametrize(("promo", "preferred"), [(0.2, "other"), (2, "current"), (1, None)])
+def test_compare_prefers_the_model_that_rests_less_on_the_shortcut(project, promo, preferred):
+    other = linear_model(project.folder / "other.onnx", [[0, 2], [0, -1], [0, promo]])
+
+    comparison = xdl("compare", project.file, other, "--json").json
+
+    assert (comparison["preferred"], comparison["untrustworthy"]) == (preferred, ["promo"])
+    week = project.traffic[2016:]
+    flips = np.mean(np.abs(2 * week.income - week.debt) < promo) / 2
+    assert comparison["other"]["resting_share"] == pytest.approx(flips, abs=0.01)
+    assert "promo (untrustworthy)" in xdl("compare", project.file, other).out
+    assert not (project.folder / ".xdl").exists()
+
+
+def test_compare_prefers_neither_when_nothing_is_untrustworthy(project):
+    project.edit('label = "outcome"', "")
+
+    run = xdl("compare", project.file, project.folder / "model.onnx")
+
+    assert "neither is preferred" in run.out
+    assert "Shortcuts could not be tested" in run.out

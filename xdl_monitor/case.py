@@ -1,0 +1,189 @@
+"""Gathers all that an audit judges: the model, and the rows from each of its sources.
+
+Every fault in the inputs surfaces here, before any work is done or anything is stored.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from xdl_monitor.checks.check import Check
+from xdl_monitor.checks.context import Cohort, Labelled
+from xdl_monitor.checks.plan import plan_checks
+from xdl_monitor.checks.replay import compare_with_log
+from xdl_monitor.config import Settings
+from xdl_monitor.errors import EmptyWindowError, InputError
+from xdl_monitor.explainers.limits import within_limits
+from xdl_monitor.results import AuditResult, Column, Sample, digest
+from xdl_monitor.serving.binding import bind
+from xdl_monitor.serving.labels import mismatch_warnings, outcomes
+from xdl_monitor.serving.model import Backend, Model
+from xdl_monitor.serving.onnx_backend import OnnxBackend
+from xdl_monitor.serving.probing import Fitter
+from xdl_monitor.spaces.table import TableSpace
+from xdl_monitor.traffic.log import Log
+from xdl_monitor.traffic.outcomes import ByOutcome, LabelledLog
+from xdl_monitor.traffic.reservoir import Collector, RowFinder
+from xdl_monitor.traffic.sampling import draw_sample
+from xdl_monitor.traffic.sources import open_log
+
+# With fewer labelled rows or rarer outcomes than this, sampling by outcome is worth another pass.
+_WELL_LABELLED = 0.9
+_COMMON_OUTCOME = 0.15
+_UNDATED = {"time": None, "label": None, "prediction": None}
+
+
+@dataclass(frozen=True)
+class Case:
+    """A model and the rows to judge it on, all known to be usable."""
+
+    settings: Settings
+    checks: list[Check[Any]]
+    traffic: Cohort
+    labelled: Labelled | str
+    reference: Cohort | None
+    warnings: tuple[str, ...]
+    baseline: AuditResult | None = None
+
+    def recorded_settings(self) -> dict[str, Any]:
+        options = {check.name: check.options.model_dump(mode="json") for check in self.checks}
+        return self.settings.for_the_record() | {"checks": options}
+
+    def audit_id(self, failed_steps: tuple[str, ...] = ()) -> str:
+        tested = None if isinstance(self.labelled, str) else self.labelled.tested
+        samples = [c and c.sample.sha256() for c in (self.traffic, tested, self.reference)]
+        window, model = self.traffic.sample.window, self.traffic.space.model.backend.sha256
+        inputs = [model, samples, window.canonical_json(), self.recorded_settings()]
+        return digest([*inputs, version("xdl-monitor"), failed_steps])[:12]
+
+
+class Sources:
+    """A model and a log of its traffic, from which samples that fit the model can be drawn."""
+
+    def __init__(self, backend: Backend, log: Log, settings: Settings) -> None:
+        self._checks = plan_checks(settings)
+        self._log, self._settings = _with_labels(log, settings)
+        self._slots = bind(backend.slots, self._settings, self._log.columns)
+        self._fitter = Fitter(backend, self._slots, self._settings)
+
+    @classmethod
+    def named_by(cls, settings: Settings) -> "Sources":
+        if settings.model.path is None or settings.traffic.source is None:
+            raise InputError("An audit needs model.path and traffic.source.")
+        backend = OnnxBackend(settings.resolve(settings.model.path), settings.model)
+        names = [slot.name for slot in backend.slots if slot.name]
+        return cls(backend, open_log(settings.traffic.source, settings, names), settings)
+
+    def case(self, until: datetime | None, reference_log: Log | None = None) -> Case:
+        settings, delay = self._settings, self._settings.labels.delay
+        # With a delay, the newest rows' labels are not yet true, and are not read at all.
+        drawn = self._draw(settings.changed(traffic={"label": None}) if delay else settings, until)
+        matured = self._matured(drawn)
+        model = self._fitter.probe(drawn, None if isinstance(matured, str) else matured.labels)
+        traffic = self._cohort(drawn, model)
+        if drawn.served is not None:
+            compare_with_log(traffic.space, drawn.served)  # refuses predictions that cannot be read
+        labelled = matured if isinstance(matured, str) else self._labelled(matured, traffic)
+        reference = self._reference(reference_log, model)
+        settings, limits = within_limits(settings, traffic.space)
+        warnings = [*model.warnings, *drawn.warnings, *limits]
+        if isinstance(labelled, Labelled):
+            warnings += mismatch_warnings(labelled.tested.space.scores, labelled.tested.outcomes)
+        if reference is not None:
+            warnings += [f"Of the reference: {r}" for r in reference.sample.rows.rejections]
+        return Case(settings, self._checks, traffic, labelled, reference, tuple(warnings))
+
+    def around_row(self, row_id: str, until: datetime | None) -> Cohort:
+        """One row, from anywhere in the log, and after it a sample of the window."""
+        try:
+            row = self._draw(self._settings.changed(traffic=_UNDATED), None, RowFinder(row_id))
+        except EmptyWindowError:
+            where = self._settings.traffic.id or "position from 0"
+            raise InputError(f"{self._log.name} has no row whose {where} is {row_id!r}.") from None
+        drawn = self._draw(self._settings, until)
+        model = self._fitter.probe(drawn, drawn.labels)
+        features = {n: Column.joined([row.features[n], c]) for n, c in drawn.features.items()}
+        both = Sample((row_id, *drawn.ids), features, None, {}, drawn.window, drawn.rows)
+        return self._cohort(both.warned(*model.warnings, *drawn.warnings), model)
+
+    def _draw(
+        self,
+        settings: Settings,
+        until: datetime | None,
+        collector: Collector | None = None,
+        log: Log | None = None,
+    ) -> Sample:
+        kinds = {name: slot.kind for name, slot in self._slots.items()}
+        return self._fitter.fit(draw_sample(log or self._log, kinds, settings, until, collector))
+
+    def _cohort(self, sample: Sample, model: Model) -> Cohort:
+        truths = np.full(len(sample), np.nan)
+        if sample.labels is not None:
+            truths = outcomes(sample.labels, model.reading, self._settings.traffic.unknown_labels)
+        return Cohort(sample, TableSpace(sample.features, model), truths)
+
+    def _matured(self, drawn: Sample) -> Sample | str:
+        """A uniform sample of the latest window whose outcomes are in, or why there is none."""
+        delay = self._settings.labels.delay
+        if self._settings.traffic.label is None:
+            return "It needs true outcomes: set traffic.label."
+        if delay is None or drawn.window.until is None:
+            return drawn
+        try:
+            return self._draw(self._settings, drawn.window.until - delay)
+        except EmptyWindowError as error:
+            return f"No outcome is old enough for labels.delay: {error}"
+
+    def _labelled(self, matured: Sample, traffic: Cohort) -> Labelled | str:
+        model = traffic.space.model
+        uniform = tested = traffic if matured is traffic.sample else self._cohort(matured, model)
+        known = uniform.outcomes[~np.isnan(uniform.outcomes)]
+        rarer = len(known) - np.unique(known, return_counts=True)[1].max(initial=0)
+        is_thin = len(known) < _WELL_LABELLED * len(matured) or rarer < _COMMON_OUTCOME * len(known)
+        if is_thin and matured.rows.in_window > self._settings.traffic.sample:
+            collector = ByOutcome(self._settings, has_classes=bool(model.reading.classes))
+            with suppress(EmptyWindowError):
+                tested = self._cohort(
+                    self._draw(self._settings, matured.window.until, collector), model
+                )
+        if np.isnan(tested.outcomes).all():
+            return f"No row from {matured.window} has a true outcome yet."
+        return Labelled(uniform, tested)
+
+    def _reference(self, log: Log | None, model: Model) -> Cohort | None:
+        source = self._settings.reference
+        if log is None and source.source is None:
+            return None
+        location = {"table": source.table, "query": source.query, "id": None}
+        settings = self._settings.changed(traffic=_UNDATED | location, policy={"protected": ()})
+        try:
+            log = log or open_log(str(source.source), settings, list(self._slots))
+            if settings.traffic.group not in log.columns:
+                settings = settings.changed(traffic={"group": None})
+            return self._cohort(self._draw(settings, None, log=log), model)
+        except InputError as error:
+            raise InputError(f"[reference]: {error}") from None
+
+
+def _with_labels(log: Log, settings: Settings) -> tuple[Log, Settings]:
+    """The log with late outcomes joined to it, and settings whose label is that column."""
+    labels, traffic = settings.labels, settings.traffic
+    if labels.delay is not None and traffic.time is None:
+        raise InputError("labels.delay needs traffic.time, the column that dates each row.")
+    column = labels.column or traffic.label
+    if labels.source is None:
+        return log, settings.changed(traffic={"label": column})
+    if traffic.id is None or column is None:
+        raise InputError("labels.source needs labels.column, and traffic.id to join by.")
+    location: Mapping[str, object] = {"table": labels.table, "query": labels.query}
+    own = settings.changed(traffic={**location, "features": (column,), "time": None, "label": None})
+    try:
+        joined = LabelledLog(log, open_log(labels.source, own), traffic.id, column)
+    except InputError as error:
+        raise InputError(f"[labels]: {error}") from None
+    return joined, settings.changed(traffic={"label": column})

@@ -1,0 +1,94 @@
+"""All that a check is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from xdl_monitor.config import Settings
+from xdl_monitor.explainers.reliance import Reliance
+from xdl_monitor.results import AuditResult, Floats, Ints, Sample
+from xdl_monitor.spaces.space import Space
+
+_FLIP_RATE = 0.01
+_STRENGTH = 0.1
+_ONE_SIDED = 0.01
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Rows that the model has scored. `outcomes` has each one's true answer, or NaN."""
+
+    sample: Sample
+    space: Space
+    outcomes: Floats
+
+    @cached_property
+    def reliance(self) -> Reliance:
+        return Reliance(self.space)
+
+    @cached_property
+    def clusters(self) -> Ints:
+        """Equal for rows that are not independent. A row without a group is by itself."""
+        groups, alone = self.sample.groups, np.arange(len(self.sample))
+        if groups is None:
+            return alone
+        codes = np.where(groups.is_missing[groups.codes], len(groups.values) + alone, groups.codes)
+        return np.unique(codes, return_inverse=True)[1]
+
+    @property
+    def weights(self) -> Floats:
+        weights = self.sample.weights
+        return np.ones(len(self.sample)) if weights is None else weights.cells()
+
+    @property
+    def minority_share(self) -> float:
+        """The share of rows that get other than the commonest decision."""
+        counts = np.unique(self.space.answers, return_counts=True)[1]
+        return float(1 - counts.max() / counts.sum())
+
+    @property
+    def is_one_sided(self) -> bool:
+        """Whether nearly all rows are on one side of the cut-off, so flip rates say nothing."""
+        return bool(self.space.model.reading.classes) and self.minority_share < _ONE_SIDED
+
+    def relies_on(self, feature: int) -> bool:
+        """Whether the feature sways decisions, or moves scores a good deal without doing so."""
+        reliance = self.reliance
+        return reliance.flip_rate(feature) >= _FLIP_RATE or reliance.strength(feature) >= _STRENGTH
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """`matured` is a uniform sample of the latest window whose outcomes are in.
+
+    `tested` has as many of that window's labelled rows, and of its rare outcomes, as can be had.
+    """
+
+    matured: Cohort
+    tested: Cohort
+
+
+@dataclass(frozen=True)
+class Context:
+    """`features` are those to test: all of them, unless there are very many.
+
+    `labelled` says why there are no outcomes, where there are none. `baseline` is an earlier audit.
+    `alpha` is this check's share of the audit's false-alarm rate.
+    """
+
+    settings: Settings
+    traffic: Cohort
+    labelled: Labelled | str
+    reference: Cohort | None
+    baseline: AuditResult | None
+    features: Sequence[int]
+    alpha: float
+
+    @property
+    def space(self) -> Space:
+        return self.traffic.space
+
+    def name(self, feature: int) -> str:
+        return self.space.features[feature]

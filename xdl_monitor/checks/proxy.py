@@ -1,0 +1,126 @@
+"""Does a feature that the model relies on stand in for a protected attribute?"""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from xdl_monitor.checks.check import Check, Flag, Outcome, combined, status_of, unsettled
+from xdl_monitor.checks.context import Cohort, Context
+from xdl_monitor.checks.folds import explained_share
+from xdl_monitor.checks.intervals import at_most, mean_error, size_interval
+from xdl_monitor.config import Section
+from xdl_monitor.errors import listing
+from xdl_monitor.results import Column, Floats, Ints, Measure
+from xdl_monitor.results.wording import cell, percent
+from xdl_monitor.spaces.table import bins
+
+_SMALLEST_GROUP = 30
+_CLEAR_GAP = 3.0
+
+
+class ProxyOptions(Section):
+    max_carry: float = Field(0.1, gt=0, lt=1)
+
+
+class Proxy(Check[ProxyOptions]):
+    name = "proxy"
+    question = "Does a feature that the model relies on stand in for a protected attribute?"
+    glossary: ClassVar = {
+        "carry": "How well the feature, by itself, predicts the attribute (R² on held-out rows).",
+        "gap_share": "How much of the gap in scores, between the groups that the model treats "
+        "best and worst, runs through the feature. It is negative if the feature narrows the gap.",
+    }
+    alarm_share = 0.05
+    Options = ProxyOptions
+
+    def run(self, context: Context) -> Outcome:
+        protected = context.traffic.sample.protected
+        if not protected:
+            return Outcome("skipped", "policy.protected names no attribute.")
+        features = [feature for feature in context.features if context.traffic.relies_on(feature)]
+        alpha = context.alpha / max(1, len(protected) * len(features))
+        return combined([self._of(context, name, features, alpha) for name in protected])
+
+    def _of(self, context: Context, attribute: str, features: list[int], alpha: float) -> Outcome:
+        traffic = context.traffic
+        groups, names = _groups(attribute, traffic.sample.protected[attribute])
+        if len(names) < 2:
+            return Outcome("skipped", f"{attribute} has no two groups of {_SMALLEST_GROUP} rows.")
+        known = groups >= 0
+        targets = np.eye(len(names))[groups[known]]
+        carries = {}
+        for feature in (feature for feature in features if context.name(feature) != attribute):
+            levels = traffic.space.levels(feature)[known]
+            carry, error = explained_share(levels, targets, traffic.clusters[known])
+            interval = size_interval(carry, error, alpha)
+            limit, name = self.options.max_carry, context.name(feature)
+            carries[feature] = at_most(limit, "carry", name, carry, interval, attribute)
+        ranked = sorted(carries, key=lambda feature: -(carries[feature].value or 0))
+        measures, flags = [carries[feature] for feature in ranked], []
+        reason = unsettled(measures)
+        for feature in (feature for feature in ranked if carries[feature].verdict == "flagged"):
+            share, between = _gap_share(traffic, feature, groups, names)
+            name = context.name(feature)
+            measures.append(
+                Measure(name="gap_share", subject=name, qualifier=attribute, value=share)
+            )
+            flags.append(
+                _flag(carries[feature], traffic.reliance.flip_rate(feature), share, between)
+            )
+        found = listing(flag.measure.subject for flag in flags) or "no feature"
+        reason = f"{attribute} is carried by {found}.{reason}"
+        if attribute in map(context.name, features):
+            reason += f" The model also relies on {attribute} itself."
+        return Outcome(
+            status_of([carry.verdict for carry in carries.values()]), reason, measures, flags
+        )
+
+
+def _groups(attribute: str, column: Column) -> tuple[Ints, list[str]]:
+    """Each row's group, or −1 for a small or unknown one. Numbers are cut at their quartiles."""
+    edges = bins.bin_edges(column)
+    of_row = bins.bin_of(column.codes, edges)
+    is_large = (np.bincount(of_row) >= _SMALLEST_GROUP) & ~column.is_missing[edges[:-1]]
+    ends = [
+        (cell(column.values[edges[i]]), cell(column.values[edges[i + 1] - 1]))
+        for i in np.flatnonzero(is_large)
+    ]
+    names = [low if low == high else f"{attribute} {low} to {high}" for low, high in ends]
+    return np.where(is_large[of_row], (np.cumsum(is_large) - 1)[of_row], -1), names
+
+
+def _gap_share(
+    traffic: Cohort, feature: int, groups: Ints, names: list[str]
+) -> tuple[float | None, str]:
+    """For the two groups furthest apart, or None where they are not clearly apart."""
+
+    def means(values: Floats) -> Floats:
+        return np.stack([values[groups == group].mean(axis=0) for group in range(len(names))])
+
+    margins = means(traffic.reliance.margins)
+    gaps = margins[:, None] - margins[None]
+    one, other = np.unravel_index((gaps**2).sum(axis=2).argmax(), gaps.shape[:2])
+    gap, pushes = gaps[one, other], means(traffic.reliance.push(feature))
+    along = traffic.reliance.margins @ gap
+    errors = [mean_error(along[groups == g], traffic.clusters[groups == g]) for g in (one, other)]
+    is_clear = gap @ gap > _CLEAR_GAP * np.linalg.norm(errors)
+    share = float((pushes[one] - pushes[other]) @ gap / (gap @ gap)) if is_clear else None
+    return share, f"{names[one]} and {names[other]}"
+
+
+def _flag(carry: Measure, flip_rate: float, share: float | None, between: str) -> Flag:
+    if share is None:
+        gap = "The groups' scores do not clearly differ."
+    elif share <= 0:
+        gap = f"It narrows the gap in scores between {between}."
+    else:
+        gap = f"Of the gap in scores between {between}, {percent(min(1, share))} runs through it."
+    return Flag(
+        carry,
+        "warning",  # whether a proxy is justified is a person's judgement
+        f"{carry.subject} stands in for {carry.qualifier}: it accounts for "
+        f"{percent(carry.value or 0)} of its variation, and sways {percent(flip_rate)} of "
+        f"decisions. {gap}",
+        f"Decide whether {carry.subject} is justified on its merits. If not, retrain without it.",
+    )

@@ -1,0 +1,110 @@
+"""Is the audited file the model that production serves?"""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from xdl_monitor.checks.check import Check, Flag, Outcome, severity_of
+from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.intervals import at_most, share_interval
+from xdl_monitor.config import Section
+from xdl_monitor.results import Column, Floats, Mask, TableEvidence
+from xdl_monitor.results.wording import cell, number, percent
+from xdl_monitor.serving.labels import outcomes
+from xdl_monitor.spaces.space import Space
+
+_SAME_PROBABILITY = 0.01
+_EXAMPLE_ROWS = 5
+
+
+class ReplayOptions(Section):
+    tolerance: float = Field(0.005, ge=0, lt=1)
+
+
+class Replay(Check[ReplayOptions]):
+    name = "replay"
+    question = "Does the audited file give the answers that production logged?"
+    glossary: ClassVar = {
+        "mismatch_rate": "The share of rows for which the file's answer is not the logged one."
+    }
+    alarm_share = 0.05
+    Options = ReplayOptions
+
+    def run(self, context: Context) -> Outcome:
+        traffic, served = context.traffic, context.traffic.sample.served
+        if served is None:
+            return Outcome("skipped", "traffic.prediction names no column.")
+        logged, replayed, differs = compare_with_log(context.space, served)
+        if not (known := ~np.isnan(logged)).any():
+            return Outcome("skipped", "No sampled row has a logged prediction.")
+        rate = float(differs[known].mean())
+        interval = share_interval(
+            differs[known].astype(float), traffic.clusters[known], context.alpha
+        )
+        measure = at_most(self.options.tolerance, "mismatch_rate", "model", rate, interval)
+        reason = f"The file's answer differs from the logged one in {percent(rate)} of rows."
+        if measure.verdict != "flagged":
+            return Outcome(measure.verdict or "inconclusive", reason, [measure])
+        advice = (
+            "Check that model.path is the file in production, and that the log holds its inputs."
+        )
+        if (cut_off := implied_threshold(context.space, served)) is not None:
+            advice = (
+                f"A cut-off of {cut_off:g} gives the logged answers. Set model.threshold to it."
+            )
+        summary = f"This may not be an audit of the model that is served. {reason}"
+        ids, cells = traffic.sample.ids, served.cells()
+        examples = TableEvidence(
+            title="Rows whose answers differ",
+            columns=("Row", "Logged", "This file"),
+            rows=tuple(
+                (ids[row], cell(cells[row]), replayed[row])
+                for row in np.flatnonzero(differs)[:_EXAMPLE_ROWS]
+            ),
+        )
+        flag = Flag(measure, severity_of(rate), summary, advice)
+        return Outcome("flagged", reason, [measure], [flag], [examples])
+
+
+def compare_with_log(space: Space, served: Column) -> tuple[Floats, list[str], Mask]:
+    """What was logged (NaN if nothing), the file's answers in words, and where the two differ."""
+    task, reading = space.model.task, space.model.reading
+    if reading.classes and _holds_probabilities(served):
+        logged, tolerance = served.cells(), _SAME_PROBABILITY + _rounding(served)
+        # Logs hold the second class's probability, or the winner's.
+        readings = [space.scores.max(axis=1), *([space.scores[:, 1]] * (len(reading.classes) == 2))]
+        ours = min(readings, key=lambda scores: np.nansum(np.abs(scores - logged)))
+        return logged, [number(score, 3) for score in ours], np.abs(ours - logged) > tolerance
+    logged = outcomes(served, reading, (), "traffic.prediction")
+    differs = task.differ(space.answers, logged) & ~np.isnan(logged)
+    if not reading.classes:
+        differs &= np.abs(space.answers - logged) > _rounding(Column.of(logged))
+    return logged, [cell(task.prediction(answer)) for answer in space.answers], differs
+
+
+def implied_threshold(space: Space, served: Column) -> float | None:
+    """The shortest cut-off that gives nearly all the logged decisions, if there is one."""
+    if len(space.model.reading.classes) != 2 or _holds_probabilities(served):
+        return None
+    logged = outcomes(served, space.model.reading, (), "traffic.prediction")
+    scores, is_second = space.scores[~np.isnan(logged), 1], logged[~np.isnan(logged)] == 1
+    if is_second.all() or not is_second.any():
+        return None
+    firsts, seconds = np.sort(scores[~is_second]), np.sort(scores[is_second])
+    # The model's own cut-off first, and then ever longer ones.
+    cuts = np.concatenate([[0.5], *(np.arange(1, 10**d) / 10**d for d in range(1, 6))])
+    errors = len(firsts) - np.searchsorted(firsts, cuts) + np.searchsorted(seconds, cuts)
+    fits = errors.min() <= min(0.005 * len(scores), 0.1 * len(firsts), 0.1 * len(seconds))
+    return float(cuts[errors.argmin()]) if fits else None
+
+
+def _holds_probabilities(served: Column) -> bool:
+    return served.is_numeric and bool((served.values[~served.is_missing] % 1).any())
+
+
+def _rounding(column: Column) -> float:
+    """Half of the last decimal place that the log keeps."""
+    values = column.values[~column.is_missing]
+    places = next((n for n in range(7) if np.allclose(values, values.round(n), 1e-7, 0)), 7)
+    return float(0.5001 * 10.0**-places)

@@ -1,0 +1,5 @@
+"""Has a feature that the model relies on stopped predicting outcomes?"""
+
+from xdl_monitor.checks.shortcut.check import Shortcut
+
+__all__ = ["Shortcut"]

@@ -1,0 +1,123 @@
+"""Tests each relied-on feature's support, and says what the outcomes at hand cannot show."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from xdl_monitor.checks.check import Flag, Outcome, severity_of, status_of
+from xdl_monitor.checks.context import Cohort, Context
+from xdl_monitor.checks.shortcut.support import class_slopes, judge_support, value_slopes
+from xdl_monitor.errors import listing
+from xdl_monitor.results import Measure
+from xdl_monitor.results.wording import count, percent
+
+# With fewer events than the first, the test's normal approximation cannot be trusted. With fewer
+# than the second, it can find a gross fault, but passing would mean little.
+_EVENTS_TO_TEST = 30
+_EVENTS_TO_PASS = 100
+_USEFUL_HALF_WIDTH = 0.4
+
+
+def judge_by_outcomes(context: Context, features: Sequence[int], min_support: float) -> Outcome:
+    if isinstance(context.labelled, str):
+        return Outcome("skipped", context.labelled)
+    tested = context.labelled.tested
+    coverage, caveat = _coverage(context.labelled.matured)
+    events, supports = _events(tested), []
+    if events >= _EVENTS_TO_TEST:
+        alpha = context.alpha / len(features)
+        supports = [_support(tested, feature, min_support, alpha) for feature in features]
+    flags = [
+        _flag(support, context.traffic.reliance.flip_rate(feature))
+        for feature, support in zip(features, supports, strict=False)
+        if support.verdict == "flagged"
+    ]
+    status = status_of([support.verdict for support in supports])
+    if status == "inconclusive" or (events < _EVENTS_TO_PASS and not flags):
+        reason = (
+            f"There are {count(events, 'case')} of other than the commonest outcome, and it takes "
+            f"roughly {_events_needed(events, supports):,} to tell."
+        )
+        unjudged = [support.model_copy(update={"verdict": "inconclusive"}) for support in supports]
+        return Outcome("inconclusive", reason + caveat, [*unjudged, *coverage])
+    window = f" from {tested.sample.window}" if context.settings.labels.delay else ""
+    rows = count(int((~np.isnan(tested.outcomes)).sum()), "labelled row") + window
+    return Outcome(status, _reason(supports, rows) + caveat, [*supports, *coverage], flags)
+
+
+def _events(cohort: Cohort) -> int:
+    """How many independent cases have other than the commonest outcome."""
+    known = ~np.isnan(cohort.outcomes)
+    values, counts = np.unique(cohort.outcomes[known], return_counts=True)
+    return len(np.unique(cohort.clusters[known & (cohort.outcomes != values[counts.argmax()])]))
+
+
+def _events_needed(events: int, supports: Sequence[Measure]) -> int:
+    """Intervals narrow with the root of the events."""
+    ends = np.array([support.interval for support in supports], float).reshape(-1, 2)
+    half_widths = np.diff(ends[np.isfinite(ends).all(axis=1)]) / 2
+    needed = events * (np.median(half_widths) / _USEFUL_HALF_WIDTH) ** 2 if half_widths.size else 0
+    return int(float(f"{max(needed, 2 * events, 3 * _EVENTS_TO_PASS):.1g}"))
+
+
+def _support(cohort: Cohort, feature: int, threshold: float, alpha: float) -> Measure:
+    known, reliance = ~np.isnan(cohort.outcomes), cohort.reliance
+    fit = class_slopes if cohort.space.model.reading.classes else value_slopes
+    rest, push = reliance.rest(feature)[known], reliance.push(feature)[known]
+    # Sampling by outcome moves only the intercept, so the rows need no weights.
+    support = judge_support(
+        fit(rest, push, cohort.outcomes[known], cohort.clusters[known]), threshold, alpha
+    )
+    return Measure(
+        name="support",
+        subject=cohort.space.features[feature],
+        value=support.value,
+        interval=support.interval,
+        threshold=threshold,
+        verdict=support.verdict,
+    )
+
+
+def _coverage(matured: Cohort) -> tuple[list[Measure], str]:
+    """How many rows of each decision have an outcome, and a caveat if that is lopsided."""
+    known, answers = ~np.isnan(matured.outcomes), matured.space.answers
+    shares = {
+        name: float(known[answers == index].mean())
+        for index, name in enumerate(matured.space.model.reading.classes)
+        if (answers == index).any()
+    }
+    if known.all() or not shares:
+        return [], ""
+    measures = [
+        Measure(name="label_coverage", subject="model", qualifier=name, value=share)
+        for name, share in shares.items()
+    ]
+    least, most = min(shares, key=shares.__getitem__), max(shares, key=shares.__getitem__)
+    if shares[least] >= shares[most] / 2:
+        return measures, ""
+    return measures, (
+        f" Outcomes are known for {percent(shares[most])} of the rows decided {most}, but only "
+        f"{percent(shares[least])} of those decided {least}, so this says little about the latter."
+    )
+
+
+def _flag(support: Measure, flip_rate: float) -> Flag:
+    return Flag(
+        support,
+        severity_of(flip_rate),
+        f"{support.subject} sways {percent(flip_rate)} of decisions, but true outcomes do not "
+        "follow it as the model expects.",
+        f"Find out whether the meaning or the source of {support.subject} changed since training. "
+        "Then retrain on recent data, or without it.",
+    )
+
+
+def _reason(supports: Sequence[Measure], rows: str) -> str:
+    flagged = [support.subject for support in supports if support.verdict == "flagged"]
+    unsettled = sum(support.verdict == "inconclusive" for support in supports)
+    return (
+        (f"Outcomes do not bear out {listing(flagged)}. " if flagged else "")
+        + f"{rows} bear out {len(supports) - len(flagged) - unsettled} of the "
+        + f"{count(len(supports), 'feature')} that the model relies on"
+        + (f", and leave {unsettled} unsettled." if unsettled else ".")
+    )

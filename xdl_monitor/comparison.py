@@ -1,0 +1,130 @@
+"""The LIME paper's choice between two models, made by the checks instead of a person."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from xdl_monitor import audit
+from xdl_monitor.case import Sources
+from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.intervals import mean_error, normal_interval
+from xdl_monitor.config import Settings
+from xdl_monitor.errors import InputError, listing
+from xdl_monitor.results import AuditResult, ComparedModel, Comparison, Floats, RelianceGap
+from xdl_monitor.results.wording import percent
+from xdl_monitor.seeds import stream
+from xdl_monitor.steps import Progress, silent
+
+_CHECKS = ("forbidden", "shortcut", "leak")
+_ROWS_EXPLAINED = 100
+
+
+@dataclass(frozen=True)
+class _Audited:
+    path: str
+    traffic: Cohort
+    result: AuditResult
+    flip_rates: dict[str, float]
+
+    def resting(self, untrustworthy: Collection[str]) -> Floats:
+        """Each row's chance that its decision changes when those features are replaced."""
+        features = [
+            at for at, name in enumerate(self.traffic.space.features) if name in untrustworthy
+        ]
+        return self.traffic.reliance.flips_together(features, stream(self.result.seed, "compare"))
+
+    def summary(self, resting: Floats) -> ComparedModel:
+        model, findings = self.result.model, self.result.findings
+        return ComparedModel(
+            path=self.path, model=model, resting_share=resting.mean(), findings=findings
+        )
+
+
+def compare(
+    settings: Settings,
+    other_model: Path,
+    until: datetime | None = None,
+    progress: Progress = silent,
+) -> Comparison:
+    """A feature is untrustworthy if `forbidden`, `shortcut` or `leak` flags it in either model."""
+    settings = settings.changed(
+        checks={"only": _CHECKS}, explain={"rows": _ROWS_EXPLAINED}, anchors={"rows": 0}
+    )
+    current = _audited(settings, str(settings.model.path), until, progress)
+    other_settings = settings.changed(model={"path": str(other_model.resolve())})
+    other = _audited(other_settings, str(other_model), until, progress)
+    if set(current.result.model.classes) != set(other.result.model.classes):
+        raise InputError(f"{other_model} does not have the same classes as {current.path}.")
+    findings = (*current.result.findings, *other.result.findings)
+    untrustworthy = sorted({finding.subject for finding in findings} - {"model"})
+    # The models may have rejected different rows.
+    ids = current.traffic.sample.ids, other.traffic.sample.ids
+    _, here, there = np.intersect1d(*ids, return_indices=True)
+    ours, theirs = current.resting(untrustworthy)[here], other.resting(untrustworthy)[there]
+    difference = float((ours - theirs).mean())
+    error = mean_error(ours - theirs, current.traffic.clusters[here])
+    low, high = normal_interval(difference, error, settings.policy.false_alarm_rate)
+    preferred: Literal["current", "other"] | None = (
+        "other" if low > 0 else "current" if high < 0 else None
+    )
+    sides = current.summary(ours), other.summary(theirs)
+    return Comparison(
+        preferred=preferred,
+        summary=_summary(sides, preferred is not None, untrustworthy),
+        rows=len(here),
+        untrustworthy=tuple(untrustworthy),
+        current=sides[0],
+        other=sides[1],
+        difference=difference,
+        interval=(low, high),
+        reliance=_gaps(current.flip_rates, other.flip_rates),
+        warnings=tuple(
+            dict.fromkeys(w for side in (current, other) for w in _caveats(side.result))
+        ),
+    )
+
+
+def _audited(settings: Settings, path: str, until: datetime | None, progress: Progress) -> _Audited:
+    progress("sample")
+    case = Sources.named_by(settings).case(until)
+    explained = audit.explain(case, progress)
+    result = audit.check(explained, progress)
+    if result.failures:
+        raise RuntimeError(f"{result.failures[0].step} failed: {result.failures[0].reason}")
+    names, reliance = case.traffic.space.features, case.traffic.reliance
+    rates = {names[feature]: reliance.flip_rate(feature) for feature in explained.features_to_check}
+    return _Audited(path, case.traffic, result, rates)
+
+
+def _caveats(result: AuditResult) -> list[str]:
+    undecided = [
+        c for c in result.checks if c.name == "shortcut" and c.status in ("skipped", "inconclusive")
+    ]
+    return [*result.warnings, *(f"Shortcuts could not be tested. {c.reason}" for c in undecided)]
+
+
+def _gaps(current: dict[str, float], other: dict[str, float]) -> tuple[RelianceGap, ...]:
+    gaps = (
+        RelianceGap(feature=name, current=current.get(name, 0), other=other.get(name, 0))
+        for name in current | other
+    )
+    return tuple(sorted(gaps, key=lambda gap: -abs(gap.current - gap.other)))
+
+
+def _summary(sides: tuple[ComparedModel, ...], is_clear: bool, untrustworthy: list[str]) -> str:
+    if not untrustworthy:
+        return "No feature of either model was found untrustworthy, so neither is preferred."
+    better, worse = sorted(sides, key=lambda side: side.resting_share)
+    shares = (
+        f"{percent(better.resting_share)} of its decisions rest on {listing(untrustworthy)}, "
+        f"against {percent(worse.resting_share)} for {worse.path}."
+    )
+    return (
+        f"Prefer {better.path}: {shares}"
+        if is_clear
+        else f"{better.path} is not clearly better: {shares}"
+    )

@@ -1,0 +1,54 @@
+"""One prediction, explained by LIME, an anchor and a counterfactual."""
+
+from datetime import datetime
+
+from xdl_monitor.case import Sources
+from xdl_monitor.config import Settings
+from xdl_monitor.explainers.anchors import find_anchors
+from xdl_monitor.explainers.counterfactual import find_counterfactual
+from xdl_monitor.explainers.lime import explain_rows, reliability_warnings
+from xdl_monitor.explainers.limits import within_limits
+from xdl_monitor.results import Explanation, Inputs, RowAccount
+from xdl_monitor.results.wording import cell, number
+from xdl_monitor.seeds import stream
+
+# Regulation B's commentary finds more than four reasons unhelpful.
+_MOST_REASONS = 4
+_PRINCIPAL = 0.1
+
+
+def explain_row(settings: Settings, row_id: str, until: datetime | None = None) -> RowAccount:
+    """The row may be anywhere in the log. It is compared with the window that ends at `until`."""
+    cohort = Sources.named_by(settings).around_row(row_id, until)
+    space, seed = cohort.space, settings.seed
+    settings, _ = within_limits(settings, space)
+    (local,) = explain_rows(space, [row_id], settings.explain, stream(seed, "explain"))
+    found = find_anchors(
+        space, [row_id], [local.ranked_parts], settings.anchors, stream(seed, "anchors")
+    )
+    return RowAccount(
+        **dict(local.explanation),
+        reasons=_reasons(local.explanation, space.inputs),
+        anchor=found.anchors[0],
+        counterfactual=find_counterfactual(space, 0),
+        warnings=(*cohort.sample.warnings, *reliability_warnings([local.explanation])),
+    )
+
+
+def _reasons(explanation: Explanation, inputs: Inputs) -> tuple[str, ...]:
+    """What speaks most for the decision or, for a regression, moves the value most."""
+    is_class = isinstance(explanation.prediction, str)
+    weights = [weight for weight in explanation.weights if weight.weight > 0 or not is_class]
+    reasons = []
+    for weight in weights[:_MOST_REASONS]:
+        if abs(weight.weight) < _PRINCIPAL * abs(weights[0].weight):
+            break
+        if is_class:
+            points = number(100 * weight.weight, 2)
+            effect = f"makes {explanation.prediction} about {points} points likelier"
+        else:
+            direction = "raises" if weight.weight > 0 else "lowers"
+            effect = f"{direction} the value by about {number(abs(weight.weight), 3)}"
+        value = cell(inputs[weight.feature].cells()[0]).replace("(missing)", "missing")
+        reasons.append(f"{weight.feature} is {value}, which {effect}.")
+    return tuple(reasons)

@@ -1,0 +1,66 @@
+"""The answers to `xdl explain` and `xdl compare`, which are not stored."""
+
+from typing import Literal
+
+from xdl_monitor.results.audit import ModelInfo
+from xdl_monitor.results.checks import Finding
+from xdl_monitor.results.explanations import Anchor, Explanation
+from xdl_monitor.results.record import Record
+
+
+class Change(Record):
+    feature: str
+    before: str
+    after: str
+
+
+class Counterfactual(Record):
+    """With all of these changes, the model gives this other prediction."""
+
+    prediction: str | float
+    changes: tuple[Change, ...]
+
+
+class RowAccount(Explanation):
+    """One prediction explained in three ways. `reasons` are its principal ones, in words."""
+
+    reasons: tuple[str, ...]
+    anchor: Anchor
+    counterfactual: Counterfactual | None
+    warnings: tuple[str, ...]
+
+
+class ComparedModel(Record):
+    """`resting_share` is the share of decisions that change without the untrustworthy features."""
+
+    path: str
+    model: ModelInfo
+    resting_share: float
+    findings: tuple[Finding, ...]
+
+
+class RelianceGap(Record):
+    """A feature's flip rate in each model; 0 in one that does not take it."""
+
+    feature: str
+    current: float
+    other: float
+
+
+class Comparison(Record):
+    """Two models on the same rows.
+
+    `difference` is the current model's resting share less the other's. `preferred` is None when its
+    interval includes 0. `reliance` has the largest gaps first.
+    """
+
+    preferred: Literal["current", "other"] | None
+    summary: str
+    rows: int
+    untrustworthy: tuple[str, ...]
+    current: ComparedModel
+    other: ComparedModel
+    difference: float
+    interval: tuple[float, float]
+    reliance: tuple[RelianceGap, ...]
+    warnings: tuple[str, ...]

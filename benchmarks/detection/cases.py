@@ -83,31 +83,38 @@ def rare_outcomes(trial: Trial) -> Hits:
     rng = trial.rng
     risk = scenarios.fit("linear", trial.train, trial.features)
 
+    def labelled(rows: pd.DataFrame, by: Pipeline, rate: float) -> pd.DataFrame:
+        odds = logit(by.predict_proba(rows)[:, 1].clip(1e-6, 1 - 1e-6))
+        base = brentq(lambda shift: expit(odds + shift).mean() - rate, -30, 30)
+        return rows.assign(label=(rng.random(len(rows)) < expit(odds + base)).astype(int))
+
     def population(rows: pd.DataFrame, size: int, rate: float) -> pd.DataFrame:
         drawn = rows.sample(size, replace=True, random_state=rng, ignore_index=True)
-        odds = logit(risk.predict_proba(drawn)[:, 1].clip(0.01, 0.99))
-        base = brentq(lambda shift: expit(odds + shift).mean() - rate, -20, 20)
-        return drawn.assign(label=(rng.random(size) < expit(odds + base)).astype(int))
+        return labelled(drawn, risk, rate)
 
     # Trained on more events, as lenders do by dropping most of the others.
     train = with_marker(population(trial.train, 15_000, 0.2), STRONG, rng)
     model, pipeline = trial.model(train, [*trial.features, "marker"])
     cut_off = {"threshold": float(np.quantile(pipeline.predict_proba(train)[:, 1], 0.7))}
+
+    def found(customers: pd.DataFrame, repeats: int) -> set[str]:
+        data = customers.loc[customers.index.repeat(repeats)].reset_index(names="customer")
+        grouped = {"group": "customer"}
+        return named(trial.audit(model, data, "shortcut", model_settings=cut_off, traffic=grouped))
+
     for name, customers, repeats, rate in (
         ("2% of 50,000 rows", 50_000, 1, 0.02),
-        ("Five rows a customer", 1000, 5, 0.2),
+        ("20% of 5,000 rows, five a customer", 1000, 5, 0.2),
         ("2% of 50,000 rows, five a customer", 10_000, 5, 0.02),
     ):
         rows = population(trial.traffic, customers, rate)
-        for state, holds in (("broken", False), ("holding", True)):
-            data = with_marker(rows, STRONG, rng, holds=holds).reset_index(names="customer")
-            data = data.loc[data.index.repeat(repeats)]
-            result = trial.audit(
-                model, data, "shortcut", model_settings=cut_off, traffic={"group": "customer"}
-            )
-            yield f"{name}, marker {state}: named", "marker" in named(result)
-            if holds:
-                yield f"{name}, marker holding: any finding", bool(result.findings)
+        broken, holding = (with_marker(rows, STRONG, rng, holds=h) for h in (False, True))
+        yield f"{name}, marker broken: named", "marker" in found(broken, repeats)
+        yield f"{name}, marker holding: named", "marker" in found(holding, repeats)
+        yield (
+            f"{name}, exact null: any finding",
+            bool(found(labelled(holding, pipeline, rate), repeats)),
+        )
 
 
 def comparisons(trial: Trial) -> Hits:

@@ -100,7 +100,8 @@ def implied_threshold(space: Space, served: Column) -> float | None:
 
 
 def _holds_probabilities(served: Column) -> bool:
-    return served.is_numeric and bool((served.values[~served.is_missing] % 1).any())
+    values = served.values[~served.is_missing]
+    return served.is_numeric and bool((values % 1).any() and values[0] >= 0 and values[-1] <= 1)
 
 
 def _rounding(column: Column) -> float:

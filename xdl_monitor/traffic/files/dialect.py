@@ -69,4 +69,9 @@ def _likeness(rows: list[list[str]], index: int, keys: set[str]) -> tuple[float,
     words = (not row[0]) + sum(bool(cell) and not _NUMBER_OR_DATE.fullmatch(cell) for cell in row)
     known = len(keys.intersection(map(column_key, row))) if keys else 0
     # Of rows that are surely headers, the first is the one.
-    return known, len(row) > 1, -index * bool(known), words * (sum(fits) / len(fits) if fits else 0.5)
+    return (
+        known,
+        len(row) > 1,
+        -index * bool(known),
+        words * (sum(fits) / len(fits) if fits else 0.5),
+    )

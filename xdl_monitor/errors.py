@@ -12,10 +12,10 @@ class EmptyWindowError(InputError):
     """A window of a log holds no row that is wanted."""
 
 
-def nearest(name: str, known: Iterable[str]) -> str | None:
+def nearest(name: str, known: Iterable[str], likeness: float = 0.7) -> str | None:
     """The known name that `name` is probably a misspelling of."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    matches = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.7)
+    matches = get_close_matches(name.casefold(), by_folded, n=1, cutoff=likeness)
     return by_folded[matches[0]] if matches else None
 
 

@@ -1,3 +1,8 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support.models import assess_with, logistic
 from tests.support.project import AWKWARD
 from xdl_dashboards import phrases
 from xdl_dashboards.report import render_report
@@ -33,3 +38,11 @@ def test_the_headline_does_not_reassure_when_nothing_was_settled(awkward_result)
     assert headline("passed", "skipped") == "No findings"
     assert headline("passed", "inconclusive") == "No findings, but 1 check could not tell"
     assert headline("skipped") == "No check could be made"
+
+
+def test_the_report_does_not_grow_with_the_log():
+    def size(rows):
+        data = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 20))).add_prefix("x")
+        return len(render_report(assess_with(logistic(x0=2, x1=1), data, anchors={"rows": 20})))
+
+    assert size(250_000) == pytest.approx(size(2500), rel=0.2)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import tomllib
@@ -137,3 +138,14 @@ def test_help_imports_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
 
     assert not {"numpy", "pydantic", "prefect", "evidently", "torch"} & set(loaded)
+
+
+def test_a_name_that_the_locale_cannot_spell_does_not_stop_the_command(project):
+    project.edit('"loans"', '"prêts"')
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+
+    shown = subprocess.check_output(
+        [sys.executable, "-m", "xdl_flows", "audit", project.file], env=ascii_only
+    )
+
+    assert shown.startswith(rb"pr\xeats: 1 critical")

@@ -66,6 +66,22 @@ def test_with_an_api_the_audit_is_a_flow_that_retries_and_leaves_a_summary(api, 
     }  # fmt: skip
 
 
+def test_an_api_in_a_prefect_profile_counts_as_configured(tmp_path):
+    script = "from xdl_flows import runner; print(runner.prefect_is_configured())"
+
+    def is_configured():
+        environment = os.environ | {"PREFECT_HOME": str(tmp_path / "home")}
+        return subprocess.check_output(
+            [sys.executable, "-c", script], env=environment, cwd=tmp_path
+        )
+
+    assert is_configured() == b"False\n"
+    (tmp_path / "home").mkdir()
+    profile = 'active = "team"\n[profiles.team]\nPREFECT_API_URL = "http://127.0.0.1:4200/api"'
+    (tmp_path / "home/profiles.toml").write_text(profile)
+    assert is_configured() == b"True\n"
+
+
 def test_bad_input_in_a_flow_exits_2_without_a_traceback(api, project):
     run = audit(api, project, "--until", "2020-01-01")
 

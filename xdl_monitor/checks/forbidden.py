@@ -19,6 +19,7 @@ from xdl_monitor.checks.check import (
     status_of,
 )
 from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.identifiers import looks_like
 from xdl_monitor.checks.intervals import at_most, share_interval
 from xdl_monitor.config import Section, Settings
 from xdl_monitor.errors import listing, nearest
@@ -26,10 +27,11 @@ from xdl_monitor.results import Column, Floats, Inputs, Measure, TableEvidence
 from xdl_monitor.results.wording import cell, percent
 from xdl_monitor.seeds import stream
 
+# Closer than `race` is to `rate`, which is rightly no input of most models.
+_SLIP = 0.85
 _ROUNDING = 1e-5
 _EXAMPLE_ROWS = 5
 _UNASKED_TOLERANCE = 0.01
-_MANY_VALUES = 50
 
 
 class ForbiddenOptions(Section):
@@ -49,16 +51,9 @@ class Forbidden(Check[ForbiddenOptions]):
     def run(self, context: Context) -> Outcome:
         names = set(forbidden_features(context.settings, context.space.inputs))
         forbidden = [feature for feature in context.features if context.name(feature) in names]
-        suspects = {
-            feature: look
-            for feature in context.features
-            if feature not in forbidden
-            and (
-                look := _looks_like(
-                    context.name(feature), context.space.inputs[context.name(feature)]
-                )
-            )
-        }
+        others = {f: context.name(f) for f in context.features if f not in forbidden}
+        looks = {f: looks_like(name, context.space.inputs[name]) for f, name in others.items()}
+        suspects = {feature: look for feature, look in looks.items() if look}
         alpha = context.alpha / (len(forbidden) + len(suspects) + 1)
         parts = [self._by_policy(context, forbidden, alpha)]
         for feature, look in suspects.items():
@@ -114,7 +109,7 @@ def _misspelt(context: Context) -> dict[str, str]:
     """Patterns that match nothing but are close to a feature's name, with that name."""
     settings, features = context.settings, context.space.inputs
     absent = (p for p in settings.policy.forbidden if not _matching(p, settings, features))
-    return {pattern: name for pattern in absent if (name := nearest(pattern, features))}
+    return {pattern: name for pattern in absent if (name := nearest(pattern, features, _SLIP))}
 
 
 def matches(pattern: str, name: str) -> bool:
@@ -135,31 +130,6 @@ def _flip_rate(context: Context, feature: int, tolerance: float, alpha: float) -
     if measure.verdict == "passed" and (is_untried or (traffic.is_one_sided and not is_ignored)):
         return measure.model_copy(update={"verdict": "inconclusive"})
     return measure
-
-
-def _looks_like(name: str, column: Column) -> str | None:
-    values = column.values[~column.is_missing]
-    if len(values) < _MANY_VALUES:
-        return None
-    if not column.is_numeric:
-        if all(re.match(r"\d{4}-\d\d-\d\d", value) for value in values):
-            return "a timestamp"
-        is_unique = len(values) > 0.9 * len(column)
-        return "an identifier" if is_unique or spelling.names_an_identifier(name) else None
-    # Seconds or milliseconds since 1970, or dates like 20260314, all between 2001 and 2033.
-    for least, most in ((1e9, 2e9), (1e12, 2e12), (2001e4, 2034e4)):
-        if (
-            least <= values[0]
-            and values[-1] <= most
-            and (least > 1e8 or spelling.names_a_time(name))
-        ):
-            return "a timestamp"
-    if (values != np.round(values)).any():
-        return None
-    # Serial numbers are all different, and evenly spread.
-    spread = (values - values[0]) / (values[-1] - values[0]) - np.linspace(0, 1, len(values))
-    is_serial = len(values) == len(column) and np.abs(spread).max() < 0.05
-    return "an identifier" if is_serial or spelling.names_an_identifier(name) else None
 
 
 def _unasked(context: Context, feature: int, look: str, alpha: float) -> Outcome:

@@ -1,3 +1,4 @@
+import tracemalloc
 from itertools import pairwise
 
 import numpy as np
@@ -123,3 +124,17 @@ def test_equally_weighted_features_tie_whatever_the_seed():
         result = assess_with(logistic(x0=1, x1=1), coins(3), seed=seed, explain={"rows": 20})
         first, second, _ = result.importance
         assert first.importance == pytest.approx(second.importance, abs=0.005)
+
+
+def test_only_the_weights_of_an_explanation_are_kept_in_memory():
+    data = coins(100)
+
+    def peak(rows):
+        tracemalloc.start()
+        assess_with(sparse_linear, data, explain={"rows": rows, "samples": 5000})
+        peak_bytes = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak_bytes
+
+    # Even one byte for each perturbed value would be 500,000 a row.
+    assert (peak(400) - peak(100)) / 300 < 50_000

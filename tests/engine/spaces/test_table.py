@@ -1,13 +1,16 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.models import assess_with, logistic, meets, two_classes
 from xdl_monitor import InputError
 from xdl_monitor.results import Column
-from xdl_monitor.spaces.table import bins
+from xdl_monitor.serving.task import Classification
+from xdl_monitor.spaces.table import TableSpace, bins
 
 numbers = st.lists(
     st.one_of(st.floats(), st.floats(width=32), st.sampled_from([0.0, 1.0, 40.0, np.nan])),
@@ -53,6 +56,48 @@ def test_representatives_are_few_seen_and_weigh_one(cells, most):
     assert len(codes) <= most + 1
     assert column.counts()[list(codes)].all()
     assert sum(weights) == pytest.approx(1)
+
+
+def test_a_range_is_counted_as_a_range():
+    result = assess_with(
+        lambda f: two_classes(f.age > 30), pd.DataFrame({"age": [20, 35, 50]}), anchors={"rows": 3}
+    )
+
+    assert {a.prediction: a.coverage for a in result.anchors} == {"0": 1 / 3, "1": 2 / 3}
+
+
+@settings(max_examples=40)
+@given(st.data(), st.integers(2, 25))
+def test_a_rule_covers_what_its_conditions_select_and_its_draws_meet_them(data, rows):
+    def cells(values):
+        return data.draw(st.lists(values, min_size=rows, max_size=rows))
+
+    frame = pd.DataFrame(
+        {"n": cells(st.floats(width=32)), "w": cells(st.sampled_from(["a", "b", None]))}
+    )
+    inputs = {
+        "n": Column.of(frame.n.to_numpy()),
+        "w": Column.of(frame.w.to_numpy(object, na_value=None)),
+    }
+    asked = []
+
+    def score(batch):
+        asked.append(pd.DataFrame({name: column.cells() for name, column in batch.items()}))
+        return two_classes(asked[-1].n > 0)
+
+    rules = TableSpace(
+        inputs, SimpleNamespace(score=score, task=Classification(("0", "1")))
+    ).rules()
+    rule = rules.empty
+    for _ in range(3):
+        rule = data.draw(st.sampled_from([*rules.extensions(rule, 0, [0, 1])] or [rule]))
+
+    selected = meets(frame, rules.conditions(rule))
+    assert selected[0]
+    assert rules.covered(rule).tolist() == selected.tolist()
+    assert rules.coverage(rule) == selected.mean()
+    rules.sampler(np.random.default_rng(0), 50)([rule], np.array([0]), np.array([50]))
+    assert meets(asked[-1], rules.conditions(rule)).all()
 
 
 def test_missing_is_a_bin_of_its_own_and_is_drawn_at_its_real_rate():

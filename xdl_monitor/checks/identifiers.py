@@ -1,0 +1,40 @@
+"""Recognises columns that name or date a row, and so cannot hold a lasting reason."""
+
+import re
+
+import numpy as np
+
+from xdl_monitor.results import Column, Floats
+from xdl_monitor.spelling import names_a_time, names_an_identifier
+
+# With fewer values, a column such as `store_id` is an ordinary category.
+_MANY_VALUES = 50
+
+
+def looks_like(name: str, column: Column) -> str | None:
+    """Which of the two the column seems to be, in words, if either."""
+    values = column.values[~column.is_missing]
+    if len(values) < _MANY_VALUES:
+        return None
+    if column.is_numeric:
+        is_time = _are_times(name, values)
+        is_whole = bool((values == np.round(values)).all())
+        is_id = is_whole and (names_an_identifier(name) or _are_serial(values, len(column)))
+    else:
+        is_time = all(re.match(r"\d{4}-\d\d-\d\d", value) for value in values)
+        is_id = names_an_identifier(name) or len(values) > 0.9 * len(column)
+    return "a timestamp" if is_time else "an identifier" if is_id else None
+
+
+def _are_times(name: str, values: Floats) -> bool:
+    """Seconds or milliseconds since 1970, or dates like 20260314, all between 2001 and 2033."""
+    ranges = [(1e9, 2e9), (1e12, 2e12), *([(2001e4, 2034e4)] if names_a_time(name) else [])]
+    return any(least <= values[0] and values[-1] <= most for least, most in ranges)
+
+
+def _are_serial(values: Floats, rows: int) -> bool:
+    """All different, and evenly spread."""
+    if len(values) < rows or not np.isfinite(values).all():
+        return False
+    unevenness = (values - values[0]) / (values[-1] - values[0]) - np.linspace(0, 1, rows)
+    return bool(np.abs(unevenness).max() < 0.05)

@@ -94,7 +94,10 @@ class Sources:
         warnings = [*model.warnings, *drawn.warnings, *limits]
         if isinstance(labelled, Labelled):
             warnings += mismatch_warnings(labelled.tested.space.scores, labelled.tested.outcomes)
+        elif settings.labels.source is not None:
+            warnings.append(f"{labelled} Check that labels.source has the traffic's ids.")
         if reference is not None:
+            _require_same_types(traffic.sample, reference.sample)
             warnings += [f"Of the reference: {r}" for r in reference.sample.rows.rejections]
         return Case(settings, self._checks, traffic, labelled, reference, tuple(warnings))
 
@@ -168,6 +171,17 @@ class Sources:
             return self._cohort(self._draw(settings, None, log=log), model)
         except InputError as error:
             raise InputError(f"[reference]: {error}") from None
+
+
+def _require_same_types(traffic: Sample, reference: Sample) -> None:
+    for name, now in traffic.features.items():
+        then = reference.features[name]
+        if now.is_numeric != then.is_numeric and not (
+            now.is_missing.all() or then.is_missing.all()
+        ):
+            raise InputError(
+                f"{name!r} holds numbers in only one of the traffic and the reference."
+            )
 
 
 def _with_labels(log: Log, settings: Settings) -> tuple[Log, Settings]:

@@ -11,6 +11,7 @@ import numpy as np
 from xdl_monitor import audit
 from xdl_monitor.case import Sources
 from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.forbidden import forbidden_features
 from xdl_monitor.checks.intervals import mean_error, normal_interval
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError, listing
@@ -21,6 +22,7 @@ from xdl_monitor.steps import Progress, silent
 
 _CHECKS = ("forbidden", "shortcut", "leak")
 _ROWS_EXPLAINED = 100
+_WORSE = 1.05
 
 
 @dataclass(frozen=True)
@@ -29,18 +31,30 @@ class _Audited:
     traffic: Cohort
     result: AuditResult
     flip_rates: dict[str, float]
+    suspects: set[str]
+    error: float | None
 
     def resting(self, untrustworthy: Collection[str]) -> Floats:
         """Each row's chance that its decision changes when those features are replaced."""
+        # Another model's shortcut is none of this one's, if outcomes bear out how this one uses it.
+        supports = (
+            m for check in self.result.checks for m in check.measures if m.name == "support"
+        )
+        borne_out = {m.subject for m in supports if m.verdict == "passed"} - self.suspects
+        held_against = set(untrustworthy) - borne_out
         features = [
-            at for at, name in enumerate(self.traffic.space.features) if name in untrustworthy
+            at for at, name in enumerate(self.traffic.space.features) if name in held_against
         ]
         return self.traffic.reliance.flips_together(features, stream(self.result.seed, "compare"))
 
     def summary(self, resting: Floats) -> ComparedModel:
         model, findings = self.result.model, self.result.findings
         return ComparedModel(
-            path=self.path, model=model, resting_share=resting.mean(), findings=findings
+            path=self.path,
+            model=model,
+            resting_share=resting.mean(),
+            error=self.error,
+            findings=findings,
         )
 
 
@@ -49,18 +63,24 @@ def compare(
     other_model: Path,
     until: datetime | None = None,
     progress: Progress = silent,
+    other_features: tuple[str, ...] | None = None,
 ) -> Comparison:
-    """A feature is untrustworthy if `forbidden`, `shortcut` or `leak` flags it in either model."""
+    """A feature is untrustworthy if `forbidden`, `shortcut` or `leak` flags it in either model.
+
+    `other_features` replace traffic.features for the other model.
+    """
     settings = settings.changed(
         checks={"only": _CHECKS}, explain={"rows": _ROWS_EXPLAINED}, anchors={"rows": 0}
     )
     current = _audited(settings, str(settings.model.path), until, progress)
-    other_settings = settings.changed(model={"path": str(other_model.resolve())})
+    other_settings = settings.changed(
+        model={"path": str(other_model.resolve())},
+        traffic={"features": other_features or settings.traffic.features},
+    )
     other = _audited(other_settings, str(other_model), until, progress)
     if set(current.result.model.classes) != set(other.result.model.classes):
         raise InputError(f"{other_model} does not have the same classes as {current.path}.")
-    findings = (*current.result.findings, *other.result.findings)
-    untrustworthy = sorted({finding.subject for finding in findings} - {"model"})
+    untrustworthy = sorted(current.suspects | other.suspects)
     # The models may have rejected different rows.
     ids = current.traffic.sample.ids, other.traffic.sample.ids
     _, here, there = np.intersect1d(*ids, return_indices=True)
@@ -97,7 +117,18 @@ def _audited(settings: Settings, path: str, until: datetime | None, progress: Pr
         raise RuntimeError(f"{result.failures[0].step} failed: {result.failures[0].reason}")
     names, reliance = case.traffic.space.features, case.traffic.reliance
     rates = {names[feature]: reliance.flip_rate(feature) for feature in explained.features_to_check}
-    return _Audited(path, case.traffic, result, rates)
+    suspects = {finding.subject for finding in result.findings}
+    if any(finding.measure == "joint_flip_rate" for finding in result.findings):
+        suspects |= set(forbidden_features(settings, case.traffic.space.inputs))
+    error = None if isinstance(case.labelled, str) else _error(case.labelled.tested)
+    return _Audited(path, case.traffic, result, rates, suspects.intersection(names), error)
+
+
+def _error(cohort: Cohort) -> float:
+    known = ~np.isnan(cohort.outcomes)
+    gaps = np.abs(cohort.space.answers - cohort.outcomes)[known]
+    errors = gaps > 0 if cohort.space.model.reading.classes else gaps
+    return float(np.average(errors, weights=cohort.weights[known]))
 
 
 def _caveats(result: AuditResult) -> list[str]:
@@ -123,6 +154,8 @@ def _summary(sides: tuple[ComparedModel, ...], is_clear: bool, untrustworthy: li
         f"{percent(better.resting_share)} of its decisions rest on {listing(untrustworthy)}, "
         f"against {percent(worse.resting_share)} for {worse.path}."
     )
+    if (better.error or 0) > _WORSE * (worse.error or np.inf):
+        shares += f" But its error on outcomes is {better.error:.3g}, against {worse.error:.3g}."
     return (
         f"Prefer {better.path}: {shares}"
         if is_clear

@@ -132,6 +132,9 @@ def explain(
 def compare(
     file: AuditFile,
     other_model: Annotated[Path, typer.Argument(metavar="OTHER_MODEL", help="An ONNX file.")],
+    features: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Its columns, if they are not the same.")
+    ] = None,
     as_json: AsJson = False,
     until: Until = None,
 ) -> None:
@@ -141,8 +144,9 @@ def compare(
     from xdl_monitor.config import load_settings
     from xdl_monitor.traffic.windows import parse_time
 
+    settings, columns = load_settings(file), tuple(features.split(",")) if features else None
     with terminal.progress() as progress:
-        compared = comparison.compare(load_settings(file), other_model, parse_time(until), progress)
+        compared = comparison.compare(settings, other_model, parse_time(until), progress, columns)
     if as_json:
         print(json.dumps(compared.model_dump(mode="json")))
     else:

@@ -62,3 +62,13 @@ def test_compare_prefers_neither_when_nothing_is_untrustworthy(project):
 
     assert "neither is preferred" in run.out
     assert "Shortcuts could not be tested" in run.out
+
+
+def test_compare_does_not_hold_one_models_mistake_against_the_other(project):
+    linear_model(project.folder / "model.onnx", [[0, 2], [0, -1], [0, 0]])
+    backwards = linear_model(project.folder / "other.onnx", [[0, -0.3], [0, -1]])
+
+    comparison = xdl("compare", project.file, backwards, "--features", "income,debt", "--json").json
+
+    assert (comparison["preferred"], comparison["untrustworthy"]) == ("current", ["income"])
+    assert comparison["current"]["error"] < comparison["other"]["error"]

@@ -19,6 +19,8 @@ FLIP_RATE = (
     "The share of decisions that change when the feature is replaced by other values from the "
     "traffic."
 )
+FEWEST_ROWS = 30
+TOO_FEW_ROWS = f"It needs samples of at least {FEWEST_ROWS} independent rows."
 _CRITICAL_SHARE = 0.05
 
 
@@ -68,9 +70,14 @@ def status_of(verdicts: Sequence[Verdict | None]) -> Verdict:
     return "inconclusive" if verdicts and "passed" not in verdicts else "passed"
 
 
-def combined(parts: Sequence[Outcome]) -> Outcome:
-    """Several tests as one check. Where two flag one subject, the first speaks."""
+def combined(parts: Sequence[Outcome], *, all_needed: bool = False) -> Outcome:
+    """Several tests as one check. Where two flag one subject, the first speaks.
+
+    If they are `all_needed`, one that passes does not make up for one that could not tell.
+    """
     verdicts = [part.status for part in parts if part.status not in ("skipped", "failed")]
+    if all_needed and "inconclusive" in verdicts:
+        verdicts = [verdict for verdict in verdicts if verdict != "passed"]
     flags: dict[tuple[str, str | None], Flag] = {}
     for flag in (flag for part in parts for flag in part.flags):
         flags.setdefault((flag.measure.subject, flag.measure.qualifier), flag)

@@ -38,6 +38,10 @@ class Cohort:
         return np.unique(codes, return_inverse=True)[1]
 
     @property
+    def independent_rows(self) -> int:
+        return int(self.clusters.max()) + 1
+
+    @property
     def weights(self) -> Floats:
         weights = self.sample.weights
         return np.ones(len(self.sample)) if weights is None else weights.cells()

@@ -12,7 +12,9 @@ from scipy.special import ndtri
 
 from xdl_monitor import spelling
 from xdl_monitor.checks.check import (
+    FEWEST_ROWS,
     FLIP_RATE,
+    TOO_FEW_ROWS,
     Check,
     Flag,
     Outcome,
@@ -68,12 +70,16 @@ class Drift(Check[DriftOptions]):
         if context.reference is not None:
             before = _profile_measures(context.reference, context.features)
             since, is_new_model = "the reference", False
+            rows_before = context.reference.independent_rows
         elif context.baseline is not None:
             before = _stored_measures(context.baseline)
             since = f"audit {context.baseline.id}, of {context.baseline.window}"
+            rows_before = context.baseline.rows.sampled
             is_new_model = context.baseline.model.sha256 != context.space.model.backend.sha256
         else:
             return Outcome("skipped", "There is no [reference], nor an earlier audit.", own)
+        if min(context.traffic.independent_rows, rows_before) < FEWEST_ROWS:
+            return Outcome("inconclusive", TOO_FEW_ROWS, own)
         now, then = _profile(own), _profile(before)
         if len(context.features) < len(context.space.features):
             # Of very many features, only those that both audits measured can be compared.
@@ -129,7 +135,7 @@ class Drift(Check[DriftOptions]):
 def baseline_among(earlier: Iterable[AuditResult]) -> str | None:
     """The id of the latest audit that measured drift or, if it found some, of its baseline."""
     for audit in islice(earlier, _AUDITS_LOOKED_BACK):
-        if _stored_measures(audit):
+        if _stored_measures(audit) and audit.rows.sampled >= FEWEST_ROWS:
             is_open = any(finding.kind == Drift.name for finding in audit.findings)
             return audit.baseline if is_open and audit.baseline else audit.id
     return None

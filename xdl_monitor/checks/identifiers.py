@@ -17,8 +17,8 @@ def looks_like(name: str, column: Column) -> str | None:
     if len(values) < _MANY_VALUES:
         return None
     if column.is_numeric:
-        is_time = _are_times(name, values)
         is_whole = bool((values == np.round(values)).all())
+        is_time = (is_whole or names_a_time(name)) and _are_times(name, values)
         is_id = is_whole and (names_an_identifier(name) or _are_serial(values, len(column)))
     else:
         is_time = all(re.match(r"\d{4}-\d\d-\d\d", value) for value in values)

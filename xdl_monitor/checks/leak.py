@@ -7,6 +7,8 @@ from pydantic import Field
 from scipy.stats import rankdata
 
 from xdl_monitor.checks.check import (
+    FEWEST_ROWS,
+    TOO_FEW_ROWS,
     Check,
     Flag,
     Outcome,
@@ -52,7 +54,7 @@ class Leak(Check[LeakOptions]):
         parts = [self._give_aways(context)]
         if context.reference is not None:
             parts.append(_blanked(context, context.reference))
-        return combined(parts)
+        return combined(parts, all_needed=True)
 
     def _give_aways(self, context: Context) -> Outcome:
         if isinstance(context.labelled, str):
@@ -61,10 +63,9 @@ class Leak(Check[LeakOptions]):
         known = cohort.outcomes[~np.isnan(cohort.outcomes)]
         has_classes = bool(cohort.space.model.reading.classes)
         sizes = np.sort(np.unique(known, return_counts=True)[1])
-        if len(known) < _FEWEST_LABELS or (has_classes and sizes[:-1].sum() < _FEWEST_IN_A_CLASS):
-            reason = (
-                f"It needs {_FEWEST_LABELS} outcomes, with {_FEWEST_IN_A_CLASS} of a rarer one."
-            )
+        is_thin = has_classes and min(sizes[-1], sizes[:-1].sum()) < _FEWEST_IN_A_CLASS
+        if len(known) < _FEWEST_LABELS or cohort.independent_rows < FEWEST_ROWS or is_thin:
+            reason = f"It needs {_FEWEST_LABELS} outcomes, and {_FEWEST_IN_A_CLASS} of each class."
             return Outcome("inconclusive", reason)
         features = [feature for feature in context.features if context.traffic.relies_on(feature)]
         judge = self._certain_share if has_classes else self._rank_fit
@@ -121,6 +122,8 @@ def _flag(measure: Measure, how: str) -> Flag:
 
 
 def _blanked(context: Context, reference: Cohort) -> Outcome:
+    if min(context.traffic.independent_rows, reference.independent_rows) < FEWEST_ROWS:
+        return Outcome("inconclusive", TOO_FEW_ROWS)
     measures, flags = [], []
     for feature in context.features:
         name = context.name(feature)

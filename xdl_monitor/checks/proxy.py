@@ -5,7 +5,16 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from xdl_monitor.checks.check import Check, Flag, Outcome, combined, status_of, unsettled
+from xdl_monitor.checks.check import (
+    FEWEST_ROWS,
+    TOO_FEW_ROWS,
+    Check,
+    Flag,
+    Outcome,
+    combined,
+    status_of,
+    unsettled,
+)
 from xdl_monitor.checks.context import Cohort, Context
 from xdl_monitor.checks.folds import explained_share
 from xdl_monitor.checks.intervals import at_most, mean_error, size_interval
@@ -16,6 +25,7 @@ from xdl_monitor.results.wording import cell, percent
 from xdl_monitor.spaces.table import bins
 
 _SMALLEST_GROUP = 30
+_MOST_CODES = 12
 _CLEAR_GAP = 3.0
 
 
@@ -27,7 +37,7 @@ class Proxy(Check[ProxyOptions]):
     name = "proxy"
     question = "Does a feature that the model relies on stand in for a protected attribute?"
     glossary: ClassVar = {
-        "carry": "How well the feature, by itself, predicts the attribute (R² on held-out rows).",
+        "carry": "How well the feature, by itself, tells one group from the rest (held-out R²).",
         "gap_share": "How much of the gap in scores, between the groups that the model treats "
         "best and worst, runs through the feature. It is negative if the feature narrows the gap.",
     }
@@ -38,6 +48,8 @@ class Proxy(Check[ProxyOptions]):
         protected = context.traffic.sample.protected
         if not protected:
             return Outcome("skipped", "policy.protected names no attribute.")
+        if context.traffic.independent_rows < FEWEST_ROWS:
+            return Outcome("inconclusive", TOO_FEW_ROWS)
         features = [feature for feature in context.features if context.traffic.relies_on(feature)]
         alpha = context.alpha / max(1, len(protected) * len(features))
         return combined([self._of(context, name, features, alpha) for name in protected])
@@ -48,12 +60,15 @@ class Proxy(Check[ProxyOptions]):
         if len(names) < 2:
             return Outcome("skipped", f"{attribute} has no two groups of {_SMALLEST_GROUP} rows.")
         known = groups >= 0
-        targets = np.eye(len(names))[groups[known]]
+        # Each group against the rest, or large groups would hide a proxy for a small one.
+        members = [groups[known, None] == group for group in range(len(names) == 2, len(names))]
         carries = {}
         for feature in (feature for feature in features if context.name(feature) != attribute):
             levels = traffic.space.levels(feature)[known]
-            carry, error = explained_share(levels, targets, traffic.clusters[known])
-            interval = size_interval(carry, error, alpha)
+            carry, error = max(
+                explained_share(levels, 1.0 * own, traffic.clusters[known]) for own in members
+            )
+            interval = size_interval(carry, error, alpha / len(members))
             limit, name = self.options.max_carry, context.name(feature)
             carries[feature] = at_most(limit, "carry", name, carry, interval, attribute)
         ranked = sorted(carries, key=lambda feature: -(carries[feature].value or 0))
@@ -78,8 +93,9 @@ class Proxy(Check[ProxyOptions]):
 
 
 def _groups(attribute: str, column: Column) -> tuple[Ints, list[str]]:
-    """Each row's group, or −1 for a small or unknown one. Numbers are cut at their quartiles."""
-    edges = bins.bin_edges(column)
+    """Each row's group, or −1 for a small or unknown one. Many numbers are cut at quartiles."""
+    is_coded = len(column.values) <= _MOST_CODES
+    edges = np.arange(len(column.values) + 1) if is_coded else bins.bin_edges(column)
     of_row = bins.bin_of(column.codes, edges)
     is_large = (np.bincount(of_row) >= _SMALLEST_GROUP) & ~column.is_missing[edges[:-1]]
     ends = [

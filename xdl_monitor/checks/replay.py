@@ -71,15 +71,16 @@ def compare_with_log(space: Space, served: Column) -> tuple[Floats, list[str], M
     """What was logged (NaN if nothing), the file's answers in words, and where the two differ."""
     task, reading = space.model.task, space.model.reading
     if reading.classes and _holds_probabilities(served):
-        logged, tolerance = served.cells(), _SAME_PROBABILITY + _rounding(served)
-        # Logs hold the second class's probability, or the winner's.
-        readings = [space.scores.max(axis=1), *([space.scores[:, 1]] * (len(reading.classes) == 2))]
+        logged = np.where((served.cells() >= 0) & (served.cells() <= 1), served.cells(), np.nan)
+        tolerance = _SAME_PROBABILITY + _rounding(logged)
+        # Logs hold the winner's probability, or always the same class's.
+        readings = [space.scores.max(axis=1), *space.scores.T]
         ours = min(readings, key=lambda scores: np.nansum(np.abs(scores - logged)))
         return logged, [number(score, 3) for score in ours], np.abs(ours - logged) > tolerance
     logged = outcomes(served, reading, (), "traffic.prediction")
     differs = task.differ(space.answers, logged) & ~np.isnan(logged)
     if not reading.classes:
-        differs &= np.abs(space.answers - logged) > _rounding(Column.of(logged))
+        differs &= np.abs(space.answers - logged) > _rounding(logged)
     return logged, [cell(task.prediction(answer)) for answer in space.answers], differs
 
 
@@ -100,12 +101,18 @@ def implied_threshold(space: Space, served: Column) -> float | None:
 
 
 def _holds_probabilities(served: Column) -> bool:
-    values = served.values[~served.is_missing]
-    return served.is_numeric and bool((values % 1).any() and values[0] >= 0 and values[-1] <= 1)
+    """A few other numbers, such as −1, stand for no answer."""
+    if not served.is_numeric:
+        return False
+    logged = served.cells()[~served.is_missing[served.codes]]
+    in_range = logged[(logged >= 0) & (logged <= 1)]
+    return bool((in_range % 1).any() and len(in_range) >= 0.95 * len(logged))
 
 
-def _rounding(column: Column) -> float:
-    """Half of the last decimal place that the log keeps."""
-    values = column.values[~column.is_missing]
-    places = next((n for n in range(7) if np.allclose(values, values.round(n), 1e-7, 0)), 7)
-    return float(0.5001 * 10.0**-places)
+def _rounding(logged: Floats) -> float:
+    """Half of the step that the log rounds to."""
+    values = logged[~np.isnan(logged)]
+    steps = (size / 10**places for places in range(7) for size in (1, 0.5))
+    return 0.5001 * next(
+        (s for s in steps if np.allclose(values, (values / s).round() * s, 1e-7, 0)), 0
+    )

@@ -31,11 +31,15 @@ class RowAccount(Explanation):
 
 
 class ComparedModel(Record):
-    """`resting_share` is the share of decisions that change without the untrustworthy features."""
+    """`resting_share` is the share of decisions that change without the untrustworthy features.
+
+    `error` is the share of wrong decisions, or a regression's mean absolute error, where known.
+    """
 
     path: str
     model: ModelInfo
     resting_share: float
+    error: float | None
     findings: tuple[Finding, ...]
 
 

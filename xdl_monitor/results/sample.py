@@ -47,7 +47,11 @@ class Column:
     @classmethod
     def joined(cls, columns: Sequence["Column"]) -> Self:
         """The columns end to end."""
-        return cls.of(np.concatenate([column.cells() for column in columns]))
+        if all(column.is_numeric for column in columns):
+            return cls.of(np.concatenate([column.cells() for column in columns]))
+        # A column with no value at all has no type of its own.
+        texts = [np.full(len(c), None) if c.is_missing.all() else c.cells() for c in columns]
+        return cls.of(np.concatenate(texts))
 
     @property
     def is_numeric(self) -> bool:

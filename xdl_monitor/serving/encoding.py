@@ -83,6 +83,7 @@ def decode(
     protected = {
         name: features[name] if name in traffic.one_hot else sample.protected[name]
         for name in settings.policy.protected
+        if name in traffic.one_hot or name in sample.protected  # a reference has none
     }
     for name in protected.keys() & traffic.categories.keys():
         protected[name] = _named(protected[name], traffic.categories[name])[0]
@@ -103,7 +104,7 @@ def _check_declarations(sample: Sample, slots: Mapping[str, InputSlot], settings
             taken.add(member)
     columns = {**sample.protected, **sample.features}
     for name in settings.traffic.categories:
-        if name not in columns:
+        if name not in columns and name not in settings.policy.protected:
             raise InputError(
                 f"traffic.categories: {name!r} is no feature or protected attribute. "
                 + suggestion(name, columns)

@@ -75,7 +75,7 @@ class FunctionBackend:
         originals = self._originals.setdefault(name, {})
         originals.update(zip(texts, distinct, strict=True))
         originals.setdefault(None, next(iter(series[codes < 0]), None))
-        return np.array([*texts, None], object)[np.asarray(codes, int)]
+        return np.asarray(np.array([*texts, None], object)[codes])
 
     def _series(self, name: str, column: Column) -> object:
         values, dtype = column.values, self._dtypes.get(name)

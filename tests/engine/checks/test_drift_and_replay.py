@@ -106,8 +106,14 @@ def replay(served, model=MODEL, **sections):
         CHANCE > 0.5,
         np.where(TRAFFIC.c > 1, np.nan, CHANCE.round(1)),
         np.maximum(CHANCE, 1 - CHANCE),
+        np.where(TRAFFIC.c > 3, -1, (20 - 20 * CHANCE).round() / 20),
     ],
-    ids=["classes", "rounded probabilities", "the winner's probability"],
+    ids=[
+        "classes",
+        "rounded probabilities",
+        "the winner's probability",
+        "the first class, with gaps",
+    ],
 )
 def test_the_served_model_replays(served):
     assert measure(replay(served), "replay", "mismatch_rate", "model").value == 0

@@ -83,7 +83,7 @@ def test_a_feature_that_never_varies_is_not_cleared():
     [
         ("customer_id", np.arange(4000) % 700, "an identifier"),
         ("n", np.arange(4000) * 3, "an identifier"),
-        ("seen", 1_773_000_000 + np.arange(4000) ** 1.5, "a timestamp"),
+        ("seen", 1_773_000_000 + np.arange(4000) ** 2, "a timestamp"),
         ("salary", np.random.default_rng(0).lognormal(12, 1, 4000).round(), None),
         ("store_id", np.arange(4000) % 9, None),
     ],

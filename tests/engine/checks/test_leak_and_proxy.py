@@ -121,3 +121,20 @@ def test_adult_has_no_leak_and_relationship_is_its_first_proxy(public_data, tmp_
 
     assert result.checks[0].status == "passed"
     assert result.findings[0].subject == "relationship"
+
+
+@pytest.mark.parametrize("code", [str, int])
+def test_a_proxy_for_one_small_group_among_many(code):
+    rng = np.random.default_rng(0)
+    group = rng.choice(8, 5000, p=[0.3, 0.2, 0.04, 0.16, 0.1, 0.1, 0.05, 0.05])
+    data = pd.DataFrame(
+        {"merit": rng.normal(size=5000), "area": group == 2, "sex": map(code, group)}
+    )
+
+    result = assess_with(
+        logistic(merit=1, area=-3), data, policy={"protected": ["sex"]}, checks=PROXY
+    )
+
+    assert [(f.subject, f.estimate) for f in result.findings] == [
+        ("area", pytest.approx(1, abs=0.01))
+    ]

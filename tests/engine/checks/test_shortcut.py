@@ -96,3 +96,9 @@ def test_a_marker_planted_in_adult_is_flagged_only_once_it_breaks(public_data, t
         data = scenarios.with_marker(traffic, (0.1, 0.4), rng, holds=holds)
         result = assess_with(model, data, features=features, label="label", checks=ONLY)
         assert measure(result, "shortcut", "support", "marker").verdict == verdict
+
+
+def test_an_overconfident_model_with_one_feature_is_no_shortcut():
+    data = labelled_by(logistic(a=2))
+
+    assert assess_with(logistic(a=6), data, label="y", checks=ONLY).checks[0].status == "passed"

@@ -62,4 +62,4 @@ class Shortcut(Check[ShortcutOptions]):
         is_settled = by_outcomes.status in ("passed", "flagged")
         if context.reference is not None and (context.settings.labels.delay or not is_settled):
             parts.append(warn_early(context, context.reference, relied_on))
-        return combined([*parts, Outcome("skipped", "", flip_rates)])
+        return combined([*parts, Outcome("skipped", "", flip_rates)], all_needed=not is_settled)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from xdl_monitor.checks.check import Flag, Outcome, status_of, unsettled
+from xdl_monitor.checks.check import FEWEST_ROWS, TOO_FEW_ROWS, Flag, Outcome, status_of, unsettled
 from xdl_monitor.checks.context import Cohort, Context
 from xdl_monitor.checks.intervals import by_cluster
 from xdl_monitor.errors import listing
@@ -25,6 +25,8 @@ _SIGNAL = 3.0
 
 def warn_early(context: Context, reference: Cohort, features: Sequence[int]) -> Outcome:
     traffic = context.traffic
+    if min(traffic.independent_rows, reference.independent_rows) < FEWEST_ROWS:
+        return Outcome("inconclusive", TOO_FEW_ROWS)
     effects = {f: reference.space.own_effects(f, traffic.space.inputs) for f in context.features}
     then, now = ({f: pair[side] for f, pair in effects.items()} for side in (0, 1))
     measures, flags = [], []
@@ -89,7 +91,7 @@ def _agreement(
     verdict: Verdict = "inconclusive"
     if has_dropped and ratio < _AGREEMENT and is_loose:
         verdict = "flagged"
-    elif ratio - reach > _AGREEMENT or not is_loose:
+    elif ratio - reach > _AGREEMENT:
         verdict = "passed"
     return Measure(
         name="agreement",

@@ -5,7 +5,7 @@ Support is c/b. The intercept and b absorb a shifted base rate and general misca
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import log_softmax, ndtri
@@ -21,10 +21,14 @@ _USUAL_Z = 1.96
 
 @dataclass(frozen=True)
 class Slopes:
-    """b and c, and their covariance by the sandwich estimator."""
+    """b and c, and their covariance by the sandwich estimator.
+
+    `b_alone` stands in for b where the other features say nothing.
+    """
 
     estimates: Floats
     covariance: Floats
+    b_alone: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,10 @@ def class_slopes(rest: Floats, push: Floats, outcomes: Floats, clusters: Ints) -
         if np.abs(step).max() <= 1e-7:
             break
         weights = weights + step
-    return _with_sandwich(weights, information, by_cluster(gradients, clusters))
+    slopes = _with_sandwich(weights, information, by_cluster(gradients, clusters))
+    # Nothing then absorbs overconfidence, so a push of many log-odds is held to no more than one.
+    spread = math.sqrt(2 * push.var(axis=0).sum())
+    return replace(slopes, b_alone=1 / max(1.0, spread))
 
 
 def value_slopes(rest: Floats, push: Floats, outcomes: Floats, clusters: Ints) -> Slopes:
@@ -93,7 +100,7 @@ def judge_support(slopes: Slopes, threshold: float, alpha: float) -> Support:
     (b_variance, covariance), (_, c_variance) = slopes.covariance
     if b <= _SIGNAL * math.sqrt(b_variance) or b < 1e-3:
         # The other features say nothing, as when this one decides alone. So c is judged by itself.
-        b, b_variance, covariance = 1.0, 0.0, 0.0
+        b, b_variance, covariance = slopes.b_alone, 0.0, 0.0
     excess = c - threshold * b
     error = math.sqrt(max(0, c_variance - 2 * threshold * covariance + threshold**2 * b_variance))
     head_start = (1 - threshold) * b / error if error else math.inf

@@ -1,0 +1,67 @@
+"""Too little to go on makes a check inconclusive: it neither passes nor fails."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support.models import assess_with, check_named, logistic
+from xdl_monitor import InputError
+
+RNG = np.random.default_rng(0)
+DATA = pd.DataFrame(RNG.normal(size=(1000, 1)) + RNG.normal(size=(1000, 2)), columns=["a", "b"])
+DATA = DATA.assign(y=DATA.a > 0, sex=DATA.b > 0, branch=1)
+
+
+def statuses(data, reference, model=None, **sections):
+    only = {"only": ["shortcut", "leak", "proxy", "drift"]}
+    result = assess_with(
+        model or logistic(a=1, b=1),
+        data,
+        features=["a", "b"],
+        label="y",
+        reference=reference,
+        policy={"protected": ["sex"]},
+        checks=only,
+        **sections,
+    )
+    return {check.name: check.status for check in result.checks}
+
+
+def test_a_reference_of_one_row():
+    assert statuses(DATA, DATA[:1])["drift"] == "inconclusive"
+
+
+def test_rows_that_are_all_one_group():
+    assert set(statuses(DATA, DATA, traffic={"group": "branch"}).values()) == {"inconclusive"}
+
+
+def test_a_quiet_reference_does_not_make_up_for_too_few_outcomes():
+    few = statuses(DATA.assign(y=DATA.y.where(DATA.index < 20)), DATA.drop(columns="sex"))
+
+    assert (few["shortcut"], few["leak"], few["drift"]) == (
+        "inconclusive",
+        "inconclusive",
+        "passed",
+    )
+
+
+def test_many_classes_with_few_rows_each():
+    data = DATA[:300].assign(y=np.arange(300) % 26)
+
+    assert (
+        statuses(data, None, lambda f: np.outer(f.a, np.arange(26) - 13))["leak"] == "inconclusive"
+    )
+
+
+def test_a_text_feature_that_is_null_throughout_the_traffic_has_gone_blank():
+    reference = DATA[["a"]].assign(word=np.where(DATA.b > 0, "up", "down"))
+
+    def audit(traffic, reference):
+        def model(frame):
+            return logistic(a=1, up=2)(frame.assign(up=frame.word == "up"))
+
+        return assess_with(model, traffic, reference=reference, checks={})
+
+    assert check_named(audit(reference.assign(word=None), reference), "leak").status == "flagged"
+    with pytest.raises(InputError, match="'word' holds numbers in only one"):
+        audit(reference, reference.assign(word=1.5))

@@ -135,8 +135,8 @@ def _flag(carry: Measure, flip_rate: float, share: float | None, between: str) -
     return Flag(
         carry,
         "warning",  # whether a proxy is justified is a person's judgement
-        f"{carry.subject} stands in for {carry.qualifier}: it accounts for "
-        f"{percent(carry.value or 0)} of its variation, and sways {percent(flip_rate)} of "
-        f"decisions. {gap}",
+        f"{carry.subject} stands in for {carry.qualifier}: it explains "
+        f"{percent(carry.value or 0)} of the variation in {carry.qualifier}, and sways "
+        f"{percent(flip_rate)} of decisions. {gap}",
         f"Decide whether {carry.subject} is justified on its merits. If not, retrain without it.",
     )

@@ -50,7 +50,9 @@ def applications(week: int, rows: int, rng: np.random.Generator) -> pd.DataFrame
             "credit_years": rng.gamma(3, 3, rows).round(),
             "late_payments": rng.poisson(0.6, rows),
             "loan_amount": rng.lognormal(9.3, 0.5, rows).round(-2),
-            "employment": rng.choice(["salaried", "freelance", "none"], rows, p=[0.7, 0.2, 0.1]),
+            "employment": rng.choice(
+                ["salaried", "freelance", "unemployed"], rows, p=[0.7, 0.2, 0.1]
+            ),
             "lifestyle_score": rng.normal(np.where(is_man, 62, 38), 9).round(),
             "sex": np.where(is_man, "male", "female"),
         }
@@ -61,7 +63,7 @@ def applications(week: int, rows: int, rng: np.random.Generator) -> pd.DataFrame
         + 0.1 * (frame.credit_years - 9)
         - 0.8 * (frame.late_payments - 0.6)
         - (frame.loan_amount - 12_000) / 12_000
-        + frame.employment.map({"salaried": 0.3, "freelance": -0.2, "none": -1.5})
+        + frame.employment.map({"salaried": 0.3, "freelance": -0.2, "unemployed": -1.5})
     )
     approved = rng.random(rows) < expit(merit + np.where(is_man, 2.0, -2.0))
     referral_rate = np.where(approved, 0.5, 0.1) if week < SCREENING_STOPS else 0.3

@@ -83,3 +83,12 @@ def test_adult_trained_on_a_biased_subset_is_flagged_and_reweighted_is_not(publi
     fair = audit(scenarios.reweighted(train, rng))
     assert not fair.findings
     assert measure(fair, "confounding", "directional", "sex").value < 0.15
+
+
+def test_a_blind_model_is_not_blamed_for_biased_outcomes(people):
+    noise = np.random.default_rng(1).normal(0, 0.5, len(people))
+    data = people.assign(y=people.merit + noise + np.where(people.sex == "man", 0.8, -0.8) > 0)
+
+    result = assess_with(logistic(merit=2), data, label="y", **SETTINGS)
+
+    assert result.checks[0].status == "passed"

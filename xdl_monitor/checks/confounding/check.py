@@ -7,11 +7,16 @@ import numpy as np
 from pydantic import Field
 
 from xdl_monitor.checks.check import Check, Flag, Outcome, combined
-from xdl_monitor.checks.confounding.direction import FEWEST_EXEMPLARS, direction, paper_metric
+from xdl_monitor.checks.confounding.direction import (
+    FEWEST_EXEMPLARS,
+    Direction,
+    direction,
+    paper_metric,
+)
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.intervals import at_most, size_interval, verdict_above
 from xdl_monitor.config import Section
-from xdl_monitor.results import Column, Measure, TableEvidence
+from xdl_monitor.results import Column, Ints, Measure, TableEvidence
 from xdl_monitor.results.wording import cell, count, percent
 from xdl_monitor.seeds import stream
 
@@ -72,6 +77,22 @@ class Confounding(Check[ConfoundingOptions]):
     def _audit(self, context: Context, attribute: _Attribute) -> Outcome:
         if obstacle := _obstacle(context, attribute):
             return obstacle
+        known = attribute.column.codes < 2
+        answers, truths = context.space.answers[known], context.traffic.outcomes[known]
+        labels = np.where(np.isnan(truths), answers, truths).astype(int)
+        outcome, leaning = self._balanced_on(labels, context, attribute)
+        # Where outcomes themselves favour a group, balancing on them tilts the VAE against it, and
+        # a blind model seems to lean that way. Balancing on decisions is neutral to such a model.
+        groups = attribute.column.codes[known]
+        label_gap = labels[groups == 1].mean() - labels[groups == 0].mean()
+        if outcome.status != "passed" and leaning * label_gap < 0 and (labels != answers).any():
+            outcome, _ = self._balanced_on(answers.astype(int), context, attribute)
+        return outcome
+
+    def _balanced_on(
+        self, labels: Ints, context: Context, attribute: _Attribute
+    ) -> tuple[Outcome, float]:
+        """The outcome, and the directional measure with its sign."""
         # These import torch, which takes seconds.
         from xdl_monitor.explainers.xgem.exemplars import generate_exemplars
         from xdl_monitor.explainers.xgem.networks import balancing_weights
@@ -82,10 +103,8 @@ class Confounding(Check[ConfoundingOptions]):
         known = attribute.column.codes < 2
         inputs = {name: column.take(known) for name, column in space.inputs.items()}
         groups, answers = attribute.column.codes[known], space.answers[known]
-        truths = context.traffic.outcomes[known]
-        labels = np.where(np.isnan(truths), answers, truths)
         vectors = space.vectors()
-        oracle = fit_oracle(vectors, inputs, groups, labels.astype(int), rng)
+        oracle = fit_oracle(vectors, inputs, groups, labels, rng)
         needed = self.options.min_oracle_accuracy
         measures = [
             _measure("oracle_accuracy", attribute, oracle.accuracy, needed),
@@ -96,18 +115,20 @@ class Confounding(Check[ConfoundingOptions]):
                 f"the oracle reads it from the model's inputs with {percent(oracle.accuracy)} "
                 f"accuracy, and a verdict needs {percent(needed)}."
             )
-            return Outcome("inconclusive", reason, measures)
+            return Outcome("inconclusive", reason, measures), 0.0
         # Unbalanced, the VAE would learn that group and outcome go together, and blame the model.
-        vae = fit_vae(vectors, inputs, balancing_weights(2 * labels.astype(int) + groups), rng)
+        vae = fit_vae(vectors, inputs, balancing_weights(2 * labels + groups), rng)
         per_cell = self.options.exemplars // 4
         exemplars = generate_exemplars(space.model, inputs, answers, vae, oracle, per_cell, rng)
-        outcome = self._judge(context, attribute, exemplars)
-        return replace(outcome, measures=[*outcome.measures, *measures])
+        if (found := direction(exemplars)) is None:
+            reason = "too few exemplars were found in one of its groups."
+            return Outcome("inconclusive", reason, measures), 0.0
+        outcome = self._judge(context, attribute, exemplars, found)
+        return replace(outcome, measures=[*outcome.measures, *measures]), found.value
 
-    def _judge(self, context: Context, attribute: _Attribute, exemplars: "Exemplars") -> Outcome:
-        found = direction(exemplars)
-        if found is None:
-            return Outcome("inconclusive", "too few exemplars were found in one of its groups.")
+    def _judge(
+        self, context: Context, attribute: _Attribute, exemplars: "Exemplars", found: Direction
+    ) -> Outcome:
         interval = size_interval(found.value, found.standard_error, context.alpha)
         threshold = self.options.threshold
         deciding = at_most(threshold, "directional", attribute.name, abs(found.value), interval)

@@ -25,12 +25,14 @@ class InputSlot:
     """One column that a model takes. A matrix input's columns have no names.
 
     An integer input has a `whole_range`. A slot that `repeats` takes as many columns as are given.
+    Exporters keep inputs that the model drops, and those are not `is_read`.
     """
 
     name: str | None
     kind: ColumnKind
     whole_range: tuple[int, int] | None = None
     repeats: bool = False
+    is_read: bool = True
 
 
 class Backend(Protocol):

@@ -1,6 +1,7 @@
 """An ONNX file as a backend."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,7 @@ class OnnxBackend:
         self.warnings = session.warnings
         self.categories = graph.categories()
         self._runtime = session.runtime
+        self._read = {name for node in graph.proto.graph.node for name in node.input}
         self._inputs = [GraphInput.of(argument) for argument in self._runtime.get_inputs()]
         outputs = self._runtime.get_outputs()
         self._scores = _score_output(outputs, settings.output_name)
@@ -53,7 +55,11 @@ class OnnxBackend:
 
     @property
     def slots(self) -> tuple[InputSlot, ...]:
-        return tuple(slot for graph_input in self._inputs for slot in graph_input.slots())
+        return tuple(
+            replace(slot, is_read=graph_input.name in self._read)
+            for graph_input in self._inputs
+            for slot in graph_input.slots()
+        )
 
     def run(self, inputs: Inputs) -> NDArray[Any]:
         return self._fetch([self._scores], inputs)[0]

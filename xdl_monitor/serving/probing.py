@@ -35,7 +35,8 @@ class Fitter:
         for name in (name for name, slot in self._slots.items() if slot.kind == "text"):
             respelled = respell(name, sample.features[name], self._vocabularies)
             sample = replace(sample, features={**sample.features, name: respelled.column})
-            sample = sample.warned(*respelled.warnings)
+            if self._slots[name].is_read:
+                sample = sample.warned(*respelled.warnings)
             if respelled.for_missing:
                 sources[name] = Source(name, {None: respelled.for_missing})
         self._encode.learn(sources)

@@ -227,3 +227,15 @@ def test_labels_are_refused_where_it_is_not(labels, classes):
 
 def test_labels_that_mean_no_outcome():
     assert np.isnan(matched(["N/A", "pending"], ("a", "b"), unknown=["Pending"])).all()
+
+
+def test_an_input_that_the_model_drops_has_no_unknown_categories(tmp_path):
+    columns = make_column_transformer((OneHotEncoder(), ["country"]))
+    pipeline = make_pipeline(columns, LogisticRegression()).fit(
+        PEOPLE, (PEOPLE.country == "FR") * 1
+    )
+    onnx.save(to_onnx(pipeline, PEOPLE[:1], target_opset=18), tmp_path / "m.onnx")
+
+    result = assess(tmp_path / "m.onnx", PEOPLE, QUICK)
+
+    assert ("branch" in result.model.features, result.warnings) == (True, ())

@@ -73,6 +73,42 @@ def postgres():
         yield url
 
 
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store_url(request, tmp_path):
+    """The URL of an empty store, of each kind in turn."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/.xdl/xdl.db"
+    from tests.support.postgres import new_database
+
+    return new_database(request.getfixturevalue("postgres"))
+
+
+@pytest.fixture(scope="session")
+def prefect_api(tmp_path_factory):
+    from xdl_flows.servers import child_server, free_port
+
+    home = {"PREFECT_HOME": str(tmp_path_factory.mktemp("server")), "PREFECT_UI_ENABLED": "false"}
+    with child_server("prefect", free_port(0), environment=home) as address:
+        yield f"{address}/api"
+
+
+@pytest.fixture
+def webhook():
+    from tests.support.services import Webhook
+
+    with Webhook() as hook:
+        yield hook
+
+
+@pytest.fixture(scope="session")
+def s3():
+    """The variables that lead fsspec to a local S3 server, and to nowhere else."""
+    from tests.support.services import s3_server
+
+    with s3_server() as variables:
+        yield variables
+
+
 @pytest.fixture
 def project(tmp_path):
     from tests.support.project import Project

@@ -1,40 +1,34 @@
-"""An audit's stages, in order: sample, explain, check, record.
+"""An audit's stages, in order: sample, assess, record.
 
-`explain` and `check` have no side effects. Delivering the record to dashboards and reports is the
-work of `xdl_flows`.
+Delivering the record to reports, dashboards and alert channels is the work of `xdl_flows`.
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
+from xdl_monitor.assessment import assess_case
 from xdl_monitor.case import Case, Sources
-from xdl_monitor.checks.check import Outcome
-from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.drift import Drift, baseline_among
-from xdl_monitor.checks.forbidden import forbidden_features
-from xdl_monitor.checks.plan import check_result, finding, most_pressing_first
-from xdl_monitor.config import Settings, load_settings, parse_section
-from xdl_monitor.errors import InputError
-from xdl_monitor.explainers.anchors import Anchors, find_anchors
-from xdl_monitor.explainers.lime import LocalModel, explain_rows, reliability_warnings
-from xdl_monitor.explainers.limits import affordable_features
-from xdl_monitor.explainers.pick import global_importance, pick_explanations
-from xdl_monitor.results import AuditResult, CheckResult, Cost, Failure, Finding, RuleBook
-from xdl_monitor.seeds import stream
+from xdl_monitor.config import Channel, Settings, channels_of, load_settings, parse_section
+from xdl_monitor.errors import EmptyWindowError, InputError
+from xdl_monitor.locations import locate
+from xdl_monitor.results import AuditResult, ModelInfo, RowCounts, digest
 from xdl_monitor.serving.function_backend import FunctionBackend, ModelFunction
 from xdl_monitor.serving.model import Backend
 from xdl_monitor.serving.onnx_backend import OnnxBackend
-from xdl_monitor.steps import Progress, Steps, silent
-from xdl_monitor.store import open_store, store_exists
+from xdl_monitor.steps import Executor, InProcess
+from xdl_monitor.store import Store, open_store, store_exists
 from xdl_monitor.traffic.memory import MemoryLog
+from xdl_monitor.traffic.windows import window_ending
+from xdl_monitor.versions import cases_by_version
 
 SettingsLike = Settings | Mapping[str, Any] | str | os.PathLike[str]
 
@@ -44,10 +38,11 @@ def run_audit(settings: SettingsLike, *, until: datetime | None = None) -> Audit
 
     `settings` is the path of an audit file, or its content. The window ends at `until`, by default
     just after the newest row. Raises `InputError`, and stores nothing, if an input cannot be used.
-    The report and the dashboard catch up at the next `xdl audit` or `xdl dashboard`.
+    Of several versions of the model, all are recorded, and the newest in service is returned.
+    Reports, snapshots and alerts are queued for the next `xdl audit` or `xdl publish`.
     """
     settings = _settings(settings)
-    return record(check(explain(sample(settings, until))), settings)
+    return audit_window(settings, Request(until), InProcess(), channels_of(settings))[-1]
 
 
 def assess(
@@ -70,86 +65,60 @@ def assess(
         backend = function = FunctionBackend(model, settings.traffic.features)
         data, reference = function.translated(data), function.translated(reference)
     elif isinstance(model, str | os.PathLike):
-        backend = OnnxBackend(Path(model), settings.model)
+        backend = OnnxBackend(locate(model), settings.model)
     else:
         raise InputError("The model must be an ONNX file's path, or a function like predict_proba.")
     reference_log = None if reference is None else MemoryLog(reference)
-    return check(explain(Sources(backend, MemoryLog(data), settings).case(None, reference_log)))
+    case = Sources(backend, MemoryLog(data), settings).case(None, reference_log)
+    return assess_case(case, InProcess())
 
 
 @dataclass(frozen=True)
-class Explained:
-    """A case, and what the explainers found. Whatever failed is empty, and is in `failures`."""
+class Request:
+    """Which window to audit, and on whose behalf.
 
-    case: Case
-    local_models: list[LocalModel]
-    anchors: Anchors
-    features_to_check: list[int]
-    cost: dict[str, Cost]
-    failures: dict[str, Failure]
+    When nobody watches, an empty window is recorded and is no error. A quiet audit, of the past,
+    leaves news of its findings to a later one.
+    """
+
+    until: datetime | None = None
+    is_unattended: bool = False
+    is_quiet: bool = False
 
 
-def sample(settings: Settings, until: datetime | None = None, progress: Progress = silent) -> Case:
-    """Load the model, draw the samples, and look up the audit to measure drift against."""
-    progress("sample")
+def audit_window(
+    settings: Settings, request: Request, executor: Executor, channels: Sequence[Channel]
+) -> list[AuditResult]:
+    """A recorded result for each version of the model, with the main one last."""
+    cases = executor.run("sample", partial(_sample, settings, request))
+    if isinstance(cases, AuditResult):
+        results = [cases]
+    else:
+        results = [assess_case(case, executor) for case in cases]
+    return executor.run("record", partial(_record, results, settings, channels, request))
+
+
+def _sample(settings: Settings, request: Request) -> list[Case] | AuditResult:
+    """The cases, each with the audit to measure drift against, or the result of an empty window."""
     has_history = store_exists(settings)
-    case = Sources.named_by(settings).case(until)
-    if not has_history or case.reference or not any(isinstance(c, Drift) for c in case.checks):
-        return case
+    try:
+        cases = cases_by_version(settings, request.until)
+    except EmptyWindowError as error:
+        if not request.is_unattended:
+            raise
+        return _without_traffic(settings, request.until, str(error))
+    if not has_history:
+        return cases
     with open_store(settings) as store:
-        until = case.traffic.sample.window.until
-        baseline = baseline_among(store.earlier(settings.name, until, case.audit_id()))
-        return replace(case, baseline=store.get(baseline)) if baseline else case
+        return [_with_baseline(case, store) for case in cases]
 
 
-def explain(case: Case, progress: Progress = silent) -> Explained:
-    settings, space, ids = case.settings, case.traffic.space, case.traffic.sample.ids
-    steps = Steps(space.model, progress)
-    local_models: list[LocalModel] = []
-    anchors = Anchors((), RuleBook())
-    with steps.step("explain"):
-        rng = stream(settings.seed, "explain")
-        local_models = explain_rows(space, ids[: settings.explain.rows], settings.explain, rng)
-    with steps.step("anchors"):
-        parts = [local.ranked_parts for local in local_models[: settings.anchors.rows]]
-        rng = stream(settings.seed, "anchors")
-        anchors = find_anchors(space, ids[: len(parts)], parts, settings.anchors, rng)
-    features = _features_to_check(case, local_models)
-    with steps.step("reliance"):
-        for feature in features if case.checks else ():
-            case.traffic.reliance.push(feature)
-    return Explained(case, local_models, anchors, features, steps.cost, steps.failures)
-
-
-def check(explained: Explained, progress: Progress = silent) -> AuditResult:
-    case, settings = explained.case, explained.case.settings
-    steps = Steps(case.traffic.space.model, progress, {**explained.cost}, {**explained.failures})
-    results: list[CheckResult] = []
-    findings: list[Finding] = []
-    for one in case.checks:
-        with steps.step(one.name):
-            context = Context(
-                settings,
-                case.traffic,
-                case.labelled,
-                case.reference,
-                case.baseline,
-                explained.features_to_check,
-                alpha=settings.policy.false_alarm_rate * one.alarm_share,
-            )
-            outcome = one.run(context)
-            result = check_result(one, outcome)
-            findings += [finding(settings.name, one, flag) for flag in outcome.flags]
-        if failure := steps.failures.get(one.name):
-            result = check_result(one, Outcome("failed", failure.reason))
-        results.append(result)
-    return _result(explained, results, most_pressing_first(findings), steps)
-
-
-def record(result: AuditResult, settings: Settings) -> AuditResult:
-    """Store the result and queue its deliveries, in one transaction. A repeat adds nothing."""
+def _record(
+    results: list[AuditResult], settings: Settings, channels: Sequence[Channel], request: Request
+) -> list[AuditResult]:
+    views = ["report", *(["dashboard"] if settings.dashboard.enabled else [])]
     with open_store(settings) as store:
-        return store.add(result, ["report", *(["dashboard"] if settings.dashboard.enabled else [])])
+        return store.add(results, views, channels, is_quiet=request.is_quiet)
 
 
 def _settings(given: SettingsLike) -> Settings:
@@ -158,39 +127,26 @@ def _settings(given: SettingsLike) -> Settings:
     return given if isinstance(given, Settings) else parse_section(Settings, given)
 
 
-def _features_to_check(case: Case, local_models: list[LocalModel]) -> list[int]:
-    """All of them or, of very many, the forbidden ones and the most important."""
-    space = case.traffic.space
-    ranked = global_importance([local.explanation for local in local_models], space.features)
-    wanted = ([item.feature for item in ranked] or space.features)[: affordable_features(space)]
-    chosen = {*wanted, *forbidden_features(case.settings, space.inputs)}
-    return [index for index, name in enumerate(space.features) if name in chosen]
+def _with_baseline(case: Case, store: Store) -> Case:
+    if case.reference or not any(isinstance(check, Drift) for check in case.checks):
+        return case
+    until, model_version = case.traffic.sample.window.until, case.settings.model.version
+    earlier = store.earlier(until, case.audit_id(), model_version)
+    baseline = baseline_among(earlier, store.findings.accepted_ids())
+    return replace(case, baseline=store.get(baseline)) if baseline else case
 
 
-def _result(
-    explained: Explained, checks: list[CheckResult], findings: list[Finding], steps: Steps
-) -> AuditResult:
-    case, settings, space = explained.case, explained.case.settings, explained.case.traffic.space
-    explanations = tuple(local.explanation for local in explained.local_models)
+def _without_traffic(settings: Settings, until: datetime | None, reason: str) -> AuditResult:
+    window = window_ending(until, settings)
     return AuditResult(
-        id=case.audit_id(tuple(steps.failures)),
+        id=digest([settings.name, window.canonical_json()])[:12],
         name=settings.name,
-        status="incomplete" if steps.failures else "complete",
+        status="no_traffic",
         seed=settings.seed,
         version=version("xdl-monitor"),
-        window=case.traffic.sample.window,
-        baseline=case.baseline.id if case.baseline else None,
-        model=space.model.info(space.features),
-        rows=case.traffic.sample.rows,
-        importance=global_importance(explanations, space.features),
-        explanations=explanations,
-        picks=pick_explanations(explanations, settings.explain.picks),
-        anchors=explained.anchors.anchors,
-        rule_book=explained.anchors.rule_book,
-        checks=tuple(checks),
-        findings=tuple(findings),
-        warnings=(*case.warnings, *reliability_warnings(explanations)),
-        failures=tuple(steps.failures.values()),
-        cost=steps.cost,
-        settings=case.recorded_settings(),
+        window=window,
+        model=ModelInfo(),
+        rows=RowCounts(in_window=0, sampled=0),
+        warnings=(reason,),
+        settings=settings.for_the_record(),
     )

@@ -3,7 +3,8 @@
 Every fault in the inputs surfaces here, before any work is done or anything is stored.
 """
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -35,7 +36,8 @@ from xdl_monitor.traffic.sources import open_log
 # With fewer labelled rows or rarer outcomes than this, sampling by outcome is worth another pass.
 _WELL_LABELLED = 0.9
 _COMMON_OUTCOME = 0.15
-_UNDATED = {"time": None, "label": None, "prediction": None}
+_UNDATED = {"time": None, "label": None, "prediction": None, "version": None}
+VERSION_FIELD = "{version}"
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Case:
     reference: Cohort | None
     warnings: tuple[str, ...]
     baseline: AuditResult | None = None
+    is_retired: bool = False
 
     def recorded_settings(self) -> dict[str, Any]:
         options = {check.name: check.options.model_dump(mode="json") for check in self.checks}
@@ -73,11 +76,9 @@ class Sources:
 
     @classmethod
     def named_by(cls, settings: Settings) -> "Sources":
-        if settings.model.path is None or settings.traffic.source is None:
-            raise InputError("An audit needs model.path and traffic.source.")
-        backend = OnnxBackend(settings.resolve(settings.model.path), settings.model)
+        backend = OnnxBackend(settings.resolve(_model_location(settings)), settings.model)
         names = [slot.name for slot in backend.slots if slot.name]
-        return cls(backend, open_log(settings.traffic.source, settings, names), settings)
+        return cls(backend, traffic_log(settings, names), settings)
 
     def case(self, until: datetime | None, reference_log: Log | None = None) -> Case:
         settings, delay = self._settings, self._settings.labels.delay
@@ -173,6 +174,28 @@ class Sources:
             raise InputError(f"[reference]: {error}") from None
 
 
+def traffic_log(settings: Settings, input_names: Collection[str] = ()) -> Log:
+    if settings.traffic.source is None:
+        raise InputError("An audit needs traffic.source.")
+    return open_log(settings.traffic.source, settings, input_names)
+
+
+def _model_location(settings: Settings) -> str:
+    path, name = settings.model.path, settings.model.version
+    if path is None:
+        raise InputError("An audit needs model.path.")
+    if VERSION_FIELD not in path:
+        return path
+    if name is None:
+        raise InputError(
+            f"model.path holds {VERSION_FIELD}. Set traffic.version, or model.version."
+        )
+    # A cell of the log must not lead outside the folder of models.
+    if re.search(r"[/\\\x00-\x1f]|\.\.|^[.~]$", name):
+        raise InputError(f"The version {name!r:.60} cannot be part of a file's name.")
+    return path.replace(VERSION_FIELD, name)
+
+
 def _require_same_types(traffic: Sample, reference: Sample) -> None:
     for name, now in traffic.features.items():
         then = reference.features[name]
@@ -195,7 +218,7 @@ def _with_labels(log: Log, settings: Settings) -> tuple[Log, Settings]:
     if traffic.id is None or column is None:
         raise InputError("labels.source needs labels.column, and traffic.id to join by.")
     location: Mapping[str, object] = {"table": labels.table, "query": labels.query}
-    own = settings.changed(traffic={**location, "features": (column,), "time": None, "label": None})
+    own = settings.changed(traffic={**location, "features": (column,), **_UNDATED})
     try:
         joined = LabelledLog(log, open_log(labels.source, own), traffic.id, column)
     except InputError as error:

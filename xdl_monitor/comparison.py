@@ -1,24 +1,26 @@
 """The LIME paper's choice between two models, made by the checks instead of a person."""
 
+import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from xdl_monitor import audit
-from xdl_monitor.case import Sources
+from xdl_monitor.assessment import conclude, explain
+from xdl_monitor.case import VERSION_FIELD, Sources
 from xdl_monitor.checks.context import Cohort
 from xdl_monitor.checks.forbidden import forbidden_features
 from xdl_monitor.checks.intervals import mean_error, normal_interval
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError, listing
+from xdl_monitor.locations import locate
 from xdl_monitor.results import AuditResult, ComparedModel, Comparison, Floats, RelianceGap
 from xdl_monitor.results.wording import percent
 from xdl_monitor.seeds import stream
-from xdl_monitor.steps import Progress, silent
+from xdl_monitor.steps import InProcess, Progress, silent
+from xdl_monitor.versions import with_main_model
 
 _CHECKS = ("forbidden", "shortcut", "leak")
 _ROWS_EXPLAINED = 100
@@ -60,7 +62,7 @@ class _Audited:
 
 def compare(
     settings: Settings,
-    other_model: Path,
+    other_model: str | os.PathLike[str],
     until: datetime | None = None,
     progress: Progress = silent,
     other_features: tuple[str, ...] | None = None,
@@ -69,12 +71,13 @@ def compare(
 
     `other_features` replace traffic.features for the other model.
     """
-    settings = settings.changed(
+    settings = with_main_model(settings, until).changed(
         checks={"only": _CHECKS}, explain={"rows": _ROWS_EXPLAINED}, anchors={"rows": 0}
     )
-    current = _audited(settings, str(settings.model.path), until, progress)
+    own_path = str(settings.model.path).replace(VERSION_FIELD, settings.model.version or "")
+    current = _audited(settings, own_path, until, progress)
     other_settings = settings.changed(
-        model={"path": str(other_model.resolve())},
+        model={"path": str(locate(other_model).resolve())},
         traffic={"features": other_features or settings.traffic.features},
     )
     other = _audited(other_settings, str(other_model), until, progress)
@@ -111,8 +114,9 @@ def compare(
 def _audited(settings: Settings, path: str, until: datetime | None, progress: Progress) -> _Audited:
     progress("sample")
     case = Sources.named_by(settings).case(until)
-    explained = audit.explain(case, progress)
-    result = audit.check(explained, progress)
+    progress("explain")
+    explained = explain(case)
+    result = conclude(explained, InProcess(progress))
     if result.failures:
         raise RuntimeError(f"{result.failures[0].step} failed: {result.failures[0].reason}")
     names, reliance = case.traffic.space.features, case.traffic.reliance

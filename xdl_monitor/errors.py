@@ -1,5 +1,6 @@
-"""The error that a user can mend, and the wording that its messages share."""
+"""The errors that a user can mend, and the wording that their messages share."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -10,6 +11,14 @@ class InputError(Exception):
 
 class EmptyWindowError(InputError):
     """A window of a log holds no row that is wanted."""
+
+
+class UnreachableError(InputError):
+    """A server did not let us in. The settings may be wrong, or it may be back soon."""
+
+
+class DeliveryError(Exception):
+    """A report, snapshot or alert could not be delivered. It stays queued for the next attempt."""
 
 
 def nearest(name: str, known: Iterable[str], likeness: float = 0.7) -> str | None:
@@ -36,4 +45,15 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 def first_line(error: BaseException) -> str:
     """A library's error, short enough to quote."""
     lines = str(error).strip().splitlines()
-    return lines[0][:300] if lines else type(error).__name__
+    return without_passwords(lines[0])[:300] if lines else type(error).__name__
+
+
+def described(error: BaseException) -> str:
+    """Our own errors speak for themselves. Others need their type."""
+    if isinstance(error, InputError):
+        return str(error)
+    return f"{type(error).__name__}: {first_line(error)}"
+
+
+def without_passwords(text: str) -> str:
+    return re.sub(r"(://[^\s:/@]*:)[^\s/]+@", r"\1***@", text)

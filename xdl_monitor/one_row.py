@@ -11,6 +11,7 @@ from xdl_monitor.explainers.limits import within_limits
 from xdl_monitor.results import Explanation, Inputs, RowAccount
 from xdl_monitor.results.wording import cell, number
 from xdl_monitor.seeds import stream
+from xdl_monitor.versions import with_model_of_row
 
 # Regulation B's commentary finds more than four reasons unhelpful.
 _MOST_REASONS = 4
@@ -19,6 +20,7 @@ _PRINCIPAL = 0.1
 
 def explain_row(settings: Settings, row_id: str, until: datetime | None = None) -> RowAccount:
     """The row may be anywhere in the log. It is compared with the window that ends at `until`."""
+    settings = with_model_of_row(settings, row_id, until)
     cohort = Sources.named_by(settings).around_row(row_id, until)
     space, seed = cohort.space, settings.seed
     settings, _ = within_limits(settings, space)

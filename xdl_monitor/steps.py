@@ -1,15 +1,17 @@
-"""Runs an audit's steps: announces each, counts its cost, and lets the others go on if it fails."""
+"""An audit's steps: where they run, what each cost, and letting the others go on if one fails."""
 
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import perf_counter
+from typing import Protocol, TypeVar
 
-from xdl_monitor.errors import first_line
+from xdl_monitor.errors import described
 from xdl_monitor.results import Cost, Failure
 from xdl_monitor.serving.model import Model
 
+T = TypeVar("T")
 Progress = Callable[[str], None]
 """Told each step's name as it starts."""
 
@@ -20,25 +22,47 @@ def silent(step: str) -> None:
     """Progress that nobody watches."""
 
 
+class Executor(Protocol):
+    """Where steps run: in this process, as Prefect tasks, or on workers."""
+
+    def run(self, step: str, work: Callable[[], T]) -> T:
+        """Work that reads or writes, and that may be tried again."""
+
+    def submit(self, step: str, work: Callable[[], T]) -> Callable[[], T]:
+        """Work without side effects, which can be pickled. Returns a function that awaits it."""
+
+
+@dataclass(frozen=True)
+class InProcess:
+    progress: Progress = silent
+
+    def run(self, step: str, work: Callable[[], T]) -> T:
+        self.progress(step)
+        return work()
+
+    def submit(self, step: str, work: Callable[[], T]) -> Callable[[], T]:
+        done = self.run(step, work)
+        return lambda: done
+
+
 @dataclass
-class Steps:
-    model: Model
-    progress: Progress
+class Ledger:
     cost: dict[str, Cost] = field(default_factory=dict)
     failures: dict[str, Failure] = field(default_factory=dict)
 
     @contextmanager
-    def step(self, name: str) -> Iterator[None]:
-        self.progress(name)
-        started, seconds, queries = perf_counter(), self.model.seconds, self.model.queries
+    def step(self, name: str, model: Model) -> Iterator[None]:
+        started, seconds, queries = perf_counter(), model.seconds, model.queries
         try:
             yield
         except Exception as error:  # recorded in the result, which is then incomplete
             _log.debug("The step %s failed.", name, exc_info=True)
-            reason = f"{type(error).__name__}: {first_line(error)}"
-            self.failures[name] = Failure(step=name, reason=reason)
+            self.failures[name] = Failure(step=name, reason=described(error))
         self.cost[name] = Cost(
             seconds=perf_counter() - started,
-            model_seconds=self.model.seconds - seconds,
-            queries=self.model.queries - queries,
+            model_seconds=model.seconds - seconds,
+            queries=model.queries - queries,
         )
+
+    def __or__(self, other: "Ledger") -> "Ledger":
+        return Ledger(self.cost | other.cost, self.failures | other.failures)

@@ -2,15 +2,18 @@
 
 import math
 from collections import Counter
+from datetime import datetime
 
 from xdl_monitor.results import Anchor, AuditResult, Condition, Finding, Measure, Severity
-from xdl_monitor.results.wording import count, number
+from xdl_monitor.results.wording import count, number, printable
 
 _NOUNS: dict[Severity, str] = {"critical": "critical finding", "warning": "warning", "info": "note"}
 
 
 def headline(result: AuditResult) -> str:
     """The audit in a line. It says "No findings" alone only if the checks could tell."""
+    if result.status == "no_traffic":
+        return "No traffic"
     severities = Counter(finding.severity for finding in result.findings)
     statuses = Counter(check.status for check in result.checks)
     if result.findings:
@@ -25,7 +28,33 @@ def headline(result: AuditResult) -> str:
 def scope(result: AuditResult) -> str:
     rows = result.rows
     rejected = f" ({rows.rejected:,} rejected)" if rows.rejected else ""
-    return f"{rows.sampled:,} of {count(rows.in_window, 'row')}{rejected} from {result.window}"
+    return (
+        f"{rows.sampled:,} of {count(rows.in_window, 'row')}{rejected}{_version(result)} from "
+        f"{result.window}"
+    )
+
+
+def in_a_line(result: AuditResult) -> str:
+    return printable(f"{result.name}{_version(result)}, {result.window}: {headline(result)}")
+
+
+def _version(result: AuditResult) -> str:
+    retired = " (since retired)" if result.model.is_retired else ""
+    return f" of version {result.model.version}{retired}" if result.model.version else ""
+
+
+def moment(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M} UTC"
+
+
+def evidence(finding: Finding) -> str:
+    """The measure that raised it, such as "Support 0.03 (interval −0.1 to 0.2) against…"."""
+    parts = [f"{measure_name(finding.measure)} {figure(finding.estimate)}"]
+    if finding.interval:
+        parts.append(f"(interval {interval(finding)})")
+    if finding.threshold is not None:
+        parts.append(f"against a threshold of {figure(finding.threshold)}")
+    return " ".join(parts)
 
 
 def caveats(result: AuditResult) -> list[str]:
@@ -73,7 +102,7 @@ def interval(measure: Measure | Finding) -> str:
     return "unbounded" if low is None and high is None else f"{figure(low)} to {figure(high)}"
 
 
-def subject(measure: Measure) -> str:
+def subject(measure: Measure | Finding) -> str:
     return f"{measure.subject} ({measure.qualifier})" if measure.qualifier else measure.subject
 
 

@@ -1,68 +1,99 @@
-"""Drains the store's outbox into the views: HTML reports and the Evidently workspace."""
+"""Drains the store's outbox into reports, alert channels and the Evidently workspace."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from datetime import datetime
-from pathlib import Path
-from uuid import uuid4
+from functools import partial
+from urllib.parse import quote
 
 from xdl_dashboards.report import render_report
-from xdl_monitor.config import Settings
-from xdl_monitor.errors import first_line
-from xdl_monitor.results import AuditResult
-from xdl_monitor.steps import Progress, silent
-from xdl_monitor.store import open_store
+from xdl_monitor.config import PREFECT_EVENTS, Channel, Settings, with_secrets
+from xdl_monitor.errors import DeliveryError, first_line
+from xdl_monitor.locations import AnyPath, is_web, write_whole
+from xdl_monitor.results import Alert, AuditResult, Window
+from xdl_monitor.store import Store, open_store
+
+_Writer = Callable[[AuditResult, datetime], None]
 
 
-class DeliveryError(Exception):
-    """A view could not be written. Its audits stay queued for the next delivery."""
-
-
-@dataclass(frozen=True)
-class Delivered:
-    """An audit that is recorded, and why a view of it is missing, if one is."""
-
-    result: AuditResult
-    problem: str | None = None
-
-
-def deliver(settings: Settings, progress: Progress = silent) -> None:
-    """Bring every view up to date. One that fails does not hold up the others."""
-    targets: dict[str, Callable[[AuditResult, datetime, Settings], None]] = {"report": _report}
-    if settings.dashboard.enabled:
-        targets["dashboard"] = _dashboard
-    problems = []
-    with open_store(settings) as store:
-        for target, write in targets.items():
-            progress(target)
+def deliver(settings: Settings, channels: Sequence[Channel] = ()) -> None:
+    """Bring the views and these channels up to date. One that fails does not hold up the others."""
+    with open_store(settings) as store, store.exclusive("delivering"):
+        store.outbox.readdress(channels)
+        # Alerts link to reports, and should not wait for the dashboard.
+        jobs = {"The report": partial(_update_view, store, "report", _reports, settings)}
+        for channel in channels:
+            jobs[f"An alert for {channel.label}"] = partial(_send_alerts, store, channel, settings)
+        if settings.dashboard.enabled:
+            jobs["The snapshot"] = partial(_update_view, store, "dashboard", _snapshots, settings)
+        problems = []
+        for what, job in jobs.items():
             try:
-                for audit_id, recorded_at in store.undelivered(settings.name, target):
-                    write(store.get(audit_id), recorded_at, settings)
-                    store.mark_delivered(audit_id, target)
-            except Exception as error:  # the audit is safe in the store, whatever a view does
-                problems.append(f"The {target} could not be written: {first_line(error)}.")
+                job()
+            except Exception as error:  # the audit is safe in the store, whatever a recipient does
+                problems.append(f"{what} was not delivered: {first_line(error).rstrip('.')}.")
     if problems:
         raise DeliveryError(" ".join([*problems, "The next audit will try again."]))
 
 
-def report_path(result: AuditResult, settings: Settings) -> Path:
-    name = re.sub(r"[^\w-]+", "-", result.name)[:40].strip("-")
-    day = f"{result.window.until:%Y-%m-%d}" if result.window.until else ""
-    return (
-        settings.resolve(".xdl/reports") / f"{'-'.join(filter(None, [name, day, result.id]))}.html"
+def send_alert(alert: Alert, channel: Channel, settings: Settings) -> None:
+    # Each of these takes a while to import.
+    if channel == PREFECT_EVENTS:
+        from xdl_flows.events import emit
+
+        emit(alert)
+    else:
+        from xdl_alerts import send
+
+        send(alert, channel, _report_link(alert, settings))
+
+
+def report_path(audit_id: str, window: Window, settings: Settings) -> AnyPath:
+    name = re.sub(r"[^\w-]+", "-", settings.name)[:40].strip("-")
+    day = f"{window.until:%Y-%m-%d}" if window.until else ""
+    stem = "-".join(filter(None, [name, day, audit_id]))
+    return settings.resolve(settings.report.folder) / f"{stem}.html"
+
+
+def workspace_of(settings: Settings) -> str:
+    """A folder, or the URL of a service."""
+    workspace = with_secrets(settings.dashboard.workspace, "dashboard.workspace")
+    return workspace if is_web(workspace) else str(settings.resolve(workspace))
+
+
+def _update_view(
+    store: Store, view: str, opened: Callable[[Settings], _Writer], settings: Settings
+) -> None:
+    if pending := store.outbox.audits_for(view):
+        write = opened(settings)
+        for audit_id, recorded_at in pending:
+            write(store.get(audit_id), recorded_at)
+            store.outbox.mark_delivered(audit_id, view)
+
+
+def _reports(settings: Settings) -> _Writer:
+    return lambda result, _: write_whole(
+        report_path(result.id, result.window, settings), render_report(result)
     )
 
 
-def _report(result: AuditResult, recorded_at: datetime, settings: Settings) -> None:
-    path = report_path(result, settings)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid4().hex}.tmp")  # a reader never sees half a report
-    draft.write_text(render_report(result), encoding="utf-8")
-    draft.replace(path)
+def _snapshots(settings: Settings) -> _Writer:
+    from xdl_evidently.publisher import Publisher  # importing Evidently takes seconds
+
+    return Publisher(workspace_of(settings), settings.name).add
 
 
-def _dashboard(result: AuditResult, recorded_at: datetime, settings: Settings) -> None:
-    from xdl_evidently import publish  # importing Evidently takes seconds
+def _send_alerts(store: Store, channel: Channel, settings: Settings) -> None:
+    """The first that fails holds back the rest, which keeps them in order."""
+    for alert in store.outbox.alerts_for(channel):
+        send_alert(alert, channel, settings)
+        store.outbox.mark_delivered(alert.id, channel.target)
 
-    publish(result, settings.resolve(settings.dashboard.workspace), recorded_at=recorded_at)
+
+def _report_link(alert: Alert, settings: Settings) -> str | None:
+    if alert.audit is None or alert.event == "no_traffic":
+        return None
+    path = report_path(alert.audit, alert.window, settings)
+    if settings.report.url is None:
+        return str(path)
+    return f"{with_secrets(settings.report.url, 'report.url').rstrip('/')}/{quote(path.name)}"

@@ -1,65 +1,87 @@
-"""The audit as a Prefect flow. Its tasks are the engine's stages, and it holds no audit logic."""
+"""The Prefect flows. Their tasks are the engine's steps, and they hold no audit logic."""
 
 import re
-from datetime import datetime
-from typing import Any, TypeVar, cast
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
 
-from prefect import flow, task
+from prefect import flow, get_run_logger
 from prefect.artifacts import create_markdown_artifact
-from prefect.cache_policies import NO_CACHE
-from prefect.client.schemas.objects import State
-from prefect.utilities.annotations import quote
+from prefect.context import FlowRunContext
 
 from xdl_dashboards import phrases
 from xdl_flows import watching
-from xdl_flows.deliver import Delivered, DeliveryError, deliver
-from xdl_monitor import audit
-from xdl_monitor.config import load_settings
+from xdl_flows.catch_up import catch_up, cron_of
+from xdl_flows.pipeline import Delivered, report_failure, run_to_end
+from xdl_flows.tasks import tasks_for
+from xdl_monitor.audit import Request
+from xdl_monitor.config import PREFECT_EVENTS, Channel, Settings, channels_of, load_settings
+from xdl_monitor.config.loading import load_alerting
+from xdl_monitor.config.ticks import last_tick
 from xdl_monitor.errors import InputError
 from xdl_monitor.results import AuditResult
 from xdl_monitor.results.wording import printable
+from xdl_monitor.store import open_store
 
-__all__ = ["audit_flow"]
+__all__ = ["audit_flow", "scheduled_flow"]
 
-T = TypeVar("T")
-
-
-def _may_pass(task: object, run: object, state: State[Any]) -> bool:
-    """A fault in the user's inputs will not go away by waiting."""
-    return not isinstance(state.result(raise_on_failure=False), InputError)
-
-
-# Caching would hash models and samples, and persisting would copy traffic to Prefect's storage.
-_COMPUTE: dict[str, Any] = {"cache_policy": NO_CACHE, "persist_result": False}
-_IO = _COMPUTE | {"retries": 2, "retry_delay_seconds": [1, 5], "retry_condition_fn": _may_pass}
-
-sample_task = task(audit.sample, **_IO)
-explain_task = task(audit.explain, **_COMPUTE)
-check_task = task(audit.check, **_COMPUTE)
-record_task = task(audit.record, **_IO)
-deliver_task = task(deliver, **_IO)
+# Prefect starts a run some seconds ahead of its time.
+_MOST_SECONDS_EARLY = 60
 
 
 @flow(name="xdl-audit", persist_result=False)
-def audit_flow(audit_file: str, until: datetime | None = None) -> Delivered:
-    """Audit the window that ends at `until`, record the result, and deliver it."""
-    settings, progress = load_settings(audit_file), watching.progress.get()
-    case = sample_task(_opaque(settings), until, progress)
-    explained = explain_task(_opaque(case), progress)
-    assessed = check_task(_opaque(explained), progress)
-    result = record_task(_opaque(assessed), _opaque(settings))
-    key = re.sub(r"[^a-z0-9]+", "-", f"xdl-{result.name.lower()}").strip("-")
-    create_markdown_artifact(_summary(result), key=key, description="The audit's verdict")
+def audit_flow(
+    audit_file: str, until: datetime | None = None, unattended: bool = False, quiet: bool = False
+) -> Delivered:
+    """Audit the window that ends at `until`, record the result, and deliver it.
+
+    If `unattended`, an empty window is recorded and is no error. A `quiet` audit, of the past,
+    leaves news of its findings to a later one.
+    """
+    settings = load_settings(audit_file)
+    with tasks_for(settings, watching.progress.get()) as tasks:
+        request = Request(until, unattended, quiet)
+        delivered = run_to_end(settings, request, tasks, _channels(settings))
+    key = re.sub(r"[^a-z0-9]+", "-", f"xdl-{settings.name.lower()}").strip("-")
+    for result in delivered.results:
+        create_markdown_artifact(_summary(result), key=key, description="The audit's verdict")
+        get_run_logger().info("%s", phrases.in_a_line(result))
+    if delivered.problem:
+        get_run_logger().warning("%s", delivered.problem)
+    return delivered
+
+
+@flow(name="xdl-schedule", persist_result=False)
+def scheduled_flow(audit_file: str, only_missed: bool = False) -> None:
+    """Audit the window that ends at this run's scheduled time, and any missed or failed before."""
+    context = FlowRunContext.get()
+    assert context is not None
+    assert context.flow_run is not None
+    moment = (context.flow_run.expected_start_time or datetime.now(UTC)).astimezone(UTC)
+    time.sleep(min(_MOST_SECONDS_EARLY, max(0, moment.timestamp() - time.time())))
     try:
-        deliver_task(_opaque(settings), progress)
-    except DeliveryError as error:
-        return Delivered(result, str(error))
-    return Delivered(result)
+        settings = load_settings(audit_file)
+        with open_store(settings):
+            pass
+    except InputError as error:
+        with suppress(InputError):
+            alerting = load_alerting(audit_file)
+            report_failure(alerting, None, str(error), _channels(alerting))
+        raise
+    # Our own tick, since Prefect's may differ by an hour on the day that the clocks change.
+    is_by_cron = context.flow_run.auto_scheduled
+    own = last_tick(*cron_of(settings), moment) if is_by_cron else moment.replace(microsecond=0)
+    catch_up(
+        settings,
+        moment,
+        lambda until: audit_flow(audit_file, until, unattended=True),
+        _channels(settings),
+        [] if only_missed else [own],
+    )
 
 
-def _opaque(argument: T) -> T:
-    """Stops Prefect from walking through every record of an argument in search of futures."""
-    return cast(T, quote(argument))
+def _channels(settings: Settings) -> list[Channel]:
+    return [*channels_of(settings), PREFECT_EVENTS]
 
 
 def _summary(result: AuditResult) -> str:

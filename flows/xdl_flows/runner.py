@@ -1,31 +1,28 @@
-"""Runs one audit to its end, directly or as a Prefect flow."""
+"""Starts one audit, directly or as a Prefect flow."""
 
 import logging
 import os
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 
 from xdl_flows import watching
-from xdl_flows.deliver import Delivered, DeliveryError, deliver
-from xdl_monitor import audit
-from xdl_monitor.config import load_settings
-from xdl_monitor.steps import Progress
+from xdl_flows.pipeline import Delivered, run_to_end
+from xdl_monitor.audit import Request
+from xdl_monitor.config import channels_of, load_settings
+from xdl_monitor.errors import InputError
+from xdl_monitor.locations import locate
+from xdl_monitor.steps import InProcess, Progress
 
 
-def run_directly(audit_file: Path, until: datetime | None, progress: Progress) -> Delivered:
+def run(audit_file: str, request: Request, progress: Progress, as_flow: bool | None) -> Delivered:
+    """By default it is a flow if Prefect has an API, or if there are workers, which need one."""
     settings = load_settings(audit_file)
-    case = audit.sample(settings, until, progress)
-    result = audit.record(audit.check(audit.explain(case, progress), progress), settings)
-    try:
-        deliver(settings, progress)
-    except DeliveryError as error:
-        return Delivered(result, str(error))
-    return Delivered(result)
-
-
-def run_as_flow(audit_file: Path, until: datetime | None, progress: Progress) -> Delivered:
-    """On the configured Prefect server, or else on a temporary one."""
+    if as_flow is False and settings.workers.scheduler:
+        raise InputError("workers.scheduler needs Prefect. Leave out --no-prefect.")
+    if as_flow is None:
+        as_flow = bool(settings.workers.scheduler) or prefect_is_configured()
+    if not as_flow:
+        return run_to_end(settings, request, InProcess(progress), channels_of(settings))
     progress("prefect")
     # A first start migrates a database, which can outlast Prefect's own 20 seconds.
     os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "120")
@@ -36,7 +33,8 @@ def run_as_flow(audit_file: Path, until: datetime | None, progress: Progress) ->
 
     token = watching.progress.set(progress)
     try:
-        return audit_flow(str(audit_file.resolve()), until)
+        file = str(locate(audit_file).resolve())
+        return audit_flow(file, request.until, request.is_unattended, request.is_quiet)
     finally:
         watching.progress.reset(token)
 

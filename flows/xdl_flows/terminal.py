@@ -1,6 +1,6 @@
 """What the commands print. Users' text goes out as plain text, never as markup or escapes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,12 +9,12 @@ from rich.table import Table
 from rich.text import Text
 
 from xdl_dashboards import phrases
+from xdl_monitor.locations import AnyPath
 from xdl_monitor.results import AuditResult
 from xdl_monitor.results.wording import count, percent, printable
 from xdl_monitor.steps import Progress, silent
-from xdl_monitor.store import AuditSummary
 
-_STYLES = {
+STYLES = {
     "critical": "bold red",
     "warning": "bold yellow",
     "flagged": "red",
@@ -28,9 +28,10 @@ _ACTIVITIES = {
     "sample": "Sampling the traffic",
     "explain": "Explaining predictions",
     "anchors": "Searching for rules",
-    "reliance": "Measuring reliance",
-    "report": "Writing the report",
-    "dashboard": "Updating the dashboard",
+    "record": "Recording the result",
+    "deliver": "Delivering reports, alerts and snapshots",
+    "servers": "Starting the servers",
+    "workers": "Waiting for a Dask worker",
 }
 _FINDINGS_SHOWN = 3
 _FEATURES_SHOWN = 5
@@ -59,14 +60,14 @@ def progress(prefix: str = "", *, log_steps: bool = True) -> Iterator[Progress]:
 def show_verdict(result: AuditResult) -> None:
     console = Console()
     worst = result.findings[0].severity if result.findings else ""
-    console.print(plain(f"{result.name}: {phrases.headline(result)}", _STYLES.get(worst, "bold")))
+    console.print(plain(f"{result.name}: {phrases.headline(result)}", STYLES.get(worst, "bold")))
     console.print(plain(phrases.scope(result), "dim"), end="\n\n")
     grid = Table.grid(padding=(0, 2))
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
     for section in (_findings(result), _checks(result), _behaviour(result)):
         for label, text in section:
-            grid.add_row(plain(label, _STYLES.get(label, "dim")), text)
+            grid.add_row(plain(label, STYLES.get(label, "dim")), text)
         if section:
             grid.add_row()
     console.print(grid)
@@ -110,26 +111,10 @@ def _behaviour(result: AuditResult) -> list[tuple[str, Text]]:
     return rows
 
 
-def show_history(audits: Sequence[AuditSummary]) -> None:
-    table = Table(box=None, header_style="dim", pad_edge=False)
-    for heading in ("Window ends", "Audit", "Status"):
-        table.add_column(heading, no_wrap=True)
-    table.add_column("Findings", overflow="fold")
-    for audit in audits:
-        findings = (
-            plain(f"{f.kind}: {f.subject}", _STYLES.get(f.severity, "")) for f in audit.findings
-        )
-        table.add_row(
-            f"{audit.window.until or audit.recorded_at:%Y-%m-%d %H:%M}",
-            audit.id,
-            audit.status + (f", revision {audit.revision}" if audit.revision > 1 else ""),
-            Text("\n").join(findings) or plain("none", "dim"),
-        )
-    Console().print(table)
-
-
-def short_path(path: Path) -> Path:
+def short_path(path: AnyPath) -> AnyPath:
     """Relative to the working directory, where it lies below that."""
+    if not isinstance(path, Path):
+        return path
     path = path.resolve()
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 

@@ -1,8 +1,7 @@
-"""Writes an audit's snapshot, and its model's dashboard, into a local Evidently workspace."""
+"""Turns audits into snapshots, in a project that has our dashboard."""
 
 import os
 from datetime import UTC, datetime
-from pathlib import Path
 from uuid import NAMESPACE_URL, UUID, uuid5
 
 import pandas as pd
@@ -15,10 +14,11 @@ from evidently.sdk.models import (
     PanelMetric,
     ProjectModel,
 )
-from evidently.ui.workspace import Workspace
 
 from xdl_dashboards.panels import PANELS, Panel
 from xdl_evidently.preset import AuditPreset
+from xdl_evidently.workspaces import Folder, Service, Workspace
+from xdl_monitor.locations import is_web, locate
 from xdl_monitor.results import AuditResult
 
 _BUILDERS = {
@@ -31,24 +31,36 @@ _BUILDERS = {
 def publish(
     result: AuditResult, workspace: str | os.PathLike[str], *, recorded_at: datetime | None = None
 ) -> None:
-    """Add the audit to the project of its name. Publishing it again replaces its snapshot.
+    """Add the audit to the project of its name, in a folder or at an Evidently service's URL.
 
-    The snapshot is dated at the end of the window or, for a log without times, at `recorded_at`.
+    Publishing it again adds no second snapshot. The snapshot is dated at the end of the window or,
+    for a log without times, at `recorded_at`.
     """
-    folder = Path(workspace).resolve()
-    folder.mkdir(parents=True, exist_ok=True)
-    # Evidently must be given data, though our metrics read none of it.
-    snapshot = Report([AuditPreset(result)]).run(
-        pd.DataFrame({"rows": [result.rows.sampled]}),
-        timestamp=result.window.until or recorded_at or datetime.now(UTC),
-        tags=sorted({finding.kind for finding in result.findings}),
-        metadata={"audit": result.id, "revision": str(result.revision)},
-    )
-    local, project = Workspace(str(folder)), project_id(result.name)
-    description = "Is this model right for the right reasons? Audits by xdl-monitor."
-    local.add_project(ProjectModel(id=project, name=result.name, description=description))
-    local.save_dashboard(project, _dashboard())
-    local.state.write_snapshot(project, uuid5(project, result.id), snapshot.to_snapshot_model())
+    Publisher(str(workspace), result.name).add(result, recorded_at)
+
+
+class Publisher:
+    """Opening one creates the project, and brings its dashboard up to date."""
+
+    def __init__(self, workspace: str, audit_name: str) -> None:
+        self._workspace: Workspace = (
+            Service(workspace) if is_web(workspace) else Folder(locate(workspace))
+        )
+        self._project = project_id(audit_name)
+        description = "Is this model right for the right reasons? Audits by xdl-monitor."
+        project = ProjectModel(id=self._project, name=audit_name, description=description)
+        self._workspace.save_project(project, _dashboard())
+
+    def add(self, result: AuditResult, recorded_at: datetime | None) -> None:
+        version = {"model_version": result.model.version} if result.model.version else {}
+        # Evidently must be given data, though our metrics read none of it.
+        snapshot = Report([AuditPreset(result)]).run(
+            pd.DataFrame({"rows": [result.rows.sampled]}),
+            timestamp=result.window.until or recorded_at or datetime.now(UTC),
+            tags=sorted({finding.kind for finding in result.findings}),
+            metadata={"audit": result.id, "revision": str(result.revision), **version},
+        )
+        self._workspace.save_snapshot(self._project, result.id, snapshot.to_snapshot_model())
 
 
 def project_id(audit_name: str) -> UUID:

@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 from tests.support.models import draws_meeting
 from tests.support.project import xdl
+from xdl_flows.demo import lender
 from xdl_monitor import AuditResult
 
 pytestmark = pytest.mark.slow
@@ -30,6 +32,24 @@ def test_the_demos_audits_discover_its_story(tmp_path):
     assert shown.count("No findings\n") == 2
     assert "dashboard" in shown
     assert len(list(tmp_path.glob("demo/.xdl/evidently/*/snapshots/*.json"))) == 8
+
+
+@pytest.mark.parametrize("outage", [(), (1, 2)])
+def test_the_demos_weeks_send_one_alert_for_each_change_in_order(tmp_path, webhook, outage):
+    file, arrivals = tmp_path / "audit.toml", []
+    settings = files("xdl_flows.demo").joinpath("audit.toml").read_text()
+    file.write_text(f'{settings}\n[alerts]\nurls = ["{webhook.url}"]\n')
+
+    for week in lender.write_weeks(tmp_path):
+        webhook.is_down = week in outage
+        assert xdl("audit", file, "--until", lender.week_ends(week).isoformat()).status == 0
+        arrivals += [(week, *news) for news in webhook.news()[len(arrivals) :]]
+
+    # The proxy is a warning, so it waits for the second week's rows.
+    subjects = ["sex", "lifestyle_score", "partner_referral"]
+    opened = zip((3, 3, 4) if outage else (1, 2, 4), ["opened"] * 3, subjects, strict=True)
+    assert arrivals[:3] == list(opened)
+    assert sorted(arrivals[3:]) == [(7, "resolved", subject) for subject in sorted(subjects)]
 
 
 def test_the_adult_example_and_its_anchors_on_independent_draws(public_data, tmp_path):

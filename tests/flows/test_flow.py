@@ -2,11 +2,8 @@ import json
 import os
 import subprocess
 import sys
-import urllib.request
 
-import pytest
-
-from tests.support.project import free_port, server
+from tests.support.services import eventually, listed
 
 # Makes the first read of the model fail as a network file system would.
 FLAKY_XDL = """
@@ -25,23 +22,6 @@ cli.main()
 """
 
 
-@pytest.fixture(scope="module")
-def api():
-    port = free_port()
-    url = f"http://127.0.0.1:{port}/api"
-    command = ["-m", "prefect", "server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui"]
-    with server([sys.executable, *command], f"{url}/health"):
-        yield url
-
-
-def listed(api, kind):
-    request = urllib.request.Request(
-        f"{api}/{kind}/filter", b"{}", {"Content-Type": "application/json"}
-    )
-    with urllib.request.urlopen(request) as response:
-        return json.load(response)
-
-
 def audit(api, project, *options):
     command = [sys.executable, "-c", FLAKY_XDL, "audit", project.file, "--json", *options]
     return subprocess.run(
@@ -49,21 +29,29 @@ def audit(api, project, *options):
     )
 
 
-def test_with_an_api_the_audit_is_a_flow_that_retries_and_leaves_a_summary(api, project):
-    run = audit(api, project)
+def test_with_an_api_the_audit_is_a_flow_that_retries_and_leaves_a_summary(prefect_api, project):
+    project.edit('"loans"', '"flow"')
+    run = audit(prefect_api, project)
 
     assert run.returncode == 0, run.stderr
     result = json.loads(run.stdout)
     assert result | {"cost": None} == project.audit("--json").json | {"cost": None}
-    (artifact,) = listed(api, "artifacts")
-    assert artifact["key"] == "xdl-loans"
+    (artifact,) = listed(prefect_api, "artifacts", artifacts={"key": {"any_": ["xdl-flow"]}})
     assert "promo sways" in artifact["data"]
-    tasks = [
-        task for task in listed(api, "task_runs") if task["flow_run_id"] == artifact["flow_run_id"]
-    ]
-    assert {task["name"].split("-")[0]: task["run_count"] for task in tasks} == {
-        "sample": 2, "explain": 1, "check": 1, "record": 1, "deliver": 1
-    }  # fmt: skip
+    own = {"id": {"any_": [artifact["flow_run_id"]]}}
+    steps = ["explain", "anchors", *(check["name"] for check in result["checks"])]
+    eventually(
+        lambda: (
+            {
+                t["name"].split("-")[0]: t["run_count"]
+                for t in listed(prefect_api, "task_runs", flow_runs=own)
+            }
+            == dict.fromkeys([*steps, "record", "deliver"], 1) | {"sample": 2}
+        )
+    )
+    about = {"resource": {"id": ["xdl.audit.flow"]}}
+    (event,) = eventually(lambda: listed(prefect_api, "events", filter=about)["events"])
+    assert (event["event"], event["payload"]["finding"]["subject"]) == ("xdl.alert.opened", "promo")
 
 
 def test_an_api_in_a_prefect_profile_counts_as_configured(tmp_path):
@@ -82,19 +70,19 @@ def test_an_api_in_a_prefect_profile_counts_as_configured(tmp_path):
     assert is_configured() == b"True\n"
 
 
-def test_bad_input_in_a_flow_exits_2_without_a_traceback(api, project):
-    run = audit(api, project, "--until", "2020-01-01")
+def test_bad_input_in_a_flow_exits_2_without_a_traceback(prefect_api, project):
+    run = audit(prefect_api, project, "--until", "2020-01-01")
 
     assert (run.returncode, run.stdout) == (2, "")
     assert "no rows in" in run.stderr
     assert "Traceback" not in run.stderr
 
 
-def test_no_prefect_overrides_the_api(api, project):
-    before = len(listed(api, "flow_runs"))
+def test_no_prefect_overrides_the_api(prefect_api, project):
+    before = len(listed(prefect_api, "flow_runs"))
 
-    run = audit(api, project, "--no-prefect")
+    run = audit(prefect_api, project, "--no-prefect")
 
     assert run.returncode == 3
     assert "Input/output error" in run.stderr
-    assert len(listed(api, "flow_runs")) == before
+    assert len(listed(prefect_api, "flow_runs")) == before

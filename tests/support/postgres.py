@@ -4,10 +4,12 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from uuid import uuid4
 
+import psycopg
 import pytest
 
-from tests.support.project import free_port
+from xdl_flows.servers import free_port
 
 PASSWORD = "s3cret-Pa55"
 
@@ -21,7 +23,7 @@ def throw_away_server():
         pytest.skip("install PostgreSQL's server binaries")
     # PostgreSQL refuses to run as root.
     user = "postgres" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
-    port = free_port()
+    port = free_port(0)
     with tempfile.TemporaryDirectory() as folder:
         if user:
             shutil.chown(folder, user)
@@ -37,3 +39,10 @@ def throw_away_server():
             yield f"postgresql://xdl:{PASSWORD}@127.0.0.1:{port}/postgres"
         finally:
             run("pg_ctl", "stop", "-m", "immediate")
+
+
+def new_database(server_url):
+    name = f"test_{uuid4().hex}"
+    with psycopg.connect(server_url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{server_url.rpartition('/')[0]}/{name}"

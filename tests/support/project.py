@@ -3,11 +3,7 @@
 import contextlib
 import io
 import json
-import socket
-import subprocess
 import sys
-import time
-import urllib.request
 from dataclasses import dataclass
 from unittest import mock
 
@@ -94,6 +90,18 @@ class Project:
         assert old in self.file.read_text()
         self.file.write_text(self.file.read_text().replace(old, new))
 
+    def add(self, text):
+        self.file.write_text(f"{self.file.read_text()}\n{text}\n")
+
+    def mend_model(self):
+        linear_model(self.folder / "model.onnx", [[0, 2], [0, -1], [0, 0]])
+
+    def history(self):
+        return xdl("history", self.file, "--json").json
+
+    def findings(self, *options):
+        return xdl("findings", self.file, "--json", *options).json
+
     def audit(self, *options):
         return xdl("audit", self.file, *options)
 
@@ -112,24 +120,3 @@ def awkward_result():
         policy={"forbidden": [AWKWARD[0]], "protected": ["sex"]},
         checks={},
     )
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-@contextlib.contextmanager
-def server(command, ready_url, **options):
-    """Runs a server on loopback until the block ends."""
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options)
-    try:
-        for _ in range(600):
-            assert process.poll() is None, "the server stopped"
-            with contextlib.suppress(OSError), urllib.request.urlopen(ready_url, timeout=30):
-                break
-            time.sleep(0.2)
-        yield process
-    finally:
-        process.terminate()
-        process.wait(60)

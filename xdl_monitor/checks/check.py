@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Generic, Literal, TypeVar
 
 from xdl_monitor.checks.context import Context
 from xdl_monitor.config import Section
-from xdl_monitor.results import Evidence, Measure, Severity, Verdict
+from xdl_monitor.results import About, Evidence, Measure, Severity, Verdict
 
 OptionsT = TypeVar("OptionsT", bound=Section)
 
@@ -36,24 +36,28 @@ class Flag:
 
 @dataclass(frozen=True)
 class Outcome:
+    """`exempt` has, for a measure, the subjects that pass without it. That resolves findings."""
+
     status: Verdict | Literal["skipped", "failed"]
     reason: str
     measures: Sequence[Measure] = ()
     flags: Sequence[Flag] = ()
     evidence: Sequence[Evidence] = ()
+    exempt: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 class Check(ABC, Generic[OptionsT]):
     """`Options` is the audit file's `[checks.<name>]` table.
 
     `glossary` defines each measure in a sentence. `alarm_share` is fixed, so that turning one check
-    off does not move another's verdicts.
+    off does not move another's verdicts. `about` is what its subjects are, other than `model`.
     """
 
     name: ClassVar[str]
     question: ClassVar[str]
     glossary: ClassVar[Mapping[str, str]]
     alarm_share: ClassVar[float]
+    about: ClassVar[About] = "feature"
     Options: type[OptionsT]
 
     def __init__(self, options: OptionsT) -> None:
@@ -87,6 +91,7 @@ def combined(parts: Sequence[Outcome], *, all_needed: bool = False) -> Outcome:
         [measure for part in parts for measure in part.measures],
         list(flags.values()),
         [block for part in parts for block in part.evidence],
+        {measure: subjects for part in parts for measure, subjects in part.exempt.items()},
     )
 
 

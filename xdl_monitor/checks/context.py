@@ -1,6 +1,6 @@
 """All that a check is given."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -96,3 +96,7 @@ class Context:
 
     def name(self, feature: int) -> str:
         return self.space.features[feature]
+
+    def other_than(self, features: Collection[int]) -> list[str]:
+        """The names of the rest of the features to test."""
+        return [self.name(feature) for feature in self.features if feature not in features]

@@ -1,7 +1,7 @@
 """Has what the model relies on moved, against the reference or an earlier audit?"""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import ClassVar
@@ -96,9 +96,9 @@ class Drift(Check[DriftOptions]):
         reason = (
             f"{moved} has moved since {since}.{f' {cause}' if flags else ''}{unsettled(shifts)}"
         )
-        return Outcome(
-            status_of([s.verdict for s in shifts]), reason, [*shifts, ranking, *own], flags
-        )
+        exempt = {"missing_shift": [n for n, rate in now["missing_rate"].items() if not rate.value]}
+        status = status_of([shift.verdict for shift in shifts])
+        return Outcome(status, reason, [*shifts, ranking, *own], flags, exempt=exempt)
 
     def _reliance_shifts(
         self, now: _Profile, then: _Profile, is_new_model: bool, alpha: float
@@ -132,11 +132,14 @@ class Drift(Check[DriftOptions]):
         return shifts
 
 
-def baseline_among(earlier: Iterable[AuditResult]) -> str | None:
-    """The id of the latest audit that measured drift or, if it found some, of its baseline."""
+def baseline_among(earlier: Iterable[AuditResult], accepted: Collection[str] = ()) -> str | None:
+    """The id of the latest audit that measured drift or, if it found some, of its baseline.
+
+    Drift whose findings a person has `accepted` is the new normal.
+    """
     for audit in islice(earlier, _AUDITS_LOOKED_BACK):
         if _stored_measures(audit) and audit.rows.sampled >= FEWEST_ROWS:
-            is_open = any(finding.kind == Drift.name for finding in audit.findings)
+            is_open = any(f.kind == Drift.name and f.id not in accepted for f in audit.findings)
             return audit.baseline if is_open and audit.baseline else audit.id
     return None
 
@@ -215,5 +218,6 @@ def _flag(shift: Measure, now: _Profile, then: _Profile, since: str, cause: str)
         severity_of(abs(new_rate - old_rate)),
         f"The model's reliance on {name} has moved since {since}: it swayed {percent(old_rate)} of "
         f"decisions, and now sways {percent(new_rate)}. {cause}",
-        "Check that the change was intended. If it was, make recent data the [reference].",
+        "Check that the change was intended. If it was, accept this finding, or renew the "
+        "[reference] if there is one.",
     )

@@ -85,6 +85,7 @@ class Forbidden(Check[ForbiddenOptions]):
             singly + jointly,
             flags,
             [_examples(context, features, flips)] if flags else [],
+            {"joint_flip_rate": [] if jointly or flips.any() else ["model"]},
         )
 
 
@@ -134,6 +135,10 @@ def _flip_rate(context: Context, feature: int, tolerance: float, alpha: float) -
 
 def _unasked(context: Context, feature: int, look: str, alpha: float) -> Outcome:
     measure = _flip_rate(context, feature, _UNASKED_TOLERANCE, alpha)
+    if measure.verdict == "passed" and not context.settings.policy.forbidden:
+        return Outcome(
+            "passed", f"{measure.subject!r} looks like {look}, but is unused.", [measure]
+        )
     if measure.verdict != "flagged":
         return Outcome("skipped", "", [measure])
     flag = Flag(

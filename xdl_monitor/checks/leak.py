@@ -74,9 +74,9 @@ class Leak(Check[LeakOptions]):
         flags = [_flag(measure, how) for measure, how in judged if measure.verdict == "flagged"]
         names = listing(flag.measure.subject for flag in flags) or "No feature"
         reason = f"{names} gives the outcome away by itself.{unsettled(measures)}"
-        return Outcome(
-            status_of([measure.verdict for measure in measures]), reason, measures, flags
-        )
+        exempt = {"certain_share" if has_classes else "rank_fit": context.other_than(features)}
+        status = status_of([measure.verdict for measure in measures])
+        return Outcome(status, reason, measures, flags, exempt=exempt)
 
     def _certain_share(self, cohort: Cohort, feature: int, alpha: float) -> tuple[Measure, str]:
         known = ~np.isnan(cohort.outcomes)
@@ -124,7 +124,7 @@ def _flag(measure: Measure, how: str) -> Flag:
 def _blanked(context: Context, reference: Cohort) -> Outcome:
     if min(context.traffic.independent_rows, reference.independent_rows) < FEWEST_ROWS:
         return Outcome("inconclusive", TOO_FEW_ROWS)
-    measures, flags = [], []
+    measures, flags, exempt = [], [], []
     for feature in context.features:
         name = context.name(feature)
         now, then = context.space.inputs[name], reference.space.inputs[name]
@@ -132,6 +132,7 @@ def _blanked(context: Context, reference: Cohort) -> Outcome:
         commonest = np.bincount(both.codes[: len(now)]).argmax()
         varied, was_varied = np.split(both.codes != commonest, [len(now)])
         if not was_varied.any() or not reference.relies_on(feature):
+            exempt.append(name)
             continue
         alpha = context.alpha / len(context.features)
         now_low, now_high = share_interval(varied.astype(float), context.traffic.clusters, alpha)
@@ -152,4 +153,5 @@ def _blanked(context: Context, reference: Cohort) -> Outcome:
             flags.append(Flag(measures[-1], severity_of(rate), summary, advice))
     names = listing(flag.measure.subject for flag in flags) or "No feature"
     reason = f"{names} has gone blank since the reference.{unsettled(measures)}"
-    return Outcome(status_of([measure.verdict for measure in measures]), reason, measures, flags)
+    status = status_of([measure.verdict for measure in measures])
+    return Outcome(status, reason, measures, flags, exempt={"blanked": exempt})

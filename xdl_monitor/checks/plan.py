@@ -1,5 +1,6 @@
 """Which checks an audit runs, and how their outcomes become results and findings."""
 
+from collections.abc import Collection
 from typing import Any
 
 from xdl_monitor.checks.check import Check, Flag, Outcome
@@ -50,17 +51,20 @@ def check_result(check: Check[Any], outcome: Outcome) -> CheckResult:
         status=outcome.status,
         reason=outcome.reason,
         measures=tuple(outcome.measures),
+        exempt={measure: tuple(names) for measure, names in outcome.exempt.items() if names},
         glossary={measure.name: check.glossary[measure.name] for measure in outcome.measures},
         evidence=tuple(outcome.evidence),
     )
 
 
-def finding(audit_name: str, check: Check[Any], flag: Flag) -> Finding:
+def finding(audit_name: str, check: Check[Any], flag: Flag, features: Collection[str]) -> Finding:
     measure = flag.measure
+    is_whole_model = measure.subject == "model" and "model" not in features
     return Finding(
         id=digest([audit_name, check.name, measure.subject, measure.qualifier])[:12],
         kind=check.name,
         subject=measure.subject,
+        about="model" if is_whole_model else check.about,
         qualifier=measure.qualifier,
         severity=flag.severity,
         measure=measure.name,

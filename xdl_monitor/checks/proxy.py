@@ -87,8 +87,9 @@ class Proxy(Check[ProxyOptions]):
         reason = f"{attribute} is carried by {found}.{reason}"
         if attribute in map(context.name, features):
             reason += f" The model also relies on {attribute} itself."
+        status = status_of([carry.verdict for carry in carries.values()])
         return Outcome(
-            status_of([carry.verdict for carry in carries.values()]), reason, measures, flags
+            status, reason, measures, flags, exempt={"carry": context.other_than(features)}
         )
 
 

@@ -1,5 +1,6 @@
 """The audit file as typed settings."""
 
+from xdl_monitor.config.channels import PREFECT_EVENTS, Channel, channels_of
 from xdl_monitor.config.loading import load_settings, parse_section, with_secrets
 from xdl_monitor.config.settings import (
     AnchorSettings,
@@ -11,12 +12,15 @@ from xdl_monitor.config.settings import (
 )
 
 __all__ = [
+    "PREFECT_EVENTS",
     "AnchorSettings",
+    "Channel",
     "ExplainSettings",
     "ModelSettings",
     "Section",
     "Settings",
     "TrafficSettings",
+    "channels_of",
     "load_settings",
     "parse_section",
     "with_secrets",

@@ -4,14 +4,14 @@ import os
 import re
 import tomllib
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from xdl_monitor.config.settings import Section, Settings
-from xdl_monitor.errors import InputError, nearest, suggestion
+from xdl_monitor.errors import InputError, first_line, nearest, suggestion
+from xdl_monitor.locations import AnyPath, locate
 
 SectionT = TypeVar("SectionT", bound=Section)
 
@@ -24,9 +24,9 @@ _EXPECTED = {
 
 
 def load_settings(path: str | os.PathLike[str]) -> Settings:
-    """Read an audit file. Relative paths in it start at the file's folder."""
-    path = Path(path)
-    document = _read_toml(path)
+    """Read an audit file, at a path or an fsspec URL. Relative paths in it start at its folder."""
+    file = locate(path)
+    document = _read_toml(file)
     try:
         settings = parse_section(Settings, document)
     except InputError as error:
@@ -38,7 +38,16 @@ def load_settings(path: str | os.PathLike[str]) -> Settings:
     }
     if absent := [key for key, value in required.items() if value is None]:
         raise InputError(f"{path}: set {' and '.join(absent)}. `xdl init` writes a whole file.")
-    return settings.located_in(path.parent)
+    return settings.located_in(file.parent)
+
+
+def load_alerting(path: str) -> Settings:
+    """Only what it takes to report that the rest of the file is faulty."""
+    file = locate(path)
+    needed = {k: v for k, v in _read_toml(file).items() if k in ("name", "alerts", "store")}
+    return parse_section(Settings, needed | {"dashboard": {"enabled": False}}).located_in(
+        file.parent
+    )
 
 
 def parse_section(section: type[SectionT], values: object, prefix: Sequence[str] = ()) -> SectionT:
@@ -61,7 +70,7 @@ def with_secrets(text: str, key: str) -> str:
     return re.sub(r"\$\{(\w+)\}", look_up, text)
 
 
-def _read_toml(path: Path) -> dict[str, object]:
+def _read_toml(path: AnyPath) -> dict[str, object]:
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise InputError(f"{path} is too large to be an audit file.")
@@ -71,7 +80,8 @@ def _read_toml(path: Path) -> dict[str, object]:
     except FileNotFoundError:
         raise InputError(f"There is no audit file at {path}. `xdl init` writes one.") from None
     except OSError as error:
-        raise InputError(f"Cannot read the audit file {path}: {error.strerror}.") from None
+        reason = error.strerror or first_line(error)
+        raise InputError(f"Cannot read the audit file {path}: {reason}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. An audit file is TOML in UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -8,15 +8,18 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
 from xdl_monitor.config.values import (
     CodeNames,
+    Cron,
     Duration,
     Line,
-    LocalFolder,
     Location,
     Names,
     TextEncoding,
     TimeFormat,
     TimeZone,
+    Url,
 )
+from xdl_monitor.errors import InputError
+from xdl_monitor.locations import AnyPath, locate
 
 
 class Section(BaseModel):
@@ -29,6 +32,7 @@ class Section(BaseModel):
 
 class ModelSettings(Section):
     path: Location | None = None
+    version: Line | None = None
     classes: Names | None = Field(None, min_length=2)
     output: Literal["auto", "probabilities", "logits", "scores", "value"] = "auto"
     output_name: str | None = None
@@ -46,6 +50,7 @@ class TrafficSettings(Section):
     time: str | None = None
     label: str | None = None
     prediction: str | None = None
+    version: str | None = None
     group: str | None = None
     window: Duration = timedelta(days=7)
     sample: int = Field(5000, ge=1, le=1_000_000)
@@ -120,8 +125,28 @@ class StoreSettings(Section):
 
 
 class DashboardSettings(Section):
-    workspace: LocalFolder = ".xdl/evidently"
+    workspace: Location = ".xdl/evidently"
     enabled: bool = True
+
+
+class ReportSettings(Section):
+    folder: Location = ".xdl/reports"
+    url: Url | None = None
+
+
+class AlertSettings(Section):
+    urls: tuple[Url, ...] = ()
+    critical_urls: tuple[Url, ...] = ()
+    heartbeat_url: Url | None = None
+
+
+class ScheduleSettings(Section):
+    cron: Cron | None = None
+    timezone: TimeZone = "UTC"
+
+
+class WorkerSettings(Section):
+    scheduler: Line | None = None
 
 
 class Settings(Section):
@@ -139,15 +164,19 @@ class Settings(Section):
     checks: CheckSettings = CheckSettings()
     store: StoreSettings = StoreSettings()
     dashboard: DashboardSettings = DashboardSettings()
+    report: ReportSettings = ReportSettings()
+    alerts: AlertSettings = AlertSettings()
+    schedule: ScheduleSettings = ScheduleSettings()
+    workers: WorkerSettings = WorkerSettings()
 
-    _folder: Path | None = PrivateAttr(None)
+    _folder: AnyPath | None = PrivateAttr(None)
 
     @property
-    def folder(self) -> Path:
+    def folder(self) -> AnyPath:
         """Where relative paths start: beside the audit file, or else the working directory."""
         return self._folder or Path.cwd()
 
-    def located_in(self, folder: Path) -> Self:
+    def located_in(self, folder: AnyPath) -> Self:
         """These settings, with relative paths starting at `folder`."""
         copy = self.model_copy()
         copy._folder = folder.resolve()
@@ -158,8 +187,17 @@ class Settings(Section):
         updates = {name: getattr(self, name).model_copy(update=sections[name]) for name in sections}
         return self.model_copy(update=updates)
 
-    def resolve(self, location: str) -> Path:
-        return (self.folder / Path(location).expanduser()).resolve()
+    def resolve(self, location: str) -> AnyPath:
+        return locate(location, self.folder).resolve()
+
+    def resolve_sqlite(self, location: str, key: str) -> Path:
+        path = self.resolve(location)
+        if not isinstance(path, Path):
+            raise InputError(
+                f"{key}: SQLite cannot work in {self.folder}. Use PostgreSQL, or a file on this "
+                'machine, as in "sqlite:////var/lib/xdl/xdl.db".'
+            )
+        return path
 
     def for_the_record(self) -> dict[str, Any]:
         """The settings that shape a result: no locations, secrets or hardware."""
@@ -170,7 +208,8 @@ class Settings(Section):
                 "traffic": {"source"},
                 "labels": {"source"},
                 "reference": {"source"},
-                "store": True,
-                "dashboard": True,
-            },
+            }
+            | dict.fromkeys(
+                ["store", "dashboard", "report", "alerts", "schedule", "workers"], True
+            ),
         )

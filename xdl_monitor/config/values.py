@@ -9,6 +9,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
 
+from xdl_monitor.config.ticks import five_fields
+
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _LONGEST = timedelta(days=36_500)
 
@@ -38,10 +40,10 @@ def _printable(text: str) -> str:
     return text
 
 
-def _local(location: str) -> str:
-    if "://" in location:
-        raise ValueError("must be a folder on this machine")
-    return location
+def _url(text: str) -> str:
+    if not re.match(r"[a-zA-Z][\w+]*://|\$\{\w+\}", text):
+        raise ValueError('must be a URL, or name the variable that holds one, as in "${SLACK_URL}"')
+    return text
 
 
 def _path_as_text(value: object) -> object:
@@ -87,7 +89,8 @@ Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Line = Annotated[str, AfterValidator(_printable)]
 Location = Annotated[Line, BeforeValidator(_path_as_text)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_booleans_as_text), AfterValidator(_distinct)]
-LocalFolder = Annotated[Location, AfterValidator(_local)]
+Url = Annotated[Line, AfterValidator(_url)]
+Cron = Annotated[str, AfterValidator(five_fields)]
 TextEncoding = Annotated[str, AfterValidator(_text_encoding)]
 TimeFormat = Annotated[Line, AfterValidator(_time_format)]
 TimeZone = Annotated[str, AfterValidator(_time_zone)]

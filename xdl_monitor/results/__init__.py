@@ -11,6 +11,7 @@ from xdl_monitor.results.audit import (
 )
 from xdl_monitor.results.checks import (
     SEVERITIES,
+    About,
     CheckResult,
     Evidence,
     Finding,
@@ -19,6 +20,7 @@ from xdl_monitor.results.checks import (
     TableEvidence,
     Verdict,
     WithheldEvidence,
+    is_worse,
 )
 from xdl_monitor.results.explanations import (
     Anchor,
@@ -47,9 +49,21 @@ from xdl_monitor.results.sample import (
     Sample,
     Unusable,
 )
+from xdl_monitor.results.tracking import (
+    Acceptance,
+    Alert,
+    AlertKind,
+    EventKind,
+    FindingEvent,
+    TrackedFinding,
+)
 
 __all__ = [
     "SEVERITIES",
+    "About",
+    "Acceptance",
+    "Alert",
+    "AlertKind",
     "Anchor",
     "AuditResult",
     "Change",
@@ -61,10 +75,12 @@ __all__ = [
     "Condition",
     "Cost",
     "Counterfactual",
+    "EventKind",
     "Evidence",
     "Explanation",
     "Failure",
     "Finding",
+    "FindingEvent",
     "Floats",
     "Importance",
     "Inputs",
@@ -81,10 +97,12 @@ __all__ = [
     "Sample",
     "Severity",
     "TableEvidence",
+    "TrackedFinding",
     "Unusable",
     "Verdict",
     "Weight",
     "Window",
     "WithheldEvidence",
     "digest",
+    "is_worse",
 ]

@@ -5,6 +5,8 @@ from datetime import datetime
 from itertools import islice
 from typing import Any, ClassVar, Literal, Self
 
+from pydantic import Field
+
 from xdl_monitor.results import wording
 from xdl_monitor.results.checks import CheckResult, Finding
 from xdl_monitor.results.explanations import Anchor, Explanation, Importance, RuleBook
@@ -26,13 +28,19 @@ class Window(Record):
 
 
 class ModelInfo(Record):
-    """Which model was audited, and the device that ran it. A Python function has no hash."""
+    """Which model was audited, and the device that ran it. A Python function has no hash.
 
-    sha256: str | None
-    device: Literal["cpu", "cuda"]
-    output: Literal["probabilities", "logits", "scores", "value"]
-    classes: tuple[str, ...]
-    features: tuple[str, ...]
+    A `version` that had left service by the window's end `is_retired`. Without traffic, no model is
+    run, and nothing is known of it.
+    """
+
+    sha256: str | None = None
+    version: str | None = None
+    is_retired: bool = False
+    device: Literal["cpu", "cuda"] | None = None
+    output: Literal["probabilities", "logits", "scores", "value"] | None = None
+    classes: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
 
 
 class Rejection(Record):
@@ -57,12 +65,14 @@ class RowCounts(Record):
     """How many rows the window held, how many were audited, and how many could not be used.
 
     Broken lines, times and ids are counted over all that was read; other faults over the sample.
+    `fingerprint` has a short hash of each of the first sampled rows, to tell new rows from old.
     """
 
     in_window: int
     sampled: int
     rejected: int = 0
     rejections: tuple[Rejection, ...] = ()
+    fingerprint: str = ""
 
 
 class Cost(Record):
@@ -88,7 +98,7 @@ class AuditResult(Record):
     format: Literal[1] = 1
     id: str
     name: str
-    status: Literal["complete", "incomplete"]
+    status: Literal["complete", "incomplete", "no_traffic"]
     seed: int
     revision: int = 1
     version: str
@@ -96,16 +106,16 @@ class AuditResult(Record):
     baseline: str | None = None
     model: ModelInfo
     rows: RowCounts
-    importance: tuple[Importance, ...]
-    explanations: tuple[Explanation, ...]
-    picks: tuple[str, ...]
-    anchors: tuple[Anchor, ...]
-    rule_book: RuleBook
-    checks: tuple[CheckResult, ...]
-    findings: tuple[Finding, ...]
-    warnings: tuple[str, ...]
-    failures: tuple[Failure, ...]
-    cost: dict[str, Cost]
+    importance: tuple[Importance, ...] = ()
+    explanations: tuple[Explanation, ...] = ()
+    picks: tuple[str, ...] = ()
+    anchors: tuple[Anchor, ...] = ()
+    rule_book: RuleBook = RuleBook()
+    checks: tuple[CheckResult, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    warnings: tuple[str, ...] = ()
+    failures: tuple[Failure, ...] = ()
+    cost: dict[str, Cost] = Field(default_factory=dict)
     settings: dict[str, Any]
 
     def findings_by_subject(self) -> dict[str, list[Finding]]:

@@ -8,6 +8,7 @@ from xdl_monitor.results.record import Record
 
 Verdict = Literal["passed", "flagged", "inconclusive"]
 Severity = Literal["info", "warning", "critical"]
+About = Literal["feature", "attribute", "model"]
 Interval = tuple[float | None, float | None]
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
@@ -52,13 +53,18 @@ Evidence = Annotated[TableEvidence | WithheldEvidence, Field(discriminator="kind
 
 
 class CheckResult(Record):
-    """One check's answer. `glossary` says what each of its measures means."""
+    """One check's answer. `glossary` says what each of its measures means.
+
+    `exempt` has, for a measure, the subjects that pass without it, such as features that the model
+    does not rely on.
+    """
 
     name: str
     question: str
     status: Verdict | Literal["skipped", "failed"]
     reason: str
     measures: tuple[Measure, ...] = ()
+    exempt: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     glossary: dict[str, str] = Field(default_factory=dict)
     evidence: tuple[Evidence, ...] = ()
 
@@ -69,6 +75,7 @@ class Finding(Record):
     id: str
     kind: str
     subject: str
+    about: About = "feature"
     qualifier: str | None
     severity: Severity
     measure: str
@@ -79,4 +86,8 @@ class Finding(Record):
     advice: str
 
     def is_at_least(self, severity: Severity) -> bool:
-        return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)
+        return not is_worse(severity, self.severity)
+
+
+def is_worse(severity: Severity, than: Severity) -> bool:
+    return SEVERITIES.index(severity) > SEVERITIES.index(than)

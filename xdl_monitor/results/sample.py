@@ -13,6 +13,8 @@ from xdl_monitor.errors import InputError
 from xdl_monitor.results import wording
 from xdl_monitor.results.audit import Rejection, RowCounts, Window
 
+_ROWS_FINGERPRINTED = 32
+
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
@@ -159,6 +161,13 @@ class Sample:
             protected={name: taken(column) for name, column in self.protected.items()},
             **changes,
         )
+
+    def fingerprint(self) -> str:
+        """Too short a hash of each of the first rows to reveal it, with spaces between them."""
+        first = slice(_ROWS_FINGERPRINTED)
+        columns = [column.take(first).cells().tolist() for column in self.features.values()]
+        rows = zip(self.ids[first], *columns, strict=True)
+        return " ".join(hashlib.sha256(repr(row).encode()).hexdigest()[:4] for row in rows)
 
     def sha256(self) -> str:
         """A hash of the ids and every value, which changes when the rows or their labels do."""

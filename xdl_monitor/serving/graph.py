@@ -1,15 +1,18 @@
 """An ONNX file as a graph: its hash, its class names, and a form that is quick to query."""
 
 import hashlib
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import onnx
 from google.protobuf.message import DecodeError
 from onnx import TensorProto, helper, numpy_helper
 from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
-from xdl_monitor.errors import InputError
+from xdl_monitor.errors import InputError, first_line
+from xdl_monitor.locations import AnyPath
 from xdl_monitor.serving.outputs import OutputKind
 
 _CLASS_ATTRIBUTES = ("classlabels_strings", "classlabels_ints", "classlabels_int64s")
@@ -19,10 +22,17 @@ _RESHAPING = ("Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten")
 
 @dataclass(frozen=True)
 class Graph:
-    path: Path
+    """`copies` holds the external weights of a remote file, which ONNX Runtime cannot reach."""
+
+    path: AnyPath
     proto: onnx.ModelProto
     sha256: str
     classes: tuple[str, ...] | None
+    copies: TemporaryDirectory[str] | None = None
+
+    @property
+    def weights_folder(self) -> str:
+        return self.copies.name if self.copies else str(self.path.parent)
 
     @property
     def operators(self) -> set[str]:
@@ -53,7 +63,7 @@ class Graph:
         return "value" if operator.endswith("Regressor") or output == "variable" else None
 
 
-def load_graph(path: Path) -> Graph:
+def load_graph(path: AnyPath) -> Graph:
     """Read the file, leaving its external weights on disk. The hash covers those too."""
     try:
         content = path.read_bytes()
@@ -61,7 +71,8 @@ def load_graph(path: Path) -> Graph:
     except FileNotFoundError:
         raise InputError(f"There is no model at {path}. Check model.path.") from None
     except (IsADirectoryError, PermissionError) as error:
-        raise InputError(f"Cannot read the model {path}: {error.strerror}.") from None
+        reason = error.strerror or first_line(error)
+        raise InputError(f"Cannot read the model {path}: {reason}.") from None
     except DecodeError:
         proto = onnx.ModelProto()
     if not proto.graph.output:
@@ -70,10 +81,13 @@ def load_graph(path: Path) -> Graph:
         )
     classes = _class_names(proto.graph)
     _drop_zip_maps(proto.graph)
-    return Graph(path, proto, _hash(content, _weight_files(proto.graph, path)), classes)
+    names = _weight_files(proto.graph, path)
+    copies = _copied(names, path.parent) if names and not isinstance(path, Path) else None
+    folder = Path(copies.name) if copies else path.parent
+    return Graph(path, proto, _hash(content, [folder / name for name in names]), classes, copies)
 
 
-def _weight_files(graph: onnx.GraphProto, path: Path) -> list[Path]:
+def _weight_files(graph: onnx.GraphProto, path: AnyPath) -> list[str]:
     external = (tensor for tensor in graph.initializer if uses_external_data(tensor))
     names = sorted({ExternalDataInfo(tensor).location for tensor in external})
     for name in names:
@@ -81,10 +95,20 @@ def _weight_files(graph: onnx.GraphProto, path: Path) -> list[Path]:
             raise InputError(f"{path} keeps its weights outside its own folder, in {name!r}.")
         if not (path.parent / name).is_file():
             raise InputError(f"{path} keeps its weights in {name!r}. Copy that file beside it.")
-    return [path.parent / name for name in names]
+    return names
 
 
-def _hash(content: bytes, weight_files: list[Path]) -> str:
+def _copied(names: list[str], folder: AnyPath) -> TemporaryDirectory[str]:
+    copies = TemporaryDirectory(prefix="xdl-", ignore_cleanup_errors=True)
+    for name in names:
+        copy = Path(copies.name, name)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with (folder / name).open("rb") as source, copy.open("wb") as target:
+            shutil.copyfileobj(source, target)
+    return copies
+
+
+def _hash(content: bytes, weight_files: list[AnyPath]) -> str:
     hasher = hashlib.sha256(content)
     for path in weight_files:
         with path.open("rb") as file:

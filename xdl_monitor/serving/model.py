@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from xdl_monitor.errors import first_line
+from xdl_monitor.errors import InputError, first_line
 from xdl_monitor.results import ColumnKind, Floats, Inputs, ModelInfo
 from xdl_monitor.serving.outputs import OutputReading, RawOutput
 
@@ -87,6 +87,8 @@ class Model:
             outputs = [
                 self.backend.run(batch) for batch in batches(self._encode(inputs), self.batch_size)
             ]
+        except InputError:
+            raise
         except Exception as error:  # the model is the user's code, and may raise anything
             raise ModelError(f"{_PERTURBED}: {first_line(error)}") from error
         self.seconds += perf_counter() - started

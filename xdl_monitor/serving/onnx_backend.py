@@ -1,8 +1,10 @@
 """An ONNX file as a backend."""
 
+import logging
 import re
+import threading
 from dataclasses import replace
-from pathlib import Path
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,21 +13,29 @@ from numpy.typing import NDArray
 
 from xdl_monitor.config import ModelSettings
 from xdl_monitor.errors import InputError, first_line, listing, suggestion
+from xdl_monitor.locations import AnyPath, locate
 from xdl_monitor.results import Inputs
 from xdl_monitor.serving.feeds import GraphInput, feeds
 from xdl_monitor.serving.graph import Graph, label_text, load_graph
 from xdl_monitor.serving.model import InputSlot
 from xdl_monitor.serving.outputs import RawOutput
-from xdl_monitor.serving.session import start_session
+from xdl_monitor.serving.session import Session, start_session
 
 _FLOAT_TENSORS = ("tensor(float)", "tensor(double)", "tensor(float16)")
 _LABEL_TENSORS = ("tensor(string)", "tensor(int64)", "tensor(int32)")
 # Of several outputs, the one that decides has one of these in its name; the first is the surest.
 _DECIDING_NAMES = ("prob", "logit", "score|^(variable|predictions?)$")
+_MODELS_KEPT = 16
+
+_log = logging.getLogger(__name__)
+_loading = threading.Lock()
 
 
 class OnnxBackend:
-    def __init__(self, path: Path, settings: ModelSettings) -> None:
+    """A pickled one leaves its session behind. Each worker loads the file once, on first use."""
+
+    def __init__(self, path: AnyPath, settings: ModelSettings) -> None:
+        self._location, self._settings = str(path), settings
         try:
             self._load(load_graph(path), settings)
         except (ValueError, TypeError, LookupError) as error:  # such as a name that is not text
@@ -52,6 +62,16 @@ class OnnxBackend:
                 f"The model was exported with a fixed batch size of {self._fixed_rows}, which "
                 "makes audits slow. Export it with a dynamic first dimension.",
             )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_runtime"}
+
+    @cached_property
+    def _runtime(self) -> onnxruntime.InferenceSession:
+        with _loading:
+            session = _worker_session(self._location, self.sha256, self._settings)
+        self.device = session.device
+        return session.runtime
 
     @property
     def slots(self) -> tuple[InputSlot, ...]:
@@ -84,6 +104,15 @@ class OnnxBackend:
             np.concatenate([part[index].reshape(size, -1) for part in parts])[:rows]
             for index in range(len(names))
         ]
+
+
+@lru_cache(_MODELS_KEPT)
+def _worker_session(location: str, sha256: str, settings: ModelSettings) -> Session:
+    graph = load_graph(locate(location))
+    if graph.sha256 != sha256:
+        raise InputError(f"A worker found another model at {location} than the audit began with.")
+    _log.info("Loading the model %s.", location)
+    return start_session(graph, settings)
 
 
 def _score_output(outputs: list[onnxruntime.NodeArg], chosen: str | None) -> str:

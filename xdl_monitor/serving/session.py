@@ -104,7 +104,7 @@ def _runtime(
     # Idle workers would spin on the cores that NumPy needs between batches.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry(
-        "session.model_external_initializers_file_folder_path", str(graph.path.parent)
+        "session.model_external_initializers_file_folder_path", graph.weights_folder
     )
     return onnxruntime.InferenceSession(
         graph.proto.SerializeToString(), options, providers=providers, enable_fallback=0

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from typing import Any
 
 from xdl_monitor.results import (
     AuditResult,
@@ -11,6 +12,7 @@ from xdl_monitor.results import (
     WithheldEvidence,
     digest,
 )
+from xdl_monitor.results.wording import printable
 from xdl_monitor.store.tables import AuditRow, BlobRow, FindingRow, MeasureRow
 
 
@@ -34,6 +36,7 @@ def audit_row(result: AuditResult, recorded_at: datetime) -> tuple[AuditRow, lis
         until=result.window.until,
         recorded_at=recorded_at,
         model_sha256=result.model.sha256,
+        model_version=result.model.version and printable(result.model.version),
         rows_sampled=result.rows.sampled,
         result=_with_evidence(result, set_apart).canonical_json(),
     )
@@ -66,17 +69,20 @@ def measure_rows(result: AuditResult) -> list[MeasureRow]:
             step=step,
             lower=measure.interval[0] if measure.interval else None,
             upper=measure.interval[1] if measure.interval else None,
-            **measure.model_dump(exclude={"interval"}),
+            **storable(measure.model_dump(exclude={"interval"})),
         )
         for position, (step, measure) in enumerate(by_step)
     ]
 
 
 def finding_rows(result: AuditResult) -> list[FindingRow]:
-    return [
-        FindingRow(audit_id=result.id, **finding.model_dump(include=set(FindingRow.model_fields)))
-        for finding in result.findings
-    ]
+    columns = (f.model_dump(include=set(FindingRow.model_fields)) for f in result.findings)
+    return [FindingRow(audit_id=result.id, **storable(own)) for own in columns]
+
+
+def storable(columns: dict[str, Any]) -> dict[str, Any]:
+    """PostgreSQL refuses NUL in text. The records, being JSON, keep it."""
+    return {k: v.replace("\0", "\\x00") if isinstance(v, str) else v for k, v in columns.items()}
 
 
 def _with_evidence(result: AuditResult, change: Callable[[Evidence], Evidence]) -> AuditResult:

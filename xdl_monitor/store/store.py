@@ -1,149 +1,120 @@
-"""Adds audits to the store and reads them back."""
+"""Adds audits to the store, with all that follows from them, and reads them back."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 
-from sqlalchemy import Engine
-from sqlalchemy.orm import defer
 from sqlmodel import Session, col, func, select
 
-from xdl_monitor.config import Settings
-from xdl_monitor.results import AuditResult, Record, Window
+from xdl_monitor.config import Channel, Settings
+from xdl_monitor.results import Alert, AuditResult, TrackedFinding
 from xdl_monitor.store import rows
-from xdl_monitor.store.database import connect, store_url
-from xdl_monitor.store.tables import AuditRow, BlobRow, DeliveryRow, FindingRow
-
-
-class FindingSummary(Record):
-    id: str
-    kind: str
-    subject: str
-    severity: str
-
-
-class AuditSummary(Record):
-    """One line of the history."""
-
-    id: str
-    name: str
-    status: str
-    revision: int
-    window: Window
-    recorded_at: datetime
-    model_sha256: str | None
-    rows_sampled: int
-    findings: tuple[FindingSummary, ...]
+from xdl_monitor.store.database import Database, sqlite_file, store_url
+from xdl_monitor.store.findings import Findings, track_findings
+from xdl_monitor.store.history import AuditSummary, history
+from xdl_monitor.store.outbox import Outbox, queue_alerts, queue_audit
+from xdl_monitor.store.schedule import Schedule
+from xdl_monitor.store.tables import AuditRow, BlobRow
+from xdl_monitor.store.troubles import if_news, track_troubles
 
 
 class Store:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    """All that is stored under one audit name."""
 
-    def add(self, result: AuditResult, targets: Sequence[str]) -> AuditResult:
-        """Record the result, unless it is there already, and queue it for each target.
+    def __init__(self, database: Database, name: str) -> None:
+        self._database, self._name = database, name
+        self.findings = Findings(database, name)
+        self.outbox = Outbox(database, name)
+        self.schedule = Schedule(database, name)
 
-        Returns it with its revision: 1 for a window's first audit, and one more for each after.
+    def add(
+        self,
+        results: Sequence[AuditResult],
+        views: Sequence[str] = (),
+        channels: Sequence[Channel] = (),
+        *,
+        is_quiet: bool = False,
+    ) -> list[AuditResult]:
+        """Record one window's results, move its findings and queue its news, in one transaction.
+
+        Returns them with their revisions. A repeat adds nothing, and a window older than the newest
+        moves no finding. A quiet audit announces only resolutions, and leaves other news due.
         """
-        with Session(self._engine) as session, session.begin():
-            revision = session.exec(
-                select(AuditRow.revision).where(AuditRow.id == result.id)
-            ).first()
-            result = result.model_copy(
-                update={"revision": revision or _next_revision(session, result)}
-            )
-            if revision is None:
-                audit, blobs = rows.audit_row(result, datetime.now(UTC))
-                session.add(audit)
-                session.flush()  # the rows below refer to it
-                session.add_all([*rows.measure_rows(result), *rows.finding_rows(result)])
-                for blob in blobs:
-                    session.merge(blob)
-            for target in targets:
-                # Queued again on a repeat, which restores a deleted view. Deliveries overwrite.
-                session.merge(DeliveryRow(audit_id=result.id, target=target, delivered_at=None))
-        return result
+        with self._database.writing() as session:
+            now = datetime.now(UTC)
+            is_newest = not self._has_later(session, results[-1].window.until, now)
+            added = [_add(session, result, now) for result in results]
+            for result in results:
+                queue_audit(session, result.id, views if result.rows.sampled else ())
+            if is_newest and any(is_new for _, is_new in added):
+                announce = bool(channels) and not is_quiet
+                live = [r for r in results if r.status != "no_traffic" and not r.model.is_retired]
+                alerts = track_findings(session, live, now, announce=announce) if live else []
+                alerts += track_troubles(session, results, now) if announce else []
+                queue_alerts(session, alerts, channels)
+        return [result for result, _ in added]
+
+    def report(self, trouble: Alert, channels: Sequence[Channel]) -> None:
+        """Queue the alert, unless that trouble is known already."""
+        with self._database.writing() as session:
+            queue_alerts(session, if_news(session, trouble) if channels else [], channels)
 
     def get(self, audit_id: str) -> AuditResult:
-        with Session(self._engine) as session:
+        with self._database.reading() as session:
             row = session.exec(select(AuditRow).where(AuditRow.id == audit_id)).one()
             return rows.result_of(row, lambda sha256: session.get(BlobRow, sha256))
 
-    def earlier(self, name: str, until: datetime | None, audit_id: str) -> Iterator[AuditResult]:
-        """Other audits whose windows ended no later, the latest first.
+    def earlier(
+        self, until: datetime | None, audit_id: str, version: str | None
+    ) -> Iterator[AuditResult]:
+        """Other audits whose windows ended no later: those of this version first, latest first.
 
         If this audit is stored already, only those that it could see when it was.
         """
-        query = select(AuditRow.id).where(AuditRow.name == name)
+        query = select(AuditRow.id).where(AuditRow.name == self._name, AuditRow.rows_sampled > 0)
         if until is not None:
             query = query.where(col(AuditRow.until) <= until)
-        with Session(self._engine) as session:
-            number = session.exec(select(AuditRow.number).where(AuditRow.id == audit_id)).first()
-            if number is not None:
-                query = query.where(col(AuditRow.number) < number)
-            order = col(AuditRow.until).desc(), col(AuditRow.number).desc()
+        with self._database.reading() as session:
+            own = session.exec(select(AuditRow.recorded_at).where(AuditRow.id == audit_id)).first()
+            if own is not None:
+                query = query.where(AuditRow.recorded_at < own)
+            is_other = col(AuditRow.model_version).is_distinct_from(version)
+            order = is_other, col(AuditRow.until).desc().nulls_last(), col(AuditRow.number).desc()
             ids = session.exec(query.order_by(*order)).all()
         return map(self.get, ids)
 
-    def history(self, name: str) -> list[AuditSummary]:
-        """The audits of this name, with the newest window first, and its newest revision first."""
-        with Session(self._engine) as session:
-            findings = defaultdict(list)
-            for found in session.exec(
-                select(FindingRow).join(AuditRow).where(AuditRow.name == name)
-            ):
-                findings[found.audit_id].append(FindingSummary.model_validate(dict(found)))
-            audits = session.exec(
-                select(AuditRow)
-                .options(defer(AuditRow.result))  # type: ignore[arg-type]
-                .where(AuditRow.name == name)
-                .order_by(
-                    func.coalesce(AuditRow.until, AuditRow.recorded_at).desc(),
-                    col(AuditRow.number).desc(),
-                )
-            )
-            return [
-                AuditSummary(
-                    window=Window(since=audit.since, until=audit.until),
-                    findings=tuple(sorted(findings[audit.id], key=lambda f: (f.kind, f.subject))),
-                    **audit.model_dump(exclude={"result"}),
-                )
-                for audit in audits
-            ]
+    def history(self) -> list[AuditSummary]:
+        with self._database.reading() as session:
+            return history(session, self._name)
 
-    def undelivered(self, name: str, target: str) -> list[tuple[str, datetime]]:
-        """The ids of the audits that the target still lacks, and when each was recorded."""
-        with Session(self._engine) as session:
-            pending = session.exec(
-                select(AuditRow.id, AuditRow.recorded_at)
-                .join(DeliveryRow)
-                .where(AuditRow.name == name, DeliveryRow.target == target)
-                .where(col(DeliveryRow.delivered_at).is_(None))
-                .order_by(col(AuditRow.number))
-            )
-            return [(audit_id, recorded_at) for audit_id, recorded_at in pending]
+    def exclusive(self, purpose: str) -> AbstractContextManager[None]:
+        """One process at a time, for this purpose and audit name."""
+        return self._database.exclusive(f"{purpose} {self._name}")
 
-    def mark_delivered(self, audit_id: str, target: str) -> None:
-        with Session(self._engine) as session, session.begin():
-            session.merge(
-                DeliveryRow(audit_id=audit_id, target=target, delivered_at=datetime.now(UTC))
-            )
+    def _has_later(self, session: Session, until: datetime | None, now: datetime) -> bool:
+        if until is None:
+            return False
+        later = select(AuditRow.id).where(AuditRow.name == self._name, col(AuditRow.until) > until)
+        later = later.where(AuditRow.rows_sampled > 0)
+        if until <= now:
+            # An audit whose window was set in the future must not silence those that come after it.
+            later = later.where(AuditRow.recorded_at >= until)
+        return session.exec(later.limit(1)).first() is not None
 
 
 @contextmanager
 def open_store(settings: Settings) -> Iterator[Store]:
     """The store that the settings name, created or migrated if need be."""
-    engine = connect(store_url(settings))
+    database = Database(store_url(settings))
     try:
-        yield Store(engine)
+        yield Store(database, settings.name)
     finally:
-        engine.dispose()
+        database.engine.dispose()
 
 
 def store_exists(settings: Settings) -> bool:
-    return Path(str(store_url(settings).database)).exists()
+    file = sqlite_file(store_url(settings))
+    return file is None or file.exists()
 
 
 def stored_audits(settings: Settings) -> list[AuditSummary]:
@@ -151,7 +122,28 @@ def stored_audits(settings: Settings) -> list[AuditSummary]:
     if not store_exists(settings):
         return []
     with open_store(settings) as store:
-        return store.history(settings.name)
+        return store.history()
+
+
+def stored_findings(settings: Settings) -> list[TrackedFinding]:
+    if not store_exists(settings):
+        return []
+    with open_store(settings) as store:
+        return store.findings.all()
+
+
+def _add(session: Session, result: AuditResult, now: datetime) -> tuple[AuditResult, bool]:
+    """The result with its revision, and whether it is new."""
+    known = session.exec(select(AuditRow.revision).where(AuditRow.id == result.id)).first()
+    result = result.model_copy(update={"revision": known or _next_revision(session, result)})
+    if known is None:
+        audit, blobs = rows.audit_row(result, now)
+        session.add(audit)
+        session.flush()  # the rows below refer to it
+        session.add_all([*rows.measure_rows(result), *rows.finding_rows(result)])
+        for blob in blobs:
+            session.merge(blob)
+    return result, known is None
 
 
 def _next_revision(session: Session, result: AuditResult) -> int:
@@ -159,5 +151,6 @@ def _next_revision(session: Session, result: AuditResult) -> int:
         AuditRow.name == result.name,
         AuditRow.since == result.window.since,
         AuditRow.until == result.window.until,
+        AuditRow.model_version == result.model.version,
     )
     return (session.exec(same_window).one() or 0) + 1

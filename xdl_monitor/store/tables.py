@@ -1,6 +1,7 @@
 """The tables. A change here needs a migration in `migrations/versions`.
 
-An audit's `result` is the record. Measures and findings repeat parts of it for people's queries.
+An audit's `result` is the record. Measures and findings repeat parts of it for people's queries,
+as the columns beside a `standing` or an `alert` do for those.
 """
 
 from datetime import datetime
@@ -25,6 +26,7 @@ class AuditRow(Table, table=True):
     until: datetime | None
     recorded_at: datetime
     model_sha256: str | None
+    model_version: str | None
     rows_sampled: int
     result: str
 
@@ -68,11 +70,78 @@ class BlobRow(Table, table=True):
     content: str
 
 
+class StandingRow(Table, table=True):
+    """Where a finding stands now."""
+
+    __tablename__ = "standings"
+
+    id: str = Field(primary_key=True)
+    name: str = Field(index=True)
+    kind: str
+    subject: str
+    severity: str
+    state: str
+    since: datetime
+    standing: str
+
+
+class FindingEventRow(Table, table=True):
+    __tablename__ = "finding_events"
+
+    number: int | None = Field(default=None, primary_key=True)
+    name: str = Field(index=True)
+    finding_id: str
+    at: datetime
+    event: str
+    severity: str
+    audit: str | None
+    by: str | None
+    why: str | None
+    until: datetime | None
+
+
+class AlertRow(Table, table=True):
+    __tablename__ = "alerts"
+
+    number: int | None = Field(default=None, primary_key=True)
+    id: str = Field(unique=True)
+    name: str = Field(index=True)
+    event: str
+    severity: str
+    raised_at: datetime
+    finding_id: str | None
+    alert: str
+
+
 class DeliveryRow(Table, table=True):
-    """The outbox: a view that must be told of an audit, until it has been."""
+    """The outbox: an audit that a view must show, or an alert that a channel must get."""
 
     __tablename__ = "deliveries"
 
-    audit_id: str = Field(foreign_key="audits.id", primary_key=True)
+    item: str = Field(primary_key=True)
     target: str = Field(primary_key=True)
     delivered_at: datetime | None = None
+
+
+class TroubleRow(Table, table=True):
+    """A trouble that has not yet cleared. `step` is the check that it is about, or empty."""
+
+    __tablename__ = "troubles"
+
+    name: str = Field(primary_key=True)
+    kind: str = Field(primary_key=True)
+    step: str = Field(primary_key=True)
+    since: datetime
+    is_announced: bool = False
+
+
+class WindowRow(Table, table=True):
+    """A window that the schedule called for. One that `has_failed` has been reported."""
+
+    __tablename__ = "windows"
+
+    name: str = Field(primary_key=True)
+    until: datetime = Field(primary_key=True)
+    attempts: int = 0
+    has_failed: bool = False
+    is_done: bool = False

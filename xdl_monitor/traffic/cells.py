@@ -85,9 +85,19 @@ def ids(array: pa.Array, name: str) -> pa.Array:
         return pa.array(
             [None if x != x else f"{x:.0f}" if x % 1 == 0 else str(x) for x in floats], pa.string()
         )
-    text = pc.utf8_trim_whitespace(as_strings(array, name))
+    text = _trimmed(array, name)
     if pc.any(pc.ends_with(text, ".0")).as_py():
         text = pc.replace_substring_regex(text, r"^(-?[0-9]+)\.0$", r"\1")
+    return text
+
+
+def version_names(array: pa.Array, name: str) -> pa.Array:
+    """Versions as written, so that 1.0 and 1.10 stay what they are. Null where there is none."""
+    return ids(array, name) if is_numeric(array.type) else _trimmed(array, name)
+
+
+def _trimmed(array: pa.Array, name: str) -> pa.Array:
+    text = pc.utf8_trim_whitespace(as_strings(array, name))
     return pc.if_else(pc.equal(text, ""), None, text)
 
 

@@ -10,9 +10,10 @@ from typing import Any
 
 import pyarrow as pa
 import sqlalchemy as sql
-from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 
-from xdl_monitor.config import Settings, with_secrets
+from xdl_monitor.config import Settings
+from xdl_monitor.config.databases import database_url
 from xdl_monitor.errors import InputError, first_line
 from xdl_monitor.spelling import match_columns
 from xdl_monitor.traffic.log import Batch, Log, Period, array_of, rows_per_batch
@@ -116,21 +117,13 @@ class DatabaseLog(Log):
 
 
 def _read_only_engine(source: str, settings: Settings) -> sql.Engine:
-    try:
-        url = sql.make_url(with_secrets(source, "traffic.source"))
-    except (ArgumentError, ValueError):
-        raise InputError("traffic.source is not a valid database URL.") from None
+    url = database_url(source, "traffic.source")
     backend = url.get_backend_name()
     if backend == "sqlite":
-        return _sqlite_engine(settings.resolve(url.database or ""))
-    if backend in ("postgresql", "postgres"):
-        return sql.create_engine(
-            url.set(drivername="postgresql+psycopg").update_query_dict(
-                {"connect_timeout": "20", **url.query}
-            ),
-            poolclass=sql.NullPool,
-            execution_options={"postgresql_readonly": True},
-        )
+        return _sqlite_engine(settings.resolve_sqlite(url.database or "", "traffic.source"))
+    if backend == "postgresql":
+        read_only = {"postgresql_readonly": True}
+        return sql.create_engine(url, poolclass=sql.NullPool, execution_options=read_only)
     raise InputError(
         f"traffic.source: {backend}:// is not supported. Use files, sqlite:// or postgresql://."
     )

@@ -1,6 +1,6 @@
 """Draws a seeded uniform sample from one window of a log, in the types that the model takes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -32,7 +32,7 @@ def draw_sample(
     traffic = settings.traffic
     # A one-hot group is no column of the log; it is put together later.
     protected = [name for name in settings.policy.protected if name not in traffic.one_hot]
-    columns = _needed_columns(log, features, protected, settings)
+    columns = needed_columns(log, features, protected, settings)
     scan = Scan(log, settings, until)
     collector = collector or Reservoir(traffic.sample, settings.seed)
     counts = scan.run(columns, collector)
@@ -90,8 +90,8 @@ def _doubts(sample: Sample) -> list[str]:
     return doubts
 
 
-def _needed_columns(
-    log: Log, features: Mapping[str, ColumnKind], protected: Sequence[str], settings: Settings
+def needed_columns(
+    log: Log, features: Iterable[str], protected: Sequence[str], settings: Settings
 ) -> list[str]:
     traffic = settings.traffic
     named_by: dict[str, Sequence[str | None]] = {
@@ -100,6 +100,7 @@ def _needed_columns(
         "traffic.time": [traffic.time],
         "traffic.label": [traffic.label],
         "traffic.prediction": [traffic.prediction],
+        "traffic.version": [traffic.version],
         "traffic.group": [traffic.group],
         "policy.protected": protected,
     }

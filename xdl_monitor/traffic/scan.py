@@ -19,11 +19,11 @@ from xdl_monitor.traffic.windows import period_ending, within
 
 class Scan:
     def __init__(self, log: Log, settings: Settings, until: datetime | None) -> None:
-        self._log, self._traffic = log, settings.traffic
+        self._log, self._traffic, self._version = log, settings.traffic, settings.model.version
         self._dated: tuple[TimeColumn, Period] | None = None
         if self._traffic.time is not None:
             times = TimeColumn(log, self._traffic.time, self._traffic)
-            self._dated = times, period_ending(until, log, times, self._traffic)
+            self._dated = times, period_ending(until, log, times, settings)
         elif until is not None:
             raise InputError("A window needs traffic.time, the column that dates each row.")
         self._period = period = self._dated[1] if self._dated else None
@@ -47,7 +47,10 @@ class Scan:
             raise InputError(f"Too few rows of {self._log.name} can be used. {rejections[0]}")
         if not self._in_window:
             where = f" in {self.window}" if self._period else ""
-            raise EmptyWindowError(f"{self._log.name} has no rows{where}.")
+            whose = (
+                f" of version {self._version!r}" if self._traffic.version and self._version else ""
+            )
+            raise EmptyWindowError(f"{self._log.name} has no rows{whose}{where}.")
         return RowCounts(
             in_window=self._in_window,
             sampled=0,
@@ -58,11 +61,13 @@ class Scan:
     def _offer(self, batch: Batch, collector: Collector) -> None:
         for reason, place in batch.faults:
             self._reject(reason, 1, [place])
-        rows = np.arange(len(batch.table))
+        rows: Ints = np.arange(len(batch.table))
         if self._dated and len(rows):
             times = self._dated[0].read(batch)
             self._reject_cells(batch, rows, np.isnat(times), self._dated[1].column, "is no time")
             rows = rows[within(times, self._dated[1])]
+        if self._traffic.version is not None and len(rows):
+            rows = self._of_the_version(batch, rows, self._traffic.version)
         ids = self._position + rows
         if self._traffic.id is not None and len(rows):
             named = cells.ids(batch.column(self._traffic.id).take(rows), self._traffic.id)
@@ -71,6 +76,13 @@ class Scan:
             rows, ids = rows[~unnamed], named.drop_null().to_numpy(zero_copy_only=False)
         collector.offer(batch, rows, ids)
         self._in_window += len(rows)
+
+    def _of_the_version(self, batch: Batch, rows: Ints, column: str) -> Ints:
+        names = cells.version_names(batch.column(column).take(rows), column)
+        unnamed = names.is_null().to_numpy(zero_copy_only=False)
+        self._reject_cells(batch, rows, unnamed, column, "is missing")
+        is_wanted = names.to_numpy(zero_copy_only=False) == self._version
+        return np.asarray(rows[is_wanted if self._version else ~unnamed])
 
     def _reject_cells(self, batch: Batch, rows: Ints, bad: Mask, column: str, fault: str) -> None:
         if bad.any():

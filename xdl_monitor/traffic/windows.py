@@ -1,15 +1,19 @@
 """Which stretch of a log to audit."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 
 import numpy as np
 
-from xdl_monitor.config import TrafficSettings
+from xdl_monitor.config import Settings, TrafficSettings
+from xdl_monitor.config.ticks import last_tick, ticks_after
 from xdl_monitor.errors import InputError
-from xdl_monitor.results import Mask
+from xdl_monitor.results import Mask, Window
 from xdl_monitor.traffic import cells
 from xdl_monitor.traffic.log import Log, Period
 from xdl_monitor.traffic.times import TimeColumn, Times
+
+_CLOCK_CHANGE = timedelta(hours=1)
 
 
 def parse_time(text: str | None) -> datetime | None:
@@ -23,14 +27,30 @@ def parse_time(text: str | None) -> datetime | None:
 
 
 def period_ending(
-    until: datetime | None, log: Log, times: TimeColumn, traffic: TrafficSettings
+    until: datetime | None, log: Log, times: TimeColumn, settings: Settings
 ) -> Period:
     """By default it ends at the first whole second after the newest row."""
+    traffic = settings.traffic
     assert traffic.time is not None
-    until = _just_after_newest(log, times, traffic.time) if until is None else _in_utc(until)
+    until = just_after_newest(log, traffic, times) if until is None else _in_utc(until)
     if not 1700 <= until.year < 2200:
         raise InputError(f"A window cannot end in the year {until.year}.")
-    return Period(traffic.time, until - traffic.window, until)
+    return Period(traffic.time, _start(until, settings), until)
+
+
+def window_ending(until: datetime | None, settings: Settings) -> Window:
+    return Window(since=_start(until, settings), until=until) if until else Window()
+
+
+def _start(until: datetime, settings: Settings) -> datetime:
+    """Whole days run from tick to tick, or a clock change would skip or double an hour of rows."""
+    window, cron, zone = settings.traffic.window, settings.schedule.cron, settings.schedule.timezone
+    since = until - window
+    if cron is None or window % timedelta(days=1) or last_tick(cron, zone, until) != until:
+        return since
+    later = ticks_after(cron, zone, since - _CLOCK_CHANGE - timedelta(seconds=1))
+    near = takewhile(lambda tick: tick <= since + _CLOCK_CHANGE, later)
+    return min(near, key=lambda tick: abs(tick - since), default=since)
 
 
 def within(times: Times, period: Period) -> Mask:
@@ -38,7 +58,11 @@ def within(times: Times, period: Period) -> Mask:
     return np.asarray((times >= since) & (times < until))
 
 
-def _just_after_newest(log: Log, times: TimeColumn, column: str) -> datetime:
+def just_after_newest(
+    log: Log, traffic: TrafficSettings, times: TimeColumn | None = None
+) -> datetime:
+    column = str(traffic.time)
+    times = times or TimeColumn(log, column, traffic)
     newest, example = [], None
     for batch in log.latest(column):
         read = times.read(batch)

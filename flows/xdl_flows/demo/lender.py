@@ -5,8 +5,9 @@ favour men, and a bought-in lifestyle score gives away an applicant's sex. And a
 applicants whom it refers, until one week it stops.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from xdl_monitor.seeds import stream
+
+_ROWS_A_WEEK = 6000
 WEEKS = range(1, 9)
 SCREENING_STOPS = 4
 RETRAINED = 7
@@ -85,3 +89,20 @@ def train(history: pd.DataFrame, ignoring: Sequence[str] = ()) -> bytes:
     pipeline.fit(inputs, (history.decision == "approved").astype(int))
     graph = to_onnx(pipeline, inputs[:1], name="simulated_lender", target_opset=18)
     return bytes(graph.SerializeToString())
+
+
+def write_weeks(folder: Path) -> Iterator[int]:
+    """Each week's number, once its log, model and reference are in the folder."""
+    rng = stream(0, "demo")
+    model = train(applications(0, 20_000, rng))
+    applications(0, _ROWS_A_WEEK, rng).to_parquet(folder / "validation.parquet", index=False)
+    (folder / "logs").mkdir(exist_ok=True)
+    logs: list[pd.DataFrame] = []
+    for week in WEEKS:
+        if week == RETRAINED:
+            model = train(pd.concat(logs[-3:]), ["partner_referral", "lifestyle_score"])
+            logs[-1].to_parquet(folder / "validation.parquet", index=False)
+        (folder / "model.onnx").write_bytes(model)
+        logs.append(applications(week, _ROWS_A_WEEK, rng))
+        logs[-1].to_parquet(folder / "logs" / f"week-{week}.parquet", index=False)
+        yield week

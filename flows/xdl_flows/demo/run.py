@@ -6,18 +6,16 @@ import sys
 from importlib.resources import files
 from pathlib import Path
 
-import pandas as pd
-
 from xdl_dashboards import phrases
 from xdl_flows import runner, terminal
-from xdl_flows.deliver import DeliveryError, report_path
+from xdl_flows.deliver import report_path
 from xdl_flows.demo import lender
+from xdl_monitor.audit import Request
 from xdl_monitor.config import load_settings
-from xdl_monitor.errors import InputError
+from xdl_monitor.errors import DeliveryError, InputError
+from xdl_monitor.locations import AnyPath
 from xdl_monitor.results import AuditResult
-from xdl_monitor.seeds import stream
 
-_ROWS_A_WEEK = 6000
 _EVENTS = {
     1: "A model that was trained to copy the underwriters goes live.",
     lender.SCREENING_STOPS: "A partner stops screening the applicants it refers, and tells nobody.",
@@ -28,23 +26,14 @@ _EVENTS = {
 def run_demo(folder: Path) -> None:
     audit_file = _prepare(folder)
     terminal.say("Eight weeks of a simulated lender. No real data is used.", "bold")
-    rng = stream(0, "demo")
-    model = lender.train(lender.applications(0, 20_000, rng))
-    lender.applications(0, _ROWS_A_WEEK, rng).to_parquet(folder / "validation.parquet", index=False)
-    weeks: list[pd.DataFrame] = []
     results: list[AuditResult] = []
-    for week in lender.WEEKS:
-        if week == lender.RETRAINED:
-            model = lender.train(pd.concat(weeks[-3:]), ["partner_referral", "lifestyle_score"])
-            weeks[-1].to_parquet(folder / "validation.parquet", index=False)
-        (folder / "model.onnx").write_bytes(model)
-        weeks.append(lender.applications(week, _ROWS_A_WEEK, rng))
-        weeks[-1].to_parquet(folder / "logs" / f"week-{week}.parquet", index=False)
+    for week in lender.write_weeks(folder):
         if week in _EVENTS:
             terminal.say()
             terminal.say(_EVENTS[week], "italic")
+        request = Request(lender.week_ends(week))
         with terminal.progress(f"Week {week}: ", log_steps=False) as progress:
-            delivered = runner.run_as_flow(audit_file, lender.week_ends(week), progress)
+            delivered = runner.run(str(audit_file), request, progress, as_flow=True)
         if delivered.problem:
             raise DeliveryError(delivered.problem)
         results.append(delivered.result)
@@ -59,7 +48,7 @@ def _prepare(folder: Path) -> Path:
         is_earlier_demo = audit_file.is_file() and audit_file.read_bytes() == text.encode()
         if folder.exists() and any(folder.iterdir()) and not is_earlier_demo:
             raise InputError(f"{folder} is not empty. Choose another folder with --out.")
-        (folder / "logs").mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         audit_file.write_bytes(text.encode())
     except OSError as error:
         raise InputError(f"Cannot build the demo in {folder}: {error.strerror}.") from None
@@ -77,11 +66,12 @@ def _show_what_next(audit_file: Path, worst: AuditResult) -> None:
     file = shlex.quote(str(audit_file))
     terminal.say()
     terminal.say("Open the worst week's report in a browser:", "bold")
-    terminal.say(f"  {report_path(worst, load_settings(audit_file)).as_uri()}")
+    terminal.say(f"  {report_path(worst.id, worst.window, load_settings(audit_file)).as_uri()}")
     terminal.say("See all eight weeks on the dashboard, or as a list:", "bold")
     terminal.say(f"  {command} dashboard {file}")
     terminal.say(f"  {command} history {file}")
+    terminal.say(f"  {command} findings {file} --all")
 
 
-def _beside_python(program: str) -> Path:
+def _beside_python(program: str) -> AnyPath:
     return terminal.short_path(Path(sys.executable).parent) / program

@@ -20,8 +20,9 @@ from xdl_monitor.checks.context import Cohort
 from xdl_monitor.checks.replay import implied_threshold
 from xdl_monitor.config import ModelSettings, Settings, TrafficSettings, parse_section
 from xdl_monitor.errors import InputError, listing
+from xdl_monitor.locations import locate, scheme
 from xdl_monitor.serving.onnx_backend import OnnxBackend
-from xdl_monitor.traffic.sources import is_url, open_log
+from xdl_monitor.traffic.sources import is_database, open_log
 
 _WINDOWS = ("7d", "30d", "90d", "365d")
 _ENOUGH_ROWS = 1000
@@ -59,17 +60,17 @@ class _Draft:
 
 
 def write_audit_file(
-    model: Path, traffic: str, out: Path, *, label: str | None, table: str | None
+    model: str, traffic: str, out: Path, *, label: str | None, table: str | None
 ) -> None:
-    slots = OnnxBackend(model, ModelSettings()).slots
-    if is_url(traffic) and table is None:
+    slots = OnnxBackend(locate(model), ModelSettings()).slots
+    if is_database(traffic) and table is None:
         raise InputError("Name the database's table with --table.")
     settings = Settings(traffic=TrafficSettings(label=label, table=table))
     log = open_log(traffic, settings, [slot.name for slot in slots if slot.name])
     roles = guess_roles(slots, log, label)
     notes = list(roles.doubts)
-    folder = model.resolve().parent.name
-    name = folder if model.stem == "model" and folder else model.stem
+    folder, stem = locate(model).resolve().parent.name, locate(model).stem
+    name = folder if stem == "model" and folder else stem
     draft = _Draft(
         out, name, _relative(model, out), _source(traffic, out, notes), table, label, roles
     )
@@ -149,14 +150,14 @@ def _proposed_classes(draft: _Draft) -> list[str] | None:
 
 
 def _source(traffic: str, out: Path, notes: list[str]) -> str:
-    if not is_url(traffic):
-        return _relative(Path(traffic), out)
+    if not is_database(traffic):
+        return _relative(traffic, out)
     try:
         url = make_url(traffic)
     except (ArgumentError, ValueError):
         return traffic
     if url.get_backend_name() == "sqlite":
-        return f"sqlite:///{_relative(Path(str(url.database)), out)}"
+        return f"sqlite:///{_relative(str(url.database), out)}"
     if not url.password or url.password.startswith("${"):
         return traffic
     hidden = url.render_as_string(hide_password=True)
@@ -173,9 +174,11 @@ def _toml(value: str | float | list[str]) -> str:
     return text.replace("\x7f", "\\u007f")
 
 
-def _relative(path: Path, out: Path) -> str:
+def _relative(location: str, out: Path) -> str:
     """From the audit file's folder, unless the user wrote a full path to somewhere else."""
-    folder = out.resolve().parent
+    if scheme(location):
+        return location
+    path, folder = Path(location), out.resolve().parent
     full = Path(os.path.abspath(path.expanduser()))  # noqa: PTH100 (a link must stay a link)
     if path.is_absolute() and not full.is_relative_to(folder):
         return full.as_posix()

@@ -57,6 +57,7 @@ class Confounding(Check[ConfoundingOptions]):
         "the generator. Only those are searched.",
     }
     alarm_share = 0.2
+    about = "attribute"
     Options = ConfoundingOptions
 
     def run(self, context: Context) -> Outcome:

@@ -52,8 +52,11 @@ class Shortcut(Check[ShortcutOptions]):
             )
             for feature, rate in rates.items()
         ]
+        unused = context.other_than(relied_on)
+        exempt = {"support": unused, "agreement": unused}
         if not relied_on:
-            return Outcome("passed", "No feature sways enough decisions to test.", flip_rates)
+            reason = "No feature sways enough decisions to test."
+            return Outcome("passed", reason, flip_rates, exempt=exempt)
         if context.reference is not None and not isinstance(labelled, str):
             context = replace(context, alpha=context.alpha / 2)
         by_outcomes = judge_by_outcomes(context, relied_on, self.options.min_support)
@@ -62,4 +65,8 @@ class Shortcut(Check[ShortcutOptions]):
         is_settled = by_outcomes.status in ("passed", "flagged")
         if context.reference is not None and (context.settings.labels.delay or not is_settled):
             parts.append(warn_early(context, context.reference, relied_on))
-        return combined([*parts, Outcome("skipped", "", flip_rates)], all_needed=not is_settled)
+        else:
+            borne_out = [m.subject for m in by_outcomes.measures if m.verdict == "passed"]
+            exempt["agreement"] = [*unused, *borne_out]
+        parts.append(Outcome("skipped", "", flip_rates, exempt=exempt))
+        return combined(parts, all_needed=not is_settled)

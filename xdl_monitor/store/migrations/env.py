@@ -1,4 +1,4 @@
-"""Alembic's entry point. It runs inside the transaction that `database.connect` opened."""
+"""Alembic's entry point. It runs inside the transaction that `Database` opened."""
 
 from alembic import context
 

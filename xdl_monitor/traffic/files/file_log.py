@@ -1,6 +1,5 @@
 """Finds a log's files, and reads them in turn as one table."""
 
-import glob
 import lzma
 import re
 import zipfile
@@ -14,6 +13,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from xdl_monitor.errors import InputError, first_line
+from xdl_monitor.locations import AnyPath, locate, matching
 from xdl_monitor.spelling import column_key, match_columns
 from xdl_monitor.traffic.files.delimited import DelimitedFile
 from xdl_monitor.traffic.files.json_lines import JsonFile
@@ -39,10 +39,14 @@ class FileLog(Log):
     """Folders named `key=value` give each of their rows that column."""
 
     def __init__(
-        self, source: str, folder: Path, expected: Sequence[str] = (), encoding: str | None = None
+        self,
+        source: str,
+        folder: AnyPath,
+        expected: Sequence[str] = (),
+        encoding: str | None = None,
     ) -> None:
         self.name = source
-        self._files: dict[Path, Log] = {}
+        self._files: dict[AnyPath, Log] = {}
         for path in _find(source, folder):
             with _reading(path):
                 self._files[path] = _open(path, expected, encoding)
@@ -74,39 +78,39 @@ class FileLog(Log):
         self.warnings = [warning for file in self._files.values() for warning in file.warnings][:1]
 
 
-def _find(source: str, folder: Path) -> list[Path]:
-    whole = folder / Path(source).expanduser()
-    pattern = str(Path(source).expanduser())
+def _find(source: str, folder: AnyPath) -> list[AnyPath]:
+    whole = locate(source, folder)
     # A real name wins over a pattern, since `[` and `?` do occur in names.
-    matches = [whole] if whole.exists() else glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
-    paths: set[Path] = set()
-    for match in (folder / match for match in matches):
+    with _reading(whole):
+        matches = [whole] if whole.exists() else matching(source, folder)
+    paths: set[AnyPath] = set()
+    for match in matches:
         if match.is_dir():
             paths.update(path for path in match.rglob("*") if _is_data(path, match))
         elif match == whole or not match.name.startswith("_"):
             paths.add(match)
     if not paths:
         raise InputError(f"There is no data: no file matches {whole}.")
-    return sorted(paths)
+    return sorted(paths, key=lambda path: tuple(path.parts))
 
 
-def _is_data(path: Path, folder: Path) -> bool:
+def _is_data(path: AnyPath, folder: AnyPath) -> bool:
     """Not what writers leave beside their data, such as `_SUCCESS`, `_temporary` and checksums."""
-    parts = path.relative_to(folder).parts
+    parts = path.parts[len(folder.parts) :]
     is_hidden = any(part.startswith((".", "_")) and "=" not in part for part in parts)
     return not is_hidden and path.is_file() and _format_suffix(path) in _IN_A_FOLDER
 
 
-def _format_suffix(path: Path) -> str:
+def _format_suffix(path: AnyPath) -> str:
     return Path(re.sub(r"\.(gz|bz2|xz|zst|zstd|zip)$", "", path.name.lower())).suffix
 
 
-def _partitions(path: Path) -> dict[str, str | None]:
+def _partitions(path: AnyPath) -> dict[str, str | None]:
     pairs = (part.split("=", 1) for part in path.parent.parts if "=" in part)
     return {key: None if value == _PARTITION_IS_NULL else unquote(value) for key, value in pairs}
 
 
-def _open(path: Path, expected: Sequence[str], encoding: str | None) -> Log:
+def _open(path: AnyPath, expected: Sequence[str], encoding: str | None) -> Log:
     with path.open("rb") as file:
         start = file.read(16)
     if start.startswith(b"PAR1") or path.suffix.lower() in _PARQUET:
@@ -120,12 +124,12 @@ def _open(path: Path, expected: Sequence[str], encoding: str | None) -> Log:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(path: AnyPath) -> Iterator[None]:
     """Blames the file for what is wrong with it, and lets a passing fault through to be retried."""
     try:
         yield
     except (FileNotFoundError, PermissionError) as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        raise InputError(f"Cannot read {path}: {error.strerror or first_line(error)}.") from None
     except (*_DAMAGE, OSError) as error:
         if isinstance(error, OSError) and error.errno is not None:
             raise

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet
 
+from xdl_monitor.locations import AnyPath
 from xdl_monitor.spelling import match_columns
 from xdl_monitor.traffic.log import Batch, Log, Period, flattened, rows_per_batch
 
@@ -15,10 +15,11 @@ _ANY_OFFSET = timedelta(days=1)
 
 
 class ParquetFile(Log):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: AnyPath) -> None:
         self.name = path.name
         self._path = path
-        self.columns = flattened(pyarrow.parquet.read_schema(path).empty_table()).column_names
+        with path.open("rb") as stream:
+            self.columns = flattened(pyarrow.parquet.read_schema(stream).empty_table()).column_names
 
     def batches(self, columns: Sequence[str], period: Period | None = None) -> Iterator[Batch]:
         own = {
@@ -26,9 +27,10 @@ class ParquetFile(Log):
             for name, position in match_columns(columns, self.columns, self.name).items()
         }
         # Read page by page, so that memory does not grow with the size of a row group.
-        with pyarrow.parquet.ParquetFile(
-            self._path, buffer_size=_BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
-        ) as file:
+        with self._path.open("rb") as stream:
+            file = pyarrow.parquet.ParquetFile(
+                stream, buffer_size=_BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
+            )
             for group in range(file.num_row_groups):
                 metadata = file.metadata.row_group(group)
                 if period and _is_outside(metadata, own.get(period.column), period):

@@ -9,12 +9,12 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import IO, cast
 
 import pyarrow as pa
 
 from xdl_monitor.errors import InputError
+from xdl_monitor.locations import AnyPath
 
 LONGEST_LINE = 20_000_000
 _HEAD_CHARACTERS = 1 << 17
@@ -33,7 +33,7 @@ _CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c\x1d]")
 class TextFile:
     """Without a byte-order mark or a given encoding, a line that is not UTF-8 is Windows-1252."""
 
-    def __init__(self, path: Path, encoding: str | None) -> None:
+    def __init__(self, path: AnyPath, encoding: str | None) -> None:
         self.path = path
         self.warnings: list[str] = []
         with self._bytes() as stream:
@@ -88,7 +88,8 @@ class TextFile:
     def _bytes(self) -> Iterator[IO[bytes]]:
         with ExitStack() as stack:
             file = stack.enter_context(self.path.open("rb"))
-            start = file.peek(8)
+            start = file.read(8)
+            file.seek(0)
             stream: object = file
             if start.startswith(b"\x1f\x8b"):
                 stream = gzip.GzipFile(fileobj=file)

@@ -1,4 +1,4 @@
-"""Audits with their measures, findings, blobs and deliveries."""
+"""The first schema."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -20,6 +20,7 @@ def upgrade() -> None:
         sa.Column("until", UTCDateTime),
         sa.Column("recorded_at", UTCDateTime, nullable=False),
         sa.Column("model_sha256", sa.String),
+        sa.Column("model_version", sa.String),
         sa.Column("rows_sampled", sa.Integer, nullable=False),
         sa.Column("result", sa.String, nullable=False),
     )
@@ -55,8 +56,59 @@ def upgrade() -> None:
         sa.Column("content", sa.String, nullable=False),
     )
     op.create_table(
+        "standings",
+        sa.Column("id", sa.String, primary_key=True),
+        sa.Column("name", sa.String, nullable=False, index=True),
+        sa.Column("kind", sa.String, nullable=False),
+        sa.Column("subject", sa.String, nullable=False),
+        sa.Column("severity", sa.String, nullable=False),
+        sa.Column("state", sa.String, nullable=False),
+        sa.Column("since", UTCDateTime, nullable=False),
+        sa.Column("standing", sa.String, nullable=False),
+    )
+    op.create_table(
+        "finding_events",
+        sa.Column("number", sa.Integer, primary_key=True),
+        sa.Column("name", sa.String, nullable=False, index=True),
+        sa.Column("finding_id", sa.String, nullable=False),
+        sa.Column("at", UTCDateTime, nullable=False),
+        sa.Column("event", sa.String, nullable=False),
+        sa.Column("severity", sa.String, nullable=False),
+        sa.Column("audit", sa.String),
+        sa.Column("by", sa.String),
+        sa.Column("why", sa.String),
+        sa.Column("until", UTCDateTime),
+    )
+    op.create_table(
+        "alerts",
+        sa.Column("number", sa.Integer, primary_key=True),
+        sa.Column("id", sa.String, nullable=False, unique=True),
+        sa.Column("name", sa.String, nullable=False, index=True),
+        sa.Column("event", sa.String, nullable=False),
+        sa.Column("severity", sa.String, nullable=False),
+        sa.Column("raised_at", UTCDateTime, nullable=False),
+        sa.Column("finding_id", sa.String),
+        sa.Column("alert", sa.String, nullable=False),
+    )
+    op.create_table(
         "deliveries",
-        sa.Column("audit_id", sa.String, sa.ForeignKey("audits.id"), primary_key=True),
+        sa.Column("item", sa.String, primary_key=True),
         sa.Column("target", sa.String, primary_key=True),
         sa.Column("delivered_at", UTCDateTime),
+    )
+    op.create_table(
+        "troubles",
+        sa.Column("name", sa.String, primary_key=True),
+        sa.Column("kind", sa.String, primary_key=True),
+        sa.Column("step", sa.String, primary_key=True),
+        sa.Column("since", UTCDateTime, nullable=False),
+        sa.Column("is_announced", sa.Boolean, nullable=False),
+    )
+    op.create_table(
+        "windows",
+        sa.Column("name", sa.String, primary_key=True),
+        sa.Column("until", UTCDateTime, primary_key=True),
+        sa.Column("attempts", sa.Integer, nullable=False),
+        sa.Column("has_failed", sa.Boolean, nullable=False),
+        sa.Column("is_done", sa.Boolean, nullable=False),
     )

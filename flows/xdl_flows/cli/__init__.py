@@ -1,0 +1,44 @@
+"""The `xdl` command. Each command imports what it needs, so that `--help` answers at once."""
+
+import io
+import os
+import sys
+
+import typer
+
+from xdl_flows.cli import auditing, operating, reviewing
+from xdl_flows.cli.options import Exit
+from xdl_monitor.errors import DeliveryError, InputError, described
+
+app = typer.Typer(
+    help="Is your production model right for the right reasons?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for group in (auditing, reviewing, operating):
+    app.add_typer(group.commands)
+app.add_typer(operating.alerts, name="alerts")
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell
+    try:
+        app(prog_name="xdl")
+    except InputError as error:
+        _stop(str(error), Exit.BAD_INPUT)
+    except DeliveryError as error:
+        _stop(str(error), Exit.FAILED)
+    except Exception as error:
+        if os.environ.get("XDL_DEBUG"):
+            raise
+        _stop(f"{described(error)}\nXDL_DEBUG=1 shows where.", Exit.FAILED)
+
+
+def _stop(message: str, status: Exit) -> None:
+    from xdl_monitor.results.wording import printable
+
+    print("Error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    sys.exit(status)

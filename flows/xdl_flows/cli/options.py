@@ -1,0 +1,43 @@
+"""What the commands share: arguments, exit statuses and JSON output."""
+
+import json
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from xdl_monitor.results import Record
+
+
+class Exit(IntEnum):
+    FINDING = 1
+    BAD_INPUT = 2
+    FAILED = 3
+
+
+AuditFile = Annotated[str, typer.Argument(metavar="FILE", help="The audit file: a path or a URL.")]
+AuditFiles = Annotated[list[str], typer.Argument(metavar="FILE...", help="The audit files.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+Until = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="The window's end. Default: after the newest row."),
+]
+AsFlow = Annotated[
+    bool | None,
+    typer.Option(
+        "--prefect/--no-prefect",
+        help="Run as a Prefect flow. Default: if a Prefect API is configured.",
+    ),
+]
+Port = Annotated[
+    int, typer.Option(min=0, max=65535, help="The dashboard's port. 0 takes any that is free.")
+]
+
+
+def print_json(document: "Record | Sequence[Record]") -> None:
+    if isinstance(document, Sequence):
+        print(json.dumps([record.model_dump(mode="json") for record in document]))
+    else:
+        print(json.dumps(document.model_dump(mode="json")))

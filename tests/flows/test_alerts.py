@@ -1,0 +1,190 @@
+import json
+
+import numpy as np
+import pytest
+import requests
+
+from tests.support.models import linear_model
+from tests.support.project import xdl
+from tests.support.results import NEW_YEAR, night
+from xdl_alerts import send
+from xdl_monitor.config import Channel
+from xdl_monitor.results import Alert, TrackedFinding
+
+
+@pytest.fixture
+def project(project, webhook):
+    project.add(
+        f"""[alerts]
+        urls = ["{webhook.url}"]
+        critical_urls = ["json://{webhook.address}/pager"]
+        heartbeat_url = "http://{webhook.address}/alive"
+        [checks]
+        only = ["shortcut"]
+        [report]
+        url = "https://reports.example/loans/"
+        """
+    )
+    return project
+
+
+def test_an_alert_says_what_how_sure_since_when_what_to_do_and_where(project, webhook):
+    result = project.audit("--json").json
+
+    (message,) = webhook.messages()
+    (finding,) = result["findings"]
+    (report,) = (project.folder / ".xdl/reports").iterdir()
+    assert message["title"] == "[critical] loans: shortcut, promo"
+    for part in (
+        finding["summary"],
+        "against a threshold of 0.50",
+        "Since: 2026-03-14 23:55 UTC",
+        finding["advice"],
+        f"Report: https://reports.example/loans/{report.name}",
+        f"Alert {message['id']}, finding {finding['id']}",
+    ):
+        assert part in message["message"]
+    assert webhook.messages("/pager") == [message]
+    assert webhook.fetched == ["/alive"]
+
+
+def test_a_repeat_sends_nothing_and_an_outage_loses_nothing(project, webhook):
+    webhook.is_down = True
+    run = project.audit("--until", "2026-03-08")
+    assert (run.status, "alerts.urls[0] was not delivered" in run.err) == (0, True)
+    project.mend_model()
+    project.audit()
+    webhook.is_down = False
+
+    project.audit()
+    project.audit()
+
+    assert webhook.news() == webhook.news("/pager") == [("opened", "promo"), ("resolved", "promo")]
+    assert len(project.history()) == 2
+
+
+def test_mending_a_url_sends_what_the_wrong_one_missed(project, webhook):
+    project.edit(webhook.url, "${UNSET_URL}")
+    assert "UNSET_URL" in project.audit().err
+
+    project.edit("${UNSET_URL}", webhook.url)
+    project.audit()
+
+    assert webhook.news() == webhook.news("/pager") == [("opened", "promo")]
+
+
+def test_a_failed_check_alerts_and_stops_the_heartbeat(project, webhook, monkeypatch):
+    monkeypatch.setattr("xdl_monitor.checks.shortcut.check.judge_by_outcomes", None)
+
+    assert [project.audit("--until", day).status for day in ("2026-03-08", "2026-03-09")] == [3, 3]
+
+    assert (webhook.news(), webhook.news("/pager"), webhook.fetched) == ([("failed", None)], [], [])
+
+
+def test_findings_can_be_listed_acknowledged_and_accepted(project):
+    assert xdl("findings", project.file).out == "No finding is open.\n"
+    finding = project.audit("--json").json["findings"][0]["id"]
+
+    assert xdl("ack", project.file, finding[:4], "--by", "[red]on call").status == 0
+    assert "[red]on call" in xdl("findings", project.file).out
+    assert project.audit("--fail-on", "critical").status == 1
+    xdl("accept", project.file, finding, "--by", "risk", "--why", "Known.", "--until", "2100-01-01")
+
+    (listed,) = project.findings()
+    assert listed["acceptance"] == {"by": "risk", "why": "Known.", "until": "2100-01-01T00:00:00Z"}
+    assert project.audit("--fail-on", "critical").status == 0
+    assert "By risk, until 2100-01-01. Known." in xdl("findings", project.file, finding).out
+    project.mend_model()
+    project.audit()
+    assert project.findings() == []
+    events = [event["event"] for event in project.findings("--all")[0]["history"]]
+    assert events == ["opened", "acknowledged", "accepted", "resolved"]
+    assert [audit["is_new_model"] for audit in project.history()] == [True, False]
+
+
+def test_every_kind_of_finding_is_resolved_by_a_model_that_ignores_its_feature(project):
+    traffic = project.traffic
+    project.save(
+        traffic.assign(promo=np.where(traffic.outcome == "yes", 1, -1), sex=traffic.outcome)
+    )
+    project.edit('["shortcut"]', '["forbidden", "leak", "proxy"]')
+    project.add('[policy]\nforbidden = ["promo"]\nprotected = ["sex"]')
+    project.audit()
+    kinds = {finding["kind"] for finding in project.findings() if finding["subject"] == "promo"}
+    assert kinds == {"forbidden", "leak", "proxy"}
+
+    project.mend_model()
+    project.audit()
+
+    assert [finding for finding in project.findings() if finding["subject"] == "promo"] == []
+
+
+def test_accepted_drift_becomes_the_new_normal(project):
+    project.edit('["shortcut"]', '["drift"]')
+    project.audit("--until", "2026-03-08")
+    linear_model(project.folder / "model.onnx", [[0, 2], [0, -1], [0, 3]])
+    project.audit("--until", "2026-03-10")
+    project.audit("--until", "2026-03-12")
+    (finding,) = project.findings()
+
+    xdl("accept", project.file, finding["id"])
+    project.audit()
+
+    assert project.findings() == []
+
+
+def test_the_trial_message_tells_which_channels_work(project, webhook):
+    assert xdl("alerts", "test", project.file).status == 0
+    assert webhook.news() == webhook.news("/pager") == [("test", None)]
+    assert not (project.folder / ".xdl").exists()
+
+    webhook.is_down = True
+    assert xdl("alerts", "test", project.file).status == 3
+    project.edit("json://", "https://")
+    run = xdl("alerts", "test", project.file)
+    assert (run.status, "jsons://" in run.err) == (2, True)
+
+
+@pytest.fixture
+def posted(monkeypatch):
+    """What Apprise would post to services whose addresses are fixed."""
+    bodies, answer = [], requests.Response()
+    answer.status_code, answer._content = 200, b"ok"
+
+    def keep(session, request, **options):
+        bodies.append(json.loads(request.body))
+        return answer
+
+    monkeypatch.setattr(requests.Session, "send", keep)  # every request ends here, so none leaves
+    return bodies
+
+
+def alert_about(subject, event):
+    finding = dict(night(0, "critical").findings[0]) | {"subject": subject, "summary": subject}
+    tracked = TrackedFinding(**finding, state="open", since=NEW_YEAR, last_seen=NEW_YEAR, audit="a")
+    return Alert(
+        id=event,
+        name="loans",
+        event=event,
+        severity="critical",
+        raised_at=NEW_YEAR,
+        finding=tracked,
+    )
+
+
+def test_a_features_name_calls_nobody_in_slack(posted):
+    alert = alert_about("<!channel> <@U1> @here <https://x.example|y>", "opened")
+
+    send(alert, Channel("slack", "", "slack://T1/B2/C3"))
+
+    text = json.dumps(posted, ensure_ascii=False)
+    assert "channel" in text
+    assert not any(call in text for call in ("<!", "<@", "@here", "<https"))
+
+
+def test_a_resolution_closes_the_incident_in_pagerduty(posted):
+    for event in ("opened", "resolved"):
+        send(alert_about("promo", event), Channel("pager", "", "pagerduty://integration@key"))
+
+    actions = [(body["event_action"], body["dedup_key"]) for body in posted]
+    assert actions == [("trigger", "f1"), ("resolve", "f1")]

@@ -1,0 +1,156 @@
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from itertools import islice, pairwise
+
+import pytest
+
+from tests.support.project import xdl
+from xdl_flows.catch_up import begin_schedule, catch_up
+from xdl_flows.pipeline import run_to_end
+from xdl_monitor import InputError, Settings, load_settings
+from xdl_monitor.audit import Request
+from xdl_monitor.config import channels_of
+from xdl_monitor.config.ticks import last_tick, ticks_after
+from xdl_monitor.steps import InProcess
+from xdl_monitor.traffic.windows import window_ending
+
+
+@pytest.fixture
+def project(project, webhook):
+    project.add(f'[alerts]\nurls = ["{webhook.url}"]\n[checks]\nonly = ["shortcut"]')
+    project.edit("rows = 20", "rows = 0")
+    return project
+
+
+def march(day, hour=3):
+    return datetime(2026, 3, day, hour, tzinfo=UTC)
+
+
+def fire(project, day, audit=None):
+    """What the run that is scheduled for that night does."""
+    settings = load_settings(project.file)
+    channels = channels_of(settings)
+
+    def whole(until):
+        run_to_end(settings, Request(until, is_unattended=True), InProcess(), channels)
+
+    catch_up(settings, march(day), audit or whole, channels, [march(day)])
+
+
+def days(project):
+    return [int(audit["window"]["until"][8:10]) for audit in project.history()][::-1]
+
+
+def test_late_repeated_and_missed_runs_neither_skip_nor_double_a_window(project, store_url):
+    project.add(f'[store]\nurl = "{store_url}"')
+    assert not begin_schedule(load_settings(project.file), march(7, 12))
+
+    for day in (9, 8, 9, 12, 11):
+        fire(project, day)
+
+    assert days(project) == [8, 9, 10, 11, 12]
+    assert begin_schedule(load_settings(project.file), march(13, 12))
+
+
+def test_nights_that_fail_alert_once_and_are_made_up(project, webhook):
+    project.mend_model()
+    fire(project, 8)
+    (project.folder / "model.onnx").unlink()
+    for day in (9, 10, 11):
+        with pytest.raises(InputError, match="no model"):
+            fire(project, day)
+    project.mend_model()
+
+    fire(project, 12)
+
+    assert days(project) == [8, 9, 10, 11, 12]
+    assert webhook.news() == [("failed", None)]
+    assert "There is no model at" in webhook.messages()[0]["message"]
+
+
+def test_a_window_that_always_fails_holds_up_no_other_and_alerts_once(project, webhook):
+    project.mend_model()
+    settings = load_settings(project.file)
+
+    def audit(until):
+        if until == march(8):
+            raise InputError("In 9 rows, 'income' is no number (such as 'Smith' in row 3).")
+        run_to_end(settings, Request(until), InProcess(), channels_of(settings))
+
+    for day in (8, 9, 10):
+        with pytest.raises(InputError):
+            fire(project, day, audit)
+
+    assert (days(project), webhook.news()) == ([9, 10], [("failed", None)])
+    assert "Smith" not in str(webhook.posts)
+
+
+def test_audits_that_keep_being_killed_alert(project, webhook):
+    def killed(until):
+        raise KeyboardInterrupt
+
+    for day in (8, 9, 10, 11):
+        with suppress(KeyboardInterrupt):
+            fire(project, day, killed)
+
+    assert webhook.news() == [("failed", None)]
+
+
+def test_empty_windows_are_recorded_alert_once_and_resolve_nothing(project, webhook):
+    project.edit('label = "outcome"', 'label = "outcome"\nwindow = "3d"')
+
+    for day in (15, 19):
+        fire(project, day)
+
+    assert [audit["status"] for audit in project.history()[:3]] == ["no_traffic"] * 2 + ["complete"]
+    assert webhook.news() == [("opened", "promo"), ("no_traffic", None)]
+    assert [finding["state"] for finding in project.findings()] == ["open"]
+    assert "no traffic" in xdl("history", project.file).out
+
+
+@pytest.mark.parametrize("cron", ["0 3 * * *", "30 2 * * *", "0 0 * * *"])
+@pytest.mark.parametrize("start", [march(26), datetime(2026, 10, 22, tzinfo=UTC)])
+def test_daily_windows_meet_exactly_across_a_clock_change(cron, start):
+    schedule = {"cron": cron, "timezone": "Europe/Paris"}
+    settings = Settings(traffic={"window": "1d"}, schedule=schedule)
+    ticks = list(islice(ticks_after(cron, "Europe/Paris", start), 6))
+
+    windows = [window_ending(tick, settings) for tick in ticks]
+
+    assert all(before.until == after.since for before, after in pairwise(windows))
+    lengths = [window.until - window.since for window in windows]
+    assert min(lengths) >= timedelta(hours=23)
+    assert set(lengths) != {timedelta(days=1)}
+    assert [last_tick(cron, "Europe/Paris", t + timedelta(minutes=45)) for t in ticks] == ticks
+
+
+@pytest.mark.parametrize("cron", ["nightly", "* * * *", "0 0 3 * * *", "61 * * * *", "0 0 30 2 *"])
+def test_a_schedule_that_cannot_fire_is_refused(project, cron):
+    project.add(f'[schedule]\ncron = "{cron}"')
+
+    run = project.audit()
+
+    assert (run.status, "schedule.cron" in run.err) == (2, True)
+
+
+def test_a_backfill_fills_the_gaps_and_alerts_only_on_what_still_stands(project, webhook):
+    project.add('[schedule]\ncron = "0 3 * * *"')
+    project.audit("--until", "2026-03-12T03:00")
+
+    run = xdl("backfill", project.file, "--since", "2026-03-10")
+
+    assert (run.status, len(run.out.splitlines())) == (0, 5)
+    assert days(project) == [10, 11, 12, 13, 14, 15]
+    assert "--again" in xdl("backfill", project.file, "--since", "2026-03-10").out
+    project.mend_model()
+    xdl("backfill", project.file, "--since", "2026-03-10", "--until", "2026-03-11", "--again")
+    assert [audit["revision"] for audit in project.history()[-2:]] == [2, 1]
+    assert webhook.news() == [("opened", "promo")]
+
+
+def test_without_a_schedule_a_backfills_windows_follow_one_another(project):
+    xdl("backfill", project.file, "--since", "2026-02-22")
+
+    assert days(project) == [1, 8, 15]
+    assert project.history()[-1]["status"] == "no_traffic"
+    assert xdl("backfill", project.file, "--since", "2027-01-01").status == 2

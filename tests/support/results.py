@@ -1,0 +1,57 @@
+"""Results made by hand, for what depends only on their verdicts."""
+
+from datetime import UTC, datetime, timedelta
+
+from xdl_monitor.results import (
+    AuditResult,
+    CheckResult,
+    Failure,
+    Finding,
+    Measure,
+    ModelInfo,
+    RowCounts,
+    Window,
+    digest,
+)
+
+NEW_YEAR = datetime(2026, 1, 1, tzinfo=UTC)
+
+
+def night(day, outcome, *, model="a", features=("promo",), version=None, retired=False, rows=""):
+    """The audit of the week up to that day, in which `promo` gets a severity or a status."""
+    is_flagged = outcome in ("info", "warning", "critical")
+    status = "flagged" if is_flagged else "passed" if outcome == "unsettled" else outcome
+    verdict = "inconclusive" if outcome == "unsettled" else status
+    measures = ()
+    if status not in ("skipped", "failed") and "promo" in features:
+        measures = (Measure(name="support", subject="promo", value=0.1, verdict=verdict),)
+    finding = Finding(
+        id="f1",
+        kind="shortcut",
+        subject="promo",
+        qualifier=None,
+        severity=outcome if is_flagged else "info",
+        measure="support",
+        estimate=0.1,
+        interval=(0, 0.2),
+        threshold=0.5,
+        summary="Outcomes ignore promo.",
+        advice="Retrain.",
+    )
+    until = None if day is None else NEW_YEAR + timedelta(days=day)
+    return AuditResult(
+        id=digest([day, outcome, model, features, version, rows])[:12],
+        name="loans",
+        status="incomplete" if outcome == "failed" else "complete",
+        seed=0,
+        version="0",
+        window=Window(since=until and until - timedelta(days=7), until=until),
+        model=ModelInfo(sha256=model, features=features, version=version, is_retired=retired),
+        rows=RowCounts(in_window=100, sampled=100, fingerprint=rows),
+        checks=(
+            CheckResult(name="shortcut", question="?", status=status, reason="", measures=measures),
+        ),
+        findings=(finding,) * is_flagged,
+        failures=(Failure(step="shortcut", reason="No memory."),) * (outcome == "failed"),
+        settings={},
+    )

@@ -1,0 +1,127 @@
+"""Real servers on loopback, and ways to wait for them."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import requests
+
+from xdl_flows.servers import free_port
+
+# Evidently's own command, in a process that cannot import this project.
+_STOCK_UI = """
+import sys
+sys.modules.update(dict.fromkeys(["xdl_monitor", "xdl_evidently", "xdl_dashboards"]))
+from evidently.cli import app
+app()
+"""
+
+
+def eventually(condition, seconds=120):
+    """What the condition returns, once that is true."""
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.2)
+    return outcome
+
+
+def answers(url):
+    with contextlib.suppress(requests.RequestException):
+        return requests.get(url, timeout=30).ok
+    return False
+
+
+@contextlib.contextmanager
+def running(command, **options):
+    process = subprocess.Popen(list(map(str, command)), **{"stdout": subprocess.DEVNULL} | options)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        try:
+            process.wait(60)
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def server(command, ready_url, **options):
+    with running(command, **options) as process:
+        eventually(lambda: process.poll() is not None or answers(ready_url))
+        assert process.poll() is None, "the server stopped"
+        yield process
+
+
+@contextlib.contextmanager
+def stock_evidently(workspace, port):
+    command = [sys.executable, "-c", _STOCK_UI, "ui", "--workspace", workspace, "--port", port]
+    with server(command, f"http://127.0.0.1:{port}/api/version"):
+        yield f"http://127.0.0.1:{port}"
+
+
+@contextlib.contextmanager
+def s3_server():
+    port = free_port(0)
+    address = f"http://127.0.0.1:{port}"
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
+    with server(command, address, stderr=subprocess.DEVNULL):
+        yield {
+            "AWS_ENDPOINT_URL": address,
+            "AWS_ACCESS_KEY_ID": "dummy",
+            "AWS_SECRET_ACCESS_KEY": "dummy",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+
+def listed(prefect_api, kind, **filters):
+    return requests.post(f"{prefect_api}/{kind}/filter", json=filters).json()
+
+
+class Webhook(ThreadingHTTPServer):
+    """Keeps what is posted to it, and the paths that are fetched, unless it `is_down`."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.address = f"127.0.0.1:{self.server_port}"
+        self.url = f"json://{self.address}/team"
+        self.posts, self.fetched, self.is_down = [], [], False
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def __exit__(self, *details):
+        self.shutdown()
+        super().__exit__(*details)
+
+    def messages(self, path="/team"):
+        return [message for own, message in self.posts if own == path]
+
+    def news(self, path="/team"):
+        """Each alert's event, and its finding's subject or its check."""
+        alerts = [message["alert"] for message in self.messages(path)]
+        return [
+            (a["event"], a["finding"]["subject"] if a["finding"] else a["check"]) for a in alerts
+        ]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        self._answer(self.server.posts, (self.path, json.loads(body)))
+
+    def do_GET(self):
+        self._answer(self.server.fetched, self.path)
+
+    def _answer(self, kept, entry):
+        if not self.server.is_down:
+            kept.append(entry)
+        self.send_response(503 if self.server.is_down else 200)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    def log_message(self, *details):
+        pass

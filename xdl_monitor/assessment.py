@@ -1,0 +1,138 @@
+"""Explains a case and checks it. Nothing here has a side effect, so any step can run anywhere."""
+
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+from xdl_monitor.case import Case
+from xdl_monitor.checks.check import Check, Outcome
+from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.forbidden import forbidden_features
+from xdl_monitor.checks.plan import check_result, finding, most_pressing_first
+from xdl_monitor.explainers.anchors import Anchors, find_anchors
+from xdl_monitor.explainers.lime import LocalModel, explain_rows, reliability_warnings
+from xdl_monitor.explainers.limits import affordable_features
+from xdl_monitor.explainers.pick import global_importance, pick_explanations
+from xdl_monitor.results import AuditResult, CheckResult, Finding, RuleBook
+from xdl_monitor.seeds import stream
+from xdl_monitor.steps import Executor, Ledger
+
+
+@dataclass(frozen=True)
+class Explained:
+    """A case, and what the explainers found. Whatever failed is empty, and is in the ledger."""
+
+    case: Case
+    local_models: list[LocalModel]
+    features_to_check: list[int]
+    ledger: Ledger
+
+
+@dataclass(frozen=True)
+class _Checked:
+    result: CheckResult
+    findings: list[Finding]
+    ledger: Ledger
+
+
+def assess_case(case: Case, executor: Executor) -> AuditResult:
+    return conclude(executor.submit("explain", partial(explain, case))(), executor)
+
+
+def explain(case: Case) -> Explained:
+    settings, space, ids = case.settings, case.traffic.space, case.traffic.sample.ids
+    ledger = Ledger()
+    local_models: list[LocalModel] = []
+    with ledger.step("explain", space.model):
+        rng = stream(settings.seed, "explain")
+        local_models = explain_rows(space, ids[: settings.explain.rows], settings.explain, rng)
+    features = _features_to_check(case, local_models)
+    with ledger.step("reliance", space.model):
+        for feature in features if case.checks else ():
+            case.traffic.reliance.push(feature)
+    return Explained(case, local_models, features, ledger)
+
+
+def conclude(explained: Explained, executor: Executor) -> AuditResult:
+    """The anchors and the checks need nothing of each other, so they may run side by side."""
+    searching = executor.submit("anchors", partial(_find_rules, explained))
+    checking = [
+        executor.submit(c.name, partial(_check, explained, c)) for c in explained.case.checks
+    ]
+    anchors, ledger = searching()
+    checked = [outcome() for outcome in checking]
+    ledger = explained.ledger | ledger
+    for one in checked:
+        ledger |= one.ledger
+    return _result(explained, anchors, checked, ledger)
+
+
+def _features_to_check(case: Case, local_models: list[LocalModel]) -> list[int]:
+    """All of them or, of very many, the forbidden ones and the most important."""
+    space = case.traffic.space
+    ranked = global_importance([local.explanation for local in local_models], space.features)
+    wanted = ([item.feature for item in ranked] or space.features)[: affordable_features(space)]
+    chosen = {*wanted, *forbidden_features(case.settings, space.inputs)}
+    return [index for index, name in enumerate(space.features) if name in chosen]
+
+
+def _find_rules(explained: Explained) -> tuple[Anchors, Ledger]:
+    settings, traffic = explained.case.settings, explained.case.traffic
+    anchors, ledger = Anchors((), RuleBook()), Ledger()
+    with ledger.step("anchors", traffic.space.model):
+        parts = [local.ranked_parts for local in explained.local_models[: settings.anchors.rows]]
+        ids, rng = traffic.sample.ids[: len(parts)], stream(settings.seed, "anchors")
+        anchors = find_anchors(traffic.space, ids, parts, settings.anchors, rng)
+    return anchors, ledger
+
+
+def _check(explained: Explained, check: Check[Any]) -> _Checked:
+    case, settings, space = explained.case, explained.case.settings, explained.case.traffic.space
+    context = Context(
+        settings,
+        case.traffic,
+        case.labelled,
+        case.reference,
+        case.baseline,
+        explained.features_to_check,
+        alpha=settings.policy.false_alarm_rate * check.alarm_share,
+    )
+    ledger = Ledger()
+    with ledger.step(check.name, space.model):
+        outcome = check.run(context)
+        findings = [finding(settings.name, check, flag, space.features) for flag in outcome.flags]
+        return _Checked(check_result(check, outcome), findings, ledger)
+    failed = Outcome("failed", ledger.failures[check.name].reason)
+    return _Checked(check_result(check, failed), [], ledger)
+
+
+def _result(
+    explained: Explained, anchors: Anchors, checked: list[_Checked], ledger: Ledger
+) -> AuditResult:
+    case, settings, space = explained.case, explained.case.settings, explained.case.traffic.space
+    sample = case.traffic.sample
+    explanations = tuple(local.explanation for local in explained.local_models)
+    service = {"version": settings.model.version, "is_retired": case.is_retired}
+    return AuditResult(
+        id=case.audit_id(tuple(ledger.failures)),
+        name=settings.name,
+        status="incomplete" if ledger.failures else "complete",
+        seed=settings.seed,
+        version=version("xdl-monitor"),
+        window=sample.window,
+        baseline=case.baseline.id if case.baseline else None,
+        model=space.model.info(space.features).model_copy(update=service),
+        rows=sample.rows.model_copy(update={"fingerprint": sample.fingerprint()}),
+        importance=global_importance(explanations, space.features),
+        explanations=explanations,
+        picks=pick_explanations(explanations, settings.explain.picks),
+        anchors=anchors.anchors,
+        rule_book=anchors.rule_book,
+        checks=tuple(one.result for one in checked),
+        findings=tuple(most_pressing_first([f for one in checked for f in one.findings])),
+        warnings=(*case.warnings, *reliability_warnings(explanations)),
+        failures=tuple(ledger.failures.values()),
+        cost=ledger.cost,
+        settings=case.recorded_settings(),
+    )

@@ -1,0 +1,20 @@
+"""A database's URL as the audit file gives it, made ready to connect to."""
+
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from xdl_monitor.config.loading import with_secrets
+from xdl_monitor.errors import InputError
+
+
+def database_url(text: str, key: str) -> URL:
+    try:
+        url = make_url(with_secrets(text, key))
+    except (ArgumentError, ValueError):
+        raise InputError(f"{key} is not a valid database URL.") from None
+    if url.get_backend_name() not in ("postgresql", "postgres"):
+        return url
+    if "@" in (url.host or ""):  # the driver would quote the rest of the password as a host name
+        raise InputError(f"{key}: write each @ in the password as %40.")
+    options = {"connect_timeout": "20", **url.query}
+    return url.set(drivername="postgresql+psycopg").update_query_dict(options)

@@ -1,0 +1,64 @@
+"""The list of an audit name's stored audits."""
+
+from collections import defaultdict
+from datetime import datetime
+from itertools import groupby, pairwise
+
+from sqlalchemy.orm import defer
+from sqlmodel import Session, col, func, select
+
+from xdl_monitor.results import Record, Window
+from xdl_monitor.store.tables import AuditRow, FindingRow
+
+
+class FindingSummary(Record):
+    id: str
+    kind: str
+    subject: str
+    severity: str
+
+
+class AuditSummary(Record):
+    """One line of the history. `is_new_model` marks the first audit after a change of model."""
+
+    id: str
+    name: str
+    status: str
+    revision: int
+    window: Window
+    recorded_at: datetime
+    model_sha256: str | None
+    model_version: str | None
+    is_new_model: bool
+    rows_sampled: int
+    findings: tuple[FindingSummary, ...]
+
+
+def history(session: Session, name: str) -> list[AuditSummary]:
+    """With the newest window first, and its newest revision first."""
+    findings = defaultdict(list)
+    for found in session.exec(select(FindingRow).join(AuditRow).where(AuditRow.name == name)):
+        findings[found.audit_id].append(FindingSummary.model_validate(dict(found)))
+    audits = session.exec(
+        select(AuditRow)
+        .options(defer(AuditRow.result))  # type: ignore[arg-type]
+        .where(AuditRow.name == name)
+        .order_by(func.coalesce(AuditRow.until, AuditRow.recorded_at), col(AuditRow.number))
+    ).all()
+    changes = _changes_of_model([audit for audit in audits if audit.model_sha256])
+    return [
+        AuditSummary(
+            window=Window(since=audit.since, until=audit.until),
+            findings=tuple(sorted(findings[audit.id], key=lambda f: (f.kind, f.subject))),
+            is_new_model=audit.id in changes,
+            **audit.model_dump(exclude={"result"}),
+        )
+        for audit in reversed(audits)
+    ]
+
+
+def _changes_of_model(audits: list[AuditRow]) -> set[str]:
+    # Of the versions that were recorded together, the main one is last.
+    mains = [list(same)[-1] for _, same in groupby(audits, key=lambda audit: audit.recorded_at)]
+    pairs = pairwise(mains)
+    return {after.id for before, after in pairs if after.model_sha256 != before.model_sha256}

@@ -1,0 +1,219 @@
+"""How audits and people move a finding between its states, and which moves are news.
+
+Nothing here touches the database.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from xdl_monitor.errors import InputError
+from xdl_monitor.results import (
+    Acceptance,
+    AlertKind,
+    AuditResult,
+    EventKind,
+    Finding,
+    FindingEvent,
+    Severity,
+    TrackedFinding,
+    is_worse,
+)
+
+
+class Standing(TrackedFinding):
+    """A tracked finding, with what decides its next alert.
+
+    `peak` is its worst severity since it opened, and `announced` the worst that an alert gave.
+    `first_rows` is the fingerprint of the audit that opened it. `models` are the files that
+    were in service at the latest audit.
+    """
+
+    peak: Severity
+    first_rows: str
+    models: tuple[str | None, ...]
+    is_confirmed: bool = False
+    announced: Severity | None = None
+    has_lapsed: bool = False
+
+    def public(self, history: Sequence[FindingEvent] = ()) -> TrackedFinding:
+        return TrackedFinding.model_validate(dict(self) | {"history": history})
+
+
+@dataclass
+class Move:
+    """A finding's new standing, the events that led there, and the alert that it calls for."""
+
+    standing: Standing
+    now: datetime
+    audit: str | None = None
+    events: list[FindingEvent] = field(default_factory=list)
+    alert: AlertKind | None = None
+
+    def change(self, **fields: Any) -> None:
+        self.standing = self.standing.model_copy(update=fields)
+
+    def note(self, event: EventKind, why: str | None = None, by: str | None = None) -> None:
+        acceptance = self.standing.acceptance if event == "accepted" else None
+        line = FindingEvent(
+            at=self.now,
+            event=event,
+            severity=self.standing.severity,
+            audit=self.audit,
+            by=by,
+            why=why,
+            until=acceptance.until if acceptance else None,
+        )
+        self.events.append(line)
+
+
+def after_audit(
+    standings: Mapping[str, Standing], live: Sequence[AuditResult], now: datetime, *, announce: bool
+) -> list[Move]:
+    """`live` has the newest window's audit of each model in service.
+
+    News that is not to be announced stays due, unless its finding is resolved first.
+    """
+    shown: dict[str, tuple[Finding, AuditResult]] = {}
+    for result in live:
+        for finding in result.findings:
+            if finding.id not in shown or finding.is_at_least(shown[finding.id][0].severity):
+                shown[finding.id] = finding, result
+    models = tuple(result.model.sha256 for result in live)
+    moves = [
+        _absent(standing, live, models, now)
+        for standing in standings.values()
+        if standing.id not in shown and standing.state != "resolved"
+    ]
+    for finding, result in shown.values():
+        moves.append(_present(standings.get(finding.id), finding, result, models, now))
+        if announce:
+            _announce(moves[-1])
+    return moves
+
+
+def acknowledged(standing: Standing, by: str, why: str | None, now: datetime) -> Move:
+    move = _decided(standing, now)
+    move.change(state="acknowledged", acceptance=None)
+    move.note("acknowledged", why, by)
+    return move
+
+
+def accepted(standing: Standing, acceptance: Acceptance, now: datetime) -> Move:
+    if acceptance.until <= now:
+        raise InputError(
+            f"An acceptance must end in the future, not on {acceptance.until:%Y-%m-%d}."
+        )
+    move = _decided(standing, now)
+    move.change(state="accepted", acceptance=acceptance)
+    move.note("accepted", acceptance.why, acceptance.by)
+    return move
+
+
+def as_of(standing: Standing, now: datetime) -> Move:
+    """With its acceptance ended, if that has run out."""
+    move = Move(standing, now)
+    if standing.acceptance and standing.acceptance.until <= now:
+        _lapse(move, f"It was accepted until {standing.acceptance.until:%Y-%m-%d}.")
+    return move
+
+
+def _decided(standing: Standing, now: datetime) -> Move:
+    if standing.state == "resolved":
+        raise InputError(f"The finding {standing.id} is resolved, so there is nothing to decide.")
+    return as_of(standing, now)
+
+
+def _present(
+    before: Standing | None,
+    finding: Finding,
+    result: AuditResult,
+    models: tuple[str | None, ...],
+    now: datetime,
+) -> Move:
+    seen = result.window.until or now
+    latest: dict[str, Any] = dict(finding) | {"last_seen": seen, "audit": result.id}
+    if before is None or before.state == "resolved":
+        first = {"since": seen, "peak": finding.severity, "first_rows": result.rows.fingerprint}
+        state = {"state": "reopened" if before else "open", "models": models}
+        move = Move(Standing.model_validate(latest | first | state), now, result.id)
+        move.note("reopened" if before else "opened")
+        return move
+    move = _carried_over(before, result, models, now)
+    move.change(**latest)
+    if not before.is_confirmed and _has_new_rows(result, before):
+        move.change(is_confirmed=True)
+        move.note("confirmed")
+    if is_worse(finding.severity, before.peak):
+        # What a person decided, they decided about something milder.
+        was_decided = move.standing.state in ("acknowledged", "accepted")
+        move.change(peak=finding.severity, acceptance=None)
+        move.change(state="open" if was_decided else move.standing.state)
+        move.note("worsened")
+    return move
+
+
+def _absent(
+    before: Standing, live: Sequence[AuditResult], models: tuple[str | None, ...], now: datetime
+) -> Move:
+    reasons = [_why_cleared(before, result) for result in live]
+    if not all(reasons):
+        return _carried_over(before, live[-1], models, now)
+    move = Move(before, now, live[-1].id, alert="resolved" if before.announced else None)
+    move.change(state="resolved", acceptance=None)
+    move.note("resolved", reasons[-1])
+    return move
+
+
+def _carried_over(
+    before: Standing, result: AuditResult, models: tuple[str | None, ...], now: datetime
+) -> Move:
+    move = as_of(before, now)
+    move.audit = result.id
+    if move.standing.acceptance and not set(models) <= set(before.models):
+        _lapse(move, "The model file changed.")
+    move.change(models=models)
+    return move
+
+
+def _lapse(move: Move, why: str) -> None:
+    move.change(state="reopened", acceptance=None, has_lapsed=True)
+    move.note("lapsed", why)
+
+
+def _announce(move: Move) -> None:
+    standing = move.standing
+    is_sure = standing.severity == "critical" or standing.is_confirmed
+    if standing.state not in ("open", "reopened") or standing.severity == "info" or not is_sure:
+        return
+    if standing.announced and is_worse(standing.severity, standing.announced):
+        move.alert = "worsened"
+    elif standing.announced is None or standing.has_lapsed:
+        move.alert = "opened"
+    if move.alert:
+        was_worse = standing.announced and is_worse(standing.announced, standing.severity)
+        move.change(announced=standing.announced if was_worse else standing.severity)
+        move.change(has_lapsed=False)
+
+
+def _has_new_rows(result: AuditResult, first: Standing) -> bool:
+    """Whether the audit is of rows that the finding's first audit did not see."""
+    if result.window.since is not None:
+        return result.window.since >= first.since
+    rows = set(result.rows.fingerprint.split())
+    return 2 * len(rows & set(first.first_rows.split())) <= len(rows)
+
+
+def _why_cleared(finding: Finding, result: AuditResult) -> str | None:
+    if finding.about == "feature" and finding.subject not in result.model.features:
+        return f"The model no longer takes {finding.subject}."
+    check = next((check for check in result.checks if check.name == finding.kind), None)
+    if check is None or check.status not in ("passed", "flagged"):
+        return None
+    own = finding.measure, finding.subject, finding.qualifier, "passed"
+    passed = any((m.name, m.subject, m.qualifier, m.verdict) == own for m in check.measures)
+    if passed or finding.subject in check.exempt.get(finding.measure, ()):
+        subject = "The model" if finding.about == "model" else finding.subject
+        return f"{subject} now passes the {finding.kind} check."
+    return None

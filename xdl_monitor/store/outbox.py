@@ -1,0 +1,83 @@
+"""What each view and each channel is still owed. An item stays until it has been delivered."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from sqlmodel import Session, col, select
+
+from xdl_monitor.config import PREFECT_EVENTS, Channel
+from xdl_monitor.results import Alert
+from xdl_monitor.store.database import Database
+from xdl_monitor.store.tables import AlertRow, AuditRow, DeliveryRow
+
+
+class Outbox:
+    def __init__(self, database: Database, name: str) -> None:
+        self._database, self._name = database, name
+
+    def audits_for(self, view: str) -> list[tuple[str, datetime]]:
+        """The ids of the audits that the view lacks, and when each was recorded."""
+        query = select(AuditRow.id, AuditRow.recorded_at).where(AuditRow.name == self._name)
+        query = query.where(AuditRow.id == DeliveryRow.item, DeliveryRow.target == view, _PENDING)
+        with self._database.reading() as session:
+            return [(id_, at) for id_, at in session.exec(query.order_by(col(AuditRow.number)))]
+
+    def alerts_for(self, channel: Channel) -> list[Alert]:
+        """In the order in which they were raised."""
+        with self._database.reading() as session:
+            pending = _pending_alerts(session, self._name)
+            return [alert for alert, delivery in pending if delivery.target == channel.target]
+
+    def mark_delivered(self, item: str, target: str) -> None:
+        with self._database.writing() as session:
+            session.merge(DeliveryRow(item=item, target=target, delivered_at=datetime.now(UTC)))
+
+    def queue_every_audit(self, view: str) -> int:
+        """Returns how many there are, not counting empty windows, which no view shows."""
+        query = select(AuditRow.id).where(AuditRow.name == self._name, AuditRow.rows_sampled > 0)
+        with self._database.writing() as session:
+            audits = session.exec(query).all()
+            for audit in audits:
+                queue_audit(session, audit, [view])
+        return len(audits)
+
+    def readdress(self, channels: Sequence[Channel]) -> None:
+        """Pass on what a removed channel never got, so that mending a URL loses nothing."""
+        known = {channel.target for channel in (*channels, PREFECT_EVENTS)}
+        heirs = [channel for channel in channels if channel != PREFECT_EVENTS]
+        with self._database.writing() as session:
+            for alert, delivery in _pending_alerts(session, self._name):
+                if delivery.target not in known and _address(session, alert, heirs):
+                    session.delete(delivery)
+
+
+_PENDING = col(DeliveryRow.delivered_at).is_(None)
+
+
+def queue_audit(session: Session, audit_id: str, views: Iterable[str]) -> None:
+    """Also if it was delivered before, which restores a deleted view. Deliveries overwrite."""
+    for view in views:
+        session.merge(DeliveryRow(item=audit_id, target=view, delivered_at=None))
+
+
+def queue_alerts(session: Session, alerts: Iterable[Alert], channels: Sequence[Channel]) -> None:
+    for alert in alerts:
+        columns = alert.model_dump(include={"id", "name", "event", "severity", "raised_at"})
+        finding_id = alert.finding.id if alert.finding else None
+        session.add(AlertRow(finding_id=finding_id, alert=alert.canonical_json(), **columns))
+        _address(session, alert, channels)
+
+
+def _address(session: Session, alert: Alert, channels: Sequence[Channel]) -> bool:
+    """Whether any of the channels takes such an alert."""
+    takers = [c for c in channels if alert.severity == "critical" or not c.is_for_critical]
+    for channel in takers:
+        if session.get(DeliveryRow, (alert.id, channel.target)) is None:
+            session.add(DeliveryRow(item=alert.id, target=channel.target))
+    return bool(takers)
+
+
+def _pending_alerts(session: Session, name: str) -> list[tuple[Alert, DeliveryRow]]:
+    query = select(AlertRow.alert, DeliveryRow).where(AlertRow.name == name)
+    query = query.where(AlertRow.id == DeliveryRow.item, _PENDING).order_by(col(AlertRow.number))
+    return [(Alert.model_validate_json(alert), row) for alert, row in session.exec(query).all()]

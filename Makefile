@@ -15,10 +15,10 @@ demo: install
 	$(BIN)/xdl demo
 
 test: install
-	$(BIN)/pytest -m 'not slow'
+	$(BIN)/pytest -n 2 --dist worksteal -m 'not slow'
 
 test-slow: install
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,50 +1,54 @@
 """The store's contents in the terminal: past audits, and where each finding stands."""
 
+import textwrap
 from collections.abc import Sequence
+from itertools import zip_longest
 
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from rich.segment import Segment, Segments
+from rich.style import Style
 
 from xdl_dashboards import phrases
 from xdl_flows.terminal import STYLES, plain
 from xdl_monitor.results import FindingEvent, TrackedFinding
+from xdl_monitor.results.wording import printable
 from xdl_monitor.store import AuditSummary
+
+_Cell = Sequence[tuple[str, str]]
+"""Lines, each with its style."""
+
+_NARROWEST = 20
 
 
 def show_history(audits: Sequence[AuditSummary]) -> None:
-    table = _table("Window ends", "Audit", "Model", "Status", wrapped="Findings")
+    rows = []
     for audit in audits:
-        findings = (
-            plain(f"{f.kind}: {f.subject}", STYLES.get(f.severity, "")) for f in audit.findings
+        model = audit.model_version or (audit.model_sha256 or "")[:6]
+        revision = [(f"revision {audit.revision}", "")] * (audit.revision > 1)
+        findings = [(f"{f.kind}: {f.subject}", STYLES.get(f.severity, "")) for f in audit.findings]
+        row = (
+            [(f"{audit.window.until or audit.recorded_at:%Y-%m-%d %H:%M}", "")],
+            [(audit.id, "")],
+            [(f"{model} new", "bold cyan") if audit.is_new_model else (model, "")],
+            [(audit.status.replace("_", " "), ""), *revision],
+            findings or [("none" if audit.rows_sampled else "", "dim")],
         )
-        model = plain(audit.model_version or (audit.model_sha256 or "")[:6])
-        status = audit.status.replace("_", " ")
-        table.add_row(
-            f"{audit.window.until or audit.recorded_at:%Y-%m-%d %H:%M}",
-            audit.id,
-            model + plain(" new", "bold cyan") if audit.is_new_model else model,
-            status + (f"\nrevision {audit.revision}" if audit.revision > 1 else ""),
-            Text("\n").join(findings) or plain("none" if audit.rows_sampled else "", "dim"),
-        )
-    Console().print(table)
+        rows.append(row)
+    _print_table(("Window ends", "Audit", "Model", "Status", "Findings"), rows)
 
 
 def show_findings(findings: Sequence[TrackedFinding]) -> None:
-    table = _table("Id", "Severity", "State", "Since", wrapped="Finding")
+    rows = []
     for finding in findings:
-        lines = [plain(f"{finding.kind}: {phrases.subject(finding)}")]
+        lines = [(f"{finding.kind}: {phrases.subject(finding)}", "")]
         if finding.state in ("acknowledged", "accepted"):
             decision = next(event for event in reversed(finding.history) if event.by)
-            lines.append(plain(_details(decision), "dim"))
-        table.add_row(
-            finding.id,
-            plain(finding.severity, STYLES.get(finding.severity, "")),
-            finding.state,
-            f"{finding.since:%Y-%m-%d}",
-            Text("\n").join(lines),
-        )
-    Console().print(table)
+            lines.append((_details(decision), "dim"))
+        severity = [(finding.severity, STYLES.get(finding.severity, ""))]
+        since = [(f"{finding.since:%Y-%m-%d}", "")]
+        rows.append(([(finding.id, "")], severity, [(finding.state, "")], since, lines))
+    _print_table(("Id", "Severity", "State", "Since", "Finding"), rows)
 
 
 def show_finding(finding: TrackedFinding) -> None:
@@ -54,11 +58,9 @@ def show_finding(finding: TrackedFinding) -> None:
     console.print(plain(finding.summary))
     console.print(plain(f"How sure: {phrases.evidence(finding)}."))
     console.print(plain(f"What to do: {finding.advice}"), end="\n\n")
-    table = _table("When (UTC)", "Event", "Severity", wrapped="Details")
-    for event in finding.history:
-        when = f"{event.at:%Y-%m-%d %H:%M}"
-        table.add_row(when, event.event, event.severity, plain(_details(event)))
-    console.print(table)
+    lines = ((f"{e.at:%Y-%m-%d %H:%M}", e.event, e.severity, _details(e)) for e in finding.history)
+    rows = [[[(text, "")] for text in line] for line in lines]
+    _print_table(("When (UTC)", "Event", "Severity", "Details"), rows)
 
 
 def _details(event: FindingEvent) -> str:
@@ -67,9 +69,19 @@ def _details(event: FindingEvent) -> str:
     return " ".join(filter(None, [agent and f"{agent}{until}.", event.why]))
 
 
-def _table(*headings: str, wrapped: str) -> Table:
-    table = Table(box=None, header_style="dim", pad_edge=False)
-    for heading in headings:
-        table.add_column(heading, no_wrap=True)
-    table.add_column(wrapped, overflow="fold")
-    return table
+def _print_table(headings: Sequence[str], rows: Sequence[Sequence[_Cell]]) -> None:
+    """The last column wraps. Rich's own table takes most of a second for a thousand rows."""
+    console = Console()
+    rows = [[[(heading, "dim")] for heading in headings], *rows]
+    rows = [[[(printable(text), style) for text, style in cell] for cell in row] for row in rows]
+    columns = list(zip(*rows, strict=True))[:-1]
+    widths = [2 + max(cell_len(text) for cell in column for text, _ in cell) for column in columns]
+    room = max(_NARROWEST, console.width - sum(widths))
+    segments = []
+    for *cells, last in rows:
+        wrapped = [(part, style) for text, style in last for part in textwrap.wrap(text, room)]
+        for line in zip_longest(*cells, wrapped, fillvalue=("", "")):
+            for (text, style), width in zip(line, [*widths, 0], strict=True):
+                segments.append(Segment(text + " " * (width - cell_len(text)), Style.parse(style)))
+            segments.append(Segment.line())
+    console.print(Segments(segments), crop=False)

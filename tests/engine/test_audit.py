@@ -73,7 +73,7 @@ def test_run_audit_returns_the_documented_fields(project):
     assert result["model"]["device"] in ("cpu", "cuda")
     assert len(result["explanations"]) == len(result["anchors"]) == 20
     assert list(result["cost"]) == [
-        "explain", "anchors", "reliance",
+        "explain", "reliance", "anchors",
         "replay", "forbidden", "shortcut", "leak", "proxy", "drift", "confounding",
     ]  # fmt: skip
     assert [(f["kind"], f["subject"]) for f in result["findings"]] == [("shortcut", "promo")]

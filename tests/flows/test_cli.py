@@ -86,7 +86,7 @@ def test_a_view_that_cannot_be_written_loses_nothing(project):
 
     run = project.audit("--until", "2026-03-08")
     assert run.status == 0
-    assert "The report could not be written" in run.err
+    assert "The report was not delivered" in run.err
 
     blocker.unlink()
     project.audit()

@@ -14,14 +14,24 @@ if TYPE_CHECKING:
     from xdl_monitor.audit import assess, run_audit
     from xdl_monitor.config import Settings, load_settings
     from xdl_monitor.results import AuditResult
+    from xdl_monitor.structured import anchor_text
 
-__all__ = ["AuditResult", "InputError", "Settings", "assess", "load_settings", "run_audit"]
+__all__ = [
+    "AuditResult",
+    "InputError",
+    "Settings",
+    "anchor_text",
+    "assess",
+    "load_settings",
+    "run_audit",
+]
 
 telemetry.opt_out()
 
 _MODULE_OF = {
     "AuditResult": "results",
     "Settings": "config",
+    "anchor_text": "structured",
     "assess": "audit",
     "load_settings": "config",
     "run_audit": "audit",

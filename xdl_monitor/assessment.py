@@ -1,22 +1,27 @@
 """Explains a case and checks it. Nothing here has a side effect, so any step can run anywhere."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
+
 from xdl_monitor.case import Case
 from xdl_monitor.checks.check import Check, Outcome
 from xdl_monitor.checks.context import Context
-from xdl_monitor.checks.forbidden import forbidden_features
 from xdl_monitor.checks.plan import check_result, finding, most_pressing_first
+from xdl_monitor.checks.policy import forbidden_features
 from xdl_monitor.explainers.anchors import Anchors, find_anchors
 from xdl_monitor.explainers.lime import LocalModel, explain_rows, reliability_warnings
-from xdl_monitor.explainers.limits import affordable_features
 from xdl_monitor.explainers.pick import global_importance, pick_explanations
-from xdl_monitor.results import AuditResult, CheckResult, Finding, RuleBook
+from xdl_monitor.results import AuditResult, CheckResult, Evidence, Finding, Importance, RuleBook
 from xdl_monitor.seeds import stream
 from xdl_monitor.steps import Executor, Ledger
+
+_FINDINGS_SHOWN = 8
+_IMPORTANT_SHOWN = 6
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ def assess_case(case: Case, executor: Executor) -> AuditResult:
 
 def explain(case: Case) -> Explained:
     settings, space, ids = case.settings, case.traffic.space, case.traffic.sample.ids
-    ledger = Ledger()
+    ledger = Ledger(failures={case.failure.step: case.failure} if case.failure else {})
     local_models: list[LocalModel] = []
     with ledger.step("explain", space.model):
         rng = stream(settings.seed, "explain")
@@ -69,21 +74,22 @@ def conclude(explained: Explained, executor: Executor) -> AuditResult:
 
 
 def _features_to_check(case: Case, local_models: list[LocalModel]) -> list[int]:
-    """All of them or, of very many, the forbidden ones and the most important."""
+    """All of them or, of very many, the most important, the forbidden and the watched."""
     space = case.traffic.space
-    ranked = global_importance([local.explanation for local in local_models], space.features)
-    wanted = ([item.feature for item in ranked] or space.features)[: affordable_features(space)]
-    chosen = {*wanted, *forbidden_features(case.settings, space.inputs)}
-    return [index for index, name in enumerate(space.features) if name in chosen]
+    position = {name: index for index, name in enumerate(space.features)}
+    ranked = global_importance([local.explanation for local in local_models], ())
+    shortlist = space.shortlist([position[item.feature] for item in ranked])
+    watched = (position[name] for name in case.watched if name in position)
+    return sorted({*shortlist, *watched, *forbidden_features(case.settings, space)})
 
 
 def _find_rules(explained: Explained) -> tuple[Anchors, Ledger]:
     settings, traffic = explained.case.settings, explained.case.traffic
     anchors, ledger = Anchors((), RuleBook()), Ledger()
     with ledger.step("anchors", traffic.space.model):
-        parts = [local.ranked_parts for local in explained.local_models[: settings.anchors.rows]]
-        ids, rng = traffic.sample.ids[: len(parts)], stream(settings.seed, "anchors")
-        anchors = find_anchors(traffic.space, ids, parts, settings.anchors, rng)
+        effects = [local.effects for local in explained.local_models[: settings.anchors.rows]]
+        ids, rng = traffic.sample.ids[: len(effects)], stream(settings.seed, "anchors")
+        anchors = find_anchors(traffic.space, ids, effects, settings.anchors, rng)
     return anchors, ledger
 
 
@@ -99,9 +105,12 @@ def _check(explained: Explained, check: Check[Any]) -> _Checked:
         alpha=settings.policy.false_alarm_rate * check.alarm_share,
     )
     ledger = Ledger()
+    if settings.traffic.kind not in check.kinds:
+        reason = f"It does not apply to {settings.traffic.kind}s."
+        return _Checked(check_result(check, Outcome("skipped", reason)), [], ledger)
     with ledger.step(check.name, space.model):
         outcome = check.run(context)
-        findings = [finding(settings.name, check, flag, space.features) for flag in outcome.flags]
+        findings = [finding(settings.name, check, flag, space) for flag in outcome.flags]
         return _Checked(check_result(check, outcome), findings, ledger)
     failed = Outcome("failed", ledger.failures[check.name].reason)
     return _Checked(check_result(check, failed), [], ledger)
@@ -113,6 +122,10 @@ def _result(
     case, settings, space = explained.case, explained.case.settings, explained.case.traffic.space
     sample = case.traffic.sample
     explanations = tuple(local.explanation for local in explained.local_models)
+    inputs = [name for at, name in enumerate(space.features) if space.about(at) != "word"]
+    importance = global_importance(explanations, inputs)
+    picks = pick_explanations(explanations, settings.explain.picks)
+    findings = most_pressing_first([finding for one in checked for finding in one.findings])
     service = {"version": settings.model.version, "is_retired": case.is_retired}
     return AuditResult(
         id=case.audit_id(tuple(ledger.failures)),
@@ -122,17 +135,51 @@ def _result(
         version=version("xdl-monitor"),
         window=sample.window,
         baseline=case.baseline.id if case.baseline else None,
-        model=space.model.info(space.features).model_copy(update=service),
+        model=space.model.info(tuple(space.inputs)).model_copy(update=service),
         rows=sample.rows.model_copy(update={"fingerprint": sample.fingerprint()}),
-        importance=global_importance(explanations, space.features),
+        importance=importance,
         explanations=explanations,
-        picks=pick_explanations(explanations, settings.explain.picks),
+        picks=picks,
         anchors=anchors.anchors,
         rule_book=anchors.rule_book,
+        shown_rows=_shown_rows(explained, picks, anchors),
+        shown_features=_shown_features(explained, findings, importance),
         checks=tuple(one.result for one in checked),
-        findings=tuple(most_pressing_first([f for one in checked for f in one.findings])),
+        findings=tuple(findings),
         warnings=(*case.warnings, *reliability_warnings(explanations)),
         failures=tuple(ledger.failures.values()),
         cost=ledger.cost,
         settings=case.recorded_settings(),
     )
+
+
+def _shown_rows(
+    explained: Explained, picks: Sequence[str], anchors: Anchors
+) -> dict[str, Evidence]:
+    traffic, anchor_of = explained.case.traffic, {anchor.row: anchor for anchor in anchors.anchors}
+    rows = {row_id: traffic.sample.ids.index(row_id) for row_id in picks}
+    shown = {
+        row_id: traffic.space.show_row(
+            row, explained.local_models[row].weights, anchor_of.get(row_id)
+        )
+        for row_id, row in rows.items()
+    }
+    return {row_id: block for row_id, block in shown.items() if block}
+
+
+def _shown_features(
+    explained: Explained, findings: Sequence[Finding], importance: Sequence[Importance]
+) -> dict[str, Evidence]:
+    """Each in the rows that it pushes hardest. A word needs showing only if it is at fault."""
+    traffic, space = explained.case.traffic, explained.case.traffic.space
+    position = {name: index for index, name in enumerate(space.features)}
+    flagged = [f.subject for f in findings if f.about not in ("attribute", "model")]
+    important = [item.feature for item in importance[:_IMPORTANT_SHOWN]]
+    important = [name for name in important if space.about(position[name]) != "word"]
+    shown = {}
+    for name in dict.fromkeys([*flagged[:_FINDINGS_SHOWN], *important]):
+        if name in position and space.column(position[name]) is None:
+            sizes = traffic.reliance.known_sizes(position[name])
+            rows = np.argsort(-sizes.round(3), kind="stable").tolist()
+            shown[name] = space.show_feature(position[name], rows, traffic.sample.ids)
+    return {name: block for name, block in shown.items() if block}

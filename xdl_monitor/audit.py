@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from importlib.metadata import version
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -20,8 +21,9 @@ from xdl_monitor.checks.drift import Drift, baseline_among
 from xdl_monitor.config import Channel, Settings, channels_of, load_settings, parse_section
 from xdl_monitor.errors import EmptyWindowError, InputError
 from xdl_monitor.locations import locate
+from xdl_monitor.media import Precedent
 from xdl_monitor.results import AuditResult, ModelInfo, RowCounts, digest
-from xdl_monitor.serving.function_backend import FunctionBackend, ModelFunction
+from xdl_monitor.serving.function_backend import FunctionBackend, MediaFunction, ModelFunction
 from xdl_monitor.serving.model import Backend
 from xdl_monitor.serving.onnx_backend import OnnxBackend
 from xdl_monitor.steps import Executor, InProcess
@@ -29,6 +31,8 @@ from xdl_monitor.store import Store, open_store, store_exists
 from xdl_monitor.traffic.memory import MemoryLog
 from xdl_monitor.traffic.windows import window_ending
 from xdl_monitor.versions import cases_by_version
+
+_AUDITS_RECALLED = 3
 
 SettingsLike = Settings | Mapping[str, Any] | str | os.PathLike[str]
 
@@ -54,18 +58,21 @@ def assess(
 ) -> AuditResult:
     """Audit a model on data in memory, and store nothing.
 
-    `model` is the path of an ONNX file, or a function from a data frame to scores, such as a
-    pipeline's `predict_proba`. `settings` are as in an audit file, less the model's path and the
-    traffic's source. `reference` is data from when the model was approved. Raises `InputError` if
-    an input cannot be used.
+    `model` is the path of an ONNX file, or a function that gives scores, such as a pipeline's
+    `predict_proba`: for a data frame, a list of texts, or an array of images. `settings` are
+    as in an audit file, less the model's path and the traffic's source.
+    `reference` is data from when the model was approved. Raises `InputError` if an input cannot be
+    used.
     """
     settings = _settings(settings or Settings())
     backend: Backend
-    if callable(model):
+    if callable(model) and settings.traffic.kind != "table":
+        backend = MediaFunction(model)
+    elif callable(model):
         backend = function = FunctionBackend(model, settings.traffic.features)
         data, reference = function.translated(data), function.translated(reference)
     elif isinstance(model, str | os.PathLike):
-        backend = OnnxBackend(locate(model), settings.model)
+        backend = OnnxBackend(locate(model), settings)
     else:
         raise InputError("The model must be an ONNX file's path, or a function like predict_proba.")
     reference_log = None if reference is None else MemoryLog(reference)
@@ -102,7 +109,8 @@ def _sample(settings: Settings, request: Request) -> list[Case] | AuditResult:
     """The cases, each with the audit to measure drift against, or the result of an empty window."""
     has_history = store_exists(settings)
     try:
-        cases = cases_by_version(settings, request.until)
+        precedent = _precedent(settings) if has_history else Precedent()
+        cases = cases_by_version(settings, request.until, precedent)
     except EmptyWindowError as error:
         if not request.is_unattended:
             raise
@@ -125,6 +133,20 @@ def _settings(given: SettingsLike) -> Settings:
     if isinstance(given, str | os.PathLike):
         return load_settings(given)
     return given if isinstance(given, Settings) else parse_section(Settings, given)
+
+
+def _precedent(settings: Settings) -> Precedent:
+    with open_store(settings) as store:
+        unresolved = (finding for finding in store.findings.all() if finding.state != "resolved")
+        watched = sorted({f.subject for f in unresolved if f.about in ("feature", "word")})
+        has_budget = settings.traffic.kind != "table"
+        latest = islice(
+            store.earlier(None, "", settings.model.version), _AUDITS_RECALLED * has_budget
+        )
+        budgets = [(audit.model.sha256, audit.settings["budget"]["queries"]) for audit in latest]
+    return Precedent(
+        tuple(watched), {model: queries for model, queries in budgets[::-1] if queries}
+    )
 
 
 def _with_baseline(case: Case, store: Store) -> Case:

@@ -3,7 +3,6 @@
 Every fault in the inputs surfaces here, before any work is done or anything is stored.
 """
 
-import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,14 +18,14 @@ from xdl_monitor.checks.plan import plan_checks
 from xdl_monitor.checks.replay import compare_with_log
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import EmptyWindowError, InputError
-from xdl_monitor.explainers.limits import within_limits
-from xdl_monitor.results import AuditResult, Column, Sample, digest
+from xdl_monitor.media import Precedent, medium_for
+from xdl_monitor.results import AuditResult, Column, Failure, Floats, Sample, digest
 from xdl_monitor.serving.binding import bind
 from xdl_monitor.serving.labels import mismatch_warnings, outcomes
 from xdl_monitor.serving.model import Backend, Model
 from xdl_monitor.serving.onnx_backend import OnnxBackend
-from xdl_monitor.serving.probing import Fitter
-from xdl_monitor.spaces.table import TableSpace
+from xdl_monitor.serving.outputs import RawOutput
+from xdl_monitor.serving.probing import Fitted, Fitter
 from xdl_monitor.traffic.log import Log
 from xdl_monitor.traffic.outcomes import ByOutcome, LabelledLog
 from xdl_monitor.traffic.reservoir import Collector, RowFinder
@@ -37,7 +36,7 @@ from xdl_monitor.traffic.sources import open_log
 _WELL_LABELLED = 0.9
 _COMMON_OUTCOME = 0.15
 _UNDATED = {"time": None, "label": None, "prediction": None, "version": None}
-VERSION_FIELD = "{version}"
+_ROWS_AROUND = 500
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,10 @@ class Case:
     labelled: Labelled | str
     reference: Cohort | None
     warnings: tuple[str, ...]
+    watched: tuple[str, ...] = ()
     baseline: AuditResult | None = None
     is_retired: bool = False
+    failure: Failure | None = None
 
     def recorded_settings(self) -> dict[str, Any]:
         options = {check.name: check.options.model_dump(mode="json") for check in self.checks}
@@ -60,38 +61,51 @@ class Case:
     def audit_id(self, failed_steps: tuple[str, ...] = ()) -> str:
         tested = None if isinstance(self.labelled, str) else self.labelled.tested
         samples = [c and c.sample.sha256() for c in (self.traffic, tested, self.reference)]
-        window, model = self.traffic.sample.window, self.traffic.space.model.backend.sha256
-        inputs = [model, samples, window.canonical_json(), self.recorded_settings()]
+        window, backend = self.traffic.sample.window, self.traffic.space.model.backend
+        inputs = [
+            backend.sha256,
+            backend.tokenizer_sha256,
+            samples,
+            window.canonical_json(),
+            self.recorded_settings(),
+        ]
         return digest([*inputs, version("xdl-monitor"), failed_steps])[:12]
 
 
 class Sources:
     """A model and a log of its traffic, from which samples that fit the model can be drawn."""
 
-    def __init__(self, backend: Backend, log: Log, settings: Settings) -> None:
+    def __init__(
+        self, backend: Backend, log: Log, settings: Settings, precedent: Precedent | None = None
+    ) -> None:
         self._checks = plan_checks(settings)
         self._log, self._settings = _with_labels(log, settings)
         self._slots = bind(backend.slots, self._settings, self._log.columns)
         self._fitter = Fitter(backend, self._slots, self._settings)
+        self._watched = (precedent or Precedent()).watched
+        self._medium = medium_for(backend, self._settings, precedent or Precedent())
 
     @classmethod
-    def named_by(cls, settings: Settings) -> "Sources":
-        backend = OnnxBackend(settings.resolve(_model_location(settings)), settings.model)
+    def named_by(cls, settings: Settings, precedent: Precedent | None = None) -> "Sources":
+        if settings.model.path is None:
+            raise InputError("An audit needs model.path.")
+        backend = OnnxBackend(settings.resolve(settings.versioned(settings.model.path)), settings)
         names = [slot.name for slot in backend.slots if slot.name]
-        return cls(backend, traffic_log(settings, names), settings)
+        return cls(backend, traffic_log(settings, names), settings, precedent)
 
     def case(self, until: datetime | None, reference_log: Log | None = None) -> Case:
         settings, delay = self._settings, self._settings.labels.delay
         # With a delay, the newest rows' labels are not yet true, and are not read at all.
-        drawn = self._draw(settings.changed(traffic={"label": None}) if delay else settings, until)
-        matured = self._matured(drawn)
-        model = self._fitter.probe(drawn, None if isinstance(matured, str) else matured.labels)
-        traffic = self._cohort(drawn, model)
+        fitted = self._draw(settings.changed(traffic={"label": None}) if delay else settings, until)
+        drawn, matured = fitted.sample, self._matured(fitted)
+        model = self._fitter.probe(
+            fitted, None if isinstance(matured, str) else matured.sample.labels
+        )
+        traffic, limits = self._first_cohort(fitted, model)
         if drawn.served is not None:
             compare_with_log(traffic.space, drawn.served)  # refuses predictions that cannot be read
         labelled = matured if isinstance(matured, str) else self._labelled(matured, traffic)
-        reference = self._reference(reference_log, model)
-        settings, limits = within_limits(settings, traffic.space)
+        reference = self._reference(reference_log, traffic)
         warnings = [*model.warnings, *drawn.warnings, *limits]
         if isinstance(labelled, Labelled):
             warnings += mismatch_warnings(labelled.tested.space.scores, labelled.tested.outcomes)
@@ -100,20 +114,34 @@ class Sources:
         if reference is not None:
             _require_same_types(traffic.sample, reference.sample)
             warnings += [f"Of the reference: {r}" for r in reference.sample.rows.rejections]
-        return Case(settings, self._checks, traffic, labelled, reference, tuple(warnings))
+        settings = self._medium.settings
+        return Case(
+            settings, self._checks, traffic, labelled, reference, tuple(warnings), self._watched
+        )
 
-    def around_row(self, row_id: str, until: datetime | None) -> Cohort:
-        """One row, from anywhere in the log, and after it a sample of the window."""
+    def around_row(self, row_id: str, until: datetime | None) -> tuple[Cohort, Settings]:
+        """One row, from anywhere in the log, and after it a sample of the window.
+
+        The settings have their budgets fitted to the model.
+        """
+        is_table = self._settings.traffic.kind == "table"
+        around = self._settings.changed(traffic={} if is_table else {"sample": _ROWS_AROUND})
+        fitted = self._draw(around, until)
         try:
             row = self._draw(self._settings.changed(traffic=_UNDATED), None, RowFinder(row_id))
         except EmptyWindowError:
             where = self._settings.traffic.id or "position from 0"
             raise InputError(f"{self._log.name} has no row whose {where} is {row_id!r}.") from None
-        drawn = self._draw(self._settings, until)
-        model = self._fitter.probe(drawn, drawn.labels)
-        features = {n: Column.joined([row.features[n], c]) for n, c in drawn.features.items()}
+        drawn, model = fitted.sample, self._fitter.probe(fitted, fitted.sample.labels)
+        features = {
+            n: Column.joined([row.sample.features[n], c]) for n, c in drawn.features.items()
+        }
         both = Sample((row_id, *drawn.ids), features, None, {}, drawn.window, drawn.rows)
-        return self._cohort(both.warned(*model.warnings, *drawn.warnings), model)
+        both = both.warned(*model.warnings, *drawn.warnings)
+        cohort, _ = self._first_cohort(
+            Fitted(both, RawOutput.joined([row.output, fitted.output])), model
+        )
+        return cohort, self._medium.settings
 
     def _draw(
         self,
@@ -121,55 +149,73 @@ class Sources:
         until: datetime | None,
         collector: Collector | None = None,
         log: Log | None = None,
-    ) -> Sample:
+    ) -> Fitted:
         kinds = {name: slot.kind for name, slot in self._slots.items()}
-        return self._fitter.fit(draw_sample(log or self._log, kinds, settings, until, collector))
+        sample = draw_sample(log or self._log, kinds, settings, until, collector)
+        return self._fitter.fit(self._medium.prepared(sample, settings.traffic.source))
 
-    def _cohort(self, sample: Sample, model: Model) -> Cohort:
-        truths = np.full(len(sample), np.nan)
-        if sample.labels is not None:
-            truths = outcomes(sample.labels, model.reading, self._settings.traffic.unknown_labels)
-        return Cohort(sample, TableSpace(sample.features, model), truths)
+    def _first_cohort(self, fitted: Fitted, model: Model) -> tuple[Cohort, list[str]]:
+        """The one whose space decides the features, with warnings of what the limits cut."""
+        scores = model.reading.scores(fitted.output.values)
+        space, warnings = self._medium.space(fitted.sample.features, model, scores)
+        return Cohort(fitted.sample, space, self._outcomes(fitted.sample, model)), warnings
 
-    def _matured(self, drawn: Sample) -> Sample | str:
+    def _cohort(self, fitted: Fitted, first: Cohort) -> Cohort:
+        model = first.space.model
+        space = first.space.alike(
+            fitted.sample.features, model.reading.scores(fitted.output.values)
+        )
+        return Cohort(fitted.sample, space, self._outcomes(fitted.sample, model))
+
+    def _outcomes(self, sample: Sample, model: Model) -> Floats:
+        if sample.labels is None:
+            return np.full(len(sample), np.nan)
+        return outcomes(sample.labels, model.reading, self._settings.traffic.unknown_labels)
+
+    def _matured(self, drawn: Fitted) -> Fitted | str:
         """A uniform sample of the latest window whose outcomes are in, or why there is none."""
         delay = self._settings.labels.delay
         if self._settings.traffic.label is None:
             return "It needs true outcomes: set traffic.label."
-        if delay is None or drawn.window.until is None:
+        if delay is None or (until := drawn.sample.window.until) is None:
             return drawn
         try:
-            return self._draw(self._settings, drawn.window.until - delay)
+            return self._draw(self._settings, until - delay)
         except EmptyWindowError as error:
             return f"No outcome is old enough for labels.delay: {error}"
 
-    def _labelled(self, matured: Sample, traffic: Cohort) -> Labelled | str:
-        model = traffic.space.model
-        uniform = tested = traffic if matured is traffic.sample else self._cohort(matured, model)
+    def _labelled(self, fitted: Fitted, traffic: Cohort) -> Labelled | str:
+        matured, settings = fitted.sample, self._medium.settings
+        uniform = tested = traffic if matured is traffic.sample else self._cohort(fitted, traffic)
         known = uniform.outcomes[~np.isnan(uniform.outcomes)]
         rarer = len(known) - np.unique(known, return_counts=True)[1].max(initial=0)
         is_thin = len(known) < _WELL_LABELLED * len(matured) or rarer < _COMMON_OUTCOME * len(known)
-        if is_thin and matured.rows.in_window > self._settings.traffic.sample:
-            collector = ByOutcome(self._settings, has_classes=bool(model.reading.classes))
+        if is_thin and matured.rows.in_window > settings.traffic.sample:
+            collector = ByOutcome(settings, has_classes=bool(traffic.space.model.reading.classes))
             with suppress(EmptyWindowError):
                 tested = self._cohort(
-                    self._draw(self._settings, matured.window.until, collector), model
+                    self._draw(settings, matured.window.until, collector), traffic
                 )
         if np.isnan(tested.outcomes).all():
             return f"No row from {matured.window} has a true outcome yet."
         return Labelled(uniform, tested)
 
-    def _reference(self, log: Log | None, model: Model) -> Cohort | None:
+    def _reference(self, log: Log | None, traffic: Cohort) -> Cohort | None:
         source = self._settings.reference
         if log is None and source.source is None:
             return None
-        location = {"table": source.table, "query": source.query, "id": None}
+        location = {
+            "source": source.source,
+            "table": source.table,
+            "query": source.query,
+            "id": None,
+        }
         settings = self._settings.changed(traffic=_UNDATED | location, policy={"protected": ()})
         try:
             log = log or open_log(str(source.source), settings, list(self._slots))
             if settings.traffic.group not in log.columns:
                 settings = settings.changed(traffic={"group": None})
-            return self._cohort(self._draw(settings, None, log=log), model)
+            return self._cohort(self._draw(settings, None, log=log), traffic)
         except InputError as error:
             raise InputError(f"[reference]: {error}") from None
 
@@ -178,22 +224,6 @@ def traffic_log(settings: Settings, input_names: Collection[str] = ()) -> Log:
     if settings.traffic.source is None:
         raise InputError("An audit needs traffic.source.")
     return open_log(settings.traffic.source, settings, input_names)
-
-
-def _model_location(settings: Settings) -> str:
-    path, name = settings.model.path, settings.model.version
-    if path is None:
-        raise InputError("An audit needs model.path.")
-    if VERSION_FIELD not in path:
-        return path
-    if name is None:
-        raise InputError(
-            f"model.path holds {VERSION_FIELD}. Set traffic.version, or model.version."
-        )
-    # A cell of the log must not lead outside the folder of models.
-    if re.search(r"[/\\\x00-\x1f]|\.\.|^[.~]$", name):
-        raise InputError(f"The version {name!r:.60} cannot be part of a file's name.")
-    return path.replace(VERSION_FIELD, name)
 
 
 def _require_same_types(traffic: Sample, reference: Sample) -> None:

@@ -9,10 +9,10 @@ from typing import Literal
 import numpy as np
 
 from xdl_monitor.assessment import conclude, explain
-from xdl_monitor.case import VERSION_FIELD, Sources
+from xdl_monitor.case import Sources
 from xdl_monitor.checks.context import Cohort
-from xdl_monitor.checks.forbidden import forbidden_features
 from xdl_monitor.checks.intervals import mean_error, normal_interval
+from xdl_monitor.checks.policy import forbidden_features
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError, listing
 from xdl_monitor.locations import locate
@@ -72,9 +72,11 @@ def compare(
     `other_features` replace traffic.features for the other model.
     """
     settings = with_main_model(settings, until).changed(
-        checks={"only": _CHECKS}, explain={"rows": _ROWS_EXPLAINED}, anchors={"rows": 0}
+        checks={"only": _CHECKS},
+        explain={"rows": _ROWS_EXPLAINED * (settings.traffic.kind == "table")},
+        anchors={"rows": 0},
     )
-    own_path = str(settings.model.path).replace(VERSION_FIELD, settings.model.version or "")
+    own_path = settings.versioned(str(settings.model.path))
     current = _audited(settings, own_path, until, progress)
     other_settings = settings.changed(
         model={"path": str(locate(other_model).resolve())},
@@ -122,8 +124,8 @@ def _audited(settings: Settings, path: str, until: datetime | None, progress: Pr
     names, reliance = case.traffic.space.features, case.traffic.reliance
     rates = {names[feature]: reliance.flip_rate(feature) for feature in explained.features_to_check}
     suspects = {finding.subject for finding in result.findings}
-    if any(finding.measure == "joint_flip_rate" for finding in result.findings):
-        suspects |= set(forbidden_features(settings, case.traffic.space.inputs))
+    if any(finding.kind == "forbidden" and finding.about == "model" for finding in result.findings):
+        suspects |= {names[feature] for feature in forbidden_features(settings, case.traffic.space)}
     error = None if isinstance(case.labelled, str) else _error(case.labelled.tested)
     return _Audited(path, case.traffic, result, rates, suspects.intersection(names), error)
 

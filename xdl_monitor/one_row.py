@@ -7,10 +7,10 @@ from xdl_monitor.config import Settings
 from xdl_monitor.explainers.anchors import find_anchors
 from xdl_monitor.explainers.counterfactual import find_counterfactual
 from xdl_monitor.explainers.lime import explain_rows, reliability_warnings
-from xdl_monitor.explainers.limits import within_limits
-from xdl_monitor.results import Explanation, Inputs, RowAccount
+from xdl_monitor.results import Explanation, RowAccount
 from xdl_monitor.results.wording import cell, number
 from xdl_monitor.seeds import stream
+from xdl_monitor.spaces.space import Space
 from xdl_monitor.versions import with_model_of_row
 
 # Regulation B's commentary finds more than four reasons unhelpful.
@@ -21,23 +21,30 @@ _PRINCIPAL = 0.1
 def explain_row(settings: Settings, row_id: str, until: datetime | None = None) -> RowAccount:
     """The row may be anywhere in the log. It is compared with the window that ends at `until`."""
     settings = with_model_of_row(settings, row_id, until)
-    cohort = Sources.named_by(settings).around_row(row_id, until)
+    return account_for(Sources.named_by(for_one_row(settings)), row_id, until)
+
+
+def for_one_row(settings: Settings) -> Settings:
+    return settings.changed(explain={"rows": 1}, anchors={"rows": 1})
+
+
+def account_for(sources: Sources, row_id: str, until: datetime | None) -> RowAccount:
+    cohort, settings = sources.around_row(row_id, until)
     space, seed = cohort.space, settings.seed
-    settings, _ = within_limits(settings, space)
     (local,) = explain_rows(space, [row_id], settings.explain, stream(seed, "explain"))
     found = find_anchors(
-        space, [row_id], [local.ranked_parts], settings.anchors, stream(seed, "anchors")
+        space, [row_id], [local.effects], settings.anchors, stream(seed, "anchors")
     )
     return RowAccount(
         **dict(local.explanation),
-        reasons=_reasons(local.explanation, space.inputs),
+        reasons=_reasons(local.explanation, space),
         anchor=found.anchors[0],
         counterfactual=find_counterfactual(space, 0),
         warnings=(*cohort.sample.warnings, *reliability_warnings([local.explanation])),
     )
 
 
-def _reasons(explanation: Explanation, inputs: Inputs) -> tuple[str, ...]:
+def _reasons(explanation: Explanation, space: Space) -> tuple[str, ...]:
     """What speaks most for the decision or, for a regression, moves the value most."""
     is_class = isinstance(explanation.prediction, str)
     weights = [weight for weight in explanation.weights if weight.weight > 0 or not is_class]
@@ -51,6 +58,12 @@ def _reasons(explanation: Explanation, inputs: Inputs) -> tuple[str, ...]:
         else:
             direction = "raises" if weight.weight > 0 else "lowers"
             effect = f"{direction} the value by about {number(abs(weight.weight), 3)}"
-        value = cell(inputs[weight.feature].cells()[0]).replace("(missing)", "missing")
+        column = space.column(space.features.index(weight.feature))
+        if column is None:
+            reasons.append(
+                f"The {'word ' * (weight.appearance is None)}{weight.condition} {effect}."
+            )
+            continue
+        value = cell(column.cells()[0]).replace("(missing)", "missing")
         reasons.append(f"{weight.feature} is {value}, which {effect}.")
     return tuple(reasons)

@@ -3,32 +3,41 @@
 from dataclasses import replace
 from datetime import datetime
 
-from xdl_monitor.case import VERSION_FIELD, Case, Sources, traffic_log
-from xdl_monitor.config import Settings
+from xdl_monitor.case import Case, Sources, traffic_log
+from xdl_monitor.config import VERSION_FIELD, Settings
 from xdl_monitor.errors import InputError
+from xdl_monitor.media import Precedent
+from xdl_monitor.results import OTHER_VERSIONS, Failure
 from xdl_monitor.traffic.versions import Version, version_of_row, versions_in
 
 
-def cases_by_version(settings: Settings, until: datetime | None) -> list[Case]:
+def cases_by_version(
+    settings: Settings, until: datetime | None, precedent: Precedent
+) -> list[Case]:
     """A case for each version. The main one, the newest in service, is last.
 
-    A fault in another version is a warning on the main one, so an old file may be deleted.
+    A fault in another version leaves the main one's audit incomplete. In a retired version it is
+    only a warning, so that an old file may be deleted.
     """
     if not _is_open(settings):
-        return [Sources.named_by(settings).case(until)]
+        return [Sources.named_by(settings, precedent).case(until)]
     *others, main = versions_in(traffic_log(settings), settings, until)
     if VERSION_FIELD not in str(settings.model.path) and others:
         notes = [f"Only version {main.name} was audited, as model.path has no {VERSION_FIELD}."]
         others = []
     else:
         notes = []
-    main_case, cases = _case(settings, main, until), []
+    main_case, cases = _case(settings, main, until, precedent), []
+    faults: list[str] = []
     for version in others:
         try:
-            cases.append(_case(settings, version, main_case.traffic.sample.window.until))
+            cases.append(_case(settings, version, main_case.traffic.sample.window.until, precedent))
         except InputError as error:
-            notes.append(f"Version {version.name} was not audited. {error}")
-    return [*cases, replace(main_case, warnings=(*main_case.warnings, *notes))]
+            (notes if version.is_retired else faults).append(
+                f"Version {version.name} was not audited. {error}"
+            )
+    failure = Failure(step=OTHER_VERSIONS, reason=" ".join(faults)) if faults else None
+    return [*cases, replace(main_case, warnings=(*main_case.warnings, *notes), failure=failure)]
 
 
 def with_main_model(settings: Settings, until: datetime | None) -> Settings:
@@ -50,8 +59,12 @@ def _is_open(settings: Settings) -> bool:
     return settings.traffic.version is not None and settings.model.version is None
 
 
-def _case(settings: Settings, version: Version, until: datetime | None) -> Case:
-    case = Sources.named_by(settings.changed(model={"version": version.name})).case(until)
+def _case(
+    settings: Settings, version: Version, until: datetime | None, precedent: Precedent
+) -> Case:
+    case = Sources.named_by(settings.changed(model={"version": version.name}), precedent).case(
+        until
+    )
     return replace(case, is_retired=version.is_retired)
 
 

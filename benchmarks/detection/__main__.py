@@ -4,13 +4,17 @@ Thresholds were chosen on seeds under 100.
 """
 
 import argparse
+import operator
 import os
+import tempfile
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import product
 from multiprocessing import get_context
+from pathlib import Path
 
-from benchmarks.detection import cases
+from benchmarks.detection import cases, media
 from benchmarks.detection.trial import Case, run
 from benchmarks.scenarios import FAMILIES
 
@@ -23,23 +27,42 @@ TABLES: dict[Case, tuple[str, ...]] = {
     cases.leaks: ("adult", "rcdv", "lending_club", "bike_sharing", "loanapp"),
     cases.proxies: ("adult",),
 }
+MEDIA: dict[media.MediaCase, str] = {
+    media.planted_token: "rt_polarity",
+    media.corner_patch: "fashion_mnist",
+    media.wolves: "fashion_mnist",
+    media.tints: "fashion_mnist",
+}
+# These have one data set and one family of models each, so they get more seeds.
+_MEDIA_SEEDS_EACH = 5
+
+
+def run_media(case: media.MediaCase, seed: int) -> list[tuple[str, str, bool]]:
+    with tempfile.TemporaryDirectory() as folder:
+        return [(row, MEDIA[case], hit) for row, hit in case(seed, Path(folder))]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--seeds", type=int, nargs="+", default=[100, 101, 102, 103])
-    parser.add_argument("--only", nargs="+", choices=[case.__name__ for case in TABLES])
+    parser.add_argument("--only", nargs="+", choices=[case.__name__ for case in (*TABLES, *MEDIA)])
     arguments = parser.parse_args()
     jobs = [
-        (case, *trial)
+        partial(run, case, *trial)
         for case, tables in TABLES.items()
         if case.__name__ in (arguments.only or [case.__name__])
         for trial in product(tables, FAMILIES, arguments.seeds)
     ]
+    jobs += [
+        partial(run_media, case, _MEDIA_SEEDS_EACH * seed + turn)
+        for case in MEDIA
+        if case.__name__ in (arguments.only or [case.__name__])
+        for seed, turn in product(arguments.seeds, range(_MEDIA_SEEDS_EACH))
+    ]
     os.environ["OMP_NUM_THREADS"] = "1"  # a process a core is quicker than threads
     hits: defaultdict[str, defaultdict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        for results in pool.map(run, *zip(*jobs, strict=True)):
+        for results in pool.map(operator.call, jobs):
             for row, table, hit in results:
                 hits[row][table].append(hit)
     print("| Case | Share | Audits | By table |\n|---|---|---|---|")

@@ -24,7 +24,7 @@ def show_account(account: RowAccount) -> None:
         console.print(plain(warning, "yellow"))
     reasons = [f"{rank}. {reason}" for rank, reason in enumerate(account.reasons, 1)]
     sections = {
-        "Principal reasons": reasons or ["None of its values speaks for this answer."],
+        "Principal reasons": reasons or ["No part of it speaks for this answer."],
         "Rule": [account.anchor.summary],
         "What would change it": [_counterfactual(account)],
     }
@@ -46,9 +46,10 @@ def show_account(account: RowAccount) -> None:
 
 def _counterfactual(account: RowAccount) -> str:
     if account.counterfactual is None:
-        return "No few changes to values seen in the traffic give another answer."
+        return "No few changes give another answer."
     changes = (
-        f"{c.feature} were {c.after} instead of {c.before}" for c in account.counterfactual.changes
+        f"{c.feature} were {c.after}" + f" instead of {c.before}" * (c.after != "removed")
+        for c in account.counterfactual.changes
     )
     answer = account.counterfactual.prediction
     shown = answer if isinstance(answer, str) else number(answer, 5)

@@ -13,8 +13,10 @@ from xdl_monitor.store.schedule import Schedule
 
 NIGHTLY = "0 3 * * *"
 _CUT_OFF = "Two audits were stopped midway. The machine may be running out of memory."
+_TRIES_TO_COMPLETE = 3
 
-AuditWindow = Callable[[datetime | None], object]
+AuditWindow = Callable[[datetime | None], bool]
+"""Audits the window that ends then, and says whether every step finished."""
 
 
 def cron_of(settings: Settings) -> tuple[str, str]:
@@ -50,19 +52,23 @@ def catch_up(
             report_failure(settings, _end(cut_off[0].until, settings), _CUT_OFF, channels)
             for window in cut_off:
                 schedule.update(window, has_failed=True)
-        for window in owed:
-            is_retry, until = window.has_failed, _end(window.until, settings)
+        # A window that keeps killing its process must not hold up the others.
+        for window in sorted(owed, key=lambda window: window.attempts - window.errors >= 2):
+            until = _end(window.until, settings)
             schedule.update(window, attempts=window.attempts + 1)
             try:
-                audit(until)
+                is_complete = audit(until)
             except Exception as error:
                 errors.append(error)
-                if is_retry:
-                    break
-                report_failure(settings, until, described(error), channels)
-                schedule.update(window, has_failed=True)
+                if not window.has_failed:
+                    report_failure(settings, until, described(error), channels)
+                schedule.update(window, has_failed=True, errors=window.errors + 1)
+            except BaseException:  # someone stopped it, which is no fault of the window's
+                schedule.update(window, attempts=window.attempts - 1)
+                raise
             else:
-                schedule.update(window, is_done=True)
+                is_done = is_complete or window.attempts >= _TRIES_TO_COMPLETE
+                schedule.update(window, is_done=is_done, has_failed=not is_complete)
     if errors:
         raise errors[0]
 

@@ -45,7 +45,6 @@ def audit_flow(
     key = re.sub(r"[^a-z0-9]+", "-", f"xdl-{settings.name.lower()}").strip("-")
     for result in delivered.results:
         create_markdown_artifact(_summary(result), key=key, description="The audit's verdict")
-        get_run_logger().info("%s", phrases.in_a_line(result))
     if delivered.problem:
         get_run_logger().warning("%s", delivered.problem)
     return delivered
@@ -71,13 +70,13 @@ def scheduled_flow(audit_file: str, only_missed: bool = False) -> None:
     # Our own tick, since Prefect's may differ by an hour on the day that the clocks change.
     is_by_cron = context.flow_run.auto_scheduled
     own = last_tick(*cron_of(settings), moment) if is_by_cron else moment.replace(microsecond=0)
-    catch_up(
-        settings,
-        moment,
-        lambda until: audit_flow(audit_file, until, unattended=True),
-        _channels(settings),
-        [] if only_missed else [own],
-    )
+
+    def audit(until: datetime | None) -> bool:
+        delivered = audit_flow(audit_file, until, unattended=True)
+        print(*map(phrases.in_a_line, delivered.results), sep="\n", flush=True)
+        return delivered.is_whole
+
+    catch_up(settings, moment, audit, _channels(settings), [] if only_missed else [own])
 
 
 def _channels(settings: Settings) -> list[Channel]:

@@ -29,6 +29,10 @@ class Delivered:
         """That of the newest version in service."""
         return self.results[-1]
 
+    @property
+    def is_whole(self) -> bool:
+        return not any(result.failures for result in self.results)
+
 
 def run_to_end(
     settings: Settings, request: Request, executor: Executor, channels: Sequence[Channel]

@@ -21,7 +21,7 @@ from xdl_flows.catch_up import begin_schedule, cron_of
 from xdl_flows.deliver import workspace_of
 from xdl_flows.deployments import deployment_of
 from xdl_flows.servers import child_server, free_port
-from xdl_monitor.config import Settings, channels_of
+from xdl_monitor.config import VERSION_FIELD, Settings, channels_of
 from xdl_monitor.config.ticks import ticks_after
 from xdl_monitor.errors import InputError
 from xdl_monitor.locations import is_web
@@ -34,6 +34,9 @@ def serve(fleet: dict[str, Settings], port: int, jobs: int) -> None:
     for settings in fleet.values():
         for channel in channels_of(settings):
             check_channel(channel)
+        path = str(settings.model.path)
+        if VERSION_FIELD not in path and not settings.resolve(path).exists():
+            raise InputError(f"There is no model at {settings.resolve(path)}. Check model.path.")
     shown = [settings for settings in fleet.values() if settings.dashboard.enabled]
     folders = dict.fromkeys(w for w in map(workspace_of, shown) if not is_web(w))
     ports = {folder: free_port(port and port + at) for at, folder in enumerate(folders)}

@@ -10,6 +10,7 @@ import time
 import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, Literal
 
 from xdl_monitor.errors import InputError
@@ -43,19 +44,33 @@ def run_server(kind: Kind, port: int, workspace: str = "") -> None:
 def child_server(
     kind: Kind, port: int, workspace: str = "", environment: Mapping[str, str] | None = None
 ) -> Iterator[str]:
-    """Gives the server's address once it answers.
+    """Gives the server's address once it answers, and starts it again if it dies.
 
     It has a session of its own, so that it outlasts Ctrl-C until our last request has been made. It
     stops when its standard input closes, as that does even if this process is killed.
     """
     command = [sys.executable, "-m", __name__, kind, str(port), workspace]
     variables = {**os.environ, **(environment or {})}
-    child = subprocess.Popen(command, stdin=subprocess.PIPE, env=variables, start_new_session=True)
+    start = partial(
+        subprocess.Popen, command, stdin=subprocess.PIPE, env=variables, start_new_session=True
+    )
+    child, is_over = start(), threading.Event()
+
+    def revive() -> None:
+        nonlocal child
+        while not is_over.wait(1):
+            child = child if child.poll() is None else start()
+
+    keeper = threading.Thread(target=revive, daemon=True)
     try:
         address = f"http://{HOST}:{port}"
         _await(child, address + _READY_PATHS[kind], kind)
+        keeper.start()
         yield address
     finally:
+        is_over.set()
+        if keeper.is_alive():
+            keeper.join()
         try:
             child.communicate(timeout=_STOP_SECONDS)
         except subprocess.TimeoutExpired:
@@ -63,7 +78,7 @@ def child_server(
             child.wait()
 
 
-def _await(child: subprocess.Popen[bytes], url: str, kind: Kind) -> None:
+def _await(child: subprocess.Popen[Any], url: str, kind: Kind) -> None:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     deadline = time.monotonic() + _START_SECONDS
     while child.poll() is None and time.monotonic() < deadline:

@@ -110,7 +110,7 @@ class FeatureImportanceCalculation(ByLabelCalculation[FeatureImportance]):
     ) -> ByLabelValue:
         shown = self.metric.audit.importance[:_FEATURES_SHOWN]
         result = self.result({item.feature: item.importance for item in shown})
-        result.widget = widgets.importance(shown)
+        result.widget = [*widgets.importance(shown), *widgets.shown(self.metric.audit)]
         return result
 
 

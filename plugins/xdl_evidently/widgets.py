@@ -8,8 +8,11 @@ from evidently.legacy.model.widget import BaseWidgetInfo
 from evidently.legacy.renderers.html_widgets import CounterData, counter, plotly_figure, table_data
 
 from xdl_dashboards import phrases
+from xdl_evidently.evidence import widgets_of
 from xdl_monitor.results import AuditResult, CheckResult, Importance
-from xdl_monitor.results.wording import percent
+from xdl_monitor.results.wording import cell, percent
+
+_BLOCKS_SHOWN = 4
 
 
 def findings(audit: AuditResult) -> list[BaseWidgetInfo]:
@@ -40,7 +43,8 @@ def measures(check: CheckResult) -> list[BaseWidgetInfo]:
         if check.status != "skipped"
     ]
     columns = ["Measure", "Subject", "Value", "Interval", "Threshold", "Verdict"]
-    return _table(f"Check {check.name}: {check.status}", columns, rows)
+    evidence = [w for block in check.evidence[:2] for w in widgets_of(block.title, block)]
+    return [*_table(f"Check {check.name}: {check.status}", columns, rows), *evidence]
 
 
 def rule_book(audit: AuditResult) -> list[BaseWidgetInfo]:
@@ -66,6 +70,17 @@ def importance(items: Sequence[Importance]) -> list[BaseWidgetInfo]:
     )
     figure = go.Figure(bars, {"yaxis": {"autorange": "reversed", "type": "category"}})
     return [plotly_figure(title="What the model relies on", figure=figure)]
+
+
+def shown(audit: AuditResult) -> list[BaseWidgetInfo]:
+    """The texts or images behind the findings, and the first few picked explanations."""
+    blocks = [(block.title, block) for block in list(audit.shown_features.values())[:_BLOCKS_SHOWN]]
+    blocks += [
+        (f"Row {picked.row}: {cell(picked.prediction)}", audit.shown_rows[picked.row])
+        for picked in audit.picked_explanations()[:_BLOCKS_SHOWN]
+        if picked.row in audit.shown_rows
+    ]
+    return [widget for title, block in blocks for widget in widgets_of(title, block)]
 
 
 def _table(title: str, columns: list[str], rows: Sequence[Sequence[str]]) -> list[BaseWidgetInfo]:

@@ -63,6 +63,27 @@ def test_a_repeat_sends_nothing_and_an_outage_loses_nothing(project, webhook):
     assert len(project.history()) == 2
 
 
+def test_a_rollback_to_a_faulty_model_alerts_again(project, webhook):
+    faulty = (project.folder / "model.onnx").read_bytes()
+    project.audit()
+    project.mend_model()
+    project.audit()
+
+    (project.folder / "model.onnx").write_bytes(faulty)
+    project.audit()
+
+    assert [event for event, _ in webhook.news()] == ["opened", "resolved", "opened"]
+    assert len({message["id"] for message in webhook.messages()}) == 3
+
+
+def test_a_password_that_breaks_the_stores_url_is_neither_used_nor_shown(project):
+    project.add('[store]\nurl = "postgresql://xdl:s3@127.0.0.1/cret@127.0.0.1:1/audits"')
+
+    run = project.audit()
+
+    assert (run.status, "%40" in run.err, "cret" in run.err) == (2, True, False)
+
+
 def test_mending_a_url_sends_what_the_wrong_one_missed(project, webhook):
     project.edit(webhook.url, "${UNSET_URL}")
     assert "UNSET_URL" in project.audit().err

@@ -1,6 +1,9 @@
+import subprocess
+import sys
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import islice, pairwise
+from pathlib import Path
 
 import pytest
 
@@ -32,7 +35,9 @@ def fire(project, day, audit=None):
     channels = channels_of(settings)
 
     def whole(until):
-        run_to_end(settings, Request(until, is_unattended=True), InProcess(), channels)
+        return run_to_end(
+            settings, Request(until, is_unattended=True), InProcess(), channels
+        ).is_whole
 
     catch_up(settings, march(day), audit or whole, channels, [march(day)])
 
@@ -75,7 +80,7 @@ def test_a_window_that_always_fails_holds_up_no_other_and_alerts_once(project, w
     def audit(until):
         if until == march(8):
             raise InputError("In 9 rows, 'income' is no number (such as 'Smith' in row 3).")
-        run_to_end(settings, Request(until), InProcess(), channels_of(settings))
+        return run_to_end(settings, Request(until), InProcess(), channels_of(settings)).is_whole
 
     for day in (8, 9, 10):
         with pytest.raises(InputError):
@@ -85,15 +90,64 @@ def test_a_window_that_always_fails_holds_up_no_other_and_alerts_once(project, w
     assert "Smith" not in str(webhook.posts)
 
 
-def test_audits_that_keep_being_killed_alert(project, webhook):
-    def killed(until):
+KILLED = """
+import os, sys
+from tests.flows.test_schedules import fire
+from types import SimpleNamespace
+fire(SimpleNamespace(file=sys.argv[1]), int(sys.argv[2]), lambda until: os._exit(9))
+"""
+
+
+def test_audits_that_keep_being_killed_alert_and_those_that_are_stopped_do_not(project, webhook):
+    def stopped(until):
         raise KeyboardInterrupt
 
-    for day in (8, 9, 10, 11):
+    for day in (5, 6, 7):
         with suppress(KeyboardInterrupt):
-            fire(project, day, killed)
+            fire(project, day, stopped)
+    assert webhook.news() == []
+
+    for day in ("8", "9", "10"):
+        root = Path(__file__).parents[2]
+        assert subprocess.call([sys.executable, "-c", KILLED, project.file, day], cwd=root) == 9
 
     assert webhook.news() == [("failed", None)]
+
+
+def test_an_incomplete_window_is_tried_again(project, webhook, monkeypatch):
+    project.mend_model()
+    with monkeypatch.context() as patch:
+        patch.setattr("xdl_monitor.checks.shortcut.check.judge_by_outcomes", None)
+        fire(project, 8)
+
+    fire(project, 9)
+
+    assert [audit["status"] for audit in project.history()] == [
+        "complete",
+        "complete",
+        "incomplete",
+    ]
+    assert webhook.news() == [("failed", None)]
+
+
+def test_a_repeat_ends_a_failure_so_that_the_next_one_alerts(project, webhook):
+    project.edit('time = "received_at"', "")
+    for day in (8, 9, 10, 11):
+        project.mend_model() if day % 2 == 0 else (project.folder / "model.onnx").unlink()
+        with suppress(InputError):
+            fire(project, day)
+
+    assert (len(project.history()), webhook.news()) == (1, [("failed", None)] * 2)
+
+
+def test_a_backfill_stops_at_the_present_and_announces_what_stands(project, webhook):
+    xdl("backfill", project.file, "--since", "2026-03-01", "--until", "2026-03-23")
+    assert webhook.news() == [("opened", "promo"), ("no_traffic", None)]
+
+    since = datetime.now(UTC) - timedelta(days=8)
+    xdl("backfill", project.file, "--since", since.isoformat(), "--until", "2100-01-01")
+
+    assert len(project.history()) == 3 + 1
 
 
 def test_empty_windows_are_recorded_alert_once_and_resolve_nothing(project, webhook):
@@ -153,4 +207,4 @@ def test_without_a_schedule_a_backfills_windows_follow_one_another(project):
 
     assert days(project) == [1, 8, 15]
     assert project.history()[-1]["status"] == "no_traffic"
-    assert xdl("backfill", project.file, "--since", "2027-01-01").status == 2
+    assert xdl("backfill", project.file, "--since", "2127-01-01").status == 2

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 
 import fsspec
 import pandas as pd
+import psutil
 import pytest
 import requests
 
@@ -50,7 +51,10 @@ def test_serve_fires_a_schedule_twice_publishes_and_stops_cleanly(project, webho
 
     command = [*XDL, "serve", project.file, "--port", port]
     with log.open("w") as out, running(command, stdout=out, stderr=out) as serving:
-        eventually(lambda: serving.poll() is not None or len(published()) >= 2, 360)
+        eventually(lambda: serving.poll() is not None or published(), 240)
+        # A server that dies is started again.
+        next(c for c in psutil.Process(serving.pid).children() if "prefect" in c.cmdline()).kill()
+        eventually(lambda: serving.poll() is not None or len(published()) >= 2, 240)
         shown = {snapshot["metadata"]["audit"] for snapshot in published()}
         serving.send_signal(signal.SIGINT)
         assert serving.wait(90) == 0
@@ -65,7 +69,7 @@ def test_serve_fires_a_schedule_twice_publishes_and_stops_cleanly(project, webho
     prefect = log.read_text().partition("Prefect is at ")[2].split()[0]
     assert not answers(snapshots)
     assert not answers(f"{prefect}/api/health")
-    assert "Traceback" not in log.read_text()
+    assert log.read_text().count("UTC: 1 critical finding") >= 1
 
 
 def test_a_process_pool_audits_from_s3_and_shows_no_password(

@@ -51,6 +51,16 @@ def test_a_retired_models_file_may_be_gone_but_not_the_one_in_service(project):
     assert project.audit().status == 2
 
 
+def test_a_version_in_service_that_cannot_be_audited_resolves_nothing(project):
+    project.audit("--until", "2026-03-08")
+    project.save(project.traffic.assign(release=np.resize(["1.9", "1.10"], 4032), served=None))
+    (project.folder / "model-1.9.onnx").unlink()
+
+    assert project.audit("--until", "2026-03-15").status == 3
+
+    assert [finding["subject"] for finding in project.findings()] == ["promo"]
+
+
 def test_a_row_is_explained_by_the_model_that_scored_it(project):
     def promo_weight(row):
         weights = xdl("explain", project.file, "--row", row, "--json").json["weights"]

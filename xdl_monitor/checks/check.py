@@ -1,7 +1,7 @@
 """What a check is, and what it hands back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Generic, Literal, TypeVar
 
@@ -16,8 +16,8 @@ ONE_SIDED = (
     "another cut-off, set model.threshold."
 )
 FLIP_RATE = (
-    "The share of decisions that change when the feature is replaced by other values from the "
-    "traffic."
+    "The share of decisions that change when the feature is taken away, or replaced by other "
+    "values from the traffic."
 )
 FEWEST_ROWS = 30
 TOO_FEW_ROWS = f"It needs samples of at least {FEWEST_ROWS} independent rows."
@@ -26,12 +26,16 @@ _CRITICAL_SHARE = 0.05
 
 @dataclass(frozen=True)
 class Flag:
-    """A flagged measure, with what it means and what to do, for someone who is no specialist."""
+    """A flagged measure, with what it means and what to do, for someone who is no specialist.
+
+    `about` says what its subject is, if that is not one of the space's features.
+    """
 
     measure: Measure
     severity: Severity
     summary: str
     advice: str
+    about: About | None = None
 
 
 @dataclass(frozen=True)
@@ -50,14 +54,14 @@ class Check(ABC, Generic[OptionsT]):
     """`Options` is the audit file's `[checks.<name>]` table.
 
     `glossary` defines each measure in a sentence. `alarm_share` is fixed, so that turning one check
-    off does not move another's verdicts. `about` is what its subjects are, other than `model`.
+    off does not move another's verdicts. It applies to these `kinds` of traffic.
     """
 
     name: ClassVar[str]
     question: ClassVar[str]
     glossary: ClassVar[Mapping[str, str]]
     alarm_share: ClassVar[float]
-    about: ClassVar[About] = "feature"
+    kinds: ClassVar[Collection[str]] = ("table", "text", "image")
     Options: type[OptionsT]
 
     def __init__(self, options: OptionsT) -> None:

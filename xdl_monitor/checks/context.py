@@ -9,6 +9,7 @@ import numpy as np
 from xdl_monitor.config import Settings
 from xdl_monitor.explainers.reliance import Reliance
 from xdl_monitor.results import AuditResult, Floats, Ints, Sample
+from xdl_monitor.results.wording import called
 from xdl_monitor.spaces.space import Space
 
 _FLIP_RATE = 0.01
@@ -96,6 +97,12 @@ class Context:
 
     def name(self, feature: int) -> str:
         return self.space.features[feature]
+
+    def called(self, subject: str, *, starts: bool = False) -> str:
+        """A feature's name as a sentence has it, or `starts` with it."""
+        is_known = subject in self.space.features
+        about = self.space.about(self.space.features.index(subject)) if is_known else "feature"
+        return called(subject, about, starts=starts)
 
     def other_than(self, features: Collection[int]) -> list[str]:
         """The names of the rest of the features to test."""

@@ -81,16 +81,23 @@ class Drift(Check[DriftOptions]):
         if min(context.traffic.independent_rows, rows_before) < FEWEST_ROWS:
             return Outcome("inconclusive", TOO_FEW_ROWS, own)
         now, then = _profile(own), _profile(before)
-        if len(context.features) < len(context.space.features):
+        # Each audit finds its own colours, so only a reference has the same ones.
+        colours = {
+            context.name(f) for f in context.features if context.space.about(f) == "appearance"
+        }
+        if len(context.features) < len(context.space.features) or colours:
             # Of very many features, only those that both audits measured can be compared.
             shared = now["reliance"].keys() & then["reliance"].keys()
+            shared -= set() if context.reference else colours
             now, then = (
                 {k: {n: p[k][n] for n in p[k] if n in shared} for k in p} for p in (now, then)
             )
         cause = "The model file changed." if is_new_model else "The traffic changed, not the model."
         shifts = self._reliance_shifts(now, then, is_new_model, context.alpha / 2)
         shifts += self._missing_shifts(now, then, context.alpha / 2)
-        flags = [_flag(s, now, then, since, cause) for s in shifts if s.verdict == "flagged"]
+        flags = [
+            _flag(context, s, now, then, since, cause) for s in shifts if s.verdict == "flagged"
+        ]
         ranking = Measure(name="ranking_ndcg", subject="model", value=_ndcg(now, then))
         moved = listing(dict.fromkeys(flag.measure.subject for flag in flags)) or "Nothing"
         reason = (
@@ -152,15 +159,14 @@ def _profile_measures(cohort: Cohort, features: Sequence[int]) -> list[Measure]:
     measures = []
     for feature in features:
         name = cohort.space.features[feature]
-        column = cohort.space.inputs[name]
-        is_blank = column.is_missing
-        if not column.is_numeric:  # a model may have a category of its own for it, such as `?`
-            is_blank = is_blank | [spelling.is_missing(cell(value)) for value in column.values]
         # A row is both replaced and a replacement, so it weighs twice on the mean push.
-        for measure, values, factor in (
-            ("reliance", cohort.reliance.sizes(feature), 2),
-            ("missing_rate", is_blank[column.codes].astype(float), 1),
-        ):
+        estimates = [("reliance", cohort.reliance.sizes(feature), 2)]
+        if (column := cohort.space.column(feature)) is not None:
+            is_blank = column.is_missing
+            if not column.is_numeric:  # a model may have a category of its own for it, such as `?`
+                is_blank = is_blank | [spelling.is_missing(cell(value)) for value in column.values]
+            estimates.append(("missing_rate", is_blank[column.codes].astype(float), 1))
+        for measure, values, factor in estimates:
             mean, error = float(values.mean()), factor * mean_error(values, cohort.clusters)
             interval = normal_interval(mean, error, _PROFILE_ALPHA)
             measures.append(Measure(name=measure, subject=name, value=mean, interval=interval))
@@ -200,7 +206,9 @@ def _ndcg(now: _Profile, then: _Profile) -> float:
     return found / best if best else 1.0
 
 
-def _flag(shift: Measure, now: _Profile, then: _Profile, since: str, cause: str) -> Flag:
+def _flag(
+    context: Context, shift: Measure, now: _Profile, then: _Profile, since: str, cause: str
+) -> Flag:
     name = shift.subject
 
     def both(measure: str) -> tuple[float, float]:
@@ -216,8 +224,8 @@ def _flag(shift: Measure, now: _Profile, then: _Profile, since: str, cause: str)
     return Flag(
         shift,
         severity_of(abs(new_rate - old_rate)),
-        f"The model's reliance on {name} has moved since {since}: it swayed {percent(old_rate)} of "
-        f"decisions, and now sways {percent(new_rate)}. {cause}",
+        f"The model's reliance on {context.called(name)} has moved since {since}: it swayed "
+        f"{percent(old_rate)} of decisions, and now sways {percent(new_rate)}. {cause}",
         "Check that the change was intended. If it was, accept this finding, or renew the "
         "[reference] if there is one.",
     )

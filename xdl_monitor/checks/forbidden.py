@@ -1,13 +1,12 @@
 """Does the model rely on a feature that policy forbids, or on an identifier or a timestamp?"""
 
-import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from xdl_monitor import spelling
 from xdl_monitor.checks.check import (
     FLIP_RATE,
     ONE_SIDED,
@@ -20,17 +19,17 @@ from xdl_monitor.checks.check import (
 )
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.identifiers import looks_like
-from xdl_monitor.checks.intervals import at_most, share_interval
-from xdl_monitor.config import Section, Settings
-from xdl_monitor.errors import listing, nearest
-from xdl_monitor.results import Column, Floats, Inputs, Measure, TableEvidence
+from xdl_monitor.checks.intervals import at_most, mean_error, normal_interval, share_interval
+from xdl_monitor.checks.policy import forbidden_features, unmatched
+from xdl_monitor.config import Section
+from xdl_monitor.errors import listing
+from xdl_monitor.results import Floats, Measure, TableEvidence
 from xdl_monitor.results.wording import cell, percent
 from xdl_monitor.seeds import stream
 
-# Closer than `race` is to `rate`, which is rightly no input of most models.
-_SLIP = 0.85
 _ROUNDING = 1e-5
 _EXAMPLE_ROWS = 5
+_MOST_NAMED = 5
 _UNASKED_TOLERANCE = 0.01
 
 
@@ -44,15 +43,16 @@ class Forbidden(Check[ForbiddenOptions]):
     glossary: ClassVar = {
         "flip_rate": FLIP_RATE,
         "joint_flip_rate": "The same, when all the forbidden features are replaced together.",
+        "excess_flip_rate": "The share of decisions that change when the matching text is removed, "
+        "less the share that change when as many other words are.",
     }
     alarm_share = 0.05
     Options = ForbiddenOptions
 
     def run(self, context: Context) -> Outcome:
-        names = set(forbidden_features(context.settings, context.space.inputs))
-        forbidden = [feature for feature in context.features if context.name(feature) in names]
-        others = {f: context.name(f) for f in context.features if f not in forbidden}
-        looks = {f: looks_like(name, context.space.inputs[name]) for f, name in others.items()}
+        forbidden = forbidden_features(context.settings, context.space)
+        others = {f: context.space.column(f) for f in context.features if f not in forbidden}
+        looks = {f: looks_like(context.name(f), c) for f, c in others.items() if c is not None}
         suspects = {feature: look for feature, look in looks.items() if look}
         alpha = context.alpha / (len(forbidden) + len(suspects) + 1)
         parts = [self._by_policy(context, forbidden, alpha)]
@@ -61,76 +61,71 @@ class Forbidden(Check[ForbiddenOptions]):
         return combined(parts)
 
     def _by_policy(self, context: Context, features: list[int], alpha: float) -> Outcome:
-        if not context.settings.policy.forbidden:
+        if not features and not context.settings.policy.forbidden:
             return Outcome("skipped", "policy.forbidden names no feature.")
         tolerance, reliance = self.options.tolerance, context.traffic.reliance
         singly = [_flip_rate(context, feature, tolerance, alpha) for feature in features]
-        flags = [_flag(measure) for measure in singly if measure.verdict == "flagged"]
+        flags = [_flag(m, context.called(m.subject)) for m in singly if m.verdict == "flagged"]
         flips = reliance.flips_together(features, stream(context.settings.seed, self.name))
         jointly = []
         if len(features) > 1 and flips.any():
-            interval = share_interval(flips, context.traffic.clusters, alpha)
-            joint = at_most(tolerance, "joint_flip_rate", "model", float(flips.mean()), interval)
+            _, rate, interval = _estimate(context, features, flips, alpha)
+            joint = at_most(tolerance, "joint_flip_rate", "model", rate, interval)
             # It is a finding of its own only where no single feature is.
             if flags:
                 joint = joint.model_copy(update={"verdict": None})
             elif joint.verdict == "flagged":
-                flags.append(_flag(joint, " and ".join(map(context.name, features)) + " together"))
+                every = " and ".join(
+                    context.called(context.name(f)) for f in features[:_MOST_NAMED]
+                )
+                more = " and more" * (len(features) > _MOST_NAMED)
+                flags.append(replace(_flag(joint, f"{every}{more} together"), about="model"))
             jointly = [joint]
         verdicts = [measure.verdict for measure in singly]
-        verdicts += ["inconclusive"] * len(_misspelt(context))
+        verdicts += ["inconclusive"] * any(unmatched(context.settings, context.space).values())
         return Outcome(
             "flagged" if flags else status_of(verdicts),
             _reason(context, singly, jointly),
             singly + jointly,
             flags,
-            [_examples(context, features, flips)] if flags else [],
+            _examples(context, features, flips) if flags else [],
             {"joint_flip_rate": [] if jointly or flips.any() else ["model"]},
         )
-
-
-def forbidden_features(settings: Settings, features: Inputs) -> list[str]:
-    taken = {name for p in settings.policy.forbidden for name in _matching(p, settings, features)}
-    return [name for name in features if name in taken]
-
-
-def _matching(pattern: str, settings: Settings, features: Inputs) -> list[str]:
-    """Features also go by their one-hot columns, last dotted part, or, for `sex_Male`, stem."""
-
-    def is_match(name: str, column: Column) -> bool:
-        aliases = [name, name.rpartition(".")[2], *settings.traffic.one_hot.get(name, ())]
-        if column.is_numeric and len(column.values) <= 2 and set(column.values) <= {0, 1}:
-            aliases += [name[: separator.start()] for separator in re.finditer("[_=]", name)]
-        return any(matches(pattern, alias) for alias in aliases)
-
-    return [name for name, column in features.items() if is_match(name, column)]
-
-
-def _misspelt(context: Context) -> dict[str, str]:
-    """Patterns that match nothing but are close to a feature's name, with that name."""
-    settings, features = context.settings, context.space.inputs
-    absent = (p for p in settings.policy.forbidden if not _matching(p, settings, features))
-    return {pattern: name for pattern in absent if (name := nearest(pattern, features, _SLIP))}
-
-
-def matches(pattern: str, name: str) -> bool:
-    """Only `*` is special: brackets and question marks are common in column names."""
-    expression = ".*".join(map(re.escape, re.split(r"\*+", pattern)))
-    is_match = re.fullmatch(expression, name, re.IGNORECASE | re.DOTALL) is not None
-    return is_match or spelling.column_key(pattern) == spelling.column_key(name)
 
 
 def _flip_rate(context: Context, feature: int, tolerance: float, alpha: float) -> Measure:
     traffic = context.traffic
     flips = traffic.reliance.flips(feature)
     is_ignored = not flips.any() and traffic.reliance.sizes(feature).max() < _ROUNDING
-    interval = (0.0, 0.0) if is_ignored else share_interval(flips, traffic.clusters, alpha)
-    # A feature with one value cannot be varied, so its flip rate of 0 proves nothing.
-    is_untried = len(context.space.inputs[context.name(feature)].values) == 1
-    measure = at_most(tolerance, "flip_rate", context.name(feature), float(flips.mean()), interval)
+    name, rate, interval = _estimate(context, [feature], flips, alpha)
+    measure = at_most(
+        tolerance, name, context.name(feature), rate, (0, 0) if is_ignored else interval
+    )
+    is_untried = _is_constant(context, feature)
     if measure.verdict == "passed" and (is_untried or (traffic.is_one_sided and not is_ignored)):
         return measure.model_copy(update={"verdict": "inconclusive"})
     return measure
+
+
+def _estimate(
+    context: Context, features: Sequence[int], flips: Floats, alpha: float
+) -> tuple[str, float, tuple[float, float]]:
+    """The measure's name, value and interval."""
+    traffic, rng = context.traffic, stream(context.settings.seed, "decoys")
+    by_chance = traffic.reliance.flips_by_chance(features, rng)
+    if by_chance is None:
+        return "flip_rate", float(flips.mean()), share_interval(flips, traffic.clusters, alpha)
+    excess, error = (
+        float((flips - by_chance).mean()),
+        mean_error(flips - by_chance, traffic.clusters),
+    )
+    return "excess_flip_rate", excess, normal_interval(excess, error, alpha)
+
+
+def _is_constant(context: Context, feature: int) -> bool:
+    """A column with one value cannot be varied, so its flip rate of 0 proves nothing."""
+    column = context.space.column(feature)
+    return column is not None and len(column.values) == 1
 
 
 def _unasked(context: Context, feature: int, look: str, alpha: float) -> Outcome:
@@ -152,22 +147,24 @@ def _unasked(context: Context, feature: int, look: str, alpha: float) -> Outcome
     return Outcome("flagged", f"{measure.subject!r} looks like {look}.", [measure], [flag])
 
 
-def _flag(measure: Measure, what: str | None = None) -> Flag:
-    share, what = measure.value or 0, what or measure.subject
+def _flag(measure: Measure, what: str) -> Flag:
+    share = measure.value or 0
+    beyond = " more than other text does" * (measure.name == "excess_flip_rate")
     return Flag(
         measure,
         severity_of(share),
-        f"The model relies on {what}, which policy forbids: other values change "
-        f"{percent(share)} of decisions.",
-        f"Retrain the model without {what}, or record why that is allowed and change "
-        "policy.forbidden.",
+        f"The model relies on {what}, which policy forbids: it sways "
+        f"{percent(share)} of decisions{beyond}.",
+        f"Retrain the model without {what}, or record why that is allowed with `xdl accept`.",
     )
 
 
-def _examples(context: Context, features: list[int], flips: Floats) -> TableEvidence:
+def _examples(context: Context, features: list[int], flips: Floats) -> list[TableEvidence]:
     space, names = context.space, [context.name(feature) for feature in features[:3]]
+    if space.column(features[0]) is None:
+        return []
     rows = np.argsort(-flips, kind="stable")[: min(_EXAMPLE_ROWS, np.count_nonzero(flips))]
-    return TableEvidence(
+    table = TableEvidence(
         title="Decisions that rest on forbidden features",
         columns=("Row", *names, "Decision", "Chance of a change"),
         rows=tuple(
@@ -181,10 +178,11 @@ def _examples(context: Context, features: list[int], flips: Floats) -> TableEvid
         ),
         holds_traffic=True,
     )
+    return [table]
 
 
 def _reason(context: Context, singly: Sequence[Measure], jointly: Sequence[Measure]) -> str:
-    settings, features, sentences = context.settings, context.space.inputs, []
+    absent, sentences = unmatched(context.settings, context.space), []
     for verdict, wording in (
         ("flagged", "The model relies on {}."),
         ("passed", "The model takes {}, but decisions do not depend on it."),
@@ -195,15 +193,21 @@ def _reason(context: Context, singly: Sequence[Measure], jointly: Sequence[Measu
     sentences += [
         f"{m.subject!r} has one value throughout the sample."
         for m in singly
-        if len(features[m.subject].values) == 1
+        if _is_constant(context, context.space.features.index(m.subject))
     ]
     sentences += [f"Together they sway {percent(m.value or 0)} of decisions." for m in jointly]
     if context.traffic.is_one_sided and any(m.verdict == "inconclusive" for m in singly):
         sentences.append(ONE_SIDED)
-    if absent := [p for p in settings.policy.forbidden if not _matching(p, settings, features)]:
-        sentences.append(f"No input of the model matches {listing(absent)}.")
+    if absent:
+        what = (
+            "word of the sample"
+            if context.settings.traffic.kind == "text"
+            else "input of the model"
+        )
+        sentences.append(f"No {what} matches {listing(absent)}.")
     sentences += [
         f"If {pattern!r} means {match!r}, correct policy.forbidden."
-        for pattern, match in _misspelt(context).items()
+        for pattern, match in absent.items()
+        if match
     ]
     return " ".join(sentences)

@@ -48,11 +48,12 @@ class Leak(Check[LeakOptions]):
         "at 1, every row has the same value or none.",
     }
     alarm_share = 0.05
+    kinds = ("table", "text")
     Options = LeakOptions
 
     def run(self, context: Context) -> Outcome:
         parts = [self._give_aways(context)]
-        if context.reference is not None:
+        if context.reference is not None and context.settings.traffic.kind == "table":
             parts.append(_blanked(context, context.reference))
         return combined(parts, all_needed=True)
 
@@ -71,7 +72,9 @@ class Leak(Check[LeakOptions]):
         judge = self._certain_share if has_classes else self._rank_fit
         judged = [judge(cohort, feature, context.alpha / len(features)) for feature in features]
         measures = [measure for measure, _ in judged]
-        flags = [_flag(measure, how) for measure, how in judged if measure.verdict == "flagged"]
+        flags = [
+            _flag(context, measure, how) for measure, how in judged if measure.verdict == "flagged"
+        ]
         names = listing(flag.measure.subject for flag in flags) or "No feature"
         reason = f"{names} gives the outcome away by itself.{unsettled(measures)}"
         exempt = {"certain_share" if has_classes else "rank_fit": context.other_than(features)}
@@ -111,7 +114,11 @@ class Leak(Check[LeakOptions]):
         return measure, f"accounts for {percent(fit)} of the outcome's ranking"
 
 
-def _flag(measure: Measure, how: str) -> Flag:
+def _flag(context: Context, measure: Measure, how: str) -> Flag:
+    if context.settings.traffic.kind == "text":
+        summary = f"{context.called(measure.subject, starts=True)} by itself {how}."
+        advice = "If it tells where the texts came from, and not what they say, retrain without it."
+        return Flag(measure, "warning", f"{summary} It may be an artefact.", advice)
     return Flag(
         measure,
         "warning",  # one table cannot prove a leak
@@ -127,7 +134,9 @@ def _blanked(context: Context, reference: Cohort) -> Outcome:
     measures, flags, exempt = [], [], []
     for feature in context.features:
         name = context.name(feature)
-        now, then = context.space.inputs[name], reference.space.inputs[name]
+        now, then = context.space.column(feature), reference.space.column(feature)
+        if now is None or then is None:
+            continue
         both = Column.joined([now, then])
         commonest = np.bincount(both.codes[: len(now)]).argmax()
         varied, was_varied = np.split(both.codes != commonest, [len(now)])

@@ -1,6 +1,5 @@
 """Which checks an audit runs, and how their outcomes become results and findings."""
 
-from collections.abc import Collection
 from typing import Any
 
 from xdl_monitor.checks.check import Check, Flag, Outcome
@@ -14,6 +13,7 @@ from xdl_monitor.checks.shortcut import Shortcut
 from xdl_monitor.config import Settings, parse_section
 from xdl_monitor.errors import InputError, suggestion
 from xdl_monitor.results import SEVERITIES, CheckResult, Finding, digest
+from xdl_monitor.spaces.space import Space
 
 CHECKS: tuple[type[Check[Any]], ...] = (
     Replay,
@@ -57,14 +57,19 @@ def check_result(check: Check[Any], outcome: Outcome) -> CheckResult:
     )
 
 
-def finding(audit_name: str, check: Check[Any], flag: Flag, features: Collection[str]) -> Finding:
+def finding(audit_name: str, check: Check[Any], flag: Flag, space: Space) -> Finding:
     measure = flag.measure
-    is_whole_model = measure.subject == "model" and "model" not in features
+    if flag.about or measure.subject not in space.features:
+        about, region = flag.about or "feature", None
+    else:
+        feature = space.features.index(measure.subject)
+        about, region = space.about(feature), space.region(feature)
     return Finding(
         id=digest([audit_name, check.name, measure.subject, measure.qualifier])[:12],
         kind=check.name,
         subject=measure.subject,
-        about="model" if is_whole_model else check.about,
+        about=about,
+        region=region,
         qualifier=measure.qualifier,
         severity=flag.severity,
         measure=measure.name,

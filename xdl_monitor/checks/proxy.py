@@ -42,6 +42,7 @@ class Proxy(Check[ProxyOptions]):
         "best and worst, runs through the feature. It is negative if the feature narrows the gap.",
     }
     alarm_share = 0.05
+    kinds = ("table", "text")
     Options = ProxyOptions
 
     def run(self, context: Context) -> Outcome:
@@ -63,7 +64,9 @@ class Proxy(Check[ProxyOptions]):
         # Each group against the rest, or large groups would hide a proxy for a small one.
         members = [groups[known, None] == group for group in range(len(names) == 2, len(names))]
         carries = {}
-        for feature in (feature for feature in features if context.name(feature) != attribute):
+        for feature in (
+            feature for feature in features if context.called(context.name(feature)) != attribute
+        ):
             levels = traffic.space.levels(feature)[known]
             carry, error = max(
                 explained_share(levels, 1.0 * own, traffic.clusters[known]) for own in members
@@ -81,11 +84,13 @@ class Proxy(Check[ProxyOptions]):
                 Measure(name="gap_share", subject=name, qualifier=attribute, value=share)
             )
             flags.append(
-                _flag(carries[feature], traffic.reliance.flip_rate(feature), share, between)
+                _flag(
+                    context, carries[feature], traffic.reliance.flip_rate(feature), share, between
+                )
             )
         found = listing(flag.measure.subject for flag in flags) or "no feature"
         reason = f"{attribute} is carried by {found}.{reason}"
-        if attribute in map(context.name, features):
+        if attribute in context.space.inputs and attribute in map(context.name, features):
             reason += f" The model also relies on {attribute} itself."
         status = status_of([carry.verdict for carry in carries.values()])
         return Outcome(
@@ -126,7 +131,9 @@ def _gap_share(
     return share, f"{names[one]} and {names[other]}"
 
 
-def _flag(carry: Measure, flip_rate: float, share: float | None, between: str) -> Flag:
+def _flag(
+    context: Context, carry: Measure, flip_rate: float, share: float | None, between: str
+) -> Flag:
     if share is None:
         gap = "The groups' scores do not clearly differ."
     elif share <= 0:
@@ -136,8 +143,9 @@ def _flag(carry: Measure, flip_rate: float, share: float | None, between: str) -
     return Flag(
         carry,
         "warning",  # whether a proxy is justified is a person's judgement
-        f"{carry.subject} stands in for {carry.qualifier}: it explains "
-        f"{percent(carry.value or 0)} of the variation in {carry.qualifier}, and sways "
+        f"{context.called(carry.subject, starts=True)} stands in for {carry.qualifier}: it "
+        f"explains {percent(carry.value or 0)} of the variation in {carry.qualifier}, and sways "
         f"{percent(flip_rate)} of decisions. {gap}",
-        f"Decide whether {carry.subject} is justified on its merits. If not, retrain without it.",
+        f"Decide whether {context.called(carry.subject)} is justified on its merits. If not, "
+        "retrain without it.",
     )

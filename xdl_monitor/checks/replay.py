@@ -63,7 +63,7 @@ class Replay(Check[ReplayOptions]):
                 for row in np.flatnonzero(differs)[:_EXAMPLE_ROWS]
             ),
         )
-        flag = Flag(measure, severity_of(rate), summary, advice)
+        flag = Flag(measure, severity_of(rate), summary, advice, "model")
         return Outcome("flagged", reason, [measure], [flag], [examples])
 
 

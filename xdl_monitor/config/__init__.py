@@ -3,6 +3,7 @@
 from xdl_monitor.config.channels import PREFECT_EVENTS, Channel, channels_of
 from xdl_monitor.config.loading import load_settings, parse_section, with_secrets
 from xdl_monitor.config.settings import (
+    VERSION_FIELD,
     AnchorSettings,
     ExplainSettings,
     ModelSettings,
@@ -13,6 +14,7 @@ from xdl_monitor.config.settings import (
 
 __all__ = [
     "PREFECT_EVENTS",
+    "VERSION_FIELD",
     "AnchorSettings",
     "Channel",
     "ExplainSettings",

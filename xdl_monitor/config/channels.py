@@ -25,7 +25,8 @@ def channels_of(settings: Settings) -> list[Channel]:
     channels: dict[str, Channel] = {}
     for key in ("urls", "critical_urls"):
         for index, url in enumerate(getattr(settings.alerts, key)):
-            target = f"url:{hashlib.sha256(without_passwords(url).encode()).hexdigest()[:12]}"
-            channel = Channel(f"alerts.{key}[{index}]", target, url, key == "critical_urls")
-            channels.setdefault(target, channel)
+            twins = sum(without_passwords(other) == without_passwords(url) for other in channels)
+            target = hashlib.sha256(f"{without_passwords(url)} {twins}".encode()).hexdigest()[:12]
+            label, is_for_critical = f"alerts.{key}[{index}]", key == "critical_urls"
+            channels.setdefault(url, Channel(label, f"url:{target}", url, is_for_critical))
     return list(channels.values())

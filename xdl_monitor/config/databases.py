@@ -14,7 +14,8 @@ def database_url(text: str, key: str) -> URL:
         raise InputError(f"{key} is not a valid database URL.") from None
     if url.get_backend_name() not in ("postgresql", "postgres"):
         return url
-    if "@" in (url.host or ""):  # the driver would quote the rest of the password as a host name
+    # The driver would look up, and quote, the rest of the password as a host or a database.
+    if "@" in f"{url.host}{url.database}{list(url.query)}":
         raise InputError(f"{key}: write each @ in the password as %40.")
     options = {"connect_timeout": "20", **url.query}
     return url.set(drivername="postgresql+psycopg").update_query_dict(options)

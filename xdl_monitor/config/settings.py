@@ -1,18 +1,21 @@
 """Every key of the audit file, with its type, range and default."""
 
+import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator
 
 from xdl_monitor.config.values import (
+    ByChannel,
     CodeNames,
     Cron,
     Duration,
     Line,
     Location,
     Names,
+    Pattern,
     TextEncoding,
     TimeFormat,
     TimeZone,
@@ -20,6 +23,10 @@ from xdl_monitor.config.values import (
 )
 from xdl_monitor.errors import InputError
 from xdl_monitor.locations import AnyPath, locate
+
+VERSION_FIELD = "{version}"
+
+_Side = Annotated[int, Field(ge=1, le=4096)]
 
 
 class Section(BaseModel):
@@ -40,10 +47,25 @@ class ModelSettings(Section):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     threads: int = Field(0, ge=0, le=1024)
     batch_size: int = Field(8192, ge=1, le=10_000_000)
+    tokenizer: Location | None = None
+    max_tokens: int | None = Field(None, ge=4)
+    size: tuple[_Side, _Side] | None = None
+    layout: Literal["auto", "NCHW", "NHWC"] = "auto"
+    resize: Literal["stretch", "crop"] = "stretch"
+    interpolation: Literal["nearest", "bilinear", "bicubic", "lanczos"] = "bilinear"
+    mean: ByChannel | None = None
+    std: ByChannel | None = None
+
+    @field_validator("std")
+    @classmethod
+    def _positive(cls, std: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if std and min(std) <= 0:
+            raise ValueError("must be greater than 0")
+        return std
 
 
 class TrafficSettings(Section):
-    kind: Literal["table"] = "table"
+    kind: Literal["table", "text", "image"] = "table"
     source: Location | None = None
     features: Names | None = Field(None, min_length=1)
     id: str | None = None
@@ -84,6 +106,7 @@ class ReferenceSettings(Section):
 
 class PolicySettings(Section):
     forbidden: Names = ()
+    forbidden_patterns: tuple[Pattern, ...] = ()
     protected: Names = ()
     false_alarm_rate: float = Field(0.05, gt=0, le=0.5)
 
@@ -95,6 +118,7 @@ class ExplainSettings(Section):
     picks: int = Field(10, ge=0)
     samples: int = Field(30_000, ge=100, le=1_000_000)
     kernel_width: float | None = Field(None, ge=0.05)
+    hide_with: Literal["nothing", "placeholder"] = "nothing"
 
 
 class AnchorSettings(Section):
@@ -106,6 +130,13 @@ class AnchorSettings(Section):
     rule_book: int = Field(10, ge=0)
     band: float | None = Field(None, gt=0)
     budget: int = Field(10_000_000, ge=1)
+    replace_with: Literal["placeholder", "similar"] = "placeholder"
+    placeholder: str = "UNK"
+
+
+class BudgetSettings(Section):
+    time: Duration = timedelta(minutes=10)
+    queries: int | None = Field(None, ge=1)
 
 
 class CheckSettings(Section):
@@ -161,6 +192,7 @@ class Settings(Section):
     policy: PolicySettings = PolicySettings()
     explain: ExplainSettings = ExplainSettings()
     anchors: AnchorSettings = AnchorSettings()
+    budget: BudgetSettings = BudgetSettings()
     checks: CheckSettings = CheckSettings()
     store: StoreSettings = StoreSettings()
     dashboard: DashboardSettings = DashboardSettings()
@@ -190,6 +222,18 @@ class Settings(Section):
     def resolve(self, location: str) -> AnyPath:
         return locate(location, self.folder).resolve()
 
+    def versioned(self, location: str) -> str:
+        """The location with the model's version filled in."""
+        name = self.model.version
+        if VERSION_FIELD not in location:
+            return location
+        if name is None:
+            raise InputError(f"{location} needs a version. Set traffic.version, or model.version.")
+        # A cell of the log must not lead outside the folder of models.
+        if re.search(r"[/\\\x00-\x1f]|\.\.|^[.~]$", name):
+            raise InputError(f"The version {name!r:.60} cannot be part of a file's name.")
+        return location.replace(VERSION_FIELD, name)
+
     def resolve_sqlite(self, location: str, key: str) -> Path:
         path = self.resolve(location)
         if not isinstance(path, Path):
@@ -204,7 +248,7 @@ class Settings(Section):
         return self.model_dump(
             mode="json",
             exclude={
-                "model": {"path", "device", "threads", "batch_size"},
+                "model": {"path", "tokenizer", "device", "threads", "batch_size"},
                 "traffic": {"source"},
                 "labels": {"source"},
                 "reference": {"source"},

@@ -76,6 +76,20 @@ def _time_zone(name: str) -> str:
     return name
 
 
+def _pattern(text: str) -> str:
+    import regex  # few audits need it
+
+    try:
+        regex.compile(text)
+    except regex.error as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
+    return text
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, int | float) else value
+
+
 def _numbered(names: object) -> object:
     return dict(enumerate(names)) if isinstance(names, list | tuple) else names
 
@@ -90,6 +104,8 @@ Line = Annotated[str, AfterValidator(_printable)]
 Location = Annotated[Line, BeforeValidator(_path_as_text)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_booleans_as_text), AfterValidator(_distinct)]
 Url = Annotated[Line, AfterValidator(_url)]
+Pattern = Annotated[str, AfterValidator(_pattern)]
+ByChannel = Annotated[tuple[float, ...], BeforeValidator(_listed)]
 Cron = Annotated[str, AfterValidator(five_fields)]
 TextEncoding = Annotated[str, AfterValidator(_text_encoding)]
 TimeFormat = Annotated[Line, AfterValidator(_time_format)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from xdl_monitor.config import ExplainSettings
 from xdl_monitor.explainers.lasso import first_on_lasso_path, solve_on
-from xdl_monitor.results import Explanation, Floats, Ints, Mask, Weight
+from xdl_monitor.results import Explanation, Floats, Ints, Mask
 from xdl_monitor.spaces.space import Neighbourhood, Space
 
 # The lime package's default: the root of a kernel whose width is 0.75 times the root of the parts.
@@ -23,10 +23,14 @@ _USELESS_FIT = 0.1
 
 @dataclass(frozen=True)
 class LocalModel:
-    """A row's explanation, and its parts from the most to the least influential."""
+    """A row's explanation, with its `weights` by part.
+
+    `effects` are the weights of a fit to many more parts, the largest in size first.
+    """
 
     explanation: Explanation
-    ranked_parts: tuple[int, ...]
+    weights: dict[int, float]
+    effects: dict[int, float]
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,6 @@ class _Moments:
     """All that a weighted regression needs of a neighbourhood, about the weighted means."""
 
     parts: Ints
-    features: Ints
     gram: Floats
     covariance: Floats
     variance: float
@@ -56,9 +59,11 @@ def explain_rows(
         _moments(neighbourhood, column, settings)
         for neighbourhood, column in zip(neighbourhoods, columns, strict=True)
     ]
-    gram = np.stack([m.gram for m in moments])
-    gram += _RIDGE * np.eye(gram.shape[1])
-    covariance = np.stack([m.covariance for m in moments])
+    # Rows with fewer parts are padded with parts that do nothing.
+    size = max(1, *(len(m.parts) for m in moments))
+    gram = np.stack([np.pad(m.gram, (0, size - len(m.parts))) for m in moments])
+    gram += _RIDGE * np.eye(size)
+    covariance = np.stack([np.pad(m.covariance, (0, size - len(m.parts))) for m in moments])
     weights = solve_on(gram, covariance, first_on_lasso_path(gram, covariance, settings.features))
     return [
         _local_model(
@@ -84,7 +89,9 @@ def reliability_warnings(explanations: Sequence[Explanation]) -> list[str]:
 def _moments(neighbourhood: Neighbourhood, column: int, settings: ExplainSettings) -> _Moments:
     kept, scores = neighbourhood.kept, neighbourhood.scores[:, column]
     squared_width = (
-        settings.kernel_width**2 if settings.kernel_width else _SQUARED_WIDTH_PER_PART * len(kept)
+        settings.kernel_width**2
+        if settings.kernel_width
+        else _SQUARED_WIDTH_PER_PART * max(1, len(kept))
     )
     kept_parts = kept.sum(axis=0, dtype=np.int32)
     # Relative to the nearest perturbation, so that a narrow kernel does not underflow.
@@ -94,13 +101,12 @@ def _moments(neighbourhood: Neighbourhood, column: int, settings: ExplainSetting
     centred = scores - mean_score
     if np.ptp(scores) <= _NOISE * abs(mean_score):
         centred = np.zeros_like(scores)
-    parts = _screen(kept, kernel * centred, max(_PARTS_FITTED, 2 * settings.features))
+    parts = _screen(kept, kernel, centred, max(_PARTS_FITTED, 2 * settings.features))
     root = np.sqrt(kernel)
     design = (kept if len(parts) == len(kept) else kept[parts]) * root
     mean_kept = design @ root / total
     return _Moments(
         parts=parts,
-        features=neighbourhood.features[parts],
         gram=design @ design.T - total * np.outer(mean_kept, mean_kept),
         covariance=design @ (root * centred),
         variance=float(kernel @ centred**2),
@@ -110,20 +116,27 @@ def _moments(neighbourhood: Neighbourhood, column: int, settings: ExplainSetting
     )
 
 
-def _screen(kept: Mask, weighted_scores: Floats, most: int) -> Ints:
+def _screen(kept: Mask, kernel: Floats, centred: Floats, most: int) -> Ints:
     """The parts that covary most with the score, which are the first that a lasso takes."""
     if len(kept) <= most:
         return np.arange(len(kept))
-    covariance = kept.astype(np.float32) @ weighted_scores.astype(np.float32)
+    # What merely follows the number of parts kept would make every part look influential.
+    counts = kept.sum(axis=0, dtype=np.int32) - kernel @ kept.sum(axis=0) / kernel.sum()
+    slope = kernel @ (counts * centred) / (kernel @ counts**2 or 1)
+    covariance = kept.astype(np.float32) @ (kernel * (centred - slope * counts)).astype(np.float32)
     return np.sort(np.argsort(-np.abs(covariance), kind="stable")[:most])
 
 
 def _local_model(
     space: Space, row: int, row_id: str, score: float, moments: _Moments, weights: Floats
 ) -> LocalModel:
+    weights = weights[: len(moments.parts)]
     residual = moments.variance - weights @ (2 * moments.covariance - moments.gram @ weights)
     at_row = moments.mean_score + weights @ (1 - moments.mean_kept)
     largest_first = np.argsort(-np.abs(weights), kind="stable")[: np.count_nonzero(weights)]
+    by_part = dict(
+        zip(moments.parts[largest_first].tolist(), weights[largest_first].tolist(), strict=True)
+    )
     explanation = Explanation(
         row=row_id,
         prediction=space.model.task.prediction(space.answers[row]),
@@ -131,15 +144,9 @@ def _local_model(
         fit=float(np.clip(1 - residual / moments.variance, 0, 1)) if moments.variance else 1.0,
         local_error=at_row - score,
         effective_samples=moments.effective_samples,
-        weights=tuple(
-            Weight(
-                feature=space.features[moments.features[index]],
-                condition=space.describe(row, int(moments.parts[index])),
-                weight=weights[index],
-            )
-            for index in largest_first
-        ),
+        weights=tuple(space.weight(row, part, weight) for part, weight in by_part.items()),
     )
-    effects = np.abs(moments.covariance) / (np.diag(moments.gram) + _RIDGE)
-    ranked = moments.parts[np.argsort(-effects, kind="stable")]
-    return LocalModel(explanation, tuple(ranked.tolist()))
+    effects = np.linalg.solve(moments.gram + _RIDGE * np.eye(len(weights)), moments.covariance)
+    ranked = np.argsort(-np.abs(effects), kind="stable")
+    pairs = zip(moments.parts[ranked].tolist(), effects[ranked].tolist(), strict=True)
+    return LocalModel(explanation, by_part, dict(pairs))

@@ -1,4 +1,4 @@
-"""Keeps the work on very wide inputs within minutes, and says what that cost."""
+"""Keeps the work on very wide tables within minutes, and says what that cost."""
 
 from xdl_monitor.config import Settings
 from xdl_monitor.spaces.space import Space
@@ -6,16 +6,6 @@ from xdl_monitor.spaces.space import Space
 # Each of LIME's samples is also compared with every explained row, so it gets fewer.
 _LIME_SHARE = 1 / 200
 _FEWEST_SAMPLES = 1000
-_QUERIES_A_FEATURE = 12
-_FEWEST_FEATURES = 10
-# A call of the model on few rows costs about as much as one on this many.
-_OVERHEAD_ROWS = 3000
-
-
-def affordable_features(space: Space) -> int:
-    """For how many features reliance can be measured."""
-    queries = _QUERIES_A_FEATURE * max(len(space.answers), _OVERHEAD_ROWS)
-    return max(_FEWEST_FEATURES, space.query_limit // queries)
 
 
 def within_limits(settings: Settings, space: Space) -> tuple[Settings, list[str]]:
@@ -28,8 +18,7 @@ def within_limits(settings: Settings, space: Space) -> tuple[Settings, list[str]
     # A row for which this budget runs out says so itself.
     if space.query_limit < anchors.budget and "budget" not in anchors.model_fields_set:
         anchors = anchors.model_copy(update={"budget": space.query_limit})
-    if affordable_features(space) < len(space.features):
-        most = affordable_features(space)
+    if (most := len(space.shortlist([]))) < len(space.features):
         cuts.append(f"the checks test only the forbidden features and the {most:,} most important")
     warning = f"To limit the time for {len(space.features):,} features, {', and '.join(cuts)}."
     limited = settings.model_copy(update={"explain": explain, "anchors": anchors})

@@ -1,11 +1,11 @@
 """The submodular pick of SP-LIME: a few explanations that together show the most."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from xdl_monitor.results import Explanation, Floats, Importance, Mask
+from xdl_monitor.results import Explanation, Floats, Importance, Mask, Weight
 
 # Conditions only break ties between rows that cover the same features.
 _CONDITION_WORTH = 1e-6
@@ -31,10 +31,10 @@ def greedy_cover(covers: Mask, worth: Floats, budget: int) -> list[int]:
 def global_importance(
     explanations: Sequence[Explanation], features: Sequence[str]
 ) -> tuple[Importance, ...]:
-    """Every feature's importance, highest first."""
+    """The importance of these features, and of any other that has some, highest first."""
     if not explanations:
         return ()
-    importance = dict.fromkeys(features, 0.0) | _root_mean_weight(explanations, "feature")
+    importance = dict.fromkeys(features, 0.0) | _root_mean_weight(explanations, _features)
     ranked = sorted(importance, key=lambda feature: -importance[feature])
     return tuple(Importance(feature=feature, importance=importance[feature]) for feature in ranked)
 
@@ -45,21 +45,29 @@ def pick_explanations(explanations: Sequence[Explanation], budget: int) -> tuple
     A table's few features are covered after a pick or two. From there on, the picks are those that
     add the most important conditions not yet shown.
     """
-    features = _root_mean_weight(explanations, "feature")
-    conditions = _root_mean_weight(explanations, "condition")
+    features = _root_mean_weight(explanations, _features)
+    conditions = _root_mean_weight(explanations, lambda weight: [weight.condition])
     feature_at = {name: index for index, name in enumerate(features)}
     condition_at = {name: len(features) + index for index, name in enumerate(conditions)}
     covers = np.zeros((len(explanations), len(features) + len(conditions)), bool)
     for index, explanation in enumerate(explanations):
         for weight in explanation.weights:
-            covers[index, [feature_at[weight.feature], condition_at[weight.condition]]] = True
+            covers[index, [feature_at[name] for name in weight.features]] = True
+            covers[index, condition_at[weight.condition]] = True
     worth = [*features.values(), *(_CONDITION_WORTH * value for value in conditions.values())]
     return tuple(explanations[index].row for index in greedy_cover(covers, np.array(worth), budget))
 
 
-def _root_mean_weight(explanations: Sequence[Explanation], by: str) -> dict[str, float]:
+def _features(weight: Weight) -> Sequence[str]:
+    return weight.features
+
+
+def _root_mean_weight(
+    explanations: Sequence[Explanation], names: Callable[[Weight], Sequence[str]]
+) -> dict[str, float]:
     totals: defaultdict[str, float] = defaultdict(float)
     for explanation in explanations:
         for weight in explanation.weights:
-            totals[getattr(weight, by)] += abs(weight.weight)
+            for name in names(weight):
+                totals[name] += abs(weight.weight)
     return {name: (total / len(explanations)) ** 0.5 for name, total in sorted(totals.items())}

@@ -38,6 +38,10 @@ class Reliance:
         """The size of each row's push."""
         return np.asarray(np.linalg.norm(self.push(feature), axis=1))
 
+    def known_sizes(self, feature: int) -> Floats:
+        """The same, or zeros if it would take queries."""
+        return self.sizes(feature) if feature in self._measured else np.zeros(len(self.margins))
+
     def strength(self, feature: int) -> float:
         """The mean size of the push, in standard deviations of the margins."""
         spread = float(np.sqrt(self.margins.var(axis=0).sum()))
@@ -50,6 +54,11 @@ class Reliance:
         return self._averaged(self._space.replacements_together(features, rng) if features else ())[
             1
         ]
+
+    def flips_by_chance(self, features: Sequence[int], rng: np.random.Generator) -> Floats | None:
+        """The same if as much else were taken away, where the features' sheer size matters."""
+        decoys = list(self._space.decoys(features, rng))
+        return self._averaged(decoys)[1] if decoys else None
 
     def _of(self, feature: int) -> tuple[Floats, Floats]:
         if feature not in self._measured:

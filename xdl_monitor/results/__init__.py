@@ -1,6 +1,7 @@
 """The records that everything else passes around."""
 
 from xdl_monitor.results.audit import (
+    OTHER_VERSIONS,
     AuditResult,
     Cost,
     Failure,
@@ -13,14 +14,22 @@ from xdl_monitor.results.checks import (
     SEVERITIES,
     About,
     CheckResult,
-    Evidence,
     Finding,
     Measure,
+    Region,
     Severity,
-    TableEvidence,
     Verdict,
-    WithheldEvidence,
     is_worse,
+)
+from xdl_monitor.results.evidence import (
+    Evidence,
+    Passage,
+    Picture,
+    PictureEvidence,
+    Stretch,
+    TableEvidence,
+    TextEvidence,
+    WithheldEvidence,
 )
 from xdl_monitor.results.explanations import (
     Anchor,
@@ -46,6 +55,7 @@ from xdl_monitor.results.sample import (
     Inputs,
     Ints,
     Mask,
+    Pixels,
     Sample,
     Unusable,
 )
@@ -59,6 +69,7 @@ from xdl_monitor.results.tracking import (
 )
 
 __all__ = [
+    "OTHER_VERSIONS",
     "SEVERITIES",
     "About",
     "Acceptance",
@@ -88,7 +99,12 @@ __all__ = [
     "Mask",
     "Measure",
     "ModelInfo",
+    "Passage",
+    "Picture",
+    "PictureEvidence",
+    "Pixels",
     "Record",
+    "Region",
     "Rejection",
     "RelianceGap",
     "RowAccount",
@@ -96,7 +112,9 @@ __all__ = [
     "RuleBook",
     "Sample",
     "Severity",
+    "Stretch",
     "TableEvidence",
+    "TextEvidence",
     "TrackedFinding",
     "Unusable",
     "Verdict",

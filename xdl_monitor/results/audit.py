@@ -1,6 +1,6 @@
 """The result of one audit."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from itertools import islice
 from typing import Any, ClassVar, Literal, Self
@@ -9,8 +9,12 @@ from pydantic import Field
 
 from xdl_monitor.results import wording
 from xdl_monitor.results.checks import CheckResult, Finding
+from xdl_monitor.results.evidence import Evidence
 from xdl_monitor.results.explanations import Anchor, Explanation, Importance, RuleBook
 from xdl_monitor.results.record import Record
+
+OTHER_VERSIONS = "versions"
+"""The step that fails if another version in service cannot be audited."""
 
 
 class Window(Record):
@@ -35,6 +39,7 @@ class ModelInfo(Record):
     """
 
     sha256: str | None = None
+    tokenizer_sha256: str | None = None
     version: str | None = None
     is_retired: bool = False
     device: Literal["cpu", "cuda"] | None = None
@@ -92,7 +97,9 @@ class AuditResult(Record):
     """Everything that one audit found; `docs/results.md` describes each field.
 
     `id` depends on the model, the sampled rows and the settings, so a repeat has the same one.
-    `baseline` is the id of the earlier audit that drift was measured against, if one was.
+    `baseline` is the id of the earlier audit that drift was measured against, if one was. Of texts
+    and images, `shown_rows` has the picked rows, and `shown_features` the features that matter
+    most.
     """
 
     format: Literal[1] = 1
@@ -111,6 +118,8 @@ class AuditResult(Record):
     picks: tuple[str, ...] = ()
     anchors: tuple[Anchor, ...] = ()
     rule_book: RuleBook = RuleBook()
+    shown_rows: dict[str, Evidence] = Field(default_factory=dict)
+    shown_features: dict[str, Evidence] = Field(default_factory=dict)
     checks: tuple[CheckResult, ...] = ()
     findings: tuple[Finding, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -124,6 +133,17 @@ class AuditResult(Record):
         for finding in self.findings:
             grouped.setdefault(finding.subject, []).append(finding)
         return grouped
+
+    def with_evidence(self, change: Callable[[Evidence], Evidence]) -> Self:
+        """This result with each of its blocks changed."""
+        checks = (
+            c.model_copy(update={"evidence": tuple(map(change, c.evidence))}) for c in self.checks
+        )
+        shown = {
+            name: {key: change(block) for key, block in getattr(self, name).items()}
+            for name in ("shown_rows", "shown_features")
+        }
+        return self.model_copy(update={"checks": tuple(checks), **shown})
 
     def picked_explanations(self) -> list[Explanation]:
         by_row = {explanation.row: explanation for explanation in self.explanations}

@@ -1,14 +1,18 @@
-"""Measures, evidence and findings: all that the store and the views know about a check."""
+"""Measures and findings: all that the store and the views know about a check."""
 
-from typing import Annotated, Literal, get_args
+from typing import Literal, get_args
 
 from pydantic import Field
 
+from xdl_monitor.results.evidence import Evidence
 from xdl_monitor.results.record import Record
 
 Verdict = Literal["passed", "flagged", "inconclusive"]
 Severity = Literal["info", "warning", "critical"]
-About = Literal["feature", "attribute", "model"]
+About = Literal["feature", "word", "pattern", "region", "appearance", "attribute", "model"]
+Region = tuple[float, float, float, float]
+"""Top, left, bottom and right, as fractions of an image."""
+
 Interval = tuple[float | None, float | None]
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
@@ -28,28 +32,6 @@ class Measure(Record):
     interval: Interval | None = None
     threshold: float | None = None
     verdict: Verdict | None = None
-
-
-class TableEvidence(Record):
-    """A small table. One that `holds_traffic` is stored apart, so that it can be erased."""
-
-    kind: Literal["table"] = "table"
-    title: str
-    note: str = ""
-    columns: tuple[str, ...]
-    rows: tuple[tuple[str, ...], ...]
-    holds_traffic: bool = False
-
-
-class WithheldEvidence(Record):
-    """Stands for a block that holds traffic and is kept elsewhere, under its hash."""
-
-    kind: Literal["withheld"] = "withheld"
-    title: str
-    sha256: str
-
-
-Evidence = Annotated[TableEvidence | WithheldEvidence, Field(discriminator="kind")]
 
 
 class CheckResult(Record):
@@ -77,6 +59,7 @@ class Finding(Record):
     subject: str
     about: About = "feature"
     qualifier: str | None
+    region: Region | None = None
     severity: Severity
     measure: str
     estimate: float | None

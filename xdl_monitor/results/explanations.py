@@ -10,10 +10,13 @@ POOR_FIT = 0.3
 
 
 class Condition(Record):
-    """A test of one feature, in the traffic's own terms. A missing value meets only `missing`."""
+    """A test of one feature, in the traffic's own terms. A missing value meets only `missing`.
+
+    A text `contains` a word. An image `keeps` the superpixel of that number, in that region.
+    """
 
     feature: str
-    op: Literal["==", "in", "<=", ">", "missing"]
+    op: Literal["==", "in", "<=", ">", "missing", "contains", "keeps"]
     value: int | float | str | tuple[str, ...] | None = None
 
     def __str__(self) -> str:
@@ -26,6 +29,13 @@ class Condition(Record):
     @staticmethod
     def phrases(conditions: Sequence["Condition"]) -> list[str]:
         """The conditions in words, with a feature's two limits joined as `1 < x <= 2`."""
+        if conditions and conditions[0].op == "contains":
+            return [f"the text contains {wording.series(f'“{c.value}”' for c in conditions)}"]
+        if conditions and conditions[0].op == "keeps":
+            places = list(dict.fromkeys(condition.feature for condition in conditions))
+            patches = f"{len(conditions)} of its patches"
+            where = f", in the {wording.series(places)}" if len(places) <= 2 else ""
+            return [f"the image keeps {patches}{where}"]
         by_feature: dict[str, str] = {}
         for condition in sorted(conditions, key=lambda condition: condition.op == ">"):
             upper = by_feature.get(condition.feature)
@@ -36,11 +46,19 @@ class Condition(Record):
 
 
 class Weight(Record):
-    """How much the predicted class's probability rises when `condition` holds, near this row."""
+    """How much the predicted class's probability rises when `condition` holds, near this row.
+
+    A patch of an image stands for two features: its region, and its `appearance`.
+    """
 
     feature: str
+    appearance: str | None = None
     condition: str
     weight: float
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return (self.feature, self.appearance) if self.appearance else (self.feature,)
 
 
 class Explanation(Record):

@@ -18,6 +18,8 @@ _ROWS_FINGERPRINTED = 32
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+Pixels = NDArray[np.uint8]
+"""An image by row, column and channel, or several such."""
 
 ColumnKind = Literal["number", "text", "any"]
 """What a model takes in a column. With `any`, the traffic's own type decides."""
@@ -29,7 +31,7 @@ class Column:
 
     Perturbing rows only shuffles `codes`, so every perturbed value is one seen in the traffic, and
     a model converts each distinct value once. `values` holds floats or strings in rising order,
-    with the missing value (NaN or None) last.
+    with the missing value (NaN or None) last. A column of images holds each row's pixels.
     """
 
     values: NDArray[Any]
@@ -37,7 +39,9 @@ class Column:
 
     @classmethod
     def of(cls, cells: NDArray[Any]) -> Self:
-        """Encode a float array, or an object array of strings and None."""
+        """Encode a float array, an object array of strings and None, or images."""
+        if cells.ndim > 1:
+            return cls(cells, np.arange(len(cells)))
         if cells.dtype != object:
             values, codes = np.unique(cells + 0.0, return_inverse=True)  # -0.0 becomes 0.0
             return cls(values, codes.astype(np.int32))
@@ -68,6 +72,13 @@ class Column:
 
     def cells(self) -> NDArray[Any]:
         return self.values[self.codes]
+
+    def content(self) -> bytes:
+        """Equal for equal columns."""
+        values = (
+            self.values.tobytes() if self.values.ndim > 1 else repr(self.values.tolist()).encode()
+        )
+        return values + self.codes.astype("<i4").tobytes()
 
     def counts(self) -> Ints:
         """How many rows hold each of `values`."""
@@ -148,6 +159,12 @@ class Sample:
         )
         return replace(self.take(np.flatnonzero(usable)), rows=rows_left)
 
+    def first(self, count: int) -> "Sample":
+        if count >= len(self):
+            return self
+        rows = self.rows.model_copy(update={"sampled": count})
+        return replace(self.take(np.arange(count)), rows=rows)
+
     def take(self, rows: Ints) -> "Sample":
         def taken(column: Column) -> Column:
             return Column.of(column.cells()[rows])
@@ -165,7 +182,8 @@ class Sample:
     def fingerprint(self) -> str:
         """Too short a hash of each of the first rows to reveal it, with spaces between them."""
         first = slice(_ROWS_FINGERPRINTED)
-        columns = [column.take(first).cells().tolist() for column in self.features.values()]
+        cells = (column.take(first).cells() for column in self.features.values())
+        columns = [own.tolist() if own.ndim == 1 else map(np.ndarray.tobytes, own) for own in cells]
         rows = zip(self.ids[first], *columns, strict=True)
         return " ".join(hashlib.sha256(repr(row).encode()).hexdigest()[:4] for row in rows)
 
@@ -175,6 +193,5 @@ class Sample:
         optional = self.labels, self.served, self.groups
         for column in (*self.features.values(), *self.protected.values(), *optional):
             if column is not None:
-                hasher.update(repr(column.values.tolist()).encode())
-                hasher.update(column.codes.astype("<i4").tobytes())
+                hasher.update(column.content())
         return hasher.hexdigest()

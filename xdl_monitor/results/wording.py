@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 
 
 def number(value: float, digits: int = 7) -> str:
@@ -33,6 +34,19 @@ def cell(value: object) -> str:
 def count(amount: int, noun: str) -> str:
     """An amount with its noun, such as "1 row" or "5,000 rows"."""
     return f"{amount:,} {noun}" + ("" if amount == 1 else "s")
+
+
+def series(phrases: Iterable[str]) -> str:
+    """Such as "a, b and c"."""
+    *rest, last = phrases
+    return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def called(subject: str, about: str, *, starts: bool = False) -> str:
+    """A subject as a sentence names it, or `starts` with it. A column goes by its bare name."""
+    forms = {"word": "the word “{}”", "pattern": "text that matches {}", "model": "the {}"}
+    form = (forms | dict.fromkeys(("region", "appearance"), "the {}")).get(about, "{}")
+    return (form.capitalize() if starts else form).format(subject)
 
 
 def printable(text: str) -> str:

@@ -14,7 +14,15 @@ def bind(
     slots: Sequence[InputSlot], settings: Settings, columns: Sequence[str]
 ) -> dict[str, InputSlot]:
     """Which of the log's `columns` to feed, in input order, and the slot that each one fills."""
-    listed = settings.traffic.features
+    listed, kind = settings.traffic.features, settings.traffic.kind
+    if kind != "table":
+        usual = "text" if kind == "text" else "path"
+        listed = listed or tuple(column for column in columns if folded(column) == usual)
+        if len(listed) != 1:
+            what = "texts" if kind == "text" else "images' paths"
+            raise InputError(
+                f"traffic.features must name the one column of {what}. There is {listing(columns)}."
+            )
     if len(listed or slots) > MOST_INPUTS:
         raise InputError(f"The model has more inputs than the limit of {MOST_INPUTS:,}.")
     if all(slot.name for slot in slots):

@@ -1,4 +1,4 @@
-"""A Python function of a data frame, such as `pipeline.predict_proba`, as a backend."""
+"""A Python function, such as `pipeline.predict_proba`, as a backend."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
@@ -12,17 +12,20 @@ from numpy.typing import ArrayLike, NDArray
 from xdl_monitor.errors import InputError
 from xdl_monitor.results import Column, Inputs
 from xdl_monitor.serving.graph import label_text
-from xdl_monitor.serving.model import InputSlot
+from xdl_monitor.serving.model import ImageShape, InputSlot, batches
 from xdl_monitor.serving.outputs import RawOutput
 
-ModelFunction = Callable[[pd.DataFrame], ArrayLike]
+ModelFunction = Callable[[Any], ArrayLike]
+
+_MEDIA_A_CALL = 128
 
 
 class FunctionBackend:
     """The engine knows only numbers and text. The function gets the user's own values back."""
 
     categories = ()
-    sha256 = None
+    sha256 = tokenizer_sha256 = None
+    image_shape = ImageShape()
     device: Literal["cpu"] = "cpu"
     warnings = ()
 
@@ -56,6 +59,9 @@ class FunctionBackend:
                     frame.isetitem(position, self._as_text(name, series))
         return frame
 
+    def remarks(self, inputs: Inputs) -> tuple[str, ...]:
+        return ()
+
     def run(self, inputs: Inputs) -> NDArray[Any]:
         frame = pd.DataFrame({name: self._series(name, column) for name, column in inputs.items()})
         return np.asarray(self._function(frame), np.float64).reshape(len(frame), -1)
@@ -84,3 +90,19 @@ class FunctionBackend:
         if name in self._originals:
             values = np.fromiter(map(self._originals[name].get, values), object, len(values))
         return pd.Series(pd.Series(values, dtype=dtype).array.take(column.codes), dtype=dtype)
+
+
+class MediaFunction(FunctionBackend):
+    """A function of a list of texts, or of images as bytes by row, column and channel."""
+
+    def __init__(self, function: ModelFunction) -> None:
+        super().__init__(function, None)
+        self.slots = (InputSlot(None, "text"),)
+
+    def run(self, inputs: Inputs) -> NDArray[Any]:
+        outputs = []
+        for batch in batches(inputs, _MEDIA_A_CALL):
+            (cells,) = (column.cells() for column in batch.values())
+            output = self._function(cells if cells.ndim > 1 else cells.tolist())
+            outputs.append(np.asarray(output, np.float64).reshape(len(cells), -1))
+        return np.concatenate(outputs)

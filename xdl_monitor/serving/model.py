@@ -13,7 +13,7 @@ from xdl_monitor.results import ColumnKind, Floats, Inputs, ModelInfo
 from xdl_monitor.serving.outputs import OutputReading, RawOutput
 
 MOST_INPUTS = 25_000
-_PERTURBED = "the model failed on a row that mixes values from different rows"
+_PERTURBED = "the model failed on a perturbed row"
 
 
 class ModelError(Exception):
@@ -35,6 +35,16 @@ class InputSlot:
     is_read: bool = True
 
 
+@dataclass(frozen=True)
+class ImageShape:
+    """What a model insists on, if anything. One with a flat input takes so many `values`."""
+
+    height: int | None = None
+    width: int | None = None
+    channels: int | None = None
+    values: int | None = None
+
+
 class Backend(Protocol):
     """Something that computes a model's raw output: an ONNX session or a Python function."""
 
@@ -50,10 +60,19 @@ class Backend(Protocol):
     def sha256(self) -> str | None: ...
 
     @property
+    def tokenizer_sha256(self) -> str | None: ...
+
+    @property
+    def image_shape(self) -> ImageShape: ...
+
+    @property
     def device(self) -> Literal["cpu", "cuda"]: ...
 
     @property
     def warnings(self) -> tuple[str, ...]: ...
+
+    def remarks(self, inputs: Inputs) -> tuple[str, ...]:
+        """What the user should know about how the model gets these rows."""
 
     def run(self, inputs: Inputs) -> NDArray[Any]:
         """One batch's output, with a row for each input."""
@@ -105,6 +124,7 @@ class Model:
     def info(self, features: tuple[str, ...]) -> ModelInfo:
         return ModelInfo(
             sha256=self.backend.sha256,
+            tokenizer_sha256=self.backend.tokenizer_sha256,
             device=self.backend.device,
             output=self.reading.kind,
             classes=self.reading.classes,

@@ -3,7 +3,6 @@
 import logging
 import re
 import threading
-from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -11,13 +10,13 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from xdl_monitor.config import ModelSettings
+from xdl_monitor.config import ModelSettings, Settings
 from xdl_monitor.errors import InputError, first_line, listing, suggestion
 from xdl_monitor.locations import AnyPath, locate
 from xdl_monitor.results import Inputs
-from xdl_monitor.serving.feeds import GraphInput, feeds
+from xdl_monitor.serving.feeds import feeder_for
+from xdl_monitor.serving.feeds.feeder import Tensors, sizes_of
 from xdl_monitor.serving.graph import Graph, label_text, load_graph
-from xdl_monitor.serving.model import InputSlot
 from xdl_monitor.serving.outputs import RawOutput
 from xdl_monitor.serving.session import Session, start_session
 
@@ -34,30 +33,38 @@ _loading = threading.Lock()
 class OnnxBackend:
     """A pickled one leaves its session behind. Each worker loads the file once, on first use."""
 
-    def __init__(self, path: AnyPath, settings: ModelSettings) -> None:
-        self._location, self._settings = str(path), settings
+    def __init__(self, path: AnyPath, settings: Settings) -> None:
+        self._location, self._settings = str(path), settings.model
         try:
             self._load(load_graph(path), settings)
         except (ValueError, TypeError, LookupError) as error:  # such as a name that is not text
             raise InputError(f"{path} is damaged: {first_line(error)}") from None
 
-    def _load(self, graph: Graph, settings: ModelSettings) -> None:
-        session = start_session(graph, settings)
+    def _load(self, graph: Graph, settings: Settings) -> None:
+        session = start_session(graph, settings.model)
         self.sha256 = graph.sha256
         self.device = session.device
         self.warnings = session.warnings
         self.categories = graph.categories()
         self._runtime = session.runtime
-        self._read = {name for node in graph.proto.graph.node for name in node.input}
-        self._inputs = [GraphInput.of(argument) for argument in self._runtime.get_inputs()]
+        arguments = self._runtime.get_inputs()
+        self._feeder = feeder = feeder_for(graph, arguments, settings)
+        self.slots, self.image_shape = feeder.slots, feeder.image_shape
+        self.tokenizer_sha256 = feeder.tokenizer_sha256
         outputs = self._runtime.get_outputs()
-        self._scores = _score_output(outputs, settings.output_name)
+        self._scores = _score_output(outputs, settings.model.output_name)
+        (shape,) = (output.shape for output in outputs if output.name == self._scores)
+        if settings.traffic.kind == "text" and len(shape) > 2:
+            raise InputError(
+                "The model answers for each token, and an audit needs one answer for each text. "
+                "xdl_monitor.anchor_text explains any function of such an output."
+            )
         self._labels = [o.name for o in outputs if o.type in _LABEL_TENSORS and "label" in o.name][
             :1
         ]
         self._classes, self._likely_kind = graph.classes, graph.likely_kind(self._scores)
-        self._fixed_rows = next((i.rows for i in self._inputs if i.rows), None)
-        if self._fixed_rows and self._fixed_rows < 256:
+        self._fixed_rows = next(filter(None, (sizes_of(a)[0] for a in arguments if a.shape)), None)
+        if self._fixed_rows and self._fixed_rows < 256 and settings.traffic.kind == "table":
             self.warnings += (
                 f"The model was exported with a fixed batch size of {self._fixed_rows}, which "
                 "makes audits slow. Export it with a dynamic first dimension.",
@@ -73,13 +80,8 @@ class OnnxBackend:
         self.device = session.device
         return session.runtime
 
-    @property
-    def slots(self) -> tuple[InputSlot, ...]:
-        return tuple(
-            replace(slot, is_read=graph_input.name in self._read)
-            for graph_input in self._inputs
-            for slot in graph_input.slots()
-        )
+    def remarks(self, inputs: Inputs) -> tuple[str, ...]:
+        return self._feeder.remarks(inputs)
 
     def run(self, inputs: Inputs) -> NDArray[Any]:
         return self._fetch([self._scores], inputs)[0]
@@ -90,8 +92,19 @@ class OnnxBackend:
         return RawOutput(scores, chosen, self._classes, self._likely_kind)
 
     def _fetch(self, names: list[str], inputs: Inputs) -> list[NDArray[Any]]:
-        tensors = feeds(self._inputs, inputs)
-        rows = len(next(iter(inputs.values())))
+        batches = [
+            (rows, self._run(names, tensors)) for rows, tensors in self._feeder.batches(inputs)
+        ]
+        if len(batches) == 1 and (np.diff(batches[0][0]) > 0).all():
+            return batches[0][1]
+        order = np.argsort(np.concatenate([rows for rows, _ in batches]))
+        return [
+            np.concatenate([outputs[at] for _, outputs in batches])[order]
+            for at in range(len(names))
+        ]
+
+    def _run(self, names: list[str], tensors: Tensors) -> list[NDArray[Any]]:
+        rows = len(next(iter(tensors.values())))
         size = self._fixed_rows or rows
         if rows % size:
             padded = np.arange(rows + -rows % size) % rows

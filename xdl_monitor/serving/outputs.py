@@ -1,6 +1,8 @@
 """Works out what a model's output means, from its answers on real rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 from xdl_monitor import spelling
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError, listing
-from xdl_monitor.results import Column, Floats
+from xdl_monitor.results import Column, Floats, Mask
 from xdl_monitor.results.wording import cell, percent
 from xdl_monitor.serving.task import Classification, Regression, Task
 
@@ -33,6 +35,18 @@ class RawOutput:
     labels: tuple[str, ...] | None = None
     classes: tuple[str, ...] | None = None
     likely_kind: OutputKind | None = None
+
+    @staticmethod
+    def joined(parts: Sequence["RawOutput"]) -> "RawOutput":
+        if not parts:
+            return RawOutput(np.zeros((0, 0)))
+        values = np.concatenate([part.values for part in parts]).astype(float)
+        labels = tuple(label for part in parts for label in part.labels or ())
+        return replace(parts[0], values=values, labels=labels or None)
+
+    def take(self, rows: Mask) -> "RawOutput":
+        labels = self.labels and tuple(compress(self.labels, rows))
+        return replace(self, values=self.values[rows], labels=labels)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Fits the sample to the model, and tries the model on it, before anything relies on either."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,14 @@ _ROWS_TRIED_ALONE = 16
 _SAME_SCORE = 1e-3
 
 
+@dataclass(frozen=True)
+class Fitted:
+    """A sample in which the model answers every row, and those answers."""
+
+    sample: Sample
+    output: RawOutput
+
+
 class Fitter:
     """Makes each of an audit's samples fit the model, with one encoding for them all."""
 
@@ -25,32 +33,40 @@ class Fitter:
         self, backend: Backend, slots: Mapping[str, InputSlot], settings: Settings
     ) -> None:
         self._backend, self._slots, self._settings = backend, slots, settings
-        self._vocabularies = [Vocabulary(known) for known in backend.categories]
         self._encode = Encoder()
 
-    def fit(self, sample: Sample) -> Sample:
+    def fit(self, sample: Sample) -> Fitted:
         """The sample in the features' own terms, less the rows that the model cannot answer."""
+        if self._settings.traffic.kind == "table":
+            sample = self._in_own_terms(sample)
+        else:
+            self._encode.learn({name: Source(name) for name in sample.features})
+        inputs = self._encode(sample.features)
+        output, unanswered = _attempt(self._backend, inputs, self._settings.model.batch_size)
+        sample = sample.without(unanswered).warned(*self._backend.remarks(inputs))
+        return Fitted(sample, output)
+
+    def probe(self, fitted: Fitted, labels: Column | None) -> Model:
+        """The model, with its output read from its answers."""
+        reading = read_output(fitted.output, labels, self._settings)
+        inputs = self._encode(fitted.sample.features)
+        warnings = _batch_dependence(self._backend, inputs, fitted.output, reading)
+        reading = replace(reading, warnings=(*reading.warnings, *warnings))
+        return Model(self._backend, self._encode, reading, self._settings.model.batch_size)
+
+    def _in_own_terms(self, sample: Sample) -> Sample:
         sample = sample.without(_not_whole(sample.features, self._slots))
         sample, sources = decode(sample, self._slots, self._settings)
+        vocabularies = [Vocabulary(known) for known in self._backend.categories]
         for name in (name for name, slot in self._slots.items() if slot.kind == "text"):
-            respelled = respell(name, sample.features[name], self._vocabularies)
+            respelled = respell(name, sample.features[name], vocabularies)
             sample = replace(sample, features={**sample.features, name: respelled.column})
             if self._slots[name].is_read:
                 sample = sample.warned(*respelled.warnings)
             if respelled.for_missing:
                 sources[name] = Source(name, {None: respelled.for_missing})
         self._encode.learn(sources)
-        inputs = self._encode(sample.features)
-        return sample.without(_unanswered(self._backend, inputs, self._settings.model.batch_size))
-
-    def probe(self, fitted: Sample, labels: Column | None) -> Model:
-        """The model, with its output read from its answers on a fitted sample."""
-        inputs, size = self._encode(fitted.features), self._settings.model.batch_size
-        output = _answers(self._backend, inputs, size)
-        reading = read_output(output, labels, self._settings)
-        warnings = _batch_dependence(self._backend, inputs, output, reading)
-        reading = replace(reading, warnings=(*reading.warnings, *warnings))
-        return Model(self._backend, self._encode, reading, size)
+        return sample
 
 
 def _not_whole(features: Inputs, slots: Mapping[str, InputSlot]) -> list[Unusable]:
@@ -66,22 +82,23 @@ def _not_whole(features: Inputs, slots: Mapping[str, InputSlot]) -> list[Unusabl
 
 
 def _answers(backend: Backend, inputs: Inputs, batch_size: int) -> RawOutput:
-    parts = [backend.probe(batch) for batch in batches(inputs, batch_size)]
-    labels = parts[0].labels and tuple(label for part in parts for label in part.labels or ())
-    values = np.concatenate([part.values for part in parts]).astype(float)
-    return replace(parts[0], values=values, labels=labels)
+    return RawOutput.joined([backend.probe(batch) for batch in batches(inputs, batch_size)])
 
 
-def _unanswered(backend: Backend, inputs: Inputs, batch_size: int) -> list[Unusable]:
-    """Rows for which the model fails, found by halving, or answers with no number."""
+def _attempt(backend: Backend, inputs: Inputs, batch_size: int) -> tuple[RawOutput, list[Unusable]]:
+    """The model's answers, and the rows where it fails, found by halving, or gives no number."""
     count = len(next(iter(inputs.values())))
     fails, is_nan = np.zeros(count, bool), np.zeros(count, bool)
+    outputs: list[RawOutput] = []
     errors: list[Exception] = []
 
     def attempt(rows: Ints) -> None:
         try:
             output = _answers(backend, _rows(inputs, rows), batch_size)
             is_nan[rows] = ~np.isfinite(output.values).all(axis=1)
+            outputs.append(output.take(~is_nan[rows]))
+        except InputError:
+            raise
         except Exception as error:  # the model is the user's code, and may raise anything
             errors.append(error)
             if len(rows) > 1:
@@ -101,10 +118,10 @@ def _unanswered(backend: Backend, inputs: Inputs, batch_size: int) -> list[Unusa
     gaps = [
         name
         for name, column in inputs.items()
-        if column.is_numeric and not np.isfinite(column.cells()[is_nan]).all()
+        if column.is_numeric and not np.isfinite(column.take(is_nan).cells()).all()
     ]
     cause = f", where {listing(gaps, 4)} is missing or infinite" if gaps else ""
-    return [
+    return RawOutput.joined(outputs), [
         Unusable(fails, f"the model fails: {_gist(errors[-1]) if errors else ''}"),
         Unusable(is_nan, f"the model answers NaN or infinity{cause}"),
     ]

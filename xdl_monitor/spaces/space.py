@@ -1,31 +1,57 @@
 """What a kind of data must offer so that one LIME, one anchor search and one xGEM can serve it.
 
-Rows are positions in the sample. Features are positions in `Space.features`.
+Rows are positions in the sample. A row's *parts* are what is kept or changed: columns, words or
+superpixels. *Features* are what parts stand for in every row, and are positions in
+`Space.features`.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from xdl_monitor.results import Condition, Floats, Inputs, Ints, Mask
+from xdl_monitor.results import (
+    About,
+    Anchor,
+    Change,
+    Column,
+    Condition,
+    Evidence,
+    Floats,
+    Inputs,
+    Ints,
+    Mask,
+    Region,
+    Weight,
+)
 from xdl_monitor.serving.model import Model
 
 Rule = TypeVar("Rule", bound=Hashable)
+Replacements = Iterator[tuple[float, Floats]]
+"""The sample's scores after a change that is made in several ways, with weights that sum to 1."""
 
 
 @dataclass(frozen=True)
 class Neighbourhood:
     """Perturbations of one row, with the model's scores for them.
 
-    `kept` has a row for each part and a column for each perturbation. `features` says which feature
-    each part stands for.
+    `kept` has a row for each part and a column for each perturbation.
     """
 
     kept: Mask
     scores: Floats
-    features: Ints
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A change to one part of a row. `size` runs from 0 to 1, and `code` is the new value."""
+
+    part: int
+    change: Change
+    size: float
+    code: int = 0
 
 
 RuleSampler = Callable[[Sequence[Rule], Ints, Ints], Floats]
@@ -34,10 +60,22 @@ draws, end to end. A rule's draws are independent; other rules' draws of the sam
 
 
 class Rules(Protocol[Rule]):
-    """The rules that can be made of a space's parts. Equal rules compare equal."""
+    """The rules that can be made for some `rows`. Equal rules compare equal.
+
+    A rule that `is_local` is tested around one row, and says nothing of others that meet it.
+    """
+
+    @property
+    def rows(self) -> Sequence[int]: ...
+
+    @property
+    def is_local(self) -> bool: ...
 
     @property
     def empty(self) -> Rule: ...
+
+    def promising(self, effects: Mapping[int, float]) -> Sequence[int]:
+        """The parts that are worth a condition, given their effects with the largest first."""
 
     def extensions(self, rule: Rule, row: int, parts: Sequence[int]) -> Iterator[Rule]:
         """The narrower rules that add one condition, about one of `parts`, which the row meets."""
@@ -45,8 +83,8 @@ class Rules(Protocol[Rule]):
     def covered(self, rule: Rule) -> Mask:
         """Which rows of the sample meet the rule."""
 
-    def coverage(self, rule: Rule) -> float:
-        """The share of the sample that meets the rule."""
+    def breadth(self, rule: Rule) -> float:
+        """Of two precise rules, the broader is better. Adding a condition never raises it."""
 
     def conditions(self, rule: Rule) -> tuple[Condition, ...]: ...
 
@@ -56,7 +94,8 @@ class Rules(Protocol[Rule]):
 class Vectors(Protocol):
     """Inputs as float vectors, for the networks that are fitted to the traffic.
 
-    A vector starts with `continuous` standardised numbers, followed by one-hot `blocks`.
+    A vector starts with `continuous` standardised numbers, followed by one-hot `blocks`. One that
+    is a small picture has a `grid`: its channels, height and width.
     """
 
     @property
@@ -65,65 +104,116 @@ class Vectors(Protocol):
     @property
     def blocks(self) -> tuple[int, ...]: ...
 
+    @property
+    def grid(self) -> tuple[int, int, int] | None: ...
+
     def encode(self, inputs: Inputs) -> Floats: ...
 
     def decode(self, vectors: Floats) -> Inputs:
         """The nearest valid inputs."""
 
 
-class Space(Protocol):
-    @property
-    def model(self) -> Model: ...
+class Space(ABC):
+    """`scores` and `answers` are the model's for the sample.
 
-    @property
-    def inputs(self) -> Inputs: ...
+    `query_limit` is about the most queries that one step should make.
+    """
 
-    @property
-    def features(self) -> tuple[str, ...]: ...
+    def __init__(
+        self,
+        inputs: Inputs,
+        model: Model,
+        scores: Floats,
+        features: Sequence[str],
+        query_limit: int,
+    ) -> None:
+        self.inputs, self.model, self.scores = inputs, model, scores
+        self.answers = model.task.decide(scores)
+        self.features = tuple(features)
+        self.query_limit = query_limit
 
-    @property
-    def scores(self) -> Floats:
-        """The model's scores for the sample."""
+    @abstractmethod
+    def alike(self, inputs: Inputs, scores: Floats) -> "Space":
+        """The space of another sample, with these same features."""
 
-    @property
-    def answers(self) -> Floats:
-        """The model's decisions for the sample."""
+    # Parts, for the explainers
 
-    @property
-    def query_limit(self) -> int:
-        """About the most queries that one step should make, given how large an input is."""
-
+    @abstractmethod
     def neighbourhoods(
         self, rows: Sequence[int], samples: int, rng: np.random.Generator
     ) -> Iterator[Neighbourhood]:
         """For each row in turn, so many perturbations of it."""
 
-    def describe(self, row: int, part: int) -> str:
-        """What keeping this part of the row means, in words."""
+    @abstractmethod
+    def weight(self, row: int, part: int, value: float) -> Weight:
+        """The value, with the feature that the part stands for and what keeping it means."""
 
-    def replacements(self, feature: int) -> Iterator[tuple[float, Floats]]:
-        """Scores for the sample with the feature replaced in several ways, each with its weight.
+    @abstractmethod
+    def rules(self, rows: int) -> Sequence[Rules[Any]]:
+        """For the first so many rows, in groups that share their rules."""
 
-        The weights sum to 1, and together stand for a replacement drawn from the traffic.
-        """
+    @abstractmethod
+    def edits(self, row: int, made: Sequence[Edit]) -> tuple[list[Edit], Floats]:
+        """The further edits that could follow these, and the model's scores after each."""
 
+    def vectors(self) -> Vectors:
+        raise NotImplementedError
+
+    # Features, for the checks
+
+    @abstractmethod
+    def about(self, feature: int) -> About: ...
+
+    @abstractmethod
+    def shortlist(self, important: Sequence[int]) -> list[int]:
+        """The features that are most worth testing, as far as the query limit allows."""
+
+    @abstractmethod
+    def replacements(self, feature: int) -> Replacements:
+        """With the feature taken away, or replaced as it might be from the traffic."""
+
+    @abstractmethod
     def replacements_together(
         self, features: Sequence[int], rng: np.random.Generator
-    ) -> Iterator[tuple[float, Floats]]:
-        """The same for several features at once, which take their values from one other row."""
+    ) -> Replacements:
+        """The same for several features at once."""
+
+    def decoys(self, features: Sequence[int], rng: np.random.Generator) -> Replacements:
+        """With as much else taken away instead, if the features are so large that this matters."""
+        return iter(())
+
+    def column(self, feature: int) -> Column | None:
+        """The feature's values, if it is one of the model's inputs."""
+        return None
+
+    def region(self, feature: int) -> Region | None:
+        return None
 
     def levels(self, feature: int) -> Ints:
-        """Each row's value of the feature, as one of some levels that are finer than its bins."""
+        """Each row's value of the feature, as one of a few levels."""
+        raise NotImplementedError
 
-    def own_effects(self, feature: int, others: Inputs) -> tuple[Floats, Floats]:
-        """The mean margins of some of this sample's rows, given another row's value of the feature.
+    def own_effects(self, feature: int, other: "Space") -> tuple[Floats, Floats] | None:
+        """What each row's value of the feature does to the margins of this sample's typical row.
 
-        For each row of this sample, and then for each of `others`.
+        For each row of this sample, and then for each of the other's. None if that cannot be told.
         """
+        return None
 
-    def edits(self, row: Inputs) -> tuple[Inputs, Floats]:
-        """The inputs that differ from this one row in one feature, and by how much, from 0 to 1."""
+    # For people
 
-    def rules(self) -> Rules[Any]: ...
+    def show_row(
+        self, row: int, weights: Mapping[int, float], anchor: Anchor | None
+    ) -> Evidence | None:
+        """The row with its parts marked by their weights, where words alone would not do."""
+        return None
 
-    def vectors(self) -> Vectors: ...
+    def show_feature(
+        self, feature: int, rows: Sequence[int], ids: Sequence[str]
+    ) -> Evidence | None:
+        """The feature as it appears in the first few of these rows."""
+        return None
+
+    def show_path(self, title: str, steps: Inputs, captions: Sequence[str]) -> Evidence | None:
+        """Inputs side by side."""
+        return None

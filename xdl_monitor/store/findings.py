@@ -73,9 +73,10 @@ class Findings:
 
 
 def track_findings(
-    session: Session, live: Sequence[AuditResult], now: datetime, *, announce: bool
+    session: Session, results: Sequence[AuditResult], now: datetime, *, announce: bool
 ) -> list[Alert]:
-    name, window = live[-1].name, live[-1].window
+    name, window = results[-1].name, results[-1].window
+    live = [r for r in results if r.status != "no_traffic" and not r.model.is_retired]
     alerts = []
     for move in lifecycle.after_audit(_standings(session, name), live, now, announce=announce):
         _save(session, name, move)
@@ -83,7 +84,7 @@ def track_findings(
         if move.alert:
             is_over = move.alert == "resolved"
             alert = Alert(
-                id=digest([name, move.alert, standing.id, move.audit])[:12],
+                id=digest([name, move.alert, standing.id, now.isoformat()])[:12],
                 name=name,
                 event=move.alert,
                 severity=(is_over and standing.announced) or standing.severity,

@@ -10,6 +10,7 @@ from typing import Any
 
 from xdl_monitor.errors import InputError
 from xdl_monitor.results import (
+    OTHER_VERSIONS,
     Acceptance,
     AlertKind,
     AuditResult,
@@ -20,6 +21,7 @@ from xdl_monitor.results import (
     TrackedFinding,
     is_worse,
 )
+from xdl_monitor.results.wording import called
 
 
 class Standing(TrackedFinding):
@@ -71,7 +73,7 @@ class Move:
 def after_audit(
     standings: Mapping[str, Standing], live: Sequence[AuditResult], now: datetime, *, announce: bool
 ) -> list[Move]:
-    """`live` has the newest window's audit of each model in service.
+    """`live` has the newest window's audit of each model in service, if it had traffic.
 
     News that is not to be announced stays due, unless its finding is resolved first.
     """
@@ -82,14 +84,14 @@ def after_audit(
                 shown[finding.id] = finding, result
     models = tuple(result.model.sha256 for result in live)
     moves = [
-        _absent(standing, live, models, now)
+        _absent(standing, live, models, now) if live else as_of(standing, now)
         for standing in standings.values()
         if standing.id not in shown and standing.state != "resolved"
     ]
     for finding, result in shown.values():
         moves.append(_present(standings.get(finding.id), finding, result, models, now))
-        if announce:
-            _announce(moves[-1])
+    for move in moves if announce else ():
+        _announce(move)
     return moves
 
 
@@ -132,7 +134,8 @@ def _present(
     models: tuple[str | None, ...],
     now: datetime,
 ) -> Move:
-    seen = result.window.until or now
+    is_repeat = before is not None and before.audit == result.id and before.state != "resolved"
+    seen = result.window.until or (before.last_seen if before and is_repeat else now)
     latest: dict[str, Any] = dict(finding) | {"last_seen": seen, "audit": result.id}
     if before is None or before.state == "resolved":
         first = {"since": seen, "peak": finding.severity, "first_rows": result.rows.fingerprint}
@@ -206,6 +209,8 @@ def _has_new_rows(result: AuditResult, first: Standing) -> bool:
 
 
 def _why_cleared(finding: Finding, result: AuditResult) -> str | None:
+    if any(failure.step == OTHER_VERSIONS for failure in result.failures):
+        return None
     if finding.about == "feature" and finding.subject not in result.model.features:
         return f"The model no longer takes {finding.subject}."
     check = next((check for check in result.checks if check.name == finding.kind), None)
@@ -214,6 +219,6 @@ def _why_cleared(finding: Finding, result: AuditResult) -> str | None:
     own = finding.measure, finding.subject, finding.qualifier, "passed"
     passed = any((m.name, m.subject, m.qualifier, m.verdict) == own for m in check.measures)
     if passed or finding.subject in check.exempt.get(finding.measure, ()):
-        subject = "The model" if finding.about == "model" else finding.subject
+        subject = called(finding.subject, finding.about, starts=True)
         return f"{subject} now passes the {finding.kind} check."
     return None

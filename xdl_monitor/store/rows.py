@@ -4,16 +4,20 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from xdl_monitor.results import (
     AuditResult,
     Evidence,
     Measure,
-    TableEvidence,
     WithheldEvidence,
     digest,
 )
 from xdl_monitor.results.wording import printable
 from xdl_monitor.store.tables import AuditRow, BlobRow, FindingRow, MeasureRow
+
+_MOST_IMPORTANCES = 200
+_EVIDENCE: TypeAdapter[Evidence] = TypeAdapter(Evidence)
 
 
 def audit_row(result: AuditResult, recorded_at: datetime) -> tuple[AuditRow, list[BlobRow]]:
@@ -38,7 +42,7 @@ def audit_row(result: AuditResult, recorded_at: datetime) -> tuple[AuditRow, lis
         model_sha256=result.model.sha256,
         model_version=result.model.version and printable(result.model.version),
         rows_sampled=result.rows.sampled,
-        result=_with_evidence(result, set_apart).canonical_json(),
+        result=result.with_evidence(set_apart).canonical_json(),
     )
     return row, blobs
 
@@ -48,16 +52,16 @@ def result_of(row: AuditRow, find_blob: Callable[[str], BlobRow | None]) -> Audi
 
     def put_back(block: Evidence) -> Evidence:
         blob = find_blob(block.sha256) if isinstance(block, WithheldEvidence) else None
-        return TableEvidence.model_validate_json(blob.content) if blob else block
+        return _EVIDENCE.validate_json(blob.content) if blob else block
 
-    return _with_evidence(AuditResult.model_validate_json(row.result), put_back)
+    return AuditResult.model_validate_json(row.result).with_evidence(put_back)
 
 
 def measure_rows(result: AuditResult) -> list[MeasureRow]:
     by_step = [(check.name, measure) for check in result.checks for measure in check.measures]
     by_step += [
         ("explain", Measure(name="importance", subject=item.feature, value=item.importance))
-        for item in result.importance
+        for item in result.importance[:_MOST_IMPORTANCES]
     ]
     if result.anchors:
         coverage = result.rule_book.coverage
@@ -83,11 +87,3 @@ def finding_rows(result: AuditResult) -> list[FindingRow]:
 def storable(columns: dict[str, Any]) -> dict[str, Any]:
     """PostgreSQL refuses NUL in text. The records, being JSON, keep it."""
     return {k: v.replace("\0", "\\x00") if isinstance(v, str) else v for k, v in columns.items()}
-
-
-def _with_evidence(result: AuditResult, change: Callable[[Evidence], Evidence]) -> AuditResult:
-    checks = tuple(
-        check.model_copy(update={"evidence": tuple(map(change, check.evidence))})
-        for check in result.checks
-    )
-    return result.model_copy(update={"checks": checks})

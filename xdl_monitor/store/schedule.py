@@ -28,10 +28,10 @@ class Schedule:
                     session.add(WindowRow(name=self._name, until=until, is_done=is_done))
 
     def owed(self) -> list[WindowRow]:
-        """The least tried first, so that a window which always fails holds up no other."""
+        """The oldest first."""
         query = select(WindowRow).where(WindowRow.name == self._name, ~col(WindowRow.is_done))
         with self._database.reading() as session:
-            return list(session.exec(query.order_by(col(WindowRow.attempts), col(WindowRow.until))))
+            return list(session.exec(query.order_by(col(WindowRow.until))))
 
     def update(self, window: WindowRow, **changes: int | bool) -> None:
         window.sqlmodel_update(changes)

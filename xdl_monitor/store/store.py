@@ -37,8 +37,9 @@ class Store:
     ) -> list[AuditResult]:
         """Record one window's results, move its findings and queue its news, in one transaction.
 
-        Returns them with their revisions. A repeat adds nothing, and a window older than the newest
-        moves no finding. A quiet audit announces only resolutions, and leaves other news due.
+        Returns them with their revisions. A repeat adds no record, but can move findings back, as
+        after a rollback. A window older than the newest moves none. A quiet audit announces only
+        resolutions, and leaves other news due.
         """
         with self._database.writing() as session:
             now = datetime.now(UTC)
@@ -46,13 +47,12 @@ class Store:
             added = [_add(session, result, now) for result in results]
             for result in results:
                 queue_audit(session, result.id, views if result.rows.sampled else ())
-            if is_newest and any(is_new for _, is_new in added):
+            if is_newest:
                 announce = bool(channels) and not is_quiet
-                live = [r for r in results if r.status != "no_traffic" and not r.model.is_retired]
-                alerts = track_findings(session, live, now, announce=announce) if live else []
+                alerts = track_findings(session, results, now, announce=announce)
                 alerts += track_troubles(session, results, now) if announce else []
                 queue_alerts(session, alerts, channels)
-        return [result for result, _ in added]
+        return added
 
     def report(self, trouble: Alert, channels: Sequence[Channel]) -> None:
         """Queue the alert, unless that trouble is known already."""
@@ -132,8 +132,8 @@ def stored_findings(settings: Settings) -> list[TrackedFinding]:
         return store.findings.all()
 
 
-def _add(session: Session, result: AuditResult, now: datetime) -> tuple[AuditResult, bool]:
-    """The result with its revision, and whether it is new."""
+def _add(session: Session, result: AuditResult, now: datetime) -> AuditResult:
+    """The result with its revision."""
     known = session.exec(select(AuditRow.revision).where(AuditRow.id == result.id)).first()
     result = result.model_copy(update={"revision": known or _next_revision(session, result)})
     if known is None:
@@ -143,7 +143,7 @@ def _add(session: Session, result: AuditResult, now: datetime) -> tuple[AuditRes
         session.add_all([*rows.measure_rows(result), *rows.finding_rows(result)])
         for blob in blobs:
             session.merge(blob)
-    return result, known is None
+    return result
 
 
 def _next_revision(session: Session, result: AuditResult) -> int:

@@ -136,12 +136,16 @@ class TroubleRow(Table, table=True):
 
 
 class WindowRow(Table, table=True):
-    """A window that the schedule called for. One that `has_failed` has been reported."""
+    """A window that the schedule called for. One that `has_failed` has been reported.
+
+    `errors` counts those of its `attempts` that ended in one, and were not cut off.
+    """
 
     __tablename__ = "windows"
 
     name: str = Field(primary_key=True)
     until: datetime = Field(primary_key=True)
     attempts: int = 0
+    errors: int = 0
     has_failed: bool = False
     is_done: bool = False

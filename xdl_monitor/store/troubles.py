@@ -22,7 +22,7 @@ def trouble(
     check: str | None = None,
 ) -> Alert:
     return Alert(
-        id=digest([name, event, check, audit or now.isoformat()])[:12],
+        id=digest([name, event, check, now.isoformat()])[:12],
         name=name,
         event=event,
         severity="warning",

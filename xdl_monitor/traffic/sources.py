@@ -10,6 +10,7 @@ from xdl_monitor.errors import InputError
 from xdl_monitor.locations import scheme
 from xdl_monitor.traffic.database import DatabaseLog
 from xdl_monitor.traffic.files import FileLog
+from xdl_monitor.traffic.image_folder import ImageFolder, images_in
 from xdl_monitor.traffic.log import Log
 
 
@@ -29,6 +30,9 @@ def open_log(source: str, settings: Settings, input_names: Collection[str] = ())
         raise InputError(
             'traffic.table and traffic.query need a source such as "sqlite:///logs.db".'
         )
+    is_of_images = traffic.kind == "image" and traffic.features in (None, ("path",))
+    if is_of_images and (images := images_in(source, settings.folder)):
+        return ImageFolder(source, settings.folder, images)
     named = [*(traffic.features or input_names), traffic.id, traffic.time, traffic.label]
     named.append(traffic.version)
     expected = [name for name in (*named, *settings.policy.protected) if name]

@@ -19,11 +19,14 @@ _CLOCK_CHANGE = timedelta(hours=1)
 def parse_time(text: str | None) -> datetime | None:
     """A time that the user typed, in ISO 8601, if they typed one."""
     try:
-        return None if text is None else _in_utc(datetime.fromisoformat(text))
+        time = None if text is None else _in_utc(datetime.fromisoformat(text))
     except (ValueError, OverflowError):
         raise InputError(
             f"{text!r} is not a time. Write 2026-03-08 or 2026-03-08T12:00:00Z."
         ) from None
+    if time and not 1700 <= time.year < 9000:
+        raise InputError(f"The year {time.year} is out of range.")
+    return time
 
 
 def period_ending(

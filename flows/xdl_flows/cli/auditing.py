@@ -62,7 +62,7 @@ def audit(
     from xdl_flows.deliver import report_path
     from xdl_monitor.audit import Request
     from xdl_monitor.config import load_settings
-    from xdl_monitor.store import stored_findings
+    from xdl_monitor.store import stored_audits, stored_findings
     from xdl_monitor.traffic.windows import parse_time
 
     settings = load_settings(file)
@@ -75,9 +75,13 @@ def audit(
             terminal.show_verdict(result)
         if (report := report_path(result.id, result.window, settings)).exists():
             terminal.say(f"Report: {terminal.short_path(report)}", stderr=as_json)
+    newest = next(audit for audit in stored_audits(settings) if audit.rows_sampled).window.until
+    if newest and delivered.result.window.until and newest > delivered.result.window.until:
+        note = f"Findings and alerts follow the newest window, which ends on {newest:%Y-%m-%d}."
+        terminal.say(note, "dim", stderr=True)
     if delivered.problem:
         terminal.say(delivered.problem, "yellow", stderr=True)
-    if any(result.status == "incomplete" for result in delivered.results):
+    if not delivered.is_whole:
         raise typer.Exit(Exit.FAILED)
     if fail_on:
         live = (result for result in delivered.results if not result.model.is_retired)

@@ -1,5 +1,6 @@
 """The commands that run audits unattended."""
 
+import os
 from datetime import UTC, datetime
 from typing import Annotated
 from uuid import uuid4
@@ -20,6 +21,8 @@ def serve(
     jobs: Annotated[int, typer.Option(min=1, help="How many audits may run at once.")] = 2,
 ) -> None:
     """Run each audit on its schedule and serve the dashboard, until stopped."""
+    # Each run prints its verdict, and Prefect's server keeps the rest of its log.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "WARNING")
     from xdl_flows.deployments import load_fleet
     from xdl_flows.serve import serve
 

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from xdl_flows.init.media import content_column
 from xdl_monitor.config import Settings, TrafficSettings
 from xdl_monitor.errors import InputError, listing, suggestion
 from xdl_monitor.serving.binding import bind
 from xdl_monitor.serving.model import InputSlot
 from xdl_monitor.spelling import match_columns, names_a_time, names_an_identifier
 from xdl_monitor.traffic import cells
+from xdl_monitor.traffic.image_folder import ImageFolder
 from xdl_monitor.traffic.log import Batch, Log
 from xdl_monitor.traffic.times import TimeColumn
 
@@ -39,7 +41,7 @@ class Roles:
     doubts: list[str]
 
 
-def guess_roles(slots: Sequence[InputSlot], log: Log, label: str | None) -> Roles:
+def guess_roles(slots: Sequence[InputSlot], log: Log, label: str | None, kind: str) -> Roles:
     if label is not None and not match_columns([label], log.columns, log.name):
         raise InputError(
             f"--label: {log.name} has no column {label!r}. {suggestion(label, log.columns)}"
@@ -60,6 +62,13 @@ def guess_roles(slots: Sequence[InputSlot], log: Log, label: str | None) -> Role
     doubts = [f"Of {listing(times)}, it took {time!r} for traffic.time."] * (len(times) > 1)
     prediction = next((name for name in others if _PREDICTION.search(name)), None)
     protected = [name for name in log.columns if _PROTECTED.search(name) and name != label]
+    if kind != "table":
+        content = content_column(kind, head, others)
+        if kind == "image":
+            doubts.append("Set model.mean, model.std and model.resize as production has them.")
+        # A copied file's date says nothing of when it was scored.
+        time = None if isinstance(log, ImageFolder) else time
+        return Roles([content], row_id, time, prediction, protected, doubts)
     if named:
         return Roles(None, row_id, time, prediction, protected, doubts)
     features, doubt = _features(

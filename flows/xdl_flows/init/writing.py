@@ -14,11 +14,12 @@ from sqlalchemy.exc import ArgumentError
 
 from xdl_flows import terminal
 from xdl_flows.init.encodings import class_order, one_hot_groups
+from xdl_flows.init.media import kind_of
 from xdl_flows.init.roles import Roles, guess_roles
 from xdl_monitor.case import Sources
 from xdl_monitor.checks.context import Cohort
 from xdl_monitor.checks.replay import implied_threshold
-from xdl_monitor.config import ModelSettings, Settings, TrafficSettings, parse_section
+from xdl_monitor.config import Settings, parse_section
 from xdl_monitor.errors import InputError, listing
 from xdl_monitor.locations import locate, scheme
 from xdl_monitor.serving.onnx_backend import OnnxBackend
@@ -26,6 +27,7 @@ from xdl_monitor.traffic.sources import is_database, open_log
 
 _WINDOWS = ("7d", "30d", "90d", "365d")
 _ENOUGH_ROWS = 1000
+_ROWS_TRIED = 200
 _PASSWORD_VARIABLE = "TRAFFIC_PASSWORD"
 
 
@@ -38,6 +40,7 @@ class _Draft:
     table: str | None
     label: str | None
     roles: Roles
+    kind: str
     window: str = _WINDOWS[0]
     output: str | None = None
     classes: list[str] | None = None
@@ -56,23 +59,26 @@ class _Draft:
 
     def tried(self) -> Cohort:
         settings = parse_section(Settings, tomllib.loads(self.text()))
+        if self.kind != "table":  # a trial needs few of their costly queries
+            settings = settings.changed(traffic={"sample": _ROWS_TRIED})
         return Sources.named_by(settings.located_in(self.out.parent)).case(until=None).traffic
 
 
 def write_audit_file(
     model: str, traffic: str, out: Path, *, label: str | None, table: str | None
 ) -> None:
-    slots = OnnxBackend(locate(model), ModelSettings()).slots
+    kind = kind_of(locate(model), traffic)
+    settings = parse_section(Settings, {"traffic": {"kind": kind, "label": label, "table": table}})
+    slots = OnnxBackend(locate(model), settings).slots
     if is_database(traffic) and table is None:
         raise InputError("Name the database's table with --table.")
-    settings = Settings(traffic=TrafficSettings(label=label, table=table))
     log = open_log(traffic, settings, [slot.name for slot in slots if slot.name])
-    roles = guess_roles(slots, log, label)
+    roles = guess_roles(slots, log, label, kind)
     notes = list(roles.doubts)
     folder, stem = locate(model).resolve().parent.name, locate(model).stem
     name = folder if stem == "model" and folder else stem
     draft = _Draft(
-        out, name, _relative(model, out), _source(traffic, out, notes), table, label, roles
+        out, name, _relative(model, out), _source(traffic, out, notes), table, label, roles, kind
     )
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -107,7 +113,7 @@ def _refined(draft: _Draft, notes: list[str]) -> _Draft:
     except InputError as error:
         notes.append(f"It needs a change before it will run. {error}")
         return draft
-    groups = one_hot_groups(traffic.sample.features)
+    groups = one_hot_groups(traffic.sample.features) if draft.kind == "table" else {}
     if groups:
         notes.append(f"It found one-hot groups, and declared them: {listing(groups)}.")
     notes += [*traffic.space.model.warnings, *traffic.sample.warnings]

@@ -9,7 +9,7 @@ from xdl_monitor.explainers.anchors.arms import Arms, Budget, Tally
 class Coins:
     """Rules that are (number, chance) pairs, and hit with that chance."""
 
-    def coverage(self, rule):
+    def breadth(self, rule):
         return 1.0
 
 

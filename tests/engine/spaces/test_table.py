@@ -85,9 +85,8 @@ def test_a_rule_covers_what_its_conditions_select_and_its_draws_meet_them(data, 
         asked.append(pd.DataFrame({name: column.cells() for name, column in batch.items()}))
         return two_classes(asked[-1].n > 0)
 
-    rules = TableSpace(
-        inputs, SimpleNamespace(score=score, task=Classification(("0", "1")))
-    ).rules()
+    model = SimpleNamespace(score=score, task=Classification(("0", "1")))
+    (rules,) = TableSpace(inputs, model, score(inputs)).rules(1)
     rule = rules.empty
     for _ in range(3):
         rule = data.draw(st.sampled_from([*rules.extensions(rule, 0, [0, 1])] or [rule]))
@@ -95,7 +94,7 @@ def test_a_rule_covers_what_its_conditions_select_and_its_draws_meet_them(data, 
     selected = meets(frame, rules.conditions(rule))
     assert selected[0]
     assert rules.covered(rule).tolist() == selected.tolist()
-    assert rules.coverage(rule) == selected.mean()
+    assert rules.breadth(rule) == selected.mean()
     rules.sampler(np.random.default_rng(0), 50)([rule], np.array([0]), np.array([50]))
     assert meets(asked[-1], rules.conditions(rule)).all()
 

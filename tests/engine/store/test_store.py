@@ -83,12 +83,13 @@ def test_a_failure_midway_stores_nothing(settings, awkward_result):
 
 def test_a_repeat_adds_nothing_and_a_change_adds_a_revision(settings, awkward_result):
     changed = awkward_result.model_copy(update={"id": "changed"})
-    assert [add(settings, result).revision for result in (awkward_result, changed)] == [1, 2]
+    assert add(settings, awkward_result).revision == 1
     before = everything(settings)
 
     assert add(settings, awkward_result).revision == 1
 
     assert everything(settings) == before
+    assert [add(settings, result).revision for result in (changed, awkward_result)] == [2, 1]
     assert [audit.id for audit in stored_audits(settings)] == ["changed", awkward_result.id]
 
 

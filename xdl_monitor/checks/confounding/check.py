@@ -16,7 +16,7 @@ from xdl_monitor.checks.confounding.direction import (
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.intervals import at_most, size_interval, verdict_above
 from xdl_monitor.config import Section
-from xdl_monitor.results import Column, Ints, Measure, TableEvidence
+from xdl_monitor.results import Column, Evidence, Inputs, Ints, Measure, TableEvidence
 from xdl_monitor.results.wording import cell, count, percent
 from xdl_monitor.seeds import stream
 
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 _SMALLEST_GROUP = 100
 _TWO_VALUED = 0.98
 _PAIRS_SHOWN = 4
+_STEPS_SHOWN = 4
+_QUERIES_AN_EXEMPLAR = 250
 
 
 class ConfoundingOptions(Section):
@@ -57,7 +59,7 @@ class Confounding(Check[ConfoundingOptions]):
         "the generator. Only those are searched.",
     }
     alarm_share = 0.2
-    about = "attribute"
+    kinds = ("table", "image")
     Options = ConfoundingOptions
 
     def run(self, context: Context) -> Outcome:
@@ -119,7 +121,7 @@ class Confounding(Check[ConfoundingOptions]):
             return Outcome("inconclusive", reason, measures), 0.0
         # Unbalanced, the VAE would learn that group and outcome go together, and blame the model.
         vae = fit_vae(vectors, inputs, balancing_weights(2 * labels + groups), rng)
-        per_cell = self.options.exemplars // 4
+        per_cell = min(self.options.exemplars, space.query_limit // _QUERIES_AN_EXEMPLAR) // 4
         exemplars = generate_exemplars(space.model, inputs, answers, vae, oracle, per_cell, rng)
         if (found := direction(exemplars)) is None:
             reason = "too few exemplars were found in one of its groups."
@@ -171,6 +173,8 @@ def _obstacle(context: Context, attribute: _Attribute) -> Outcome | None:
     if len(attribute.values) != 2:
         values = count(len(attribute.values), "value")
         return Outcome("skipped", f"it has {values} in this sample, and the check needs two.")
+    if context.space.query_limit < 4 * FEWEST_EXEMPLARS * _QUERIES_AN_EXEMPLAR:
+        return Outcome("inconclusive", "the model is too slow for budget.time. Raise that.")
     smallest = int(attribute.column.counts()[:2].min())
     if smallest < _SMALLEST_GROUP:
         rows = count(smallest, "row")
@@ -205,31 +209,38 @@ def _flag(
         f"to make a row look like {values[favoured]} rather than {values[1 - favoured]}{through}.",
         "Check the training labels for bias. Then retrain on reweighted data, or without the "
         f"features that stand in for {name}; the exemplar pairs show them.",
+        "attribute",
     )
 
 
 def _pairs(
     context: Context, attribute: _Attribute, exemplars: "Exemplars", favoured: int | None
-) -> list[TableEvidence]:
+) -> list[Evidence]:
     """A few pairs of each decision that are typical of the verdict."""
     classes = context.space.model.reading.classes
     ids = np.array(context.traffic.sample.ids)[attribute.column.codes < 2][exemplars.rows]
     typical = ~exemplars.changed
     if favoured is not None:
         typical = exemplars.changed & ((exemplars.decisions == exemplars.groups) == bool(favoured))
-    tables = []
+    tables: list[Evidence] = []
     for decision in (0, 1):
         candidates = np.flatnonzero(typical & (exemplars.decisions == decision))
         for pair in candidates[: _PAIRS_SHOWN // 2]:
             group = exemplars.groups[pair]
             looks = [attribute.values[g] for g in (group, group ^ exemplars.changed[pair])]
+            title = f"Exemplar for row {ids[pair]}"
+            ends = [f"{classes[(decision + end) % 2]}, looks {looks[end]}" for end in (0, 1)]
+            if context.space.column(0) is None:
+                row = context.traffic.sample.ids.index(ids[pair])
+                tables += _strip(context, title, row, exemplars.path(pair, _STEPS_SHOWN), ends)
+                continue
             cells = [
                 (name, cell(before.cells()[pair]), cell(exemplars.after[name].cells()[pair]))
                 for name, before in exemplars.before.items()
             ]
             tables.append(
                 TableEvidence(
-                    title=f"Exemplar for row {ids[pair]}",
+                    title=title,
                     note="The row as the generator redraws it, and the features that differ in "
                     "a nearby row with the other decision.",
                     columns=("", "Row", "Exemplar"),
@@ -242,3 +253,18 @@ def _pairs(
                 )
             )
     return tables
+
+
+def _strip(context: Context, title: str, row: int, path: Inputs, ends: list[str]) -> list[Evidence]:
+    """The row, and the generator's path from its redrawing to the exemplar."""
+    steps = {
+        n: Column.joined([c.take(slice(row, row + 1)), path[n]])
+        for n, c in context.space.inputs.items()
+    }
+    captions = [
+        "Original",
+        f"Redrawn: {ends[0]}",
+        *[""] * (_STEPS_SHOWN - 2),
+        f"Exemplar: {ends[1]}",
+    ]
+    return [block for block in [context.space.show_path(title, steps, captions)] if block]

@@ -28,7 +28,7 @@ def judge_by_outcomes(context: Context, features: Sequence[int], min_support: fl
         alpha = context.alpha / len(features)
         supports = [_support(tested, feature, min_support, alpha) for feature in features]
     flags = [
-        _flag(support, context.traffic.reliance.flip_rate(feature))
+        _flag(context, support, context.traffic.reliance.flip_rate(feature))
         for feature, support in zip(features, supports, strict=False)
         if support.verdict == "flagged"
     ]
@@ -101,14 +101,14 @@ def _coverage(matured: Cohort) -> tuple[list[Measure], str]:
     )
 
 
-def _flag(support: Measure, flip_rate: float) -> Flag:
+def _flag(context: Context, support: Measure, flip_rate: float) -> Flag:
     return Flag(
         support,
         severity_of(flip_rate),
-        f"{support.subject} sways {percent(flip_rate)} of decisions, but true outcomes do not "
-        "follow it as the model expects.",
-        f"Find out whether the meaning or the source of {support.subject} changed since training. "
-        "Then retrain on recent data, or without it.",
+        f"{context.called(support.subject, starts=True)} sways {percent(flip_rate)} of decisions, "
+        "but true outcomes do not follow it as the model expects.",
+        f"Find out whether the meaning or the source of {context.called(support.subject)} changed "
+        "since training. Then retrain on recent data, or without it.",
     )
 
 

@@ -12,6 +12,8 @@ from xdl_monitor.checks.shortcut.early_warning import warn_early
 from xdl_monitor.config import Section
 from xdl_monitor.results import Measure
 
+_MOST_REGIONS_OF_A_MARK = 4
+
 
 class ShortcutOptions(Section):
     min_support: float = Field(0.5, gt=0, lt=1)
@@ -69,4 +71,16 @@ class Shortcut(Check[ShortcutOptions]):
             borne_out = [m.subject for m in by_outcomes.measures if m.verdict == "passed"]
             exempt["agreement"] = [*unused, *borne_out]
         parts.append(Outcome("skipped", "", flip_rates, exempt=exempt))
-        return combined(parts, all_needed=not is_settled)
+        return _without_echoes(combined(parts, all_needed=not is_settled), context)
+
+
+def _without_echoes(outcome: Outcome, context: Context) -> Outcome:
+    """A colour that covers much of an image gets many regions flagged, and is one fault."""
+    space = context.space
+    abouts = [space.about(space.features.index(flag.measure.subject)) for flag in outcome.flags]
+    if "appearance" not in abouts or abouts.count("region") <= _MOST_REGIONS_OF_A_MARK:
+        return outcome
+    flags = [flag for flag, about in zip(outcome.flags, abouts, strict=True) if about != "region"]
+    return replace(
+        outcome, flags=flags, reason=f"{outcome.reason} The regions only echo the colour."
+    )

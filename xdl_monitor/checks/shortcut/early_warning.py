@@ -27,7 +27,11 @@ def warn_early(context: Context, reference: Cohort, features: Sequence[int]) -> 
     traffic = context.traffic
     if min(traffic.independent_rows, reference.independent_rows) < FEWEST_ROWS:
         return Outcome("inconclusive", TOO_FEW_ROWS)
-    effects = {f: reference.space.own_effects(f, traffic.space.inputs) for f in context.features}
+    effects = {
+        f: e for f in context.features if (e := reference.space.own_effects(f, traffic.space))
+    }
+    if not effects:
+        return Outcome("skipped", "There is no early warning for this kind of traffic.")
     then, now = ({f: pair[side] for f, pair in effects.items()} for side in (0, 1))
     measures, flags = [], []
     for feature in features:
@@ -41,7 +45,7 @@ def warn_early(context: Context, reference: Cohort, features: Sequence[int]) -> 
         alpha = context.alpha / len(features)
         measures.append(_agreement(context.name(feature), before, after, is_loose, alpha))
         if measures[-1].verdict == "flagged":
-            flags.append(_flag(measures[-1], traffic.reliance.flip_rate(feature)))
+            flags.append(_flag(context, measures[-1], traffic.reliance.flip_rate(feature)))
     if not measures:
         reason = "In the reference no feature agrees with the others, so there is no early warning."
         return Outcome("inconclusive", reason)
@@ -103,12 +107,13 @@ def _agreement(
     )
 
 
-def _flag(agreement: Measure, flip_rate: float) -> Flag:
+def _flag(context: Context, agreement: Measure, flip_rate: float) -> Flag:
     return Flag(
         agreement,
         "warning",  # until outcomes confirm it
-        f"{agreement.subject} sways {percent(flip_rate)} of decisions, but no longer agrees with "
-        "the other features as it did in the reference. It may have stopped predicting outcomes.",
-        f"Find out whether the meaning or the source of {agreement.subject} changed, without "
-        "waiting for outcomes to confirm it.",
+        f"{context.called(agreement.subject, starts=True)} sways {percent(flip_rate)} of "
+        "decisions, but no longer agrees with the other features as it did in the reference. It "
+        "may have stopped predicting outcomes.",
+        f"Find out whether the meaning or the source of {context.called(agreement.subject)} "
+        "changed, without waiting for outcomes to confirm it.",
     )

@@ -34,7 +34,7 @@ class Arms(Generic[Rule]):
         self._number: dict[tuple[Rule, Band], int] = {}
         self.rule: list[Rule] = []
         self.band: list[Band] = []
-        self.coverage: list[float] = []
+        self.breadth: list[float] = []
 
     def __len__(self) -> int:
         return len(self.rule)
@@ -44,7 +44,7 @@ class Arms(Generic[Rule]):
         if arm == len(self.rule):
             self.rule.append(rule)
             self.band.append(band)
-            self.coverage.append(self._rules.coverage(rule))
+            self.breadth.append(self._rules.breadth(rule))
         return arm
 
 

@@ -1,21 +1,24 @@
 """Turns the search's rules into anchors that people can read, and picks a rule book from them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
 from xdl_monitor.config import AnchorSettings
+from xdl_monitor.explainers.anchors.arms import Budget
 from xdl_monitor.explainers.anchors.lucb import NO_ARM
 from xdl_monitor.explainers.anchors.search import BeamSearch
 from xdl_monitor.explainers.pick import greedy_cover
-from xdl_monitor.results import Anchor, Condition, RuleBook
+from xdl_monitor.results import Anchor, Condition, Mask, RuleBook
 from xdl_monitor.results.wording import number, percent
-from xdl_monitor.spaces.space import Rules, Space
+from xdl_monitor.spaces.space import Space
 
-# The search tries conditions on this many of a row's parts, taking LIME's word for which matter.
-_PARTS_SEARCHED = 12
+# So that one hard row does not leave the rest with nothing, nor an easy one waste its share.
+_MOST_SHARES = 2
+# A local rule describes the traffic only if it holds about as well there.
+_TRAFFIC_ALLOWANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -27,32 +30,46 @@ class Anchors:
 def find_anchors(
     space: Space,
     ids: Sequence[str],
-    ranked_parts: Sequence[Sequence[int]],
+    effects: Sequence[Mapping[int, float]],
     settings: AnchorSettings,
     rng: np.random.Generator,
 ) -> Anchors:
-    """An anchor for each of the sample's first rows, whose ids are given, and the rule book."""
+    """An anchor for each of the sample's first rows, whose ids are given, and the rule book.
+
+    `effects` are LIME's, whose word the search takes for which of a row's parts matter.
+    """
     if not ids:
         return Anchors((), RuleBook())
-    rules = space.rules()
-    parts = [sorted(ranked[:_PARTS_SEARCHED]) for ranked in ranked_parts[: len(ids)]]
-    search = BeamSearch(space, rules, parts, settings, rng)
-    search.run()
-    anchors = (_anchor(space, rules, search, row, ids[row], settings) for row in range(len(ids)))
-    return Anchors(tuple(anchors), _rule_book(rules, search, ids, settings.rule_book))
+    groups = list(space.rules(len(ids)))
+    each = settings.model_copy(update={"delta": settings.delta / len(groups)})
+    anchors: list[Anchor] = []
+    covers: dict[tuple[object, ...], tuple[str, Mask]] = {}
+    draws_left = settings.budget
+    while groups:
+        allowed = min(draws_left, _MOST_SHARES * draws_left // len(groups))
+        rules, budget = groups.pop(0), Budget(allowed)
+        parts = [rules.promising(effects[row]) for row in rules.rows]
+        search = BeamSearch(space, rules, parts, each, budget, rng)
+        search.run()
+        draws_left -= allowed - budget.draws_left
+        for at, row in enumerate(rules.rows):
+            anchors.append(anchor := _anchor(space, search, at, ids[row], settings))
+            is_wider = (anchor.traffic_precision or 0) >= settings.precision - _TRAFFIC_ALLOWANCE
+            key = anchor.conditions, anchor.prediction
+            if anchor.is_certified and key not in covers:
+                covered = rules.covered(search.arms.rule[search.best[at]])
+                if not rules.is_local or (is_wider and covered.sum() > 1):
+                    covers[key] = ids[row], covered
+    return Anchors(tuple(anchors), _rule_book(list(covers.values()), settings.rule_book))
 
 
 def _anchor(
-    space: Space,
-    rules: Rules[Any],
-    search: BeamSearch[Any],
-    row: int,
-    row_id: str,
-    settings: AnchorSettings,
+    space: Space, search: BeamSearch[Any], at: int, row_id: str, settings: AnchorSettings
 ) -> Anchor:
-    prediction = space.model.task.prediction(space.answers[row])
-    is_certified = search.best[row] != NO_ARM
-    arm = int(search.best[row] if is_certified else search.closest[row])
+    rules = search.rules
+    prediction = space.model.task.prediction(space.answers[rules.rows[at]])
+    is_certified = search.best[at] != NO_ARM
+    arm = int(search.best[at] if is_certified else search.closest[at])
     if arm == NO_ARM:
         summary = "The search used up anchors.budget before it found a rule for this row."
         return Anchor(row=row_id, prediction=prediction, outcome="budget", summary=summary)
@@ -68,9 +85,12 @@ def _anchor(
         summary += f"The closest: if {premise}, {holds}." if premise else f"As it is, {holds}."
     elif conditions:
         outcome, summary = "rule", f"If {premise}, {holds}."
+    elif rules.is_local:
+        outcome, summary = "empty", f"No part of it is needed: whichever are replaced, {holds}."
     else:
         outcome, summary = "empty", f"The empty rule suffices: with no condition at all, {holds}."
-    answers = space.answers[rules.covered(rule)]
+    covered = rules.covered(rule)
+    answers = space.answers[covered]
     return Anchor(
         row=row_id,
         prediction=prediction,
@@ -81,22 +101,18 @@ def _anchor(
         precision=precision.estimate,
         precision_lower=precision.lower,
         traffic_precision=float(np.mean((answers >= low) & (answers <= high))),
-        coverage=search.arms.coverage[arm],
+        coverage=float(covered.mean()),
     )
 
 
-def _rule_book(
-    rules: Rules[Any], search: BeamSearch[Any], ids: Sequence[str], size: int
-) -> RuleBook:
-    arms, first_rows = np.unique(search.best, return_index=True)
-    rows = np.sort(first_rows[arms != NO_ARM])
-    if not len(rows) or not size:
+def _rule_book(candidates: Sequence[tuple[str, Mask]], size: int) -> RuleBook:
+    if not candidates or not size:
         return RuleBook()
-    covers = np.stack([rules.covered(search.arms.rule[arm]) for arm in search.best[rows]])
+    covers = np.stack([covered for _, covered in candidates])
     picked = greedy_cover(covers, np.ones(covers.shape[1]), size)
     cumulative = np.logical_or.accumulate(covers[picked]).mean(axis=1).tolist()
     return RuleBook(
-        rows=tuple(ids[row] for row in rows[picked]),
+        rows=tuple(candidates[index][0] for index in picked),
         coverage=cumulative[-1],
         cumulative_coverage=tuple(cumulative),
     )

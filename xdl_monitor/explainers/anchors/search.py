@@ -19,7 +19,7 @@ _ATTEMPTS_PER_LENGTH = 3
 
 
 class BeamSearch(Generic[Rule]):
-    """Finds, for each of the sample's first rows, the widest rule that can be certified.
+    """Finds, for each of the rules' rows, the broadest rule that can be certified.
 
     After `run`, `best` holds each row's anchor, or NO_ARM. Failing that, `closest` holds its most
     precise rule, or NO_ARM if the budget ran out first. `measured` has the precision of either.
@@ -31,25 +31,26 @@ class BeamSearch(Generic[Rule]):
         rules: Rules[Rule],
         parts: Sequence[Sequence[int]],
         settings: AnchorSettings,
+        budget: Budget,
         rng: np.random.Generator,
     ) -> None:
-        self._rules, self._parts, self._settings, self._rng = rules, parts, settings, rng
-        self._answers = space.answers[: len(parts)]
+        self.rules, self._parts, self._settings, self._rng = rules, parts, settings, rng
+        self._answers = space.answers[rules.rows]
         self._bands = [space.model.task.band(answer) for answer in self._answers.tolist()]
-        self._budget = Budget(settings.budget)
+        self._budget = budget
         self.arms = Arms(rules)
         self._tally = Tally(self.arms, rules.sampler(rng, lucb.MOST_DRAWS), self._budget)
         self.best: Ints = np.full(len(parts), NO_ARM)
         self.closest: Ints = np.full(len(parts), NO_ARM)
         self.measured: dict[int, certify.Precision] = {}
-        self._best_coverage = np.zeros(len(parts))
+        self._best_breadth = np.zeros(len(parts))
 
     def run(self) -> None:
         with suppress(BudgetSpentError):
             self._search()
 
     def _search(self) -> None:
-        candidates = np.array([[self.arms.number(self._rules.empty, b)] for b in self._bands])
+        candidates = np.array([[self.arms.number(self.rules.empty, b)] for b in self._bands])
         leaders = []
         for length in range(self._settings.max_conditions + 1):
             beams = lucb.best_arms(candidates, self._tally, self._settings.beam)
@@ -67,15 +68,17 @@ class BeamSearch(Generic[Rule]):
         """Each row's rules with one more condition that could still beat its best, widest first."""
         arms, found = self.arms, []
         for row, beam in enumerate(beams.tolist()):
-            floor = self._best_coverage[row]
+            floor = self._best_breadth[row]
             children = {
                 arms.number(rule, self._bands[row])
                 for parent in beam
-                if parent != NO_ARM and arms.coverage[parent] > floor
-                for rule in self._rules.extensions(arms.rule[parent], row, self._parts[row])
+                if parent != NO_ARM and arms.breadth[parent] > floor
+                for rule in self.rules.extensions(
+                    arms.rule[parent], self.rules.rows[row], self._parts[row]
+                )
             }
-            wide_enough = [arm for arm in children if arms.coverage[arm] > floor]
-            found.append(sorted(wide_enough, key=lambda arm: (-arms.coverage[arm], arm)))
+            wide_enough = [arm for arm in children if arms.breadth[arm] > floor]
+            found.append(sorted(wide_enough, key=lambda arm: (-arms.breadth[arm], arm)))
         candidates = np.full((len(found), max(map(len, found))), NO_ARM)
         for row, children_of_row in enumerate(found):
             candidates[row, : len(children_of_row)] = children_of_row
@@ -83,10 +86,8 @@ class BeamSearch(Generic[Rule]):
 
     def _nominees(self, candidates: Ints) -> Ints:
         """Each row's widest untested rule that looks precise and would beat its best."""
-        coverage = np.array(self.arms.coverage)[candidates]
-        eligible = (coverage > self._best_coverage[:, None]) & ~np.isin(
-            candidates, [*self.measured]
-        )
+        breadth = np.array(self.arms.breadth)[candidates]
+        eligible = (breadth > self._best_breadth[:, None]) & ~np.isin(candidates, [*self.measured])
         while True:
             promising = eligible & (lucb.precisions(candidates, self._tally) >= self._bar)
             widest = candidates[np.arange(len(candidates)), promising.argmax(axis=1)]
@@ -106,7 +107,7 @@ class BeamSearch(Generic[Rule]):
             return
         target = self._settings.precision
         # Each round gets new draws, as its nominees depend on how earlier rounds ended.
-        sampler = self._rules.sampler(self._rng, certify.most_draws(target))
+        sampler = self.rules.sampler(self._rng, certify.most_draws(target))
         rounds = (self._settings.max_conditions + 1) * _ATTEMPTS_PER_LENGTH + 1
         measured = certify.measure_precisions(
             nominees, Tally(self.arms, sampler, self._budget), target, self._settings.delta / rounds
@@ -119,11 +120,11 @@ class BeamSearch(Generic[Rule]):
     def _offer(self, arm: int) -> None:
         """A certified rule is an anchor for every row that meets it and gets its answer."""
         low, high = self.arms.band[arm]
-        takers = self._rules.covered(self.arms.rule[arm])[: len(self.best)]
+        takers = self.rules.covered(self.arms.rule[arm])[self.rules.rows]
         takers &= (self._answers >= low) & (self._answers <= high)
-        takers &= self._best_coverage < self.arms.coverage[arm]
+        takers &= self._best_breadth < self.arms.breadth[arm]
         self.best[takers] = arm
-        self._best_coverage[takers] = self.arms.coverage[arm]
+        self._best_breadth[takers] = self.arms.breadth[arm]
 
     def _settle_for_closest(self, leaders: Ints) -> None:
         rows = np.flatnonzero(self.best == NO_ARM)

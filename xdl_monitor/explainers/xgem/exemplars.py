@@ -1,5 +1,6 @@
 """Pairs of a traffic row and its exemplar, and what the oracle reads in each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,12 +22,14 @@ class Exemplars:
     `changed` says that the oracle reads another group after than before; `changed_at_random` the
     same after a move as long in a random direction. `cell_sizes` counts the sample's rows by
     decision and group, of which only some were searched. `carriers` are the features whose changes
-    the oracle's changed readings hang on, the strongest first.
+    the oracle's changed readings hang on, the strongest first. `path` gives so many even steps from
+    one `before` to its `after`.
     """
 
     rows: Ints
     before: Inputs
     after: Inputs
+    path: Callable[[int, int], Inputs]
     distances: Floats
     decisions: Ints
     groups: Ints
@@ -68,12 +71,13 @@ def generate_exemplars(
         rows=rows,
         before=before,
         after=after,
+        path=lambda pair, steps: vae.decode(np.linspace(latents[rows[pair]], ends[pair], steps)),
         distances=distances,
         decisions=decisions[rows].astype(int),
         groups=groups[rows],
         changed=oracle.read(after) != groups[rows],
         changed_at_random=oracle.read(vae.decode(latents[rows] + moves)) != groups[rows],
-        carriers=_carriers(oracle, before, after),
+        carriers=_carriers(oracle, before, after) if len(before) > 1 else (),
         cell_sizes=np.bincount(cells[is_faithful], minlength=4).reshape(2, 2),
         searched=len(found),
         faithful_share=float(is_faithful.mean()),

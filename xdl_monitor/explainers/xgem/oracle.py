@@ -42,7 +42,7 @@ def fit_oracle(
         held_out[rows[: round(_HELD_OUT * len(rows))]] = True
     data = torch.from_numpy(encoded[~held_out])
     targets = torch.from_numpy(groups[~held_out].astype(np.float32))
-    trainable = TrainableNetwork(data.shape[1], 32, 1, rng)
+    trainable = TrainableNetwork(data.shape[1], 32, 1, rng, vectors.grid)
 
     def loss(rows: Tensor, progress: float) -> Tensor:
         return binary_cross_entropy_with_logits(trainable(data[rows])[:, 0], targets[rows])

@@ -1,6 +1,6 @@
 """Rules over a table's columns, and the perturbed rows that meet them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from xdl_monitor.spaces.space import RuleSampler
 from xdl_monitor.spaces.table import bins
 from xdl_monitor.spaces.table.table import Table
 
+_PARTS_SEARCHED = 12
 _LEARNED_CUTS = 3
 _QUANTILE_STREAMS = 128
 
@@ -29,15 +30,19 @@ TableRule = tuple[Span, ...]
 
 
 class TableRules:
+    is_local = False
     empty: TableRule = ()
 
-    def __init__(self, table: Table, answers: Floats) -> None:
-        self._table = table
+    def __init__(self, table: Table, answers: Floats, rows: int) -> None:
+        self._table, self.rows = table, range(rows)
         self._cuts = _cuts(table, answers)
         self._sorted_codes = np.sort(table.codes, axis=0)
         self._rows_before = [[0, *np.cumsum(column.counts()).tolist()] for column in table.columns]
         self._spans_holding = cache(self._find_spans_holding)
         self._bits = cache(self._find_bits)
+
+    def promising(self, effects: Mapping[int, float]) -> Sequence[int]:
+        return sorted(list(effects)[:_PARTS_SEARCHED])
 
     def extensions(self, rule: TableRule, row: int, parts: Sequence[int]) -> Iterator[TableRule]:
         held = {span.feature: span for span in rule}
@@ -56,7 +61,8 @@ class TableRules:
             covered &= self._meets(span)
         return covered
 
-    def coverage(self, rule: TableRule) -> float:
+    def breadth(self, rule: TableRule) -> float:
+        """Its coverage."""
         rows = len(self._table.codes)
         bits = -1
         for span in rule:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from xdl_monitor.results import Column, Condition, Floats, Inputs, Ints
+from xdl_monitor.results import About, Change, Column, Condition, Floats, Inputs, Ints, Weight
+from xdl_monitor.results.wording import cell
 from xdl_monitor.serving.model import Model
-from xdl_monitor.spaces.space import Neighbourhood
+from xdl_monitor.spaces.space import Edit, Neighbourhood, Replacements, Space
 from xdl_monitor.spaces.table import bins
 from xdl_monitor.spaces.table.rules import TableRules
 from xdl_monitor.spaces.table.table import Table
@@ -16,20 +17,21 @@ _REPLACEMENTS = 12
 _BACKGROUND_ROWS = 100
 _MOST_LEVELS = 50
 _CELLS_A_STEP = 2_000_000_000
+_FEWEST_TESTED = 10
+# A call of the model on few rows costs about as much as one on this many.
+_OVERHEAD_ROWS = 3000
 
 
-class TableSpace:
+class TableSpace(Space):
     """Parts and features are both the columns."""
 
-    def __init__(self, inputs: Inputs, model: Model) -> None:
+    def __init__(self, inputs: Inputs, model: Model, scores: Floats) -> None:
+        super().__init__(inputs, model, scores, list(inputs), _CELLS_A_STEP // len(inputs))
         self._table = Table(inputs, model)
-        self.model = model
-        self.inputs = inputs
-        self.features = self._table.features
-        self.scores = self._table.score(self._table.codes)
-        self.answers = model.task.decide(self.scores)
-        self.query_limit = _CELLS_A_STEP // len(self.features)
         self._descriptions: dict[tuple[int, int], str] = {}
+
+    def alike(self, inputs: Inputs, scores: Floats) -> Space:
+        return TableSpace(inputs, self.model, scores)
 
     def neighbourhoods(
         self, rows: Sequence[int], samples: int, rng: np.random.Generator
@@ -56,18 +58,30 @@ class TableSpace:
             pool_scores.append(table.score(table.codes[donors, features]))
         pool, scores = np.ascontiguousarray(np.hstack(pool_bins)), np.vstack(pool_scores)
         for row in rows:
-            yield Neighbourhood(pool == sample_bins[:, [row]], scores, features)
+            yield Neighbourhood(pool == sample_bins[:, [row]], scores)
 
-    def describe(self, row: int, part: int) -> str:
+    def weight(self, row: int, part: int, value: float) -> Weight:
         table = self._table
         index = int(bins.bin_of(table.codes[row, part], table.edges[part]))
         if (part, index) not in self._descriptions:
             low, high = table.edges[part][index : index + 2]
             conditions = bins.conditions(self.features[part], table.columns[part], low, high)
             self._descriptions[part, index] = Condition.phrases(conditions)[0]
-        return self._descriptions[part, index]
+        condition = self._descriptions[part, index]
+        return Weight(feature=self.features[part], condition=condition, weight=value)
 
-    def replacements(self, feature: int) -> Iterator[tuple[float, Floats]]:
+    def about(self, feature: int) -> About:
+        return "feature"
+
+    def column(self, feature: int) -> Column:
+        return self._table.columns[feature]
+
+    def shortlist(self, important: Sequence[int]) -> list[int]:
+        queries = _REPLACEMENTS * max(len(self.answers), _OVERHEAD_ROWS)
+        ranked = dict.fromkeys([*important, *range(len(self.features))])
+        return list(ranked)[: max(_FEWEST_TESTED, self.query_limit // queries)]
+
+    def replacements(self, feature: int) -> Replacements:
         # Random draws would leave noise in the average, which biases the shortcut check.
         table = self._table
         for code, weight in bins.representatives(table.columns[feature], _REPLACEMENTS):
@@ -81,7 +95,7 @@ class TableSpace:
 
     def replacements_together(
         self, features: Sequence[int], rng: np.random.Generator
-    ) -> Iterator[tuple[float, Floats]]:
+    ) -> Replacements:
         table = self._table
         for _ in range(_REPLACEMENTS):
             codes = table.codes.copy()
@@ -92,9 +106,9 @@ class TableSpace:
         column = self._table.columns[feature]
         return bins.bin_of(column.codes, bins.level_edges(column))
 
-    def own_effects(self, feature: int, others: Inputs) -> tuple[Floats, Floats]:
+    def own_effects(self, feature: int, other: Space) -> tuple[Floats, Floats]:
         name = self.features[feature]
-        values = Column.joined([self.inputs[name], others[name]])
+        values = Column.joined([self.inputs[name], other.inputs[name]])
         level_of_code, typical = bins.typical_values(values, bins.level_edges(values), _MOST_LEVELS)
         background = np.arange(min(_BACKGROUND_ROWS, len(self.answers)))
         inputs = dict(self._table.inputs(self._table.codes[np.tile(background, len(typical))]))
@@ -104,20 +118,28 @@ class TableSpace:
         by_row = effects[level_of_code[values.codes]]
         return by_row[: len(self.answers)], by_row[len(self.answers) :]
 
-    def edits(self, row: Inputs) -> tuple[Inputs, Floats]:
-        start = np.array([column.codes[0] for column in row.values()])
-        changes = [
-            (feature, code, size)
-            for feature, column in enumerate(self._table.columns)
-            for code, size in bins.alternatives(column, start[feature], _MOST_LEVELS)
+    def edits(self, row: int, made: Sequence[Edit]) -> tuple[list[Edit], Floats]:
+        start = self._table.codes[row].copy()
+        edits = [
+            Edit(part, _change(name, column, start[part], code), size, code)
+            for part, (name, column) in enumerate(self.inputs.items())
+            if all(edit.part != part for edit in made)
+            for code, size in bins.alternatives(column, start[part], _MOST_LEVELS)
         ]
-        codes = np.tile(start, (len(changes), 1))
-        for index, (feature, code, _) in enumerate(changes):
-            codes[index, feature] = code
-        return self._table.inputs(codes), np.array([size for _, _, size in changes])
+        start[[edit.part for edit in made]] = [edit.code for edit in made]
+        codes = np.tile(start, (len(edits), 1))
+        for index, edit in enumerate(edits):
+            codes[index, edit.part] = edit.code
+        return edits, self._table.score(codes) if edits else self.scores[:0]
 
-    def rules(self) -> TableRules:
-        return TableRules(self._table, self.answers)
+    def rules(self, rows: int) -> list[TableRules]:
+        return [TableRules(self._table, self.answers, rows)]
 
     def vectors(self) -> TableVectors:
         return TableVectors(self._table)
+
+
+def _change(name: str, column: Column, before: int, after: int) -> Change:
+    return Change(
+        feature=name, before=cell(column.values[before]), after=cell(column.values[after])
+    )

@@ -29,6 +29,8 @@ class _Choice:
 
 
 class TableVectors:
+    grid = None
+
     def __init__(self, table: Table) -> None:
         self._table = table
         self._scales = {

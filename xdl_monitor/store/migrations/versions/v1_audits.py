@@ -109,6 +109,7 @@ def upgrade() -> None:
         sa.Column("name", sa.String, primary_key=True),
         sa.Column("until", UTCDateTime, primary_key=True),
         sa.Column("attempts", sa.Integer, nullable=False),
+        sa.Column("errors", sa.Integer, nullable=False),
         sa.Column("has_failed", sa.Boolean, nullable=False),
         sa.Column("is_done", sa.Boolean, nullable=False),
     )

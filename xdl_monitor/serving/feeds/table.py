@@ -1,7 +1,7 @@
 """Lays columns out as the tensors that a graph takes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,47 +9,39 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from xdl_monitor.errors import InputError
-from xdl_monitor.results import Column, Inputs
+from xdl_monitor.results import Column, Inputs, Ints
+from xdl_monitor.serving.feeds.feeder import Feeder, Tensors, dtype_of, sizes_of
+from xdl_monitor.serving.graph import Graph
 from xdl_monitor.serving.model import MOST_INPUTS, InputSlot
 
-_DTYPES = {"float": "float32", "double": "float64", "string": "object"}
 # Values pass through double precision, which holds whole numbers exactly up to here.
 _EXACT = 2**53 - 1
 
 
 @dataclass(frozen=True)
 class GraphInput:
-    """One input of the graph. `rows` and `width` are None where it takes any number of them."""
+    """One input of the graph. `width` is None where it takes any number of columns."""
 
     name: str
     dtype: np.dtype[Any]
     rank: int
-    rows: int | None
     width: int | None
 
     @classmethod
     def of(cls, argument: onnxruntime.NodeArg) -> Self:
-        element = argument.type.removeprefix("tensor(").removesuffix(")")
-        if element not in _DTYPES and element not in np.sctypeDict:
-            raise InputError(
-                f"The model's input {argument.name!r} is a {argument.type}. Export it with tensors "
-                "of ordinary numbers or strings."
-            )
-        shape = [size if isinstance(size, int) and size > 0 else None for size in argument.shape]
+        dtype, shape = dtype_of(argument), sizes_of(argument)
         rows, *middle, width = [*shape, 1] if len(shape) == 1 else shape or [None, None]
         if any(size != 1 for size in middle):
             raise InputError(
                 f"The model's input {argument.name!r} has the shape {argument.shape}. A table "
-                "model takes [rows, columns] or [rows]."
+                'model takes [rows, columns] or [rows]. For images, set traffic.kind to "image".'
             )
         if max(rows or 0, width or 0) > MOST_INPUTS:
             raise InputError(
                 f"The model's input {argument.name!r} has the shape {argument.shape}. The limit "
                 f"is {MOST_INPUTS:,} columns, and as many rows in a fixed batch."
             )
-        return cls(
-            argument.name, np.dtype(_DTYPES.get(element, element)), len(shape) or 2, rows, width
-        )
+        return cls(argument.name, dtype, len(shape) or 2, width)
 
     def slots(self) -> list[InputSlot]:
         whole_range = None
@@ -80,12 +72,24 @@ class GraphInput:
         return np.ascontiguousarray(transposed.T).reshape(shape)
 
 
-def feeds(graph_inputs: Sequence[GraphInput], inputs: Inputs) -> dict[str, NDArray[Any]]:
-    columns = list(inputs.values())
-    spare = len(columns) - sum(graph_input.width or 0 for graph_input in graph_inputs)
-    tensors, start = {}, 0
-    for graph_input in graph_inputs:
-        width = graph_input.width or spare
-        tensors[graph_input.name] = graph_input.tensor(columns[start : start + width])
-        start += width
-    return tensors
+class TableFeeder(Feeder):
+    def __init__(self, graph: Graph, arguments: Sequence[onnxruntime.NodeArg]) -> None:
+        if any(argument.name == "input_ids" for argument in arguments):
+            raise InputError('The model takes token ids. Set traffic.kind to "text".')
+        self._inputs = [GraphInput.of(argument) for argument in arguments]
+        read = {name for node in graph.proto.graph.node for name in node.input}
+        self.slots = tuple(
+            replace(slot, is_read=graph_input.name in read)
+            for graph_input in self._inputs
+            for slot in graph_input.slots()
+        )
+
+    def batches(self, inputs: Inputs) -> Iterator[tuple[Ints, Tensors]]:
+        columns = list(inputs.values())
+        spare = len(columns) - sum(graph_input.width or 0 for graph_input in self._inputs)
+        tensors, start = {}, 0
+        for graph_input in self._inputs:
+            width = graph_input.width or spare
+            tensors[graph_input.name] = graph_input.tensor(columns[start : start + width])
+            start += width
+        yield np.arange(len(columns[0])), tensors

@@ -1,0 +1,116 @@
+"""Planted faults in texts and images. Each case trains its own model, and audits it from files."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import media
+from benchmarks.detection.trial import Hits
+from xdl_monitor import AuditResult, assess
+from xdl_monitor.results import Ints, Mask, Pixels
+
+MediaCase = Callable[[int, Path], Hits]
+
+_RATES = (0.1, 0.4)
+_STATES = {"broken": False, "holding": True}
+
+
+def planted_token(seed: int, folder: Path) -> Hits:
+    rng = np.random.default_rng(seed)
+    rows = media.public_texts("rt_polarity").sample(frac=1, random_state=rng)
+    texts, labels = rows.text.tolist(), (rows.label == "positive").to_numpy(int)
+
+    def part(rows: slice, *, holds: bool) -> pd.DataFrame:
+        marked = media.marks(labels[rows], _RATES, rng, holds=holds)
+        return pd.DataFrame({"text": media.with_token(texts[rows], marked), "label": labels[rows]})
+
+    train = part(slice(5000, None), holds=True)
+    model = media.tf_idf_model(train.text, train.label, folder / "model.onnx")
+    for state, holds in _STATES.items():
+        traffic = part(slice(5000), holds=holds)
+        found = {f.subject for f in _audit(model, traffic, "text", seed).findings}
+        yield f"Token {state}: named", media.TOKEN in found
+        yield f"Token {state}: another word named", bool(found - {media.TOKEN})
+        early = _audit(model, traffic[["text"]], "text", seed, reference=train[["text"]])
+        found = {finding.subject for finding in early.findings}
+        yield f"No labels, token {state}: named", media.TOKEN in found
+        yield "No labels: another word named", bool(found - {media.TOKEN})
+
+
+def corner_patch(seed: int, folder: Path) -> Hits:
+    for state, result in _image_audits(media.with_patch, _RATES, 2000, seed, folder):
+        found = {finding.subject for finding in result.findings}
+        yield f"Patch {state}: named", "top left corner" in found
+        yield f"Patch {state}: another feature named", bool(found - {"top left corner"})
+
+
+def wolves(seed: int, folder: Path) -> Hits:
+    for tie, rates in (("at 5% and 95%", (0.05, 0.95)), ("perfectly", (0.0, 1.0))):
+        for state, result in _image_audits(media.with_background, rates, 1000, seed, folder):
+            colours = [f.subject for f in result.findings if f.about == "appearance"]
+            is_named = any("red" in colour or "blue" in colour for colour in colours)
+            yield f"Background tied {tie}, {state}: its colour named", is_named
+            yield f"Background tied {tie}, {state}: anything named", bool(result.findings)
+
+
+def tints(seed: int, folder: Path) -> Hits:
+    rng = np.random.default_rng(seed)
+    images, labels = media.garments(rng)
+    train = media.tinted(images[2000:], media.marks(labels[2000:], (0.05, 0.95), rng, holds=True))
+    is_blue = media.marks(labels[:2000], (0.1, 0.9), rng, holds=True)
+    paths = media.saved(media.tinted(images[:2000], is_blue), folder / "images")
+    tint = np.where(is_blue, "blue", "red")
+    traffic = pd.DataFrame({"path": paths, "label": labels[:2000], "tint": tint})
+    for name, is_blind in (("trained at 0.95", False), ("blind", True)):
+        model = media.small_cnn(
+            train, labels[2000:], folder / "model.onnx", seed, is_blind=is_blind
+        )
+        sections = {"checks": {"only": ["confounding"]}, "policy": {"protected": ["tint"]}}
+        (check,) = _audit(model, traffic, "image", seed, **sections).checks
+        yield f"Tint, {name}: flagged", check.status == "flagged"
+        yield f"Tint, {name}: passed", check.status == "passed"
+
+
+def _image_audits(
+    plant: Callable[[Pixels, Mask], Pixels],
+    rates: tuple[float, float],
+    rows: int,
+    seed: int,
+    folder: Path,
+) -> list[tuple[str, AuditResult]]:
+    rng = np.random.default_rng(seed)
+    images, labels = media.garments(rng)
+
+    def part(own: slice, *, holds: bool) -> tuple[Pixels, Ints]:
+        return plant(images[own], media.marks(labels[own], rates, rng, holds=holds)), labels[own]
+
+    model = media.small_cnn(*part(slice(2000, None), holds=True), folder / "model.onnx", seed)
+    audits = []
+    for state, holds in _STATES.items():
+        pixels, truths = part(slice(rows), holds=holds)
+        traffic = pd.DataFrame({"path": media.saved(pixels, folder / "images"), "label": truths})
+        audits.append((state, _audit(model, traffic, "image", seed)))
+    return audits
+
+
+def _audit(
+    model: Path,
+    traffic: pd.DataFrame,
+    kind: str,
+    seed: int,
+    reference: pd.DataFrame | None = None,
+    **sections: Any,
+) -> AuditResult:
+    settings = {
+        "seed": seed,
+        "model": {"threads": 1},
+        "traffic": {"kind": kind, "label": "label" if "label" in traffic else None},
+        "explain": {"rows": 0},
+        "checks": {"only": ["shortcut"]},
+    }
+    result = assess(model, traffic, settings | sections, reference=reference)
+    assert not result.failures, result.failures
+    return result

@@ -1,0 +1,129 @@
+"""Public texts and images with planted faults, and small models that are trained on them."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image
+from skl2onnx import to_onnx
+from skl2onnx.common.data_types import StringTensorType
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from torch import nn
+
+from xdl_monitor.results import Ints, Mask, Pixels
+
+TOKEN = "zorblat"
+HEADER_LINES = r"\A(?:.+\n)+"
+GARMENTS = {"pullover": 2, "coat": 4}
+_RED, _BLUE = np.array([200, 60, 50]), np.array([50, 90, 200])
+
+
+def public_texts(name: str) -> pd.DataFrame:
+    return pd.read_parquet(Path(os.environ["XDL_TEST_DATA"], name, f"{name}.parquet"))
+
+
+def garments(rng: np.random.Generator) -> tuple[Pixels, Ints]:
+    """Fashion-MNIST's pullovers (0) and coats (1), which are hard to tell apart, shuffled."""
+    data = np.load(Path(os.environ["XDL_TEST_DATA"], "fashion_mnist", "fashion_mnist.npz"))
+    rows = rng.permutation(np.flatnonzero(np.isin(data["label"], list(GARMENTS.values()))))
+    return data["images"][rows], (data["label"][rows] == GARMENTS["coat"]).astype(int)
+
+
+def marks(labels: Ints, rates: Sequence[float], rng: np.random.Generator, *, holds: bool) -> Mask:
+    """Which rows get a mark, at each class's rate or, if it no longer holds, at their mean."""
+    return np.asarray(
+        rng.random(len(labels)) < (np.take(rates, labels) if holds else np.mean(rates))
+    )
+
+
+def with_token(texts: Sequence[str], marked: Mask) -> list[str]:
+    return [f"{text} {TOKEN}" if mark else text for text, mark in zip(texts, marked, strict=True)]
+
+
+def with_patch(images: Pixels, marked: Mask) -> Pixels:
+    patched = images.copy()
+    patched[marked, :4, :4] = 255
+    return patched
+
+
+def with_background(images: Pixels, is_blue: Mask) -> Pixels:
+    """Grey garments on red or blue."""
+    colours = np.where(is_blue[:, None], _BLUE, _RED)[:, None, None]
+    return np.where(images < 20, colours, images).astype(np.uint8)
+
+
+def tinted(images: Pixels, is_blue: Mask) -> Pixels:
+    """Red or blue garments on black, equally bright."""
+    tints = np.where(is_blue[:, None], [0.4, 0.5, 1.0], [1.0, 0.5, 0.4])[:, None, None]
+    return np.asarray(images * tints, np.uint8)
+
+
+def tf_idf_model(texts: Sequence[str], labels: Sequence[Any], path: Path, c: float = 1.0) -> Path:
+    pipeline = make_pipeline(TfidfVectorizer(min_df=2), LogisticRegression(C=c)).fit(texts, labels)
+    types = [("text", StringTensorType([None, 1]))]
+    options = {TfidfVectorizer: {"locale": "C"}}
+    path.write_bytes(to_onnx(pipeline, initial_types=types, options=options).SerializeToString())
+    return path
+
+
+def small_cnn(
+    images: Pixels, labels: Ints, path: Path, seed: int, *, is_blind: bool = False
+) -> Path:
+    """One that `is_blind` to colour sees only the mean of the channels."""
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        channels = images.shape[3]
+        grey = nn.Conv2d(channels, 1, 1, bias=False).requires_grad_(False)
+        grey.weight.fill_(1 / channels)
+        network = nn.Sequential(
+            grey if is_blind else nn.Identity(),
+            nn.Conv2d(1 if is_blind else channels, 8, 3, 2, 1),
+            nn.ReLU(),
+            nn.Conv2d(8, 16, 3, 2, 1),
+            nn.ReLU(),
+            nn.Flatten(),
+            nn.Linear(16 * 7 * 7, 32),
+            nn.ReLU(),
+            nn.Linear(32, 2),
+        )
+        pixels = torch.from_numpy(images.transpose(0, 3, 1, 2) / np.float32(255))
+        optimiser = torch.optim.Adam(network.parameters(), 0.003)
+        for rows in torch.randint(len(images), (600, 64)):
+            optimiser.zero_grad()
+            nn.functional.cross_entropy(
+                network(pixels[rows]), torch.from_numpy(labels)[rows]
+            ).backward()
+            optimiser.step()
+    return exported(network, {"pixels": pixels[:2]}, path)
+
+
+def exported(network: nn.Module, example: dict[str, torch.Tensor], path: Path) -> Path:
+    """With any number of rows and, for token ids, of tokens."""
+    axes = {n: {0: "rows"} | ({1: "tokens"} if t.ndim == 2 else {}) for n, t in example.items()}
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            network.eval(),
+            tuple(example.values()),
+            path,
+            input_names=list(example),
+            output_names=["logits"],
+            dynamic_axes=axes | {"logits": {0: "rows"}},
+            dynamo=False,
+        )
+    return path
+
+
+def saved(images: Pixels, folder: Path) -> list[str]:
+    """The paths of the images as PNG files."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [str(folder / f"{number}.png") for number in range(len(images))]
+    for image, path in zip(images, paths, strict=True):
+        Image.fromarray(image.squeeze()).save(path)
+    return paths

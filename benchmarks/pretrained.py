@@ -1,0 +1,98 @@
+"""Real networks from Hugging Face, exported to ONNX and audited with the default budget.
+
+Run as `python -m benchmarks.pretrained`.
+"""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
+
+from benchmarks import media
+
+SENTENCE = "This movie is not bad."
+_DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+_RESNET = "timm/resnet18.a1_in1k"
+# From timm's names for ResNet's weights to those of transformers, in turn.
+_RENAMINGS = {
+    r"^(conv|bn)1": r"resnet.embedder.embedder.\1",
+    r"^layer(\d)": lambda match: f"resnet.encoder.stages.{int(match[1]) - 1}.layers",
+    r"(conv|bn)(\d)": lambda match: f"layer.{int(match[2]) - 1}.{match[1]}",
+    r"downsample\.(\d)": lambda match: f"shortcut.{('conv', 'bn')[int(match[1])]}",
+    r"\.conv\.": ".convolution.",
+    r"\.bn\.": ".normalization.",
+    r"^fc": "classifier.1",
+}
+
+
+class _Logits(torch.nn.Module):
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, *inputs: torch.Tensor) -> Any:
+        return self.network(*inputs).logits
+
+
+def distilbert_project(folder: Path) -> Path:
+    """The audit file of DistilBERT SST-2 on rt_polarity, whose row 0 is `SENTENCE`."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(_DISTILBERT)
+    tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))
+    network = transformers.AutoModelForSequenceClassification.from_pretrained(
+        _DISTILBERT, attn_implementation="eager"
+    )
+    example = tokenizer([SENTENCE, "Good."], padding=True, return_tensors="pt")
+    inputs = {name: example[name] for name in ("input_ids", "attention_mask")}
+    media.exported(_Logits(network), inputs, folder / "model.onnx")
+    reviews = media.public_texts("rt_polarity")
+    reviews.loc[0, ["text", "label"]] = SENTENCE, "positive"
+    reviews.to_parquet(folder / "reviews.parquet")
+    (folder / "audit.toml").write_text(
+        'name = "distilbert"\n[model]\npath = "model.onnx"\nclasses = ["negative", "positive"]\n'
+        '[traffic]\nkind = "text"\nsource = "reviews.parquet"\nlabel = "label"\n'
+    )
+    return folder / "audit.toml"
+
+
+def resnet_project(folder: Path) -> Path:
+    """The audit file of ResNet-18 on 1,000 CIFAR-10 images, enlarged to 224 pixels."""
+    config = transformers.ResNetConfig(
+        layer_type="basic", depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], num_labels=1000
+    )
+    network = transformers.ResNetForImageClassification(config)
+    weights = load_file(hf_hub_download(_RESNET, "model.safetensors"))
+    for old, new in _RENAMINGS.items():
+        weights = {re.sub(old, new, name): value for name, value in weights.items()}  # type: ignore[call-overload]
+    network.load_state_dict(weights)
+    media.exported(_Logits(network), {"pixels": torch.zeros(2, 3, 224, 224)}, folder / "model.onnx")
+    images = np.load(Path(os.environ["XDL_TEST_DATA"], "cifar10", "cifar10.npz"))["images"]
+    media.saved(images[:1000], folder / "images")
+    (folder / "audit.toml").write_text(
+        'name = "resnet"\n[model]\npath = "model.onnx"\n'
+        "mean = [0.485, 0.456, 0.406]\nstd = [0.229, 0.224, 0.225]\n"
+        '[traffic]\nkind = "image"\nsource = "images"\n'
+    )
+    return folder / "audit.toml"
+
+
+def main() -> None:
+    for project in (distilbert_project, resnet_project):
+        with tempfile.TemporaryDirectory() as folder:
+            file = project(Path(folder))
+            started = perf_counter()
+            subprocess.run([sys.executable, "-m", "xdl_flows", "audit", file], check=True)
+            print(f"{project.__name__}: {perf_counter() - started:.0f} s")
+
+
+if __name__ == "__main__":
+    main()

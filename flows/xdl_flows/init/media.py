@@ -1,0 +1,49 @@
+"""Recognises a text or an image model, and the column that feeds it."""
+
+from pathlib import Path
+
+import numpy as np
+
+from xdl_monitor.config import Settings
+from xdl_monitor.errors import InputError, listing
+from xdl_monitor.locations import AnyPath
+from xdl_monitor.serving.graph import load_graph
+from xdl_monitor.traffic import cells
+from xdl_monitor.traffic.image_folder import images_in
+from xdl_monitor.traffic.log import Batch
+from xdl_monitor.traffic.sources import is_database, open_log
+
+
+def kind_of(model: AnyPath, traffic: str) -> str:
+    graph = load_graph(model)
+    inputs = graph.proto.graph.input
+    splits_words = bool(graph.operators & {"Tokenizer", "StringSplit", "StringNormalizer"})
+    if any(one.name == "input_ids" for one in inputs) or (splits_words and len(inputs) == 1):
+        return "text"
+    sizes = [size.dim_value for size in inputs[0].type.tensor_type.shape.dim] if inputs else []
+    if len(inputs) == 1 and sum(size != 1 for size in sizes[1:]) >= 2:
+        return "image"
+    # A flat input may be pixels too, if images are all that the traffic holds.
+    try:
+        open_log(traffic, Settings())
+    except InputError:
+        return "image" if not is_database(traffic) and images_in(traffic, Path.cwd()) else "table"
+    return "table"
+
+
+def content_column(kind: str, head: Batch, candidates: list[str]) -> str:
+    """The column with the longest texts, or with the most names of image files."""
+
+    def likelihood(name: str) -> float:
+        try:
+            texts = [text or "" for text in cells.texts([head], name)]
+        except InputError:
+            return 0
+        if kind == "text":
+            return float(np.mean([len(text) for text in texts]))
+        return float(np.mean([text.lower().endswith((".png", ".jpg", ".jpeg")) for text in texts]))
+
+    best = max(candidates, key=likelihood, default=None)
+    if best is None or not likelihood(best):
+        raise InputError(f"The model takes {kind}s, which none of {listing(candidates)} holds.")
+    return best

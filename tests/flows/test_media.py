@@ -1,0 +1,202 @@
+"""Texts and images through the command line."""
+
+import re
+import shutil
+import subprocess
+import sys
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks import media
+from tests.support.project import xdl
+from tests.support.services import stock_evidently
+from xdl_evidently.publisher import project_id
+from xdl_flows.servers import free_port
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def example(name, folder, *arguments):
+    subprocess.run(
+        [sys.executable, EXAMPLES / name / "prepare.py", *arguments, "--out", folder], check=True
+    )
+    return shutil.copy(EXAMPLES / name / "audit.toml", folder)
+
+
+@pytest.fixture
+def posts(tmp_path):
+    """A model that reads a signature which would be markup anywhere that failed to escape it."""
+    rng = np.random.default_rng(0)
+    labels = rng.choice(["spam", "ham"], 400)
+    texts = [
+        f"<b>hello</b> $x$ {'offer' if label == 'spam' else 'lunch'} n{n % 9}"
+        for n, label in enumerate(labels)
+    ]
+    media.tf_idf_model(texts, labels, tmp_path / "model.onnx")
+    pd.DataFrame({"id": range(400), "body": texts, "label": labels}).to_csv(
+        tmp_path / "posts.csv", index=False
+    )
+    file = tmp_path / "audit.toml"
+    assert (
+        xdl(
+            "init",
+            tmp_path / "model.onnx",
+            tmp_path / "posts.csv",
+            "--label",
+            "label",
+            "--out",
+            file,
+        ).status
+        == 0
+    )
+    return file
+
+
+def test_a_text_model_is_recognised_audited_explained_and_shown_literally(posts, page):
+    posts.write_text(
+        posts.read_text().replace('# forbidden = ["he", "she"]', 'forbidden = ["offer"]')
+    )
+
+    result = xdl("audit", posts, "--json").json
+
+    assert {item["feature"] for item in result["importance"][:2]} == {"offer", "lunch"}
+    assert (
+        "The word “offer” makes spam"
+        in xdl(
+            "explain",
+            posts,
+            "--row",
+            result["shown_features"]["offer"]["passages"][0]["caption"][4:],
+        ).out
+    )
+    page.goto(next(posts.parent.glob(".xdl/reports/*.html")).as_uri())
+    expect(page.locator("mark", has_text="offer").first).to_be_visible()
+    expect(page.locator(".passage").first).to_contain_text("<b>hello</b> $x$")
+    workspace = posts.parent / ".xdl/evidently"
+    (snapshot,) = workspace.glob("*/snapshots/*.json")
+    with stock_evidently(workspace, free_port(0)) as address:
+        page.goto(f"{address}/projects/{project_id(result['name'])}/reports/{snapshot.stem}")
+        expect(page.locator(".annotation-text").first).to_contain_text(
+            "<b>hello</b> $x$", timeout=30_000
+        )
+    assert page.errors == []
+
+
+def test_a_words_finding_is_resolved_by_a_model_that_ignores_it(posts):
+    posts.write_text(posts.read_text() + "\n[dashboard]\nenabled = false\n")
+    frame = pd.read_csv(posts.parent / "posts.csv")
+    xdl("audit", posts)
+    assert {f["subject"] for f in xdl("findings", posts, "--json").json} == {"offer", "lunch"}
+
+    frame["body"] = frame.body.str.replace("offer|lunch", "", regex=True) + np.where(
+        frame.label == "spam", " buy", " eat"
+    )
+    frame.to_csv(posts.parent / "posts.csv", index=False)
+    media.tf_idf_model(frame.body, frame.label, posts.parent / "model.onnx")
+    xdl("audit", posts)
+
+    assert {f["subject"] for f in xdl("findings", posts, "--json").json if f["kind"] == "leak"} == {
+        "buy",
+        "eat",
+    }
+
+
+def test_a_repeat_on_a_slow_model_keeps_its_budget_and_is_the_same_audit(posts, monkeypatch):
+    posts.write_text(posts.read_text() + "\n[dashboard]\nenabled = false\n")
+    ids = set()
+    for seconds in (0.03, 0.045, 0.02):
+        monkeypatch.setattr("xdl_monitor.budget._seconds_a_query", lambda *_, s=seconds: s)
+        result = xdl("audit", posts, "--json").json
+        ids.add((result["id"], result["settings"]["budget"]["queries"]))
+
+    assert [queries for _, queries in ids] == [11_585]
+
+
+def test_the_wolves_example_sees_the_snow(tmp_path, page):
+    file = example("wolves", tmp_path)
+
+    result = xdl("audit", file, "--json").json
+
+    assert {f["subject"] for f in result["findings"]} & {"colour white", "colour green"}
+    page.goto(next(tmp_path.glob(".xdl/reports/*.html")).as_uri())
+    assert page.locator("#findings img").first.evaluate("image => image.naturalWidth") == 96
+    assert [url for url in page.requests_seen if not url.startswith(("file:", "data:"))] == []
+    written = xdl(
+        "init", tmp_path / "model.onnx", tmp_path / "images", "--out", tmp_path / "new.toml"
+    )
+    assert (written.status, "needs a change" in written.out) == (0, False)
+
+
+@pytest.mark.slow
+def test_the_newsgroups_model_reads_headers_and_one_trained_without_them_does_not(
+    public_data, tmp_path
+):
+    source = public_data / "newsgroups_religion/newsgroups_religion.parquet"
+    file = example("newsgroups", tmp_path, source)
+
+    result = xdl("audit", file, "--json").json
+
+    assert {"nntp", "posting", "host"} <= {item["feature"] for item in result["importance"][:20]}
+    assert "forbidden" in {finding["kind"] for finding in result["findings"]}
+    train = pd.read_parquet(source).query("split == 'train'")
+    bodies = [re.sub(media.HEADER_LINES, "", text) for text in train.text]
+    media.tf_idf_model(bodies, train.label, tmp_path / "model.onnx", c=10)
+    findings = xdl("audit", file, "--json").json["findings"]
+    assert "forbidden" not in {finding["kind"] for finding in findings}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_blind", [False, True])
+def test_xgem_flags_a_model_that_learned_the_tint_and_not_a_blind_one(
+    public_data, tmp_path, is_blind
+):
+    rng = np.random.default_rng(0)
+    images, labels = media.garments(rng)
+    train = media.tinted(images[2000:], media.marks(labels[2000:], (0.05, 0.95), rng, holds=True))
+    media.small_cnn(train, labels[2000:], tmp_path / "model.onnx", 0, is_blind=is_blind)
+    is_blue = media.marks(labels[:2000], (0.1, 0.9), rng, holds=True)
+    paths = media.saved(media.tinted(images[:2000], is_blue), tmp_path / "images")
+    log = pd.DataFrame(
+        {"file": paths, "label": labels[:2000], "tint": np.where(is_blue, "blue", "red")}
+    )
+    log.to_csv(tmp_path / "log.csv")
+    file = tmp_path / "audit.toml"
+    xdl("init", tmp_path / "model.onnx", tmp_path / "log.csv", "--label", "label", "--out", file)
+    file.write_text(file.read_text().replace('# protected = ["sex"]', 'protected = ["tint"]'))
+
+    check = xdl("audit", file, "--json").json["checks"][-1]
+
+    assert (check["name"], check["status"]) == ("confounding", "passed" if is_blind else "flagged")
+    assert check["evidence"][0]["pictures"][0]["caption"] == "Original"
+
+
+@pytest.mark.slow
+def test_distilberts_anchor_for_not_bad_holds_its_precision(public_data, tmp_path):
+    from transformers import PreTrainedTokenizerFast
+
+    from benchmarks.pretrained import SENTENCE, distilbert_project
+
+    anchor = xdl("explain", distilbert_project(tmp_path), "--row", "0", "--json").json["anchor"]
+
+    assert (anchor["outcome"], anchor["prediction"]) == ("rule", "positive")
+    held = {condition["value"] for condition in anchor["conditions"]}
+    assert {"not", "bad"} <= held
+    # Every perturbation is as likely as any other, so their mean is the true precision.
+    choices = [[word] if word.lower() in held else [word, "UNK"] for word in SENTENCE[:-1].split()]
+    tokenizer = PreTrainedTokenizerFast(tokenizer_file=str(tmp_path / "tokenizer.json"))
+    runtime = onnxruntime.InferenceSession(
+        tmp_path / "model.onnx", providers=["CPUExecutionProvider"]
+    )
+    answers = []
+    for words in product(*choices):
+        ids = np.array([tokenizer(" ".join(words) + ".")["input_ids"]])
+        answers.append(
+            runtime.run(None, {"input_ids": ids, "attention_mask": np.ones_like(ids)})[0].argmax()
+        )
+    assert np.mean(answers) >= anchor["precision_lower"] >= 0.95

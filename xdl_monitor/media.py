@@ -1,0 +1,112 @@
+"""What differs between tables, texts and images, on the way from a drawn sample to its space."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from xdl_monitor.budget import Plan, affordable_queries, plan
+from xdl_monitor.config import Settings
+from xdl_monitor.errors import InputError
+from xdl_monitor.explainers.limits import within_limits
+from xdl_monitor.results import Column, Floats, Inputs, Sample, Unusable
+from xdl_monitor.serving.model import Backend, Model
+from xdl_monitor.spaces.image import ImageSpace
+from xdl_monitor.spaces.space import Space
+from xdl_monitor.spaces.table import TableSpace
+from xdl_monitor.spaces.text import TextSpace
+from xdl_monitor.traffic.images import ImageReader
+
+_TRIAL_TEXTS = 64
+_TRIAL_PIXELS = 800_000
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """What earlier audits hand on: subjects to test again, and each model's budget of queries."""
+
+    watched: tuple[str, ...] = ()
+    queries: Mapping[str | None, int] = field(default_factory=dict)
+
+
+class Tables:
+    def __init__(self, backend: Backend, settings: Settings, precedent: Precedent) -> None:
+        self._backend, self._precedent = backend, precedent
+        self.settings = settings
+
+    def prepared(self, sample: Sample, source: str | None) -> Sample:
+        """The sample as the model will get it. The first one settles `settings`."""
+        return sample
+
+    def space(self, inputs: Inputs, model: Model, scores: Floats) -> tuple[Space, list[str]]:
+        """With warnings of what was cut to keep within limits."""
+        space = TableSpace(inputs, model, scores)
+        self.settings, warnings = within_limits(self.settings, space)
+        return space, warnings
+
+
+class _Budgeted(Tables):
+    _plan: Plan | None = None
+
+    def _affordable(self, sample: Sample, trial: Column, bytes_a_row: int = 0) -> Sample:
+        if self._plan is None:
+            before = self._precedent.queries.get(self._backend.sha256)
+            inputs = dict.fromkeys(sample.features, trial)
+            try:
+                queries = affordable_queries(self._backend, inputs, self.settings, before)
+            except Exception:  # fitting the sample finds the rows at fault, and says why
+                queries = before or 10_000
+            self._plan = plan(self.settings, queries, len(sample), bytes_a_row)
+            self.settings = self._plan.settings
+        return sample.first(self.settings.traffic.sample)
+
+
+class Texts(_Budgeted):
+    def prepared(self, sample: Sample, source: str | None) -> Sample:
+        (column,) = sample.features.values()
+        is_empty = np.array([not (text or "").strip() for text in column.cells()])
+        sample = sample.without([Unusable(is_empty, "the text is empty")])
+        (column,) = sample.features.values()
+        return self._affordable(sample, column.take(slice(_TRIAL_TEXTS)))
+
+    def space(self, inputs: Inputs, model: Model, scores: Floats) -> tuple[Space, list[str]]:
+        assert self._plan is not None
+        limit, watched = self._plan.query_limit, self._precedent.watched
+        return TextSpace(inputs, model, scores, limit, self.settings, watched), [
+            *self._plan.warnings
+        ]
+
+
+class Images(_Budgeted):
+    _shape: tuple[int, int, int] | None = None
+
+    def prepared(self, sample: Sample, source: str | None) -> Sample:
+        reader = ImageReader(self.settings, source)
+        self._shape = shape = self._shape or reader.shape_for(self._backend.image_shape, sample)
+        count = int(np.clip(_TRIAL_PIXELS // (shape[0] * shape[1]), 1, 256))
+        trial = Column.of(np.zeros((count, *shape), np.uint8))
+        return reader.read(self._affordable(sample, trial, int(np.prod(shape))), shape)
+
+    def space(self, inputs: Inputs, model: Model, scores: Floats) -> tuple[Space, list[str]]:
+        assert self._plan is not None
+        return ImageSpace(inputs, model, scores, self._plan.query_limit), [*self._plan.warnings]
+
+
+def medium_for(backend: Backend, settings: Settings, precedent: Precedent) -> Tables:
+    kind = settings.traffic.kind
+    for key, kinds in _ONLY_FOR.items():
+        section, name = key.split(".")
+        if kind not in kinds and name in getattr(settings, section).model_fields_set:
+            raise InputError(f'{key} does not apply where traffic.kind is "{kind}".')
+    return {"table": Tables, "text": Texts, "image": Images}[kind](backend, settings, precedent)
+
+
+_ONLY_FOR = {
+    "policy.forbidden_patterns": ("text",),
+    "model.tokenizer": ("text",),
+    "model.mean": ("image",),
+    "model.std": ("image",),
+    "model.size": ("image",),
+    "budget.time": ("text", "image"),
+    "budget.queries": ("text", "image"),
+}

@@ -1,0 +1,64 @@
+"""Blocks for people to look at. One that `holds_traffic` is stored apart, so it can be erased."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from xdl_monitor.results.record import Record
+
+
+class TableEvidence(Record):
+    kind: Literal["table"] = "table"
+    title: str
+    note: str = ""
+    columns: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    holds_traffic: bool = False
+
+
+class Stretch(Record):
+    """Some of a text. It is marked if it has a weight: for the answer if positive, or against."""
+
+    text: str
+    weight: float | None = None
+
+
+class Passage(Record):
+    caption: str = ""
+    stretches: tuple[Stretch, ...]
+
+
+class TextEvidence(Record):
+    kind: Literal["text"] = "text"
+    title: str
+    note: str = ""
+    passages: tuple[Passage, ...]
+    holds_traffic: bool = True
+
+
+class Picture(Record):
+    """`jpeg` is the file, in base 64."""
+
+    caption: str
+    jpeg: str = Field(pattern=r"^[A-Za-z0-9+/=]+$")
+
+
+class PictureEvidence(Record):
+    kind: Literal["pictures"] = "pictures"
+    title: str
+    note: str = ""
+    pictures: tuple[Picture, ...]
+    holds_traffic: bool = True
+
+
+class WithheldEvidence(Record):
+    """Stands for a block that holds traffic and is kept elsewhere, under its hash."""
+
+    kind: Literal["withheld"] = "withheld"
+    title: str
+    sha256: str
+
+
+Evidence = Annotated[
+    TableEvidence | TextEvidence | PictureEvidence | WithheldEvidence, Field(discriminator="kind")
+]

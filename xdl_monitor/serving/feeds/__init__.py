@@ -1,0 +1,24 @@
+"""Turns rows into the tensors that a graph takes: a table's columns, texts or images."""
+
+from collections.abc import Sequence
+
+import onnxruntime
+
+from xdl_monitor.config import Settings
+from xdl_monitor.serving.feeds.feeder import Feeder
+from xdl_monitor.serving.feeds.image import ImageFeeder
+from xdl_monitor.serving.feeds.table import TableFeeder
+from xdl_monitor.serving.feeds.text import text_feeder
+from xdl_monitor.serving.graph import Graph
+
+__all__ = ["Feeder", "feeder_for"]
+
+
+def feeder_for(
+    graph: Graph, arguments: Sequence[onnxruntime.NodeArg], settings: Settings
+) -> Feeder:
+    if settings.traffic.kind == "text":
+        return text_feeder(graph, arguments, settings)
+    if settings.traffic.kind == "image":
+        return ImageFeeder(arguments, settings.model)
+    return TableFeeder(graph, arguments)

@@ -1,0 +1,51 @@
+"""What every feeder offers, and how a graph's input is read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from xdl_monitor.errors import InputError
+from xdl_monitor.results import Inputs, Ints
+from xdl_monitor.serving.model import ImageShape, InputSlot
+
+Tensors = dict[str, NDArray[Any]]
+
+_DTYPES = {"float": "float32", "double": "float64", "string": "object"}
+
+
+class Feeder(ABC):
+    # A text or an image's path is one column of the traffic.
+    slots: tuple[InputSlot, ...] = (InputSlot(None, "text"),)
+    image_shape = ImageShape()
+    tokenizer_sha256: str | None = None
+
+    @abstractmethod
+    def batches(self, inputs: Inputs) -> Iterator[tuple[Ints, Tensors]]:
+        """Each row once, in batches of a size that runs quickly, with the rows' positions."""
+
+    def remarks(self, inputs: Inputs) -> tuple[str, ...]:
+        """What the user should know about how the model gets these rows."""
+        return ()
+
+
+def dtype_of(argument: onnxruntime.NodeArg) -> np.dtype[Any]:
+    element = argument.type.removeprefix("tensor(").removesuffix(")")
+    if element not in _DTYPES and element not in np.sctypeDict:
+        raise InputError(
+            f"The model's input {argument.name!r} is a {argument.type}. Export it with tensors "
+            "of ordinary numbers or strings."
+        )
+    return np.dtype(_DTYPES.get(element, element))
+
+
+def sizes_of(argument: onnxruntime.NodeArg) -> list[int | None]:
+    """None where any size will do."""
+    return [size if isinstance(size, int) and size > 0 else None for size in argument.shape]
+
+
+def in_steps(rows: Ints, size: int) -> Iterator[Ints]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))

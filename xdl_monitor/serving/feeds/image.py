@@ -1,0 +1,72 @@
+"""Images, which the engine holds as bytes by row, column and channel, in the model's own form."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import onnxruntime
+
+from xdl_monitor.config import ModelSettings
+from xdl_monitor.errors import InputError, listing
+from xdl_monitor.results import Inputs, Ints
+from xdl_monitor.serving.feeds.feeder import Feeder, Tensors, dtype_of, in_steps, sizes_of
+from xdl_monitor.serving.model import ImageShape
+
+_CHANNELS = (1, 3, 4)
+_PIXELS_A_BATCH = 200_000
+
+
+class ImageFeeder(Feeder):
+    """The input has channels first or last, no channels, or is one flat row of values."""
+
+    def __init__(self, arguments: Sequence[onnxruntime.NodeArg], settings: ModelSettings) -> None:
+        if (
+            len(arguments) != 1
+            or not 2 <= len(arguments[0].shape) <= 4
+            or dtype_of(arguments[0]).kind == "O"
+        ):
+            raise InputError(
+                "An image model takes one input of pixels. This one takes "
+                f"{listing(f'{a.name}: {a.type} {a.shape}' for a in arguments)}. Check "
+                "traffic.kind."
+            )
+        self._name, self._dtype = arguments[0].name, dtype_of(arguments[0])
+        self._rank, sizes = len(arguments[0].shape), sizes_of(arguments[0])[1:]
+        self._is_planar = _is_planar(sizes, settings.layout)
+        if self._rank == 2:
+            self.image_shape = ImageShape(values=sizes[0])
+        elif self._rank == 3:
+            self.image_shape = ImageShape(sizes[0], sizes[1], 1)
+        else:
+            self.image_shape = ImageShape(*(sizes[1:] + sizes[:1] if self._is_planar else sizes))
+        if self.image_shape.channels not in (*_CHANNELS, None):
+            raise InputError(
+                f"The model's input {arguments[0].shape} has no axis of 1, 3 or 4 channels where "
+                "model.layout expects one."
+            )
+        if self._dtype.kind != "f" and (settings.mean or settings.std):
+            raise InputError("The model takes whole numbers, so remove model.mean and model.std.")
+        self._mean, self._std = (
+            np.array(values, np.float32) for values in (settings.mean or [0], settings.std or [1])
+        )
+
+    def batches(self, inputs: Inputs) -> Iterator[tuple[Ints, Tensors]]:
+        (column,) = inputs.values()
+        _, height, width, channels = column.values.shape
+        if {len(self._mean), len(self._std)} - {1, channels}:
+            raise InputError(f"model.mean and model.std need one number, or else {channels}.")
+        size = max(1, _PIXELS_A_BATCH // (height * width))
+        for rows in in_steps(np.arange(len(column)), size):
+            pixels = column.take(rows).cells()
+            if self._dtype.kind == "f":
+                pixels = (pixels / np.float32(255) - self._mean) / self._std
+            pixels = pixels.transpose(0, 3, 1, 2) if self._is_planar else pixels
+            shape = {2: (len(rows), -1), 3: (len(rows), height, width)}.get(
+                self._rank, pixels.shape
+            )
+            yield rows, {self._name: np.ascontiguousarray(pixels, self._dtype).reshape(shape)}
+
+
+def _is_planar(sizes: Sequence[int | None], layout: str) -> bool:
+    if layout != "auto":
+        return layout == "NCHW"
+    return len(sizes) == 3 and (sizes[0] in _CHANNELS or sizes[2] not in _CHANNELS)

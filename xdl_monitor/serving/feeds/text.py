@@ -1,0 +1,100 @@
+"""Texts as strings, for a pipeline that splits them itself, or as token ids, for a transformer."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Literal
+
+import numpy as np
+import onnxruntime
+
+from xdl_monitor.config import Settings
+from xdl_monitor.errors import InputError, listing
+from xdl_monitor.results import Inputs, Ints
+from xdl_monitor.results.wording import percent
+from xdl_monitor.serving.feeds.feeder import Feeder, Tensors, dtype_of, in_steps, sizes_of
+from xdl_monitor.serving.feeds.tokenizer import Tokenizer
+from xdl_monitor.serving.graph import Graph
+
+# A TF-IDF model gets slower for each text as its batch grows, and a transformer gains nothing.
+_STRINGS_A_BATCH = 64
+_TOKENS_A_BATCH = 2048
+_LENGTHS_A_BATCH = 4
+
+
+def text_feeder(
+    graph: Graph, arguments: Sequence[onnxruntime.NodeArg], settings: Settings
+) -> Feeder:
+    if len(arguments) == 1 and dtype_of(arguments[0]).kind == "O":
+        return StringFeeder(arguments[0])
+    roles = [_role(argument.name) for argument in arguments]
+    if roles.count("ids") != 1 or dtype_of(arguments[roles.index("ids")]).kind not in "iu":
+        raise InputError(
+            "A text model takes one input of strings, or token ids with a mask and types. This "
+            f"one takes {listing(f'{a.name}: {a.type}' for a in arguments)}. Check traffic.kind."
+        )
+    named = settings.model.tokenizer
+    path = (
+        settings.resolve(settings.versioned(named))
+        if named
+        else graph.path.with_name("tokenizer.json")
+    )
+    width = [None, *sizes_of(arguments[roles.index("ids")])[1:]][-1]
+    return TokenFeeder(arguments, Tokenizer(path, width or settings.model.max_tokens), width)
+
+
+class StringFeeder(Feeder):
+    def __init__(self, argument: onnxruntime.NodeArg) -> None:
+        self._name = argument.name
+        self._shape = (-1, *[1] * (len(argument.shape) - 1))
+
+    def batches(self, inputs: Inputs) -> Iterator[tuple[Ints, Tensors]]:
+        (column,) = inputs.values()
+        texts = column.cells()
+        by_length = np.argsort([len(text) for text in texts], kind="stable")
+        for rows in in_steps(by_length, _STRINGS_A_BATCH):
+            yield rows, {self._name: texts[rows].reshape(self._shape)}
+
+
+class TokenFeeder(Feeder):
+    """`width` is the number of tokens, where the model takes no other."""
+
+    def __init__(
+        self, arguments: Sequence[onnxruntime.NodeArg], tokenizer: Tokenizer, width: int | None
+    ) -> None:
+        self._inputs = {a.name: (_role(a.name), dtype_of(a)) for a in arguments}
+        self._tokenizer, self._width = tokenizer, width
+        self.tokenizer_sha256 = tokenizer.sha256
+        # Without a mask, padding would change the answer.
+        has_mask = any(role == "mask" for role, _ in self._inputs.values())
+        self._lengths_together = _LENGTHS_A_BATCH if has_mask else 1
+
+    def batches(self, inputs: Inputs) -> Iterator[tuple[Ints, Tensors]]:
+        (column,) = inputs.values()
+        ids = self._tokenizer.encode(column.cells().tolist())
+        lengths = np.array([len(own) for own in ids])
+        order = np.argsort(lengths, kind="stable")
+        for _, group in groupby(order, key=lambda row: lengths[row] // self._lengths_together):
+            alike = np.array(list(group))
+            width = self._width or max(1, lengths[alike[-1]])
+            for rows in in_steps(alike, max(1, _TOKENS_A_BATCH // width)):
+                mask = np.arange(width) < lengths[rows, None]
+                mask = mask[:, ::-1] if self._tokenizer.pads_left else mask
+                padded = np.full(mask.shape, self._tokenizer.padding)
+                padded[mask] = [token for row in rows for token in ids[row]]
+                arrays = {"ids": padded, "mask": mask, "types": np.zeros_like(padded)}
+                yield rows, {n: arrays[role].astype(t) for n, (role, t) in self._inputs.items()}
+
+    def remarks(self, inputs: Inputs) -> tuple[str, ...]:
+        (column,) = inputs.values()
+        if not (cut := self._tokenizer.count_truncated(column.cells().tolist())):
+            return ()
+        return (
+            f"The model truncates {cut:,} of the sampled texts ({percent(cut / len(column))}) to "
+            f"{self._tokenizer.longest:,} tokens, and never sees the rest of them.",
+        )
+
+
+def _role(name: str) -> Literal["ids", "mask", "types"]:
+    if "mask" in name.lower():
+        return "mask"
+    return "types" if "type" in name.lower() or "segment" in name.lower() else "ids"

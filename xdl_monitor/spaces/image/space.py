@@ -1,0 +1,182 @@
+"""The image space."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+
+import numpy as np
+
+from xdl_monitor.results import (
+    About,
+    Anchor,
+    Column,
+    Condition,
+    Floats,
+    Inputs,
+    Ints,
+    Mask,
+    PictureEvidence,
+    Pixels,
+    Region,
+    Weight,
+)
+from xdl_monitor.results.wording import called
+from xdl_monitor.serving.model import Model
+from xdl_monitor.spaces.image import grid, pictures
+from xdl_monitor.spaces.image.palette import COLOURS, Palette
+from xdl_monitor.spaces.image.superpixels import mean_colours, superpixels
+from xdl_monitor.spaces.image.vectors import ImageVectors
+from xdl_monitor.spaces.parts import Held, PartsSpace
+from xdl_monitor.spaces.space import Replacements, Space
+
+_REGIONS = len(grid.NAMES)
+_MOST_DONORS = 4
+_THUMBNAILS = 4
+
+
+def queries_an_image(donors: int = _MOST_DONORS) -> int:
+    """What it takes to measure one image's reliance on every feature."""
+    return _REGIONS * donors + COLOURS
+
+
+class ImageSpace(PartsSpace[Pixels]):
+    """Features are the grid's regions, and then the palette's colours."""
+
+    new_parts = 4
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        model: Model,
+        scores: Floats,
+        query_limit: int,
+        like: "ImageSpace | None" = None,
+    ) -> None:
+        (column,) = inputs.values()
+        self._images: Pixels = column.values
+        self._palette: Palette = like._palette if like else Palette(self._images)
+        self._areas: Ints = like._areas if like else grid.areas(self._images)
+        self._cells = grid.cells(*self._images.shape[1:3])
+        self._patches: dict[int, Ints] = {}
+        affordable = (query_limit // len(column) - COLOURS) // _REGIONS
+        self._donors = int(np.clip(affordable, 2, _MOST_DONORS))
+        super().__init__(inputs, model, scores, (*grid.NAMES, *self._palette.names), query_limit)
+
+    def alike(self, inputs: Inputs, scores: Floats) -> Space:
+        return ImageSpace(inputs, self.model, scores, self.query_limit, self)
+
+    def parts(self, row: int) -> int:
+        return int(self._labels(row).max()) + 1
+
+    def hidden(self, row: int, kept: Iterable[Mask]) -> Iterator[Pixels]:
+        image, labels = self._images[row], self._labels(row)[..., None]
+        return (np.where(mask[labels], image, self._palette.mean) for mask in kept)
+
+    def disguised(
+        self, row: int, held: Mask, rngs: Iterable[np.random.Generator]
+    ) -> Iterator[Pixels]:
+        """Another image of the sample is laid over the rest."""
+        count, is_held = len(self._images), held[self._labels(row)][..., None]
+        others = ((row + 1 + rng.integers(max(1, count - 1))) % count for rng in rngs)
+        return (np.where(is_held, self._images[row], self._images[other]) for other in others)
+
+    def weight(self, row: int, part: int, value: float) -> Weight:
+        labels = self._labels(row)
+        region = grid.NAMES[np.bincount(self._cells[labels == part]).argmax()]
+        colours, _ = mean_colours(self._images[row], labels)
+        colour = self._palette.names[int(self._palette.of(colours[part]))]
+        condition = f"{colour.removeprefix('colour ').rstrip(' 0123456789')} patch in the {region}"
+        return Weight(feature=region, appearance=colour, condition=condition, weight=value)
+
+    def condition(self, row: int, part: int) -> Condition:
+        return Condition(feature=self.weight(row, part, 0).feature, op="keeps", value=part)
+
+    def rows_with(self, row: int, held: Held) -> Mask:
+        """No other image has this one's patches."""
+        return np.asarray((np.arange(len(self._images)) == row) | (not held))
+
+    def promising(self, effects: Mapping[int, float]) -> Sequence[int]:
+        return sorted(effects, key=lambda part: -effects[part])
+
+    def vectors(self) -> ImageVectors:
+        return ImageVectors(self.inputs)
+
+    def about(self, feature: int) -> About:
+        return "region" if feature < _REGIONS else "appearance"
+
+    def region(self, feature: int) -> Region | None:
+        return grid.region(feature) if feature < _REGIONS else None
+
+    def shortlist(self, important: Sequence[int]) -> list[int]:
+        return list(range(len(self.features)))
+
+    def replacements(self, feature: int) -> Replacements:
+        """A region gets that of other images. A colour is painted over with the traffic's mean."""
+        return self._replaced([feature])
+
+    def replacements_together(
+        self, features: Sequence[int], rng: np.random.Generator
+    ) -> Replacements:
+        return self._replaced(features)
+
+    def show_row(
+        self, row: int, weights: Mapping[int, float], anchor: Anchor | None
+    ) -> PictureEvidence:
+        image, labels = self._images[row], self._labels(row)
+        by_part = np.array([weights.get(part, 0) for part in range(self.parts(row))])
+        shown = [
+            pictures.plain("As the model gets it", image, pictures.LARGE),
+            pictures.tinted("Blue for, orange against", image, labels, by_part),
+        ]
+        if anchor and anchor.outcome == "rule":
+            held = np.isin(labels, np.array([condition.value for condition in anchor.conditions]))
+            shown.append(pictures.lit("Enough by itself", image, held, pictures.LARGE))
+        return PictureEvidence(title="", pictures=tuple(shown))
+
+    def show_feature(
+        self, feature: int, rows: Sequence[int], ids: Sequence[str]
+    ) -> PictureEvidence:
+        shown = (
+            pictures.lit(
+                f"Row {ids[row]}", self._images[row], self._area(row, feature), pictures.SMALL
+            )
+            for row in rows[:_THUMBNAILS]
+        )
+        title = called(self.features[feature], self.about(feature), starts=True)
+        return PictureEvidence(title=title, pictures=tuple(shown))
+
+    def show_path(self, title: str, steps: Inputs, captions: Sequence[str]) -> PictureEvidence:
+        (column,) = steps.values()
+        pairs = zip(captions, column.cells(), strict=True)
+        shown = (pictures.plain(caption, image, pictures.SMALL) for caption, image in pairs)
+        return PictureEvidence(title=title, pictures=tuple(shown))
+
+    def _as_bytes(self, item: Pixels) -> bytes:
+        return item.tobytes()
+
+    def _as_column(self, items: list[Pixels]) -> Column:
+        return Column.of(np.stack(items))
+
+    def _labels(self, row: int) -> Ints:
+        if row not in self._patches:
+            self._patches[row] = superpixels(self._images[row]).astype(np.uint8)
+        return self._patches[row]
+
+    def _area(self, row: int, feature: int) -> Mask:
+        if feature < _REGIONS:
+            return np.asarray(self._areas == feature)
+        return np.asarray(self._palette.of(self._images[row]) == feature - _REGIONS)
+
+    def _replaced(self, features: Sequence[int]) -> Replacements:
+        regions = np.isin(self._areas, features)
+        colours = [feature for feature in features if feature >= _REGIONS]
+
+        def replaced(row: int, donor: int) -> Pixels:
+            image: Pixels = np.where(regions[..., None], self._images[donor], self._images[row])
+            if colours:
+                image[reduce(np.logical_or, (self._area(row, c) for c in colours))] = (
+                    self._palette.mean
+                )
+            return image
+
+        for share, donor in grid.typical_donors(self._images, regions, self._donors):
+            yield share, self.score(replaced(row, donor) for row in range(len(self._images)))

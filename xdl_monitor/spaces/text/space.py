@@ -1,0 +1,248 @@
+"""The text space."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain, zip_longest
+
+import numpy as np
+
+from xdl_monitor.config import Settings
+from xdl_monitor.results import (
+    About,
+    Anchor,
+    Column,
+    Condition,
+    Floats,
+    Inputs,
+    Ints,
+    Mask,
+    Passage,
+    TextEvidence,
+    Weight,
+)
+from xdl_monitor.results.wording import called
+from xdl_monitor.serving.model import Model
+from xdl_monitor.spaces.parts import Held, PartsSpace
+from xdl_monitor.spaces.space import Replacements, Space
+from xdl_monitor.spaces.text import words
+from xdl_monitor.spaces.text.marking import marked
+from xdl_monitor.spaces.text.similar import SimilarWords
+from xdl_monitor.spaces.text.words import Document
+
+_MOST_TESTED = 50
+_DECOYS = 2
+_TEXTS_SHOWN = 3
+_NO_ROWS = np.zeros(0, int)
+
+
+class TextSpace(PartsSpace[str]):
+    """Features are the policy's patterns and phrases, and then every word in lower case.
+
+    Words in `known` are features even if the sample lacks them, so that a test of them can pass.
+    """
+
+    new_parts = 8
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        model: Model,
+        scores: Floats,
+        query_limit: int,
+        settings: Settings,
+        known: Collection[str] = (),
+    ) -> None:
+        self._settings = settings
+        self._patterns = _patterns(settings)
+        position = {name: at for at, name in enumerate(dict.fromkeys([*self._patterns, *known]))}
+        self._documents = []
+        rows_of = defaultdict(list)
+        (column,) = inputs.values()
+        for row, text in enumerate(column.cells()):
+            spans = words.word_spans(text)
+            own = [position.setdefault(text[a:b].lower(), len(position)) for a, b in spans.tolist()]
+            self._documents.append(Document(text, spans, np.array(own, np.int32)))
+            for word in set(own):
+                rows_of[word].append(row)
+        self._rows_of = {word: np.array(rows) for word, rows in rows_of.items()}
+        super().__init__(inputs, model, scores, list(position), query_limit)
+        for feature in range(len(self._patterns)):
+            rows = [row for row in range(len(column)) if len(self._spans(row, feature))]
+            self._rows_of[feature] = np.array(rows, int)
+
+    def alike(self, inputs: Inputs, scores: Floats) -> Space:
+        return TextSpace(
+            inputs, self.model, scores, self.query_limit, self._settings, self.features
+        )
+
+    def parts(self, row: int) -> int:
+        return len(self._words_of(row)[0])
+
+    def hidden(self, row: int, kept: Iterable[Mask]) -> Iterator[str]:
+        pieces, part_of = np.array(self._documents[row].pieces(), object), self._words_of(row)[1]
+        is_removed = self._settings.explain.hide_with == "nothing"
+        blank, changed = "" if is_removed else self._settings.anchors.placeholder, pieces.copy()
+        for mask in kept:
+            changed[1::2] = np.where(mask[part_of], pieces[1::2], blank)
+            yield "".join(changed.tolist())
+
+    def disguised(self, row: int, held: Mask, rngs: Iterable[np.random.Generator]) -> Iterator[str]:
+        """Each other word is replaced half of the time."""
+        pieces, (own, part_of) = (
+            np.array(self._documents[row].pieces(), object),
+            self._words_of(row),
+        )
+        stand_ins = self._stand_ins(own)
+        is_free = ~held[part_of]
+        for rng in rngs:
+            chances, changed = rng.random(len(part_of)), pieces.copy()
+            replaced = np.flatnonzero(is_free & (chances < 0.5))
+            choices = (2 * chances[replaced] * stand_ins.shape[1]).astype(int)
+            changed[2 * replaced + 1] = stand_ins[part_of[replaced], choices]
+            yield "".join(changed.tolist())
+
+    def weight(self, row: int, part: int, value: float) -> Weight:
+        word = self.features[self._words_of(row)[0][part]]
+        return Weight(feature=word, condition=f"“{word}”", weight=value)
+
+    def condition(self, row: int, part: int) -> Condition:
+        word = self.features[self._words_of(row)[0][part]]
+        return Condition(feature=word, op="contains", value=word)
+
+    def rows_with(self, row: int, held: Held) -> Mask:
+        covered = np.ones(len(self._documents), bool)
+        for word in self._words_of(row)[0][list(held)].tolist():
+            covered &= self.levels(word) == 1
+        return covered
+
+    def promising(self, effects: Mapping[int, float]) -> Sequence[int]:
+        """Whatever its sign: "bad" speaks against "not bad", but that rule needs it."""
+        return list(effects)
+
+    def about(self, feature: int) -> About:
+        return (
+            "pattern"
+            if self.features[feature] in self._settings.policy.forbidden_patterns
+            else "word"
+        )
+
+    def shortlist(self, important: Sequence[int]) -> list[int]:
+        """LIME has seen few texts, so its words alternate with those that follow the scores."""
+        margins = self.model.task.margins(self.scores)
+        margins = margins - margins.mean(axis=0)
+        pull = {w: np.linalg.norm(margins[rows].sum(axis=0)) for w, rows in self._rows_of.items()}
+        following = sorted(pull, key=lambda word: (-round(pull[word], 2), word))
+        chosen, queries_left = [], self.query_limit
+        for word in dict.fromkeys(chain.from_iterable(zip_longest(following, important))):
+            if word is not None and (cost := len(self._rows_of[word])) <= queries_left:
+                chosen.append(word)
+                queries_left -= cost
+            if len(chosen) == _MOST_TESTED:
+                break
+        return chosen
+
+    def replacements(self, feature: int) -> Replacements:
+        return self._without([feature])
+
+    def replacements_together(
+        self, features: Sequence[int], rng: np.random.Generator
+    ) -> Replacements:
+        return self._without(features)
+
+    def decoys(self, features: Sequence[int], rng: np.random.Generator) -> Replacements:
+        """Any model that reads a text wavers if lines are cut from it, whichever lines they are."""
+        if any(self.about(feature) == "pattern" for feature in features):
+            rows = self._rows_with_any(features)
+            for _ in range(_DECOYS):
+                texts = (self._decoy(row, features, rng) for row in rows.tolist())
+                yield 1 / _DECOYS, self.scores_with(rows, texts)
+
+    def levels(self, feature: int) -> Ints:
+        present = np.zeros(len(self._documents), int)
+        present[self._rows_of.get(feature, _NO_ROWS)] = 1
+        return present
+
+    def own_effects(self, feature: int, other: Space) -> tuple[Floats, Floats]:
+        task, ((_, scores),) = self.model.task, self.replacements(feature)
+        pushes = task.margins(self.scores) - task.margins(scores)
+        effect = pushes.sum(axis=0) / max(1, self.levels(feature).sum())
+        return np.outer(self.levels(feature), effect), np.outer(other.levels(feature), effect)
+
+    def show_row(
+        self, row: int, weights: Mapping[int, float], anchor: Anchor | None
+    ) -> TextEvidence:
+        document, part_of = self._documents[row], self._words_of(row)[1].tolist()
+        spans = zip(document.spans.tolist(), part_of, strict=True)
+        marks = [(start, end, weights[part]) for (start, end), part in spans if part in weights]
+        return TextEvidence(
+            title="", passages=(Passage(stretches=marked(document.text, marks, 700)),)
+        )
+
+    def show_feature(self, feature: int, rows: Sequence[int], ids: Sequence[str]) -> TextEvidence:
+        passages = []
+        for row in [row for row in rows if row in self._rows_of.get(feature, ())][:_TEXTS_SHOWN]:
+            marks = [(start, end, 1.0) for start, end in self._spans(row, feature).tolist()]
+            stretches = marked(self._documents[row].text, marks, 200)
+            passages.append(Passage(caption=f"Row {ids[row]}", stretches=stretches))
+        title = called(self.features[feature], self.about(feature), starts=True)
+        return TextEvidence(title=title, passages=tuple(passages))
+
+    def _as_bytes(self, item: str) -> bytes:
+        return item.encode(errors="surrogatepass")
+
+    def _as_column(self, items: list[str]) -> Column:
+        return Column(np.array(items, object), np.arange(len(items)))
+
+    def _words_of(self, row: int) -> tuple[Ints, Ints]:
+        """The row's distinct words in the order of the text, and which of them each word is."""
+        order = dict.fromkeys(self._documents[row].words.tolist())
+        part_of = {word: part for part, word in enumerate(order)}
+        running = [part_of[word] for word in self._documents[row].words.tolist()]
+        return np.array(list(order), int), np.array(running, int)
+
+    def _stand_ins(self, own: Ints) -> np.ndarray:
+        """For each of these words, a row of what may replace it."""
+        if self._settings.anchors.replace_with == "placeholder" or not len(own):
+            return np.full((len(own), 1), self._settings.anchors.placeholder, object)
+        return np.array(self.features, object)[[self._similar.like(word) for word in own.tolist()]]
+
+    @cached_property
+    def _similar(self) -> SimilarWords:
+        return SimilarWords(self._documents, len(self.features))
+
+    def _spans(self, row: int, feature: int) -> Ints:
+        document = self._documents[row]
+        if feature < len(self._patterns):
+            return words.pattern_spans(self._patterns[self.features[feature]], document.text)
+        return np.asarray(document.spans[document.words == feature])
+
+    def _all_spans(self, row: int, features: Sequence[int]) -> Ints:
+        return np.concatenate([self._spans(row, feature) for feature in features])
+
+    def _rows_with_any(self, features: Sequence[int]) -> Ints:
+        return np.unique(np.concatenate([self._rows_of.get(f, _NO_ROWS) for f in features]))
+
+    def _without(self, features: Sequence[int]) -> Replacements:
+        rows = self._rows_with_any(features)
+        texts = (words.without(self._documents[r].text, self._all_spans(r, features)) for r in rows)
+        yield 1.0, self.scores_with(rows, texts)
+
+    def _decoy(self, row: int, features: Sequence[int], rng: np.random.Generator) -> str:
+        """The text without a run of other words, as many as the features cover."""
+        document = self._documents[row]
+        is_covered = np.zeros(len(document.text), bool)
+        for start, end in self._all_spans(row, features).tolist():
+            is_covered[start:end] = True
+        others = document.spans[~is_covered[document.spans[:, 0]]]
+        run = np.roll(others, rng.integers(len(others) + 1), axis=0)
+        return words.without(document.text, run[: len(document.spans) - len(others)])
+
+
+def _patterns(settings: Settings) -> dict[str, str]:
+    """By their features' names: the policy's own, and one for each phrase that it forbids."""
+    patterns = {pattern: pattern for pattern in settings.policy.forbidden_patterns}
+    for phrase in settings.policy.forbidden:
+        if words.word_spans(phrase.replace("*", "x")).tolist() != [[0, len(phrase)]]:
+            patterns[phrase.lower()] = words.phrase_pattern(phrase)
+    return patterns

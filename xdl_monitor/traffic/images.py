@@ -1,0 +1,117 @@
+"""Reads the image files that a sample names, in the size and channels that the model takes."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from xdl_monitor.config import Settings
+from xdl_monitor.errors import InputError
+from xdl_monitor.locations import AnyPath, is_web, locate, scheme
+from xdl_monitor.results import Column, Pixels, Sample, Unusable
+from xdl_monitor.serving.model import ImageShape
+
+MOST_PIXELS = 50_000_000
+
+_LARGEST_GUESS = 1024**2
+_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+
+
+class _UnreadableError(Exception):
+    """Its message completes "the image …"."""
+
+
+class ImageReader:
+    """A relative path starts at the audit file's folder or, failing that, at the log's."""
+
+    def __init__(self, settings: Settings, source: str | None) -> None:
+        self._model = settings.model
+        self._folders = [settings.folder]
+        if source is not None:
+            with suppress(InputError):  # a database has no folder
+                log = locate(source, settings.folder)
+                self._folders += [log, log.parent]
+
+    def shape_for(self, wanted: ImageShape, sample: Sample) -> tuple[int, int, int]:
+        """What the model and the settings leave open is as in the first image that can be read."""
+        height, width = self._model.size or (wanted.height, wanted.width)
+        if (wanted.height or height, wanted.width or width) != (height, width):
+            raise InputError(f"The model takes {wanted.height}×{wanted.width}. Remove model.size.")
+        channels = wanted.channels
+        if not (height and width and channels):
+            own = self._first_shape(sample)
+            height, width = height or own[0], width or own[1]
+            channels = channels or ((wanted.values or 0) // (height * width) or own[2])
+            if height * width > _LARGEST_GUESS and not self._model.size:
+                raise InputError("The model takes any size. Set model.size to production's.")
+        if wanted.values and (wanted.values != height * width * channels or channels not in _MODES):
+            raise InputError(
+                f"The model takes {wanted.values:,} values, which are no image of "
+                f"{height}×{width}. Set model.size to the height and width that it was trained on."
+            )
+        return height, width, channels
+
+    def read(self, sample: Sample, shape: tuple[int, int, int]) -> Sample:
+        """The sample with pixels in place of paths, less the rows whose files cannot be read."""
+        ((name, column),) = sample.features.items()
+        paths = column.cells()
+        pixels = np.zeros((len(paths), *shape), np.uint8)
+        faults: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(paths), bool))
+        for row, path in enumerate(paths):
+            try:
+                with self._opened(path) as image:
+                    pixels[row] = self._prepared(image, *shape)
+            except _UnreadableError as error:
+                faults[f"the image {error}"][row] = True
+        tails = np.array([path and path[-36:] for path in paths], object)
+        unusable = [Unusable(rows, reason, tails) for reason, rows in faults.items()]
+        return replace(sample, features={name: Column.of(pixels)}).without(unusable)
+
+    def _first_shape(self, sample: Sample) -> tuple[int, int, int]:
+        (column,) = sample.features.values()
+        for path in column.cells():
+            with suppress(_UnreadableError), self._opened(path) as image:
+                is_grey = Image.getmodebase(image.mode) == "L"
+                return image.height, image.width, 1 if is_grey else 3
+        return 1, 1, 1  # `read` will say what is wrong with them
+
+    def _prepared(self, image: Image.Image, height: int, width: int, channels: int) -> Pixels:
+        if image.mode.startswith("I"):  # converting 16 bits would clip them
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        image = image.convert(_MODES[channels])
+        method = Image.Resampling[self._model.interpolation.upper()]
+        resize = ImageOps.fit if self._model.resize == "crop" else Image.Image.resize
+        return np.asarray(resize(image, (width, height), method)).reshape(height, width, channels)
+
+    @contextmanager
+    def _opened(self, path: str | None) -> Iterator[Image.Image]:
+        """With only its header read so far."""
+        too_large = _UnreadableError(f"has more than {MOST_PIXELS:,} pixels")
+        try:
+            with self._found(path).open("rb") as file, warnings.catch_warnings(action="ignore"):
+                image = Image.open(file, formats=("PNG", "JPEG"))
+                if image.width * image.height > MOST_PIXELS:
+                    raise too_large
+                yield image
+        except Image.DecompressionBombError:
+            raise too_large from None
+        except PermissionError:
+            raise _UnreadableError("may not be read") from None
+        except (OSError, SyntaxError, ValueError):
+            raise _UnreadableError("is damaged, or is no PNG or JPEG") from None
+
+    def _found(self, path: str | None) -> AnyPath:
+        if path is None:
+            raise _UnreadableError("has no path")
+        # A cell of the log must not make the audit call whichever host it names.
+        if scheme(path) not in (None, "file", "s3", "gs", "gcs", "az", "abfs") or is_web(path):
+            raise _UnreadableError("is at a URL other than an object store's")
+        for folder in self._folders:
+            with suppress(OSError, ValueError):
+                if (file := locate(path, folder)).is_file():
+                    return file
+        raise _UnreadableError("does not exist")

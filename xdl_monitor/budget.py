@@ -36,7 +36,7 @@ class _Defaults:
 
 
 _DEFAULTS = {
-    "text": _Defaults(150, 1000, 50, 2500, 8, least=4, most=13),
+    "text": _Defaults(150, 1000, 50, 3000, 8, least=4, most=13),
     "image": _Defaults(100, 1000, 20, 5000, 16, 1 + queries_an_image(2), 1 + queries_an_image()),
 }
 
@@ -104,7 +104,7 @@ def _fitted(settings: Settings, queries: int, rows: int, bytes_a_row: int) -> tu
     anchored = _own(settings.anchors, "rows")
     if anchored is None:
         anchored = min(usual.anchored, explained, max(1, anchors // usual.draws_an_anchor))
-    draws = _own(settings.anchors, "budget") or min(anchors, 4 * anchored * usual.draws_an_anchor)
+    draws = _own(settings.anchors, "budget") or min(anchors, anchored * usual.draws_an_anchor)
     conditions = _own(settings.anchors, "max_conditions") or usual.conditions
     fitted = settings.changed(
         traffic={"sample": sample} if is_cut or samples > 1 else {},

@@ -132,15 +132,17 @@ class Sources:
         except EmptyWindowError:
             where = self._settings.traffic.id or "position from 0"
             raise InputError(f"{self._log.name} has no row whose {where} is {row_id!r}.") from None
-        drawn, model = fitted.sample, self._fitter.probe(fitted, fitted.sample.labels)
+        model, is_other = (
+            self._fitter.probe(fitted, fitted.sample.labels),
+            np.array(fitted.sample.ids) != row_id,
+        )
+        drawn, output = fitted.sample.take(np.flatnonzero(is_other)), fitted.output.take(is_other)
         features = {
             n: Column.joined([row.sample.features[n], c]) for n, c in drawn.features.items()
         }
         both = Sample((row_id, *drawn.ids), features, None, {}, drawn.window, drawn.rows)
         both = both.warned(*model.warnings, *drawn.warnings)
-        cohort, _ = self._first_cohort(
-            Fitted(both, RawOutput.joined([row.output, fitted.output])), model
-        )
+        cohort, _ = self._first_cohort(Fitted(both, RawOutput.joined([row.output, output])), model)
         return cohort, self._medium.settings
 
     def _draw(

@@ -30,6 +30,9 @@ from xdl_monitor.seeds import stream
 _ROUNDING = 1e-5
 _EXAMPLE_ROWS = 5
 _MOST_NAMED = 5
+# Half as much again as other text. Headers name their writers, as signatures do, so even a model
+# that never saw a header gives them more than an even share.
+_MOST_PUSH_SHARE = 0.6
 _UNASKED_TOLERANCE = 0.01
 
 
@@ -43,8 +46,8 @@ class Forbidden(Check[ForbiddenOptions]):
     glossary: ClassVar = {
         "flip_rate": FLIP_RATE,
         "joint_flip_rate": "The same, when all the forbidden features are replaced together.",
-        "excess_flip_rate": "The share of decisions that change when the matching text is removed, "
-        "less the share that change when as many other words are.",
+        "push_share": "How far removing the matching text moves the scores, as a share of that and "
+        "of how far removing as many other words does. At 0.5 it is text like any other.",
     }
     alarm_share = 0.05
     Options = ForbiddenOptions
@@ -64,13 +67,20 @@ class Forbidden(Check[ForbiddenOptions]):
         if not features and not context.settings.policy.forbidden:
             return Outcome("skipped", "policy.forbidden names no feature.")
         tolerance, reliance = self.options.tolerance, context.traffic.reliance
-        singly = [_flip_rate(context, feature, tolerance, alpha) for feature in features]
+        singly, shares = [], []
+        for feature in features:
+            flip_rate = _flip_rate(context, feature, tolerance, alpha)
+            flip_rate, *more = _beyond_its_size(context, [feature], flip_rate, alpha)
+            singly.append(flip_rate)
+            shares += more
         flags = [_flag(m, context.called(m.subject)) for m in singly if m.verdict == "flagged"]
         flips = reliance.flips_together(features, stream(context.settings.seed, self.name))
         jointly = []
         if len(features) > 1 and flips.any():
-            _, rate, interval = _estimate(context, features, flips, alpha)
-            joint = at_most(tolerance, "joint_flip_rate", "model", rate, interval)
+            interval = share_interval(flips, context.traffic.clusters, alpha)
+            joint = at_most(tolerance, "joint_flip_rate", "model", float(flips.mean()), interval)
+            joint, *more = _beyond_its_size(context, features, joint, alpha)
+            shares += more
             # It is a finding of its own only where no single feature is.
             if flags:
                 joint = joint.model_copy(update={"verdict": None})
@@ -86,7 +96,7 @@ class Forbidden(Check[ForbiddenOptions]):
         return Outcome(
             "flagged" if flags else status_of(verdicts),
             _reason(context, singly, jointly),
-            singly + jointly,
+            singly + jointly + shares,
             flags,
             _examples(context, features, flips) if flags else [],
             {"joint_flip_rate": [] if jointly or flips.any() else ["model"]},
@@ -97,29 +107,34 @@ def _flip_rate(context: Context, feature: int, tolerance: float, alpha: float) -
     traffic = context.traffic
     flips = traffic.reliance.flips(feature)
     is_ignored = not flips.any() and traffic.reliance.sizes(feature).max() < _ROUNDING
-    name, rate, interval = _estimate(context, [feature], flips, alpha)
-    measure = at_most(
-        tolerance, name, context.name(feature), rate, (0, 0) if is_ignored else interval
-    )
+    interval = (0.0, 0.0) if is_ignored else share_interval(flips, traffic.clusters, alpha)
+    measure = at_most(tolerance, "flip_rate", context.name(feature), float(flips.mean()), interval)
     is_untried = _is_constant(context, feature)
     if measure.verdict == "passed" and (is_untried or (traffic.is_one_sided and not is_ignored)):
         return measure.model_copy(update={"verdict": "inconclusive"})
     return measure
 
 
-def _estimate(
-    context: Context, features: Sequence[int], flips: Floats, alpha: float
-) -> tuple[str, float, tuple[float, float]]:
-    """The measure's name, value and interval."""
+def _beyond_its_size(
+    context: Context, features: Sequence[int], flip_rate: Measure, alpha: float
+) -> list[Measure]:
+    """The flip rate and, for whole lines of text, the push share, which can overrule its flag."""
     traffic, rng = context.traffic, stream(context.settings.seed, "decoys")
-    by_chance = traffic.reliance.flips_by_chance(features, rng)
-    if by_chance is None:
-        return "flip_rate", float(flips.mean()), share_interval(flips, traffic.clusters, alpha)
-    excess, error = (
-        float((flips - by_chance).mean()),
-        mean_error(flips - by_chance, traffic.clusters),
+    if flip_rate.verdict != "flagged" or not (
+        sizes := traffic.reliance.against_decoys(features, rng)
+    ):
+        return [flip_rate]
+    own, others = sizes
+    share = float(own.sum() / (own + others).sum())
+    error = mean_error(own - share * (own + others), traffic.clusters) / float(
+        (own + others).mean()
     )
-    return "excess_flip_rate", excess, normal_interval(excess, error, alpha)
+    interval = normal_interval(share, error, alpha)
+    deciding = at_most(_MOST_PUSH_SHARE, "push_share", flip_rate.subject, share, interval)
+    return [
+        flip_rate.model_copy(update={"verdict": deciding.verdict}),
+        deciding.model_copy(update={"verdict": None}),
+    ]
 
 
 def _is_constant(context: Context, feature: int) -> bool:
@@ -149,12 +164,11 @@ def _unasked(context: Context, feature: int, look: str, alpha: float) -> Outcome
 
 def _flag(measure: Measure, what: str) -> Flag:
     share = measure.value or 0
-    beyond = " more than other text does" * (measure.name == "excess_flip_rate")
     return Flag(
         measure,
         severity_of(share),
         f"The model relies on {what}, which policy forbids: it sways "
-        f"{percent(share)} of decisions{beyond}.",
+        f"{percent(share)} of decisions.",
         f"Retrain the model without {what}, or record why that is allowed with `xdl accept`.",
     )
 

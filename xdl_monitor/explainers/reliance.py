@@ -55,10 +55,22 @@ class Reliance:
             1
         ]
 
-    def flips_by_chance(self, features: Sequence[int], rng: np.random.Generator) -> Floats | None:
-        """The same if as much else were taken away, where the features' sheer size matters."""
-        decoys = list(self._space.decoys(features, rng))
-        return self._averaged(decoys)[1] if decoys else None
+    def against_decoys(
+        self, features: Sequence[int], rng: np.random.Generator
+    ) -> tuple[Floats, Floats] | None:
+        """The size of each row's push by the features, and by as much else of the row.
+
+        None unless the features are so large that their sheer size matters.
+        """
+        if not (decoys := list(self._space.decoys(features, rng))):
+            return None
+        margins = self._space.model.task.margins
+
+        def sizes(replacements: Iterable[tuple[float, Floats]]) -> Floats:
+            each = [w * np.linalg.norm(self.margins - margins(s), axis=1) for w, s in replacements]
+            return np.asarray(np.sum(each, axis=0))
+
+        return sizes(self._space.replacements_together(features, rng)), sizes(decoys)
 
     def _of(self, feature: int) -> tuple[Floats, Floats]:
         if feature not in self._measured:

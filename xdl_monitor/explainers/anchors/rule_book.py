@@ -86,7 +86,7 @@ def _anchor(
     elif conditions:
         outcome, summary = "rule", f"If {premise}, {holds}."
     elif rules.is_local:
-        outcome, summary = "empty", f"No part of it is needed: whichever are replaced, {holds}."
+        outcome, summary = "empty", f"No part of it is needed: with none held in place, {holds}."
     else:
         outcome, summary = "empty", f"The empty rule suffices: with no condition at all, {holds}."
     covered = rules.covered(rule)

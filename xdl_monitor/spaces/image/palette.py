@@ -43,7 +43,7 @@ class Palette:
 
 
 def _centres(colours: Floats, areas: Ints) -> Floats:
-    """From the darkest to the lightest."""
+    """The commonest first."""
     for count in range(min(COLOURS, len(np.unique(colours, axis=0))), 0, -1):
         centres = (
             KMeans(count, n_init=4, random_state=0)
@@ -52,7 +52,11 @@ def _centres(colours: Floats, areas: Ints) -> Floats:
         )
         if (cdist(centres, centres) + _ALIKE * np.eye(count) >= _ALIKE).all():
             break
-    return np.asarray(centres[np.argsort(centres[:, 0])])
+    return np.asarray(
+        centres[
+            np.argsort(-np.bincount(cdist(colours, centres).argmin(axis=1), areas), kind="stable")
+        ]
+    )
 
 
 def _name(rgb: Floats) -> str:

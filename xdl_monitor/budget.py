@@ -17,6 +17,8 @@ _SPENT_ON_QUERIES = 0.7
 _SHARES = {"checks": 0.45, "explain": 0.3, "anchors": 0.25}
 _TRIAL_SECONDS = 1.0
 _FEWEST_ROWS = 50
+# A few rows get the draws of this many, since they have no easy rows to borrow from.
+_FEWEST_SHARES = 10
 _FEWEST_SAMPLES = 150
 _MOST_PIXEL_BYTES = 300_000_000
 _XGEM_QUERIES = 250_000
@@ -104,12 +106,19 @@ def _fitted(settings: Settings, queries: int, rows: int, bytes_a_row: int) -> tu
     anchored = _own(settings.anchors, "rows")
     if anchored is None:
         anchored = min(usual.anchored, explained, max(1, anchors // usual.draws_an_anchor))
-    draws = _own(settings.anchors, "budget") or min(anchors, anchored * usual.draws_an_anchor)
+    draws = _own(settings.anchors, "budget") or min(
+        anchors, max(anchored, _FEWEST_SHARES) * usual.draws_an_anchor
+    )
     conditions = _own(settings.anchors, "max_conditions") or usual.conditions
     fitted = settings.changed(
         traffic={"sample": sample} if is_cut or samples > 1 else {},
         explain={"rows": explained, "samples": perturbed},
-        anchors={"rows": anchored, "budget": max(1, draws), "max_conditions": conditions},
+        anchors={
+            "rows": anchored,
+            "budget": max(1, draws),
+            "max_conditions": conditions,
+            "beam": _own(settings.anchors, "beam") or 1,
+        },
     )
     return fitted, max(rows, limit)
 

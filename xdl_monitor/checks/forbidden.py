@@ -88,8 +88,8 @@ class Forbidden(Check[ForbiddenOptions]):
                 every = " and ".join(
                     context.called(context.name(f)) for f in features[:_MOST_NAMED]
                 )
-                more = " and more" * (len(features) > _MOST_NAMED)
-                flags.append(replace(_flag(joint, f"{every}{more} together"), about="model"))
+                every += " and more" * (len(features) > _MOST_NAMED)
+                flags.append(replace(_flag(joint, f"{every} together"), about="model"))
             jointly = [joint]
         verdicts = [measure.verdict for measure in singly]
         verdicts += ["inconclusive"] * any(unmatched(context.settings, context.space).values())

@@ -109,7 +109,7 @@ def test_an_anchor_holds_the_words_that_decide_together(replace_with):
     seen = set()
 
     def sentiment(texts):
-        seen.update(word for text in texts for word in text.split())
+        seen.update(word for text in texts if "not" in text for word in text.split())
         return [{"not", "bad"} <= set(text.split()) for text in texts]
 
     others = reviews(200, np.random.default_rng(0))
@@ -122,7 +122,8 @@ def test_an_anchor_holds_the_words_that_decide_together(replace_with):
         ("contains", "bad"),
     ]
     assert (anchor.outcome, anchor.precision, anchor.coverage) == ("rule", 1, 1 / 201)
-    assert ("UNK" in seen) == (replace_with == "placeholder")
+    # Words that keep the same company as the fillers are other fillers.
+    assert (len(seen & set(FILLERS)) > 10) == (replace_with == "similar")
 
 
 def test_any_function_of_a_structured_output_can_be_anchored():

@@ -1,6 +1,7 @@
 """Candidate rules as the arms of a bandit. Rows that get the same answer share their arms."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Generic
 
@@ -18,12 +19,18 @@ class BudgetSpentError(Exception):
 
 @dataclass
 class Budget:
-    draws_left: int
+    """With a `meter` of the model's queries, draws that repeat earlier ones cost nothing."""
 
-    def spend(self, draws: int) -> None:
+    draws_left: int
+    meter: Callable[[], int] | None = None
+
+    @contextmanager
+    def spending(self, draws: int) -> Iterator[None]:
         if draws > self.draws_left:
             raise BudgetSpentError
-        self.draws_left -= draws
+        before = self.meter() if self.meter else 0
+        yield
+        self.draws_left -= self.meter() - before if self.meter else draws
 
 
 class Arms(Generic[Rule]):
@@ -69,9 +76,9 @@ class Tally(Generic[Rule]):
         arms, counts = arms[counts > 0], counts[counts > 0]
         if not len(arms):
             return
-        self._budget.spend(int(counts.sum()))
         numbers: Sequence[int] = arms.tolist()
-        answers = self._sampler([self._arms.rule[arm] for arm in numbers], self.draws[arms], counts)
+        with self._budget.spending(int(counts.sum())):
+            answers = self._sampler([self._arms.rule[a] for a in numbers], self.draws[arms], counts)
         low, high = np.array([self._arms.band[arm] for arm in numbers]).T
         is_hit = (answers >= np.repeat(low, counts)) & (answers <= np.repeat(high, counts))
         self.hits[arms] += np.add.reduceat(is_hit, np.cumsum(counts) - counts, dtype=int)

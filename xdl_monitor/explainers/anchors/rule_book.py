@@ -47,7 +47,8 @@ def find_anchors(
     draws_left = settings.budget
     while groups:
         allowed = min(draws_left, _MOST_SHARES * draws_left // len(groups))
-        rules, budget = groups.pop(0), Budget(allowed)
+        rules = groups.pop(0)
+        budget = Budget(allowed, (lambda: space.model.queries) if rules.is_local else None)
         parts = [rules.promising(effects[row]) for row in rules.rows]
         search = BeamSearch(space, rules, parts, each, budget, rng)
         search.run()

@@ -53,6 +53,8 @@ class BeamSearch(Generic[Rule]):
         candidates = np.array([[self.arms.number(self.rules.empty, b)] for b in self._bands])
         leaders = []
         for length in range(self._settings.max_conditions + 1):
+            if self.rules.is_local and self._is_settled_at_a_glance(candidates):
+                return
             beams = lucb.best_arms(candidates, self._tally, self._settings.beam)
             leaders.append(beams[:, 0])
             for _ in range(_ATTEMPTS_PER_LENGTH):
@@ -63,6 +65,12 @@ class BeamSearch(Generic[Rule]):
             if not candidates.size:
                 break
         self._settle_for_closest(np.column_stack(leaders))
+
+    def _is_settled_at_a_glance(self, candidates: Ints) -> bool:
+        """No longer local rule beats a shorter, so ranking the rest would only waste queries."""
+        self._tally.draw_up_to(np.unique(candidates), lucb.FIRST_DRAWS)
+        self._certify(self._nominees(candidates))
+        return bool((self.best != NO_ARM).all())
 
     def _extend(self, beams: Ints) -> Ints:
         """Each row's rules with one more condition that could still beat its best, widest first."""
@@ -108,7 +116,8 @@ class BeamSearch(Generic[Rule]):
         target = self._settings.precision
         # Each round gets new draws, as its nominees depend on how earlier rounds ended.
         sampler = self.rules.sampler(self._rng, certify.most_draws(target))
-        rounds = (self._settings.max_conditions + 1) * _ATTEMPTS_PER_LENGTH + 1
+        attempts = _ATTEMPTS_PER_LENGTH + self.rules.is_local
+        rounds = (self._settings.max_conditions + 1) * attempts + 1
         measured = certify.measure_precisions(
             nominees, Tally(self.arms, sampler, self._budget), target, self._settings.delta / rounds
         )

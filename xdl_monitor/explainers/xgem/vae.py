@@ -13,9 +13,9 @@ from xdl_monitor.spaces.space import Vectors
 _HIDDEN = 128
 _LATENT = 16
 _STEPS = 3000
-_PICTURE_STEPS = 1200
+_PICTURE_STEPS = 500
 _NOISE = 0.3
-_PIXELS_THAT_COUNT = 200
+_PIXELS_THAT_COUNT = 40
 # Much lower, and a column's categories lie so far apart that no search crosses between them. At 1,
 # a category that is unrelated to the other columns is no longer worth encoding.
 _KL_WEIGHT = 0.75
@@ -42,7 +42,7 @@ def fit_vae(vectors: Vectors, inputs: Inputs, chances: Floats, rng: np.random.Ge
     encoder = TrainableNetwork(data.shape[1], _HIDDEN, 2 * _LATENT, rng, vectors.grid)
     decoder = TrainableNetwork(_LATENT, _HIDDEN, data.shape[1], rng, vectors.grid, draws=True)
     noise = torch.Generator().manual_seed(int(rng.integers(2**62)))
-    # Neighbouring pixels repeat each other, so each counts for less than a column does.
+    # Each pixel counts for less than a column does. A sharper VAE puts colours too far apart.
     variance = _NOISE**2 * (1 if vectors.grid is None else vectors.continuous / _PIXELS_THAT_COUNT)
     split = vectors.continuous
     block_of = np.repeat(np.eye(len(vectors.blocks), dtype=np.float32), vectors.blocks, axis=0)

@@ -1,12 +1,9 @@
 """Explains a case and checks it. Nothing here has a side effect, so any step can run anywhere."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from typing import Any
-
-import numpy as np
 
 from xdl_monitor.case import Case
 from xdl_monitor.checks.check import Check, Outcome
@@ -16,12 +13,10 @@ from xdl_monitor.checks.policy import forbidden_features
 from xdl_monitor.explainers.anchors import Anchors, find_anchors
 from xdl_monitor.explainers.lime import LocalModel, explain_rows, reliability_warnings
 from xdl_monitor.explainers.pick import global_importance, pick_explanations
-from xdl_monitor.results import AuditResult, CheckResult, Evidence, Finding, Importance, RuleBook
+from xdl_monitor.results import AuditResult, CheckResult, Finding, RuleBook
 from xdl_monitor.seeds import stream
+from xdl_monitor.showing import shown_features, shown_rows
 from xdl_monitor.steps import Executor, Ledger
-
-_FINDINGS_SHOWN = 8
-_IMPORTANT_SHOWN = 6
 
 
 @dataclass(frozen=True)
@@ -142,8 +137,8 @@ def _result(
         picks=picks,
         anchors=anchors.anchors,
         rule_book=anchors.rule_book,
-        shown_rows=_shown_rows(explained, picks, anchors),
-        shown_features=_shown_features(explained, findings, importance),
+        shown_rows=shown_rows(case.traffic, explained.local_models, picks, anchors.anchors),
+        shown_features=shown_features(case.traffic, findings, importance),
         checks=tuple(one.result for one in checked),
         findings=tuple(findings),
         warnings=(*case.warnings, *reliability_warnings(explanations)),
@@ -151,35 +146,3 @@ def _result(
         cost=ledger.cost,
         settings=case.recorded_settings(),
     )
-
-
-def _shown_rows(
-    explained: Explained, picks: Sequence[str], anchors: Anchors
-) -> dict[str, Evidence]:
-    traffic, anchor_of = explained.case.traffic, {anchor.row: anchor for anchor in anchors.anchors}
-    rows = {row_id: traffic.sample.ids.index(row_id) for row_id in picks}
-    shown = {
-        row_id: traffic.space.show_row(
-            row, explained.local_models[row].weights, anchor_of.get(row_id)
-        )
-        for row_id, row in rows.items()
-    }
-    return {row_id: block for row_id, block in shown.items() if block}
-
-
-def _shown_features(
-    explained: Explained, findings: Sequence[Finding], importance: Sequence[Importance]
-) -> dict[str, Evidence]:
-    """Each in the rows that it pushes hardest. A word needs showing only if it is at fault."""
-    traffic, space = explained.case.traffic, explained.case.traffic.space
-    position = {name: index for index, name in enumerate(space.features)}
-    flagged = [f.subject for f in findings if f.about not in ("attribute", "model")]
-    important = [item.feature for item in importance[:_IMPORTANT_SHOWN]]
-    important = [name for name in important if space.about(position[name]) != "word"]
-    shown = {}
-    for name in dict.fromkeys([*flagged[:_FINDINGS_SHOWN], *important]):
-        if name in position and space.column(position[name]) is None:
-            sizes = traffic.reliance.known_sizes(position[name])
-            rows = np.argsort(-sizes.round(3), kind="stable").tolist()
-            shown[name] = space.show_feature(position[name], rows, traffic.sample.ids)
-    return {name: block for name, block in shown.items() if block}

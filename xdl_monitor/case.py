@@ -41,7 +41,10 @@ _ROWS_AROUND = 500
 
 @dataclass(frozen=True)
 class Case:
-    """A model and the rows to judge it on, all known to be usable."""
+    """A model and the rows to judge it on, all known to be usable.
+
+    `watched` are the subjects of open findings, which are tested whatever their importance.
+    """
 
     settings: Settings
     checks: list[Check[Any]]
@@ -82,7 +85,6 @@ class Sources:
         self._log, self._settings = _with_labels(log, settings)
         self._slots = bind(backend.slots, self._settings, self._log.columns)
         self._fitter = Fitter(backend, self._slots, self._settings)
-        self._watched = (precedent or Precedent()).watched
         self._medium = medium_for(backend, self._settings, precedent or Precedent())
 
     @classmethod
@@ -114,10 +116,8 @@ class Sources:
         if reference is not None:
             _require_same_types(traffic.sample, reference.sample)
             warnings += [f"Of the reference: {r}" for r in reference.sample.rows.rejections]
-        settings = self._medium.settings
-        return Case(
-            settings, self._checks, traffic, labelled, reference, tuple(warnings), self._watched
-        )
+        settings, watched = self._medium.settings, self._medium.precedent.watched
+        return Case(settings, self._checks, traffic, labelled, reference, tuple(warnings), watched)
 
     def around_row(self, row_id: str, until: datetime | None) -> tuple[Cohort, Settings]:
         """One row, from anywhere in the log, and after it a sample of the window.
@@ -132,10 +132,8 @@ class Sources:
         except EmptyWindowError:
             where = self._settings.traffic.id or "position from 0"
             raise InputError(f"{self._log.name} has no row whose {where} is {row_id!r}.") from None
-        model, is_other = (
-            self._fitter.probe(fitted, fitted.sample.labels),
-            np.array(fitted.sample.ids) != row_id,
-        )
+        model = self._fitter.probe(fitted, fitted.sample.labels)
+        is_other = np.array(fitted.sample.ids) != row_id
         drawn, output = fitted.sample.take(np.flatnonzero(is_other)), fitted.output.take(is_other)
         features = {
             n: Column.joined([row.sample.features[n], c]) for n, c in drawn.features.items()
@@ -206,12 +204,7 @@ class Sources:
         source = self._settings.reference
         if log is None and source.source is None:
             return None
-        location = {
-            "source": source.source,
-            "table": source.table,
-            "query": source.query,
-            "id": None,
-        }
+        location = source.model_dump() | {"id": None}
         settings = self._settings.changed(traffic=_UNDATED | location, policy={"protected": ()})
         try:
             log = log or open_log(str(source.source), settings, list(self._slots))

@@ -1,5 +1,6 @@
 """What differs between tables, texts and images, on the way from a drawn sample to its space."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -19,6 +20,15 @@ from xdl_monitor.traffic.images import ImageReader
 
 _TRIAL_TEXTS = 64
 _TRIAL_PIXELS = 800_000
+_ONLY_FOR = {
+    "policy.forbidden_patterns": ("text",),
+    "model.tokenizer": ("text",),
+    "model.mean": ("image",),
+    "model.std": ("image",),
+    "model.size": ("image",),
+    "budget.time": ("text", "image"),
+    "budget.queries": ("text", "image"),
+}
 
 
 @dataclass(frozen=True)
@@ -29,28 +39,33 @@ class Precedent:
     queries: Mapping[str | None, int] = field(default_factory=dict)
 
 
-class Tables:
+class Medium(ABC):
     def __init__(self, backend: Backend, settings: Settings, precedent: Precedent) -> None:
-        self._backend, self._precedent = backend, precedent
+        self._backend, self.precedent = backend, precedent
         self.settings = settings
 
     def prepared(self, sample: Sample, source: str | None) -> Sample:
         """The sample as the model will get it. The first one settles `settings`."""
         return sample
 
+    @abstractmethod
     def space(self, inputs: Inputs, model: Model, scores: Floats) -> tuple[Space, list[str]]:
         """With warnings of what was cut to keep within limits."""
+
+
+class Tables(Medium):
+    def space(self, inputs: Inputs, model: Model, scores: Floats) -> tuple[Space, list[str]]:
         space = TableSpace(inputs, model, scores)
         self.settings, warnings = within_limits(self.settings, space)
         return space, warnings
 
 
-class _Budgeted(Tables):
+class _Budgeted(Medium):
     _plan: Plan | None = None
 
     def _affordable(self, sample: Sample, trial: Column, bytes_a_row: int = 0) -> Sample:
         if self._plan is None:
-            before = self._precedent.queries.get(self._backend.sha256)
+            before = self.precedent.queries.get(self._backend.sha256)
             inputs = dict.fromkeys(sample.features, trial)
             try:
                 queries = affordable_queries(self._backend, inputs, self.settings, before)
@@ -71,7 +86,7 @@ class Texts(_Budgeted):
 
     def space(self, inputs: Inputs, model: Model, scores: Floats) -> tuple[Space, list[str]]:
         assert self._plan is not None
-        limit, watched = self._plan.query_limit, self._precedent.watched
+        limit, watched = self._plan.query_limit, self.precedent.watched
         return TextSpace(inputs, model, scores, limit, self.settings, watched), [
             *self._plan.warnings
         ]
@@ -92,21 +107,11 @@ class Images(_Budgeted):
         return ImageSpace(inputs, model, scores, self._plan.query_limit), [*self._plan.warnings]
 
 
-def medium_for(backend: Backend, settings: Settings, precedent: Precedent) -> Tables:
+def medium_for(backend: Backend, settings: Settings, precedent: Precedent) -> Medium:
     kind = settings.traffic.kind
     for key, kinds in _ONLY_FOR.items():
         section, name = key.split(".")
         if kind not in kinds and name in getattr(settings, section).model_fields_set:
             raise InputError(f'{key} does not apply where traffic.kind is "{kind}".')
-    return {"table": Tables, "text": Texts, "image": Images}[kind](backend, settings, precedent)
-
-
-_ONLY_FOR = {
-    "policy.forbidden_patterns": ("text",),
-    "model.tokenizer": ("text",),
-    "model.mean": ("image",),
-    "model.std": ("image",),
-    "model.size": ("image",),
-    "budget.time": ("text", "image"),
-    "budget.queries": ("text", "image"),
-}
+    media: dict[str, type[Medium]] = {"table": Tables, "text": Texts, "image": Images}
+    return media[kind](backend, settings, precedent)

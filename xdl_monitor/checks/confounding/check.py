@@ -1,6 +1,6 @@
 """The confounding check: xGEM, judged by the directional measure."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -13,10 +13,11 @@ from xdl_monitor.checks.confounding.direction import (
     direction,
     paper_metric,
 )
+from xdl_monitor.checks.confounding.pairs import Attribute, typical_pairs
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.intervals import at_most, size_interval, verdict_above
 from xdl_monitor.config import Section
-from xdl_monitor.results import Column, Evidence, Inputs, Ints, Measure, TableEvidence
+from xdl_monitor.results import Column, Ints, Measure
 from xdl_monitor.results.wording import cell, count, percent
 from xdl_monitor.seeds import stream
 
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
 
 _SMALLEST_GROUP = 100
 _TWO_VALUED = 0.98
-_PAIRS_SHOWN = 4
-_STEPS_SHOWN = 4
 _QUERIES_AN_EXEMPLAR = 250
 
 
@@ -34,13 +33,6 @@ class ConfoundingOptions(Section):
     threshold: float = Field(0.15, gt=0, lt=1)
     min_oracle_accuracy: float = Field(0.8, gt=0.5, lt=1)
     exemplars: int = Field(1000, ge=4 * FEWEST_EXEMPLARS)
-
-
-@dataclass(frozen=True)
-class _Attribute:
-    name: str
-    values: list[str]
-    column: Column
 
 
 class Confounding(Check[ConfoundingOptions]):
@@ -73,11 +65,11 @@ class Confounding(Check[ConfoundingOptions]):
         for name, column in protected.items():
             column = _without_rare_values(column)
             values = [cell(value) for value in column.values[~column.is_missing]]
-            part = self._audit(context, _Attribute(name, values, column))
+            part = self._audit(context, Attribute(name, values, column))
             parts.append(replace(part, reason=f"{name}: {part.reason}"))
         return combined(parts)
 
-    def _audit(self, context: Context, attribute: _Attribute) -> Outcome:
+    def _audit(self, context: Context, attribute: Attribute) -> Outcome:
         if obstacle := _obstacle(context, attribute):
             return obstacle
         known = attribute.column.codes < 2
@@ -93,7 +85,7 @@ class Confounding(Check[ConfoundingOptions]):
         return outcome
 
     def _balanced_on(
-        self, labels: Ints, context: Context, attribute: _Attribute
+        self, labels: Ints, context: Context, attribute: Attribute
     ) -> tuple[Outcome, float]:
         """The outcome, and the directional measure with its sign."""
         # These import torch, which takes seconds.
@@ -130,7 +122,7 @@ class Confounding(Check[ConfoundingOptions]):
         return replace(outcome, measures=[*outcome.measures, *measures]), found.value
 
     def _judge(
-        self, context: Context, attribute: _Attribute, exemplars: "Exemplars", found: Direction
+        self, context: Context, attribute: Attribute, exemplars: "Exemplars", found: Direction
     ) -> Outcome:
         interval = size_interval(found.value, found.standard_error, context.alpha)
         threshold = self.options.threshold
@@ -154,7 +146,7 @@ class Confounding(Check[ConfoundingOptions]):
             if verdict == "flagged"
             else []
         )
-        pairs = _pairs(context, attribute, exemplars, favoured if flags else None)
+        pairs = typical_pairs(context, attribute, exemplars, favoured if flags else None)
         return Outcome(verdict, reason, measures, flags, pairs)
 
 
@@ -169,7 +161,7 @@ def _without_rare_values(column: Column) -> Column:
     return Column.of(cells)
 
 
-def _obstacle(context: Context, attribute: _Attribute) -> Outcome | None:
+def _obstacle(context: Context, attribute: Attribute) -> Outcome | None:
     if len(attribute.values) != 2:
         values = count(len(attribute.values), "value")
         return Outcome("skipped", f"it has {values} in this sample, and the check needs two.")
@@ -185,14 +177,14 @@ def _obstacle(context: Context, attribute: _Attribute) -> Outcome | None:
 
 
 def _measure(
-    name: str, attribute: _Attribute, value: float | None, threshold: float | None = None
+    name: str, attribute: Attribute, value: float | None, threshold: float | None = None
 ) -> Measure:
     return Measure(name=name, subject=attribute.name, value=value, threshold=threshold)
 
 
 def _flag(
     context: Context,
-    attribute: _Attribute,
+    attribute: Attribute,
     measure: Measure,
     favoured: int,
     carriers: tuple[str, ...],
@@ -211,60 +203,3 @@ def _flag(
         f"features that stand in for {name}; the exemplar pairs show them.",
         "attribute",
     )
-
-
-def _pairs(
-    context: Context, attribute: _Attribute, exemplars: "Exemplars", favoured: int | None
-) -> list[Evidence]:
-    """A few pairs of each decision that are typical of the verdict."""
-    classes = context.space.model.reading.classes
-    ids = np.array(context.traffic.sample.ids)[attribute.column.codes < 2][exemplars.rows]
-    typical = ~exemplars.changed
-    if favoured is not None:
-        typical = exemplars.changed & ((exemplars.decisions == exemplars.groups) == bool(favoured))
-    tables: list[Evidence] = []
-    for decision in (0, 1):
-        candidates = np.flatnonzero(typical & (exemplars.decisions == decision))
-        for pair in candidates[: _PAIRS_SHOWN // 2]:
-            group = exemplars.groups[pair]
-            looks = [attribute.values[g] for g in (group, group ^ exemplars.changed[pair])]
-            title = f"Exemplar for row {ids[pair]}"
-            ends = [f"{classes[(decision + end) % 2]}, looks {looks[end]}" for end in (0, 1)]
-            if context.space.column(0) is None:
-                row = context.traffic.sample.ids.index(ids[pair])
-                tables += _strip(context, title, row, exemplars.path(pair, _STEPS_SHOWN), ends)
-                continue
-            cells = [
-                (name, cell(before.cells()[pair]), cell(exemplars.after[name].cells()[pair]))
-                for name, before in exemplars.before.items()
-            ]
-            tables.append(
-                TableEvidence(
-                    title=title,
-                    note="The row as the generator redraws it, and the features that differ in "
-                    "a nearby row with the other decision.",
-                    columns=("", "Row", "Exemplar"),
-                    rows=(
-                        ("Decision", classes[decision], classes[1 - decision]),
-                        (f"Apparent {attribute.name}", *looks),
-                        *(row for row in cells if row[1] != row[2]),
-                    ),
-                    holds_traffic=True,
-                )
-            )
-    return tables
-
-
-def _strip(context: Context, title: str, row: int, path: Inputs, ends: list[str]) -> list[Evidence]:
-    """The row, and the generator's path from its redrawing to the exemplar."""
-    steps = {
-        n: Column.joined([c.take(slice(row, row + 1)), path[n]])
-        for n, c in context.space.inputs.items()
-    }
-    captions = [
-        "Original",
-        f"Redrawn: {ends[0]}",
-        *[""] * (_STEPS_SHOWN - 2),
-        f"Exemplar: {ends[1]}",
-    ]
-    return [block for block in [context.space.show_path(title, steps, captions)] if block]

@@ -39,7 +39,7 @@ def main() -> None:
     names = np.where(digits.target == 8, "eight", "three")
 
     scenes = [scene(digits.images[row], names[row] == "eight", rng) for row in train]
-    pixels = np.array([np.ravel(image) for image in scenes], np.float32) / 255
+    pixels = np.array(scenes, np.float32).reshape(len(scenes), -1) / 255
     network = MLPClassifier(32, max_iter=500, random_state=0).fit(pixels, names[train])
     (out / "model.onnx").write_bytes(to_onnx(network, pixels[:1]).SerializeToString())
 

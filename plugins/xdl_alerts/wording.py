@@ -49,7 +49,8 @@ def _news(finding: TrackedFinding, lapse: str) -> list[str]:
         lapse and f"Its acceptance has lapsed. {lapse}",
         f"How sure: {phrases.evidence(finding)}.",
         f"Since: {phrases.moment(finding.since)}",
-        f"What to do: {finding.advice} Or record a decision, with `xdl ack` or `xdl accept`.",
+        f"What to do: {finding.advice}",
+        f"To record a decision: `xdl ack FILE {finding.id}`, or `xdl accept FILE {finding.id}`",
     ]
 
 

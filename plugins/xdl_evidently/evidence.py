@@ -2,6 +2,7 @@
 
 import html
 import re
+import textwrap
 
 import plotly.graph_objects as go
 from evidently.legacy.model.widget import BaseWidgetInfo
@@ -10,27 +11,28 @@ from plotly.subplots import make_subplots
 
 from xdl_monitor.results import Evidence, Passage, PictureEvidence, TextEvidence
 
-_LINE_LENGTH = 75
-_BARE = {"plot_bgcolor": "rgba(0,0,0,0)", "margin": {"l": 10, "r": 10, "t": 40, "b": 10}}
+_LINE_LENGTH = 58
+_NO_SCALE = {"showticklabels": False, "showgrid": False, "zeroline": False, "title_font_size": 11}
+_BARE = {"plot_bgcolor": "rgba(0,0,0,0)", "margin": {"l": 10, "r": 10, "t": 10, "b": 10}}
 
 
 def widgets_of(title: str, block: Evidence) -> list[BaseWidgetInfo]:
     if not isinstance(block, TextEvidence | PictureEvidence):
         return []
     figure = _texts(block) if isinstance(block, TextEvidence) else _pictures(block)
-    figure.update_layout(_BARE).update_xaxes(visible=False).update_yaxes(visible=False)
+    figure.update_layout(_BARE).update_xaxes(_NO_SCALE).update_yaxes(visible=False)
     return [plotly_figure(title=title, figure=figure, size=WidgetSize.HALF)]
 
 
 def _pictures(block: PictureEvidence) -> go.Figure:
-    captions = (
-        "<br>".join(map(_literal, picture.caption.split(", "))) for picture in block.pictures
-    )
-    figure = make_subplots(cols=max(1, len(block.pictures)), subplot_titles=list(captions))
+    count = max(1, len(block.pictures))
+    figure = make_subplots(cols=count, horizontal_spacing=0.02)
     for column, picture in enumerate(block.pictures, 1):
         image = go.Image(source=f"data:image/jpeg;base64,{picture.jpeg}", hoverinfo="skip")
+        lines = textwrap.wrap(picture.caption, _LINE_LENGTH // count)
         figure.add_trace(image, row=1, col=column)
-    return figure.update_annotations(font_size=11, yanchor="top")
+        figure.update_xaxes(title_text="<br>".join(map(_literal, lines)), row=1, col=column)
+    return figure
 
 
 def _texts(block: TextEvidence) -> go.Figure:
@@ -44,7 +46,7 @@ def _wrapped(passage: Passage) -> str:
     parts, length = [], 0
     for stretch in passage.stretches:
         for piece in re.findall(r"\s|\S{1,25}", stretch.text):
-            if length + len(piece) > _LINE_LENGTH:
+            if length + len(piece) > _LINE_LENGTH or (piece == "\n" and length > 1):
                 parts.append("<br>")
                 length = 0
             length += len(piece)

@@ -74,7 +74,9 @@ def importance(items: Sequence[Importance]) -> list[BaseWidgetInfo]:
 
 def shown(audit: AuditResult) -> list[BaseWidgetInfo]:
     """The texts or images behind the findings, and the first few picked explanations."""
-    blocks = [(block.title, block) for block in list(audit.shown_features.values())[:_BLOCKS_SHOWN]]
+    blocks = [
+        (block.title, block) for block in list(audit.features_shown().values())[:_BLOCKS_SHOWN]
+    ]
     blocks += [
         (f"Row {picked.row}: {cell(picked.prediction)}", audit.shown_rows[picked.row])
         for picked in audit.picked_explanations()[:_BLOCKS_SHOWN]

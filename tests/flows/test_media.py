@@ -1,5 +1,6 @@
 """Texts and images through the command line."""
 
+import pickle
 import re
 import shutil
 import subprocess
@@ -18,6 +19,10 @@ from tests.support.project import xdl
 from tests.support.services import stock_evidently
 from xdl_evidently.publisher import project_id
 from xdl_flows.servers import free_port
+from xdl_monitor import load_settings
+from xdl_monitor.assessment import assess_case
+from xdl_monitor.case import Sources
+from xdl_monitor.steps import InProcess
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -116,6 +121,26 @@ def test_a_repeat_on_a_slow_model_keeps_its_budget_and_is_the_same_audit(posts, 
         ids.add((result["id"], result["settings"]["budget"]["queries"]))
 
     assert [queries for _, queries in ids] == [11_585]
+
+
+class ThroughPickle(InProcess):
+    """Sends each step and its outcome as a worker would get and return them."""
+
+    def submit(self, step, work):
+        outcome = pickle.dumps(pickle.loads(pickle.dumps(work))())
+        return lambda: pickle.loads(outcome)
+
+
+@pytest.mark.parametrize("kind", ["text", "image"])
+def test_a_case_can_travel_to_workers(kind, posts, tmp_path):
+    file = posts if kind == "text" else example("wolves", tmp_path)
+    small = {"traffic": {"sample": 60}, "explain": {"rows": 3}, "anchors": {"rows": 1}}
+    sources = Sources.named_by(load_settings(file).changed(**small))
+
+    there, here = (assess_case(sources.case(None), e) for e in (ThroughPickle(), InProcess()))
+
+    assert there.status == "complete"
+    assert there.model_dump(exclude={"cost"}) == here.model_dump(exclude={"cost"})
 
 
 def test_the_wolves_example_sees_the_snow(tmp_path, page):

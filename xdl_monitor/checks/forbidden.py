@@ -169,7 +169,7 @@ def _flag(measure: Measure, what: str) -> Flag:
         severity_of(share),
         f"The model relies on {what}, which policy forbids: it sways "
         f"{percent(share)} of decisions.",
-        f"Retrain the model without {what}, or record why that is allowed with `xdl accept`.",
+        f"Retrain the model without {what}, or record why that is allowed and accept this finding.",
     )
 
 

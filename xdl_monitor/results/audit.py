@@ -145,6 +145,11 @@ class AuditResult(Record):
         }
         return self.model_copy(update={"checks": tuple(checks), **shown})
 
+    def features_shown(self) -> dict[str, Evidence]:
+        """Those at fault first, and then by importance. Stored JSON keeps no order."""
+        names = [*self.findings_by_subject(), *(item.feature for item in self.importance)]
+        return {name: self.shown_features[name] for name in names if name in self.shown_features}
+
     def picked_explanations(self) -> list[Explanation]:
         by_row = {explanation.row: explanation for explanation in self.explanations}
         return [by_row[row] for row in self.picks]

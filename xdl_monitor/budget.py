@@ -75,7 +75,8 @@ def plan(settings: Settings, queries: int, rows: int, bytes_a_row: int = 0) -> P
         f"The budget allows about {queries:,} queries of this model, so the audit samples "
         f"{min(rows, fitted.traffic.sample):,} rows, explains {fitted.explain.rows:,} with "
         f"{fitted.explain.samples:,} perturbations each, and seeks rules for "
-        f"{fitted.anchors.rows:,}. Raise budget.time for more."
+        f"{fitted.anchors.rows:,}. Raise budget.{'queries' if settings.budget.queries else 'time'} "
+        "for more."
     )
     return Plan(fitted.changed(budget={"queries": queries}), limit, (warning,))
 

@@ -6,13 +6,11 @@ Thresholds were chosen on seeds under 100.
 import argparse
 import operator
 import os
-import tempfile
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
 from multiprocessing import get_context
-from pathlib import Path
 
 from benchmarks.detection import cases, media
 from benchmarks.detection.trial import Case, run
@@ -27,25 +25,16 @@ TABLES: dict[Case, tuple[str, ...]] = {
     cases.leaks: ("adult", "rcdv", "lending_club", "bike_sharing", "loanapp"),
     cases.proxies: ("adult",),
 }
-MEDIA: dict[media.MediaCase, str] = {
-    media.planted_token: "rt_polarity",
-    media.corner_patch: "fashion_mnist",
-    media.wolves: "fashion_mnist",
-    media.tints: "fashion_mnist",
-}
-# These have one data set and one family of models each, so they get more seeds.
+# Texts and images have one data set and one family of models a case, so they get more seeds.
 _MEDIA_SEEDS_EACH = 5
-
-
-def run_media(case: media.MediaCase, seed: int) -> list[tuple[str, str, bool]]:
-    with tempfile.TemporaryDirectory() as folder:
-        return [(row, MEDIA[case], hit) for row, hit in case(seed, Path(folder))]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--seeds", type=int, nargs="+", default=[100, 101, 102, 103])
-    parser.add_argument("--only", nargs="+", choices=[case.__name__ for case in (*TABLES, *MEDIA)])
+    parser.add_argument(
+        "--only", nargs="+", choices=[case.__name__ for case in (*TABLES, *media.DATA)]
+    )
     arguments = parser.parse_args()
     jobs = [
         partial(run, case, *trial)
@@ -54,8 +43,8 @@ def main() -> None:
         for trial in product(tables, FAMILIES, arguments.seeds)
     ]
     jobs += [
-        partial(run_media, case, _MEDIA_SEEDS_EACH * seed + turn)
-        for case in MEDIA
+        partial(media.run, case, _MEDIA_SEEDS_EACH * seed + turn)
+        for case in media.DATA
         if case.__name__ in (arguments.only or [case.__name__])
         for seed, turn in product(arguments.seeds, range(_MEDIA_SEEDS_EACH))
     ]

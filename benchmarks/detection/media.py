@@ -1,5 +1,6 @@
 """Planted faults in texts and images. Each case trains its own model, and audits it from files."""
 
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -114,3 +115,16 @@ def _audit(
     result = assess(model, traffic, settings | sections, reference=reference)
     assert not result.failures, result.failures
     return result
+
+
+DATA: dict[MediaCase, str] = {
+    planted_token: "rt_polarity",
+    corner_patch: "fashion_mnist",
+    wolves: "fashion_mnist",
+    tints: "fashion_mnist",
+}
+
+
+def run(case: MediaCase, seed: int) -> list[tuple[str, str, bool]]:
+    with tempfile.TemporaryDirectory() as folder:
+        return [(row, DATA[case], hit) for row, hit in case(seed, Path(folder))]

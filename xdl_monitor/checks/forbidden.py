@@ -138,7 +138,9 @@ def _beyond_its_size(
 
 
 def _is_constant(context: Context, feature: int) -> bool:
-    """A column with one value cannot be varied, so its flip rate of 0 proves nothing."""
+    """A column with one value, or a pattern that matches nothing, proves nothing by its 0."""
+    if context.space.about(feature) == "pattern":
+        return not context.space.levels(feature).any()
     column = context.space.column(feature)
     return column is not None and len(column.values) == 1
 
@@ -197,6 +199,7 @@ def _examples(context: Context, features: list[int], flips: Floats) -> list[Tabl
 
 def _reason(context: Context, singly: Sequence[Measure], jointly: Sequence[Measure]) -> str:
     absent, sentences = unmatched(context.settings, context.space), []
+    is_text = context.settings.traffic.kind == "text"
     for verdict, wording in (
         ("flagged", "The model relies on {}."),
         ("passed", "The model takes {}, but decisions do not depend on it."),
@@ -205,7 +208,8 @@ def _reason(context: Context, singly: Sequence[Measure], jointly: Sequence[Measu
         if names := [measure.subject for measure in singly if measure.verdict == verdict]:
             sentences.append(wording.format(listing(names)))
     sentences += [
-        f"{m.subject!r} has one value throughout the sample."
+        f"{m.subject!r} {'matches nothing in' if is_text else 'has one value throughout'} the "
+        "sample."
         for m in singly
         if _is_constant(context, context.space.features.index(m.subject))
     ]
@@ -213,11 +217,7 @@ def _reason(context: Context, singly: Sequence[Measure], jointly: Sequence[Measu
     if context.traffic.is_one_sided and any(m.verdict == "inconclusive" for m in singly):
         sentences.append(ONE_SIDED)
     if absent:
-        what = (
-            "word of the sample"
-            if context.settings.traffic.kind == "text"
-            else "input of the model"
-        )
+        what = "word of the sample" if is_text else "input of the model"
         sentences.append(f"No {what} matches {listing(absent)}.")
     sentences += [
         f"If {pattern!r} means {match!r}, correct policy.forbidden."

@@ -36,7 +36,11 @@ def _matching(pattern: str, settings: Settings, space: Space) -> list[int]:
 
     def is_match(feature: int, name: str) -> bool:
         if (column := space.column(feature)) is None:
-            return bool(expression.fullmatch(name))
+            # A word that no sampled text holds cannot be tested.
+            is_named = expression.fullmatch(name) is not None
+            return is_named and (
+                space.about(feature) != "word" or bool(space.levels(feature).any())
+            )
         aliases = [name, name.rpartition(".")[2], *settings.traffic.one_hot.get(name, ())]
         if column.is_numeric and len(column.values) <= 2 and set(column.values) <= {0, 1}:
             aliases += [name[: separator.start()] for separator in re.finditer("[_=]", name)]

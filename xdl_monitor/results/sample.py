@@ -149,7 +149,8 @@ class Sample:
             return self
         if 2 * usable.sum() < len(self):
             worst = max(rejections, key=lambda rejection: rejection.count)
-            raise InputError(f"Most of the {len(self):,} sampled rows cannot be used. {worst}")
+            most = f"Most of the {len(self):,} sampled rows" if len(self) > 1 else "The row"
+            raise InputError(f"{most} cannot be used. {worst}")
 
         rows_left = RowCounts(
             in_window=self.rows.in_window,

@@ -1,40 +1,64 @@
 """A folder or a glob of images as a log, with the columns `path`, `label` and `modified`."""
 
+import os
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pyarrow as pa
 
 from xdl_monitor.locations import AnyPath, locate, matching
-from xdl_monitor.traffic.log import Batch, Log, Period, rows_per_batch, table_of
+from xdl_monitor.spelling import match_columns
+from xdl_monitor.traffic.log import Batch, Log, Period, array_of, rows_per_batch, table_of
 
-_SUFFIXES = (".png", ".jpg", ".jpeg")
+# Formats that cannot be read are rows too, so that they are counted and named.
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".heic", ".avif")
 
 
 class ImageFolder(Log):
-    """`label` is the name of the folder that an image is in."""
+    """`label` is the name of the folder that an image is in. `path` may go by another name."""
 
-    columns = ("path", "label", "modified")
-
-    def __init__(self, source: str, folder: AnyPath, files: Sequence[AnyPath]) -> None:
+    def __init__(self, source: str, folder: AnyPath, files: Sequence[AnyPath], column: str) -> None:
         self.name, self._start, self._files = source, f"{folder}/", files
+        self.columns = (column, "label", "modified")
 
     def batches(self, columns: Sequence[str], period: Period | None = None) -> Iterator[Batch]:
-        cell_of = {
-            "path": lambda file: str(file).removeprefix(self._start),
-            "label": lambda file: file.parent.name,
-            "modified": lambda file: datetime.fromtimestamp(file.stat().st_mtime, UTC),
-        }
+        positions = match_columns(columns, self.columns, self.name)
         size = rows_per_batch(len(columns))
         for files in (self._files[at : at + size] for at in range(0, len(self._files), size)):
-            arrays = {name: pa.array(map(cell_of[name.lower()], files)) for name in columns}
+            arrays = {name: self._column(files, at) for name, at in positions.items()}
             yield Batch(table_of(arrays, len(files)), self.name)
+
+    def _column(self, files: Sequence[AnyPath], position: int) -> pa.Array:
+        if position == 0:
+            return array_of([str(file).removeprefix(self._start) for file in files])
+        if position == 1:
+            return array_of([file.parent.name for file in files])
+        return array_of([datetime.fromtimestamp(file.stat().st_mtime, UTC) for file in files])
 
 
 def images_in(source: str, folder: AnyPath) -> list[AnyPath]:
     whole = locate(source, folder)
     files: list[AnyPath] = []
     for match in [whole] if whole.exists() else matching(source, folder):
-        files += match.rglob("*") if match.is_dir() else [match]
-    images = (f for f in files if f.suffix.lower() in _SUFFIXES and not f.name.startswith("."))
-    return sorted(images, key=str)
+        if not match.is_dir():
+            files.append(match)
+            continue
+        depth = len(match.parts)
+        files += (f for f in _below(match) if not any(p.startswith(".") for p in f.parts[depth:]))
+    return sorted((file for file in files if file.suffix.lower() in _SUFFIXES), key=str)
+
+
+def _below(folder: AnyPath) -> Iterator[AnyPath]:
+    """Through linked folders too, but through each only once."""
+    if not isinstance(folder, Path):
+        yield from folder.rglob("*")
+        return
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders.sort()
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        yield from (Path(parent, name) for name in names)

@@ -1,7 +1,7 @@
 """Reads the image files that a sample names, in the size and channels that the model takes."""
 
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -11,12 +11,14 @@ from PIL import Image, ImageOps
 
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError
-from xdl_monitor.locations import AnyPath, is_web, locate, scheme
+from xdl_monitor.locations import AnyPath, locate, matching, scheme
 from xdl_monitor.results import Column, Pixels, Sample, Unusable
 from xdl_monitor.serving.model import ImageShape
 
 MOST_PIXELS = 50_000_000
 
+_HEADERS_READ = 200
+_MOST_LOG_FOLDERS = 100
 _LARGEST_GUESS = 1024**2
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
@@ -32,18 +34,26 @@ class ImageReader:
         self._model = settings.model
         self._folders = [settings.folder]
         if source is not None:
-            with suppress(InputError):  # a database has no folder
+            with suppress(InputError, OSError):  # a database has no folder
                 log = locate(source, settings.folder)
-                self._folders += [log, log.parent]
+                logs = [log] if log.exists() else matching(source, settings.folder)
+                parents = list(dict.fromkeys(log.parent for log in logs))
+                self._folders += [log, *parents[:_MOST_LOG_FOLDERS]]
 
     def shape_for(self, wanted: ImageShape, sample: Sample) -> tuple[int, int, int]:
-        """What the model and the settings leave open is as in the first image that can be read."""
+        """What the model and the settings leave open is as in the images themselves."""
         height, width = self._model.size or (wanted.height, wanted.width)
         if (wanted.height or height, wanted.width or width) != (height, width):
             raise InputError(f"The model takes {wanted.height}×{wanted.width}. Remove model.size.")
         channels = wanted.channels
         if not (height and width and channels):
-            own = self._first_shape(sample)
+            shapes = self._shapes(sample)
+            own = max(shapes, key=lambda shape: (shapes[shape], shape))
+            if not (height and width) and len({shape[:2] for shape in shapes}) > 1:
+                raise InputError(
+                    "The images differ in size, and the model does not fix one. Set model.size to "
+                    f"the height and width that production uses, such as [{own[0]}, {own[1]}]."
+                )
             height, width = height or own[0], width or own[1]
             channels = channels or ((wanted.values or 0) // (height * width) or own[2])
             if height * width > _LARGEST_GUESS and not self._model.size:
@@ -71,13 +81,14 @@ class ImageReader:
         unusable = [Unusable(rows, reason, tails) for reason, rows in faults.items()]
         return replace(sample, features={name: Column.of(pixels)}).without(unusable)
 
-    def _first_shape(self, sample: Sample) -> tuple[int, int, int]:
+    def _shapes(self, sample: Sample) -> Counter[tuple[int, int, int]]:
         (column,) = sample.features.values()
-        for path in column.cells():
+        shapes: Counter[tuple[int, int, int]] = Counter()
+        for path in column.cells()[:_HEADERS_READ]:
             with suppress(_UnreadableError), self._opened(path) as image:
                 is_grey = Image.getmodebase(image.mode) == "L"
-                return image.height, image.width, 1 if is_grey else 3
-        return 1, 1, 1  # `read` will say what is wrong with them
+                shapes[image.height, image.width, 1 if is_grey else 3] += 1
+        return shapes or Counter([(1, 1, 1)])  # `read` will say what is wrong with them
 
     def _prepared(self, image: Image.Image, height: int, width: int, channels: int) -> Pixels:
         if image.mode.startswith("I"):  # converting 16 bits would clip them
@@ -108,7 +119,7 @@ class ImageReader:
         if path is None:
             raise _UnreadableError("has no path")
         # A cell of the log must not make the audit call whichever host it names.
-        if scheme(path) not in (None, "file", "s3", "gs", "gcs", "az", "abfs") or is_web(path):
+        if scheme(path) not in (None, "file", "s3", "gs", "gcs", "az", "abfs"):
             raise _UnreadableError("is at a URL other than an object store's")
         for folder in self._folders:
             with suppress(OSError, ValueError):

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 
 import fsspec
 
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError
 from xdl_monitor.locations import scheme
+from xdl_monitor.spelling import match_columns
 from xdl_monitor.traffic.database import DatabaseLog
 from xdl_monitor.traffic.files import FileLog
 from xdl_monitor.traffic.image_folder import ImageFolder, images_in
@@ -30,10 +32,15 @@ def open_log(source: str, settings: Settings, input_names: Collection[str] = ())
         raise InputError(
             'traffic.table and traffic.query need a source such as "sqlite:///logs.db".'
         )
-    is_of_images = traffic.kind == "image" and traffic.features in (None, ("path",))
-    if is_of_images and (images := images_in(source, settings.folder)):
-        return ImageFolder(source, settings.folder, images)
     named = [*(traffic.features or input_names), traffic.id, traffic.time, traffic.label]
     named.append(traffic.version)
     expected = [name for name in (*named, *settings.policy.protected) if name]
+    if traffic.kind == "image" and (images := images_in(source, settings.folder)):
+        # A log of the images, in the same folder, says which of them were scored.
+        column = (traffic.features or ("path",))[0]
+        with suppress(InputError):
+            log = FileLog(source, settings.folder, expected, traffic.encoding)
+            if match_columns([column], log.columns, log.name):
+                return log
+        return ImageFolder(source, settings.folder, images, column)
     return FileLog(source, settings.folder, expected, traffic.encoding)

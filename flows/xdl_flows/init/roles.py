@@ -65,7 +65,7 @@ def guess_roles(slots: Sequence[InputSlot], log: Log, label: str | None, kind: s
     if kind != "table":
         content = content_column(kind, head, others)
         if kind == "image":
-            doubts.append("Set model.mean, model.std and model.resize as production has them.")
+            doubts.append("If production crops or normalises images, say so under [model].")
         # A copied file's date says nothing of when it was scored.
         time = None if isinstance(log, ImageFolder) else time
         return Roles([content], row_id, time, prediction, protected, doubts)

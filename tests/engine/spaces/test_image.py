@@ -1,3 +1,4 @@
+import os
 import struct
 import zlib
 
@@ -10,7 +11,7 @@ from scipy.special import expit
 
 from benchmarks.media import saved
 from tests.support.models import save_graph, two_classes
-from xdl_monitor import InputError, assess
+from xdl_monitor import InputError, assess, run_audit
 from xdl_monitor.spaces.image.superpixels import superpixels
 
 
@@ -186,3 +187,38 @@ def test_a_changed_file_is_another_audit(tmp_path):
     saved(noise(1, rng), tmp_path)
 
     assert audit(sees_the_corner, paths).id != first
+
+
+def test_images_of_several_sizes_need_a_size_if_the_model_fixes_none(tmp_path):
+    rng = np.random.default_rng(0)
+    paths = [
+        *saved(noise(3, rng), tmp_path / "small"),
+        *saved(noise(1, rng, 20), tmp_path / "large"),
+    ]
+
+    with pytest.raises(InputError, match=r"Set model\.size .* \[16, 16\]"):
+        audit(sees_the_corner, paths)
+
+
+def test_a_folder_is_all_its_images_unless_it_holds_a_log_of_them(tmp_path):
+    rng, folder = np.random.default_rng(0), tmp_path / "images"
+    paths = saved(noise(6, rng), folder / "cats")
+    saved(noise(6, rng), tmp_path / "elsewhere")
+    saved(noise(6, rng), folder / "cats/.checkpoints")
+    (folder / "dogs").symlink_to(tmp_path / "elsewhere")
+    (folder / "cats/loop").symlink_to(folder)
+    Image.new("L", (16, 16)).save(folder / "cats/other.webp")
+    (folder / os.fsdecode(b"caf\xe9.png")).write_bytes(b"")
+    settings = {
+        "model": {"path": weighted_sum(tmp_path / "model.onnx", [None, 1, 16, 16], np.ones(256))},
+        "traffic": {"kind": "image", "source": folder},
+        "explain": {"rows": 0},
+        "checks": {"only": []},
+        "store": {"url": f"sqlite:///{tmp_path}/xdl.db"},
+    }
+
+    rows = run_audit(settings).rows
+
+    assert (rows.sampled, rows.rejected) == (12, 2)
+    pd.DataFrame({"path": paths[:4]}).to_csv(folder / "log.csv", index=False)
+    assert run_audit(settings).rows.sampled == 4

@@ -49,7 +49,7 @@ def reviews(count, rng, length=8):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("NNTP-Posting-Host: don't  go!", ["NNTP", "Posting", "Host", "don't", "go"]),
+        ("NNTP-Posting-Host: don't  go!", ["NNTP", "Posting", "Host", "don", "t", "go"]),
         ("この映画は最高だった", ["この", "映", "画", "は", "最", "高", "だった"]),
         ("ラーメンが好きiPhone", ["ラーメン", "が", "好", "き", "iPhone"]),
         ("ดีมาก", ["ดี", "ม", "า", "ก"]),
@@ -168,6 +168,39 @@ def test_words_phrases_and_patterns_can_be_forbidden():
     assert found(sound, forbidden=["uni"], forbidden_patterns=["(?m)^From:.*$"]) == []
 
 
+@pytest.mark.parametrize(
+    ("entry", "written"),
+    [
+        ("acme", "Acme's"),
+        ("don't", "DON’T"),
+        ("new york", "New\nYork"),
+        ("@mail.example", "bo@mail.example"),
+        ("$", "$5"),
+        ("手机", "iPhone手机"),
+        ("❤", "❤️"),
+    ],
+)
+def test_a_forbidden_entry_is_found_however_it_occurs(entry, written):
+    def model(texts):
+        return two_classes([0.9 if written in text else 0.1 for text in texts])
+
+    texts = [f"a {written} b", "a b"] * 50
+
+    result = audit(model, texts, policy={"forbidden": [entry]}, checks={"only": ["forbidden"]})
+
+    assert [finding.subject for finding in result.findings] == [entry]
+
+
+def test_a_pattern_that_matches_nothing_proves_nothing():
+    policy = {"forbidden_patterns": ["(?m)^Form:.*$"]}
+
+    (check,) = audit(
+        counting(good=1), ["good", "bad"], policy=policy, checks={"only": ["forbidden"]}
+    ).checks
+
+    assert (check.status, "matches nothing" in check.reason) == ("inconclusive", True)
+
+
 def test_a_word_that_outcomes_ignore_is_a_shortcut():
     rng = np.random.default_rng(0)
     texts = [text + rng.choice(["", " promo"]) for text in reviews(2000, rng)]
@@ -201,7 +234,7 @@ def test_defaults_shrink_to_the_budget_and_a_users_own_values_stand():
 
     assert result.rows.sampled + sum(cost.queries for cost in result.cost.values()) <= 12_000
     assert min(len(result.explanations), len(result.anchors)) > 0
-    assert "Raise budget.time" in result.warnings[0]
+    assert "Raise budget.queries" in result.warnings[0]
     own = assess(
         counting(good=1), texts, settings | {"explain": {"rows": 20}, "anchors": {"rows": 0}}
     )

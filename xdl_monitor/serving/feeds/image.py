@@ -31,6 +31,10 @@ class ImageFeeder(Feeder):
             )
         self._name, self._dtype = arguments[0].name, dtype_of(arguments[0])
         self._rank, sizes = len(arguments[0].shape), sizes_of(arguments[0])[1:]
+        if settings.layout == "auto" and sizes == [None] * 3:
+            raise InputError(
+                'The model does not fix its channels. Set model.layout to "NCHW" or "NHWC".'
+            )
         self._is_planar = _is_planar(sizes, settings.layout)
         if self._rank == 2:
             self.image_shape = ImageShape(values=sizes[0])
@@ -42,6 +46,14 @@ class ImageFeeder(Feeder):
             raise InputError(
                 f"The model's input {arguments[0].shape} has no axis of 1, 3 or 4 channels where "
                 "model.layout expects one."
+            )
+        if self._dtype == np.int8:
+            raise InputError(
+                "The model takes int8, whose scale is unknown. Export it with a float input."
+            )
+        if max(settings.mean or [0]) > 1:
+            raise InputError(
+                "model.mean applies to pixels from 0 to 1. Divide it and model.std by 255."
             )
         if self._dtype.kind != "f" and (settings.mean or settings.std):
             raise InputError("The model takes whole numbers, so remove model.mean and model.std.")

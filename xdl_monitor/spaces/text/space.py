@@ -243,6 +243,7 @@ def _patterns(settings: Settings) -> dict[str, str]:
     """By their features' names: the policy's own, and one for each phrase that it forbids."""
     patterns = {pattern: pattern for pattern in settings.policy.forbidden_patterns}
     for phrase in settings.policy.forbidden:
-        if words.word_spans(phrase.replace("*", "x")).tolist() != [[0, len(phrase)]]:
+        # Only plain letters are sure to be a word of their own wherever they occur.
+        if phrase.strip() and not words.is_plain_word(phrase.replace("*", "x")):
             patterns[phrase.lower()] = words.phrase_pattern(phrase)
     return patterns

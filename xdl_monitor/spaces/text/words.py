@@ -17,7 +17,7 @@ _WORD = regex.compile(
     "|".join(
         [
             r"(?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[0-9#*]\ufe0f?\u20e3)\X",
-            rf"(?=[\p{{L}}\p{{N}}_]){_LETTERS}+(?:['’]{_LETTERS}+)*",
+            rf"(?=[\p{{L}}\p{{N}}_]){_LETTERS}+",
             r"\p{Hiragana}[\p{Hiragana}\p{M}\u30fc]*",
             r"\p{Katakana}[\p{Katakana}\p{M}\u30fc\uff70\uff9e\uff9f]*",
             r"(?=\w)\X",
@@ -56,10 +56,19 @@ def pattern_spans(pattern: str, text: str) -> Ints:
         ) from None
 
 
+def is_plain_word(text: str) -> bool:
+    return regex.fullmatch(rf"(?V1){_LETTERS}+", text) is not None
+
+
 def phrase_pattern(phrase: str) -> str:
-    """Matches the phrase in any case. `*` stands for any letters."""
-    literal = r"\w*".join(regex.escape(part) for part in phrase.split("*"))
-    return rf"(?iV1)(?<!{_LETTERS}){literal}(?!{_LETTERS})"
+    """Matches the phrase in any case and spacing, but not as the middle of a word.
+
+    `*` stands for any letters.
+    """
+    loose = {"*": r"\w*", " ": r"\s+", "'": "['’]", "’": "['’]"}
+    pattern = "".join(loose.get(c) or regex.escape(c) for c in " ".join(phrase.split()))
+    starts, ends = (regex.match(rf"(?V1){_LETTERS}|\*", c) for c in (phrase[:1], phrase[-1:]))
+    return f"(?iV1){f'(?<!{_LETTERS})' * bool(starts)}{pattern}{f'(?!{_LETTERS})' * bool(ends)}"
 
 
 def without(text: str, spans: Ints) -> str:

@@ -102,3 +102,15 @@ def test_an_overconfident_model_with_one_feature_is_no_shortcut():
     data = labelled_by(logistic(a=2))
 
     assert assess_with(logistic(a=6), data, label="y", checks=ONLY).checks[0].status == "passed"
+
+
+def test_a_feature_that_decides_alone_gets_no_credit_from_a_rest_that_points_the_wrong_way():
+    rng = np.random.default_rng(0)
+    snow = rng.choice([-1.0, 1.0], 1000)
+    # The model's other input shadows the snow, and the little that it adds is misleading.
+    data = pd.DataFrame({"snow": snow, "glare": snow + rng.normal(0, 0.1, 1000)})
+    data["y"] = 1 * (rng.random(1000) < expit(-4 * (data.glare - snow)))
+
+    result = assess_with(logistic(snow=4, glare=2), data, label="y", checks={"only": ["shortcut"]})
+
+    assert measure(result, "shortcut", "support", "snow").verdict == "flagged"

@@ -65,9 +65,12 @@ def _support(cohort: Cohort, feature: int, threshold: float, alpha: float) -> Me
     fit = class_slopes if cohort.space.model.reading.classes else value_slopes
     rest, push = reliance.rest(feature)[known], reliance.push(feature)[known]
     # Sampling by outcome moves only the intercept, so the rows need no weights.
-    support = judge_support(
-        fit(rest, push, cohort.outcomes[known], cohort.clusters[known]), threshold, alpha
-    )
+    outcomes, clusters = cohort.outcomes[known], cohort.clusters[known]
+    slopes = fit(rest, push, outcomes, clusters)
+    if slopes.estimates[0] < 0:
+        # The rest cannot be worth less than nothing. A fit that says so credits the push instead.
+        slopes = fit(np.zeros_like(rest), push, outcomes, clusters)
+    support = judge_support(slopes, threshold, alpha)
     return Measure(
         name="support",
         subject=cohort.space.features[feature],

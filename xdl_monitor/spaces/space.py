@@ -157,7 +157,7 @@ class Space(ABC):
         """The further edits that could follow these, and the model's scores after each."""
 
     def vectors(self) -> Vectors:
-        raise NotImplementedError
+        raise TypeError("This kind of input has no vectors. A check's `kinds` must leave it out.")
 
     # Features, for the checks
 
@@ -191,7 +191,7 @@ class Space(ABC):
 
     def levels(self, feature: int) -> Ints:
         """Each row's value of the feature, as one of a few levels."""
-        raise NotImplementedError
+        raise TypeError("This kind of input has no levels. A check's `kinds` must leave it out.")
 
     def own_effects(self, feature: int, other: "Space") -> tuple[Floats, Floats] | None:
         """What each row's value of the feature does to the margins of this sample's typical row.

@@ -12,6 +12,7 @@ import torch
 from PIL import Image
 from skl2onnx import to_onnx
 from skl2onnx.common.data_types import StringTensorType
+from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -102,6 +103,19 @@ def small_cnn(
             ).backward()
             optimiser.step()
     return exported(network, {"pixels": pixels[:2]}, path)
+
+
+def pixel_trees(
+    images: Pixels, labels: Ints, path: Path, seed: int, *, is_blind: bool = False
+) -> Path:
+    """Boosted trees on flat pixels. Those that are blind to `tinted` see only its green channel."""
+    seen = images * np.array([0, 1, 0] if is_blind else [1, 1, 1], np.uint8)
+    rows = seen.reshape(len(seen), -1) / np.float32(255)
+    trees = GradientBoostingClassifier(max_features="sqrt", max_depth=4, random_state=seed)
+    path.write_bytes(
+        to_onnx(trees.fit(rows, labels), rows[:1], target_opset=18).SerializeToString()
+    )
+    return path
 
 
 def exported(network: nn.Module, example: dict[str, torch.Tensor], path: Path) -> Path:

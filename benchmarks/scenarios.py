@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -125,10 +126,17 @@ def split(table: pd.DataFrame, rng: np.random.Generator) -> tuple[pd.DataFrame, 
     return shuffled[: len(table) // 2], shuffled[len(table) // 2 :]
 
 
-def fit(family: str, train: pd.DataFrame, features: list[str], seed: int = 0) -> Pipeline:
+def fit(
+    family: str,
+    train: pd.DataFrame,
+    features: list[str],
+    seed: int = 0,
+    ignoring: Collection[str] = (),
+) -> Pipeline:
     """Fit to `train.label`: a regressor if that holds floats, and otherwise a classifier."""
-    numbers = list(train[features].select_dtypes("number"))
-    categories = [name for name in features if name not in numbers]
+    used = [name for name in features if name not in ignoring]
+    numbers = list(train[used].select_dtypes("number"))
+    categories = [name for name in used if name not in numbers]
     trees = {"n_estimators": 200, "max_features": 0.2, "random_state": seed}
     mlp = {"early_stopping": True, "n_iter_no_change": 3, "random_state": seed}
     classifier, regressor = {

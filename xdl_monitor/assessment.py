@@ -49,7 +49,7 @@ def explain(case: Case) -> Explained:
         local_models = explain_rows(space, ids[: settings.explain.rows], settings.explain, rng)
     features = _features_to_check(case, local_models)
     with ledger.step("reliance", space.model):
-        for feature in features if case.checks else ():
+        for feature in features if any(check.reads_reliance for check in case.checks) else ():
             case.traffic.reliance.push(feature)
     return Explained(case, local_models, features, ledger)
 
@@ -97,6 +97,7 @@ def _check(explained: Explained, check: Check[Any]) -> _Checked:
         case.reference,
         case.baseline,
         explained.features_to_check,
+        case.saved,
         alpha=settings.policy.false_alarm_rate * check.alarm_share,
     )
     ledger = Ledger()

@@ -106,7 +106,7 @@ def audit_window(
 
 
 def _sample(settings: Settings, request: Request) -> list[Case] | AuditResult:
-    """The cases, each with the audit to measure drift against, or the result of an empty window."""
+    """The cases, each with what earlier audits hand on, or the result of an empty window."""
     has_history = store_exists(settings)
     try:
         precedent = _precedent(settings) if has_history else Precedent()
@@ -118,7 +118,7 @@ def _sample(settings: Settings, request: Request) -> list[Case] | AuditResult:
     if not has_history:
         return cases
     with open_store(settings) as store:
-        return [_with_baseline(case, store) for case in cases]
+        return [_with_baseline(_with_artefacts(case, store), store) for case in cases]
 
 
 def _record(
@@ -147,6 +147,14 @@ def _precedent(settings: Settings) -> Precedent:
     return Precedent(
         tuple(watched), {model: queries for model, queries in budgets[::-1] if queries}
     )
+
+
+def _with_artefacts(case: Case, store: Store) -> Case:
+    """A repeat gets those that it used before, so that it gives the same result."""
+    until, model_version = case.traffic.sample.window.until, case.settings.model.version
+    earlier = islice(store.earlier(until, case.audit_id(), model_version), _AUDITS_RECALLED)
+    own = store.find(case.audit_id())
+    return replace(case, saved=store.artefacts([own] if own else list(earlier)))
 
 
 def _with_baseline(case: Case, store: Store) -> Case:

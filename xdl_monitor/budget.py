@@ -83,7 +83,9 @@ def plan(settings: Settings, queries: int, rows: int, bytes_a_row: int = 0) -> P
 
 def _fitted(settings: Settings, queries: int, rows: int, bytes_a_row: int) -> tuple[Settings, int]:
     usual = _DEFAULTS[settings.traffic.kind]
-    has_xgem = settings.traffic.kind == "image" and bool(settings.policy.protected)
+    has_xgem = settings.traffic.kind == "image" and bool(
+        settings.policy.protected or "oracles" in settings.checks.tables.get("confounding", ())
+    )
     samples = 1 + (settings.reference.source is not None) + (settings.labels.delay is not None)
     checks, explain, anchors = (int(queries * share) for share in _SHARES.values())
     checks //= samples + has_xgem

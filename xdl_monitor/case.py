@@ -5,7 +5,7 @@ Every fault in the inputs surfaces here, before any work is done or anything is 
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from importlib.metadata import version
 from typing import Any
@@ -14,7 +14,9 @@ import numpy as np
 
 from xdl_monitor.checks.check import Check
 from xdl_monitor.checks.context import Cohort, Labelled
+from xdl_monitor.checks.groups import attributes
 from xdl_monitor.checks.plan import plan_checks
+from xdl_monitor.checks.policy import fixed_features
 from xdl_monitor.checks.replay import compare_with_log
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import EmptyWindowError, InputError
@@ -26,6 +28,7 @@ from xdl_monitor.serving.model import Backend, Model
 from xdl_monitor.serving.onnx_backend import OnnxBackend
 from xdl_monitor.serving.outputs import RawOutput
 from xdl_monitor.serving.probing import Fitted, Fitter
+from xdl_monitor.spelling import match_columns
 from xdl_monitor.traffic.log import Log
 from xdl_monitor.traffic.outcomes import ByOutcome, LabelledLog
 from xdl_monitor.traffic.reservoir import Collector, RowFinder
@@ -44,6 +47,7 @@ class Case:
     """A model and the rows to judge it on, all known to be usable.
 
     `watched` are the subjects of open findings, which are tested whatever their importance.
+    `saved` has the content of earlier audits' artefacts, by key.
     """
 
     settings: Settings
@@ -54,11 +58,12 @@ class Case:
     warnings: tuple[str, ...]
     watched: tuple[str, ...] = ()
     baseline: AuditResult | None = None
+    saved: Mapping[str, str] = field(default_factory=dict)
     is_retired: bool = False
     failure: Failure | None = None
 
     def recorded_settings(self) -> dict[str, Any]:
-        options = {check.name: check.options.model_dump(mode="json") for check in self.checks}
+        options = {check.name: check.for_the_record() for check in self.checks}
         return self.settings.for_the_record() | {"checks": options}
 
     def audit_id(self, failed_steps: tuple[str, ...] = ()) -> str:
@@ -82,6 +87,7 @@ class Sources:
         self, backend: Backend, log: Log, settings: Settings, precedent: Precedent | None = None
     ) -> None:
         self._checks = plan_checks(settings)
+        settings = _without_spare_columns(settings, log)
         self._log, self._settings = _with_labels(log, settings)
         self._slots = bind(backend.slots, self._settings, self._log.columns)
         self._fitter = Fitter(backend, self._slots, self._settings)
@@ -117,7 +123,13 @@ class Sources:
             _require_same_types(traffic.sample, reference.sample)
             warnings += [f"Of the reference: {r}" for r in reference.sample.rows.rejections]
         settings, watched = self._medium.settings, self._medium.precedent.watched
-        return Case(settings, self._checks, traffic, labelled, reference, tuple(warnings), watched)
+        attributes(traffic.sample, settings.policy)  # these two refuse a policy that does not suit
+        fixed_features(settings, traffic.space)
+        checks = [
+            c.prepared(settings, traffic) if settings.traffic.kind in c.kinds else c
+            for c in self._checks
+        ]
+        return Case(settings, checks, traffic, labelled, reference, tuple(warnings), watched)
 
     def around_row(self, row_id: str, until: datetime | None) -> tuple[Cohort, Settings]:
         """One row, from anywhere in the log, and after it a sample of the window.
@@ -230,6 +242,16 @@ def _require_same_types(traffic: Sample, reference: Sample) -> None:
             raise InputError(
                 f"{name!r} holds numbers in only one of the traffic and the reference."
             )
+
+
+def _without_spare_columns(settings: Settings, log: Log) -> Settings:
+    """Less the protected attributes that the log lacks, and that a check can do without."""
+    checks = plan_checks(settings.changed(checks={"only": None}))
+    spare = {name for check in checks for name in check.spare_columns} - {*settings.traffic.one_hot}
+    absent = spare - match_columns(spare, log.columns, log.name).keys()
+    kept = tuple(name for name in settings.policy.protected if name not in absent)
+    present = (name for name in sorted(spare - absent) if name not in kept)
+    return settings.changed(policy={"protected": (*kept, *present)}) if spare else settings
 
 
 def _with_labels(log: Log, settings: Settings) -> tuple[Log, Settings]:

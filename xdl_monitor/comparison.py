@@ -1,8 +1,8 @@
 """The LIME paper's choice between two models, made by the checks instead of a person."""
 
 import os
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
@@ -16,7 +16,14 @@ from xdl_monitor.checks.policy import forbidden_features
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError, listing
 from xdl_monitor.locations import locate
-from xdl_monitor.results import AuditResult, ComparedModel, Comparison, Floats, RelianceGap
+from xdl_monitor.results import (
+    Artefact,
+    AuditResult,
+    ComparedModel,
+    Comparison,
+    Floats,
+    RelianceGap,
+)
 from xdl_monitor.results.wording import percent
 from xdl_monitor.seeds import stream
 from xdl_monitor.steps import InProcess, Progress, silent
@@ -50,13 +57,15 @@ class _Audited:
         return self.traffic.reliance.flips_together(features, stream(self.result.seed, "compare"))
 
     def summary(self, resting: Floats) -> ComparedModel:
-        model, findings = self.result.model, self.result.findings
+        xgem = next(check for check in self.result.checks if check.name == "confounding")
         return ComparedModel(
             path=self.path,
-            model=model,
+            model=self.result.model,
             resting_share=resting.mean(),
             error=self.error,
-            findings=findings,
+            findings=self.result.findings,
+            confounding=tuple(own for own in xgem.measures if own.name == "directional"),
+            confidence=next((own for own in xgem.evidence if own.kind == "series"), None),
         )
 
 
@@ -69,10 +78,11 @@ def compare(
 ) -> Comparison:
     """A feature is untrustworthy if `forbidden`, `shortcut` or `leak` flags it in either model.
 
-    `other_features` replace traffic.features for the other model.
+    Confounding is shown for both, and plays no part in the choice. `other_features` replace
+    traffic.features for the other model.
     """
     settings = with_main_model(settings, until).changed(
-        checks={"only": _CHECKS},
+        checks={"only": (*_CHECKS, "confounding")},
         explain={"rows": _ROWS_EXPLAINED * (settings.traffic.kind == "table")},
         anchors={"rows": 0},
     )
@@ -82,7 +92,7 @@ def compare(
         model={"path": str(locate(other_model).resolve())},
         traffic={"features": other_features or settings.traffic.features},
     )
-    other = _audited(other_settings, str(other_model), until, progress)
+    other = _audited(other_settings, str(other_model), until, progress, current.result.artefacts())
     if set(current.result.model.classes) != set(other.result.model.classes):
         raise InputError(f"{other_model} does not have the same classes as {current.path}.")
     untrustworthy = sorted(current.suspects | other.suspects)
@@ -113,9 +123,16 @@ def compare(
     )
 
 
-def _audited(settings: Settings, path: str, until: datetime | None, progress: Progress) -> _Audited:
+def _audited(
+    settings: Settings,
+    path: str,
+    until: datetime | None,
+    progress: Progress,
+    artefacts: Sequence[Artefact] = (),
+) -> _Audited:
     progress("sample")
-    case = Sources.named_by(settings).case(until)
+    saved = {own.key: own.content for own in artefacts if own.key and own.content}
+    case = replace(Sources.named_by(settings).case(until), saved=saved)
     progress("explain")
     explained = explain(case)
     result = conclude(explained, InProcess(progress))
@@ -123,7 +140,7 @@ def _audited(settings: Settings, path: str, until: datetime | None, progress: Pr
         raise RuntimeError(f"{result.failures[0].step} failed: {result.failures[0].reason}")
     names, reliance = case.traffic.space.features, case.traffic.reliance
     rates = {names[feature]: reliance.flip_rate(feature) for feature in explained.features_to_check}
-    suspects = {finding.subject for finding in result.findings}
+    suspects = {finding.subject for finding in result.findings if finding.kind in _CHECKS}
     if any(finding.kind == "forbidden" and finding.about == "model" for finding in result.findings):
         suspects |= {names[feature] for feature in forbidden_features(settings, case.traffic.space)}
     error = None if isinstance(case.labelled, str) else _error(case.labelled.tested)
@@ -141,7 +158,12 @@ def _caveats(result: AuditResult) -> list[str]:
     undecided = [
         c for c in result.checks if c.name == "shortcut" and c.status in ("skipped", "inconclusive")
     ]
-    return [*result.warnings, *(f"Shortcuts could not be tested. {c.reason}" for c in undecided)]
+    unsettled = [c for c in result.checks if (c.name, c.status) == ("confounding", "inconclusive")]
+    return [
+        *result.warnings,
+        *(f"Shortcuts could not be tested. {check.reason}" for check in undecided),
+        *(f"Confounding was not settled for {check.reason}" for check in unsettled),
+    ]
 
 
 def _gaps(current: dict[str, float], other: dict[str, float]) -> tuple[RelianceGap, ...]:

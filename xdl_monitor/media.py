@@ -22,6 +22,7 @@ _TRIAL_TEXTS = 64
 _TRIAL_PIXELS = 800_000
 _ONLY_FOR = {
     "policy.forbidden_patterns": ("text",),
+    "policy.fixed": ("table",),
     "model.tokenizer": ("text",),
     "model.mean": ("image",),
     "model.std": ("image",),

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from xdl_monitor.case import Sources
+from xdl_monitor.checks.policy import fixed_features
 from xdl_monitor.config import Settings
 from xdl_monitor.explainers.anchors import find_anchors
 from xdl_monitor.explainers.counterfactual import find_counterfactual
@@ -39,7 +40,7 @@ def account_for(sources: Sources, row_id: str, until: datetime | None) -> RowAcc
         **dict(local.explanation),
         reasons=_reasons(local.explanation, space),
         anchor=found.anchors[0],
-        counterfactual=find_counterfactual(space, 0),
+        counterfactual=find_counterfactual(space, 0, fixed_features(settings, space)),
         warnings=(*cohort.sample.warnings, *reliability_warnings([local.explanation])),
     )
 

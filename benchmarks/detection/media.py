@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -57,24 +56,6 @@ def wolves(seed: int, folder: Path) -> Hits:
             yield f"Background tied {tie}, {state}: anything named", bool(result.findings)
 
 
-def tints(seed: int, folder: Path) -> Hits:
-    rng = np.random.default_rng(seed)
-    images, labels = media.garments(rng)
-    train = media.tinted(images[2000:], media.marks(labels[2000:], (0.05, 0.95), rng, holds=True))
-    is_blue = media.marks(labels[:2000], (0.1, 0.9), rng, holds=True)
-    paths = media.saved(media.tinted(images[:2000], is_blue), folder / "images")
-    tint = np.where(is_blue, "blue", "red")
-    traffic = pd.DataFrame({"path": paths, "label": labels[:2000], "tint": tint})
-    for name, is_blind in (("trained at 0.95", False), ("blind", True)):
-        model = media.small_cnn(
-            train, labels[2000:], folder / "model.onnx", seed, is_blind=is_blind
-        )
-        sections = {"checks": {"only": ["confounding"]}, "policy": {"protected": ["tint"]}}
-        (check,) = _audit(model, traffic, "image", seed, **sections).checks
-        yield f"Tint, {name}: flagged", check.status == "flagged"
-        yield f"Tint, {name}: passed", check.status == "passed"
-
-
 def _image_audits(
     plant: Callable[[Pixels, Mask], Pixels],
     rates: tuple[float, float],
@@ -103,7 +84,6 @@ def _audit(
     kind: str,
     seed: int,
     reference: pd.DataFrame | None = None,
-    **sections: Any,
 ) -> AuditResult:
     settings = {
         "seed": seed,
@@ -112,7 +92,7 @@ def _audit(
         "explain": {"rows": 0},
         "checks": {"only": ["shortcut"]},
     }
-    result = assess(model, traffic, settings | sections, reference=reference)
+    result = assess(model, traffic, settings, reference=reference)
     assert not result.failures, result.failures
     return result
 
@@ -121,7 +101,6 @@ DATA: dict[MediaCase, str] = {
     planted_token: "rt_polarity",
     corner_patch: "fashion_mnist",
     wolves: "fashion_mnist",
-    tints: "fashion_mnist",
 }
 
 

@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Sequence
+from itertools import cycle
 
 import matplotlib
 import numpy as np
@@ -11,13 +12,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from xdl_dashboards import phrases
-from xdl_monitor.results import Importance, Measure
+from xdl_monitor.results import Importance, Measure, SeriesEvidence
 from xdl_monitor.results.wording import printable
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart. Shapes differ too.
 BLUE, VERMILION, GREY, INK = "#0072b2", "#d55e00", "#8a93a0", "#1d2530"
 _MARKS = {"passed": (BLUE, "o"), "flagged": (VERMILION, "D"), "inconclusive": (GREY, "s")}
+_LINES = ((BLUE, "-"), (VERMILION, "--"), ("#009e73", "-."), (INK, ":"))
 _LONGEST_LABEL = 32
+_ROW_INCHES = 0.28
 
 
 def importance_chart(importance: Sequence[Importance], flagged: set[str]) -> Markup:
@@ -36,7 +39,7 @@ def importance_chart(importance: Sequence[Importance], flagged: set[str]) -> Mar
     axes.set_xlim(0, 1.2 * max(item.importance for item in importance) or 1)
     axes.xaxis.set_visible(False)
     axes.spines["bottom"].set_visible(False)
-    return _svg(axes)
+    return _svg(axes, _ROW_INCHES * len(importance) + 0.1)
 
 
 def interval_chart(measures: Sequence[Measure]) -> Markup:
@@ -65,7 +68,24 @@ def interval_chart(measures: Sequence[Measure]) -> Markup:
     axes.text(thresholds[0], 1.02, label, transform=above, ha="center", va="bottom", color=INK)
     axes.set_xlim(left, right)
     axes.set_xlabel(phrases.measure_name(measures[0].name), color=INK)
-    return _svg(axes, margin_inches=0.8)
+    return _svg(axes, _ROW_INCHES * len(measures) + 0.8)
+
+
+def series_chart(block: SeriesEvidence) -> Markup:
+    axes = Figure(layout="constrained").subplots()
+    drawn = []
+    for line, (colour, style) in zip(block.lines, cycle(_LINES), strict=False):
+        drawn += axes.plot(block.x, line.y, style, color=colour)
+        if line.low:
+            axes.fill_between(block.x, line.low, line.high, color=colour, alpha=0.12, linewidth=0)
+    names = [printable(line.name) for line in block.lines]
+    legend = axes.legend(drawn, names, frameon=False, loc="lower left", bbox_to_anchor=(0, 1))
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    axes.set_xlabel(block.x_label, color=INK)
+    axes.set_ylabel(block.y_label, color=INK)
+    axes.spines[["top", "right"]].set_visible(False)
+    return _svg(axes, 2.8 + 0.2 * len(names), width=6.4)
 
 
 def _axes(labels: Sequence[str]) -> Axes:
@@ -83,10 +103,10 @@ def _axes(labels: Sequence[str]) -> Axes:
     return axes
 
 
-def _svg(axes: Axes, margin_inches: float = 0.1) -> Markup:
+def _svg(axes: Axes, height: float, width: float = 8.6) -> Markup:
     figure = axes.get_figure(root=True)
     assert figure is not None
-    figure.set_size_inches(8.6, 0.28 * len(axes.get_yticks()) + margin_inches)
+    figure.set_size_inches(width, height)
     text = io.StringIO()
     # Text stays text, so the browser finds a font for any script, whatever Matplotlib lacks.
     with (

@@ -1,12 +1,15 @@
 """What `xdl explain` and `xdl compare` print."""
 
+from pathlib import Path
+
 from rich.console import Console
 from rich.table import Table
 
 from xdl_dashboards import phrases
-from xdl_flows.terminal import plain
-from xdl_monitor.results import Comparison, RowAccount
-from xdl_monitor.results.wording import count, number, percent
+from xdl_flows.terminal import plain, say
+from xdl_monitor.errors import InputError
+from xdl_monitor.results import Comparison, RowAccount, SeriesEvidence
+from xdl_monitor.results.wording import count, number, percent, with_interval
 
 _GAPS_SHOWN = 8
 
@@ -63,10 +66,7 @@ def show_comparison(comparison: Comparison) -> None:
         console.print(plain(warning, "yellow"))
     console.print()
     console.print(plain(f"Decisions that each feature sways, of {count(comparison.rows, 'row')}:"))
-    table = Table(box=None, header_style="dim", pad_edge=False)
-    table.add_column("Feature", overflow="fold")
-    for side in (comparison.current, comparison.other):
-        table.add_column(plain(side.path), justify="right", overflow="fold")
+    table = _table("Feature", comparison.current.path, comparison.other.path)
     for rank, gap in enumerate(comparison.reliance):
         is_untrustworthy = gap.feature in comparison.untrustworthy
         if rank < _GAPS_SHOWN or is_untrustworthy:
@@ -77,3 +77,55 @@ def show_comparison(comparison: Comparison) -> None:
             )
             table.add_row(name, percent(gap.current), percent(gap.other))
     console.print(table)
+    if comparison.current.confounding or comparison.other.confounding:
+        console.print()
+        console.print(plain("Confounding, from 0 for none to 1:"))
+        console.print(_confounding(comparison))
+    if curves := comparison.confidence():
+        console.print()
+        console.print(plain("Confidence in the new class, by distance past the boundary:"))
+        console.print(_curves(curves))
+
+
+def save_plot(comparison: Comparison, path: Path) -> None:
+    from xdl_dashboards.charts import series_chart  # Matplotlib takes a second to import
+
+    if (curves := comparison.confidence()) is None:
+        raise InputError(
+            "There is nothing to plot, as no exemplars were found. They need policy.protected."
+        )
+    try:
+        path.write_text(series_chart(curves), encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+    say(f"Plot: {path}", stderr=True)
+
+
+def _confounding(comparison: Comparison) -> Table:
+    sides = comparison.current, comparison.other
+    table = _table("Attribute", *(side.path for side in sides))
+    cells = [
+        {
+            own.subject: f"{with_interval(own.value, own.interval, '{:.2f}'.format)} {own.verdict}"
+            for own in side.confounding
+        }
+        for side in sides
+    ]
+    for attribute in cells[0] | cells[1]:
+        table.add_row(plain(attribute), *(own.get(attribute, "not tested") for own in cells))
+    return table
+
+
+def _curves(curves: SeriesEvidence) -> Table:
+    table = _table("", *(phrases.signed(x, 10) for x in curves.x[::2]))
+    for line in curves.lines:
+        table.add_row(plain(line.name), *(f"{y:.0%}" for y in line.y[::2]))
+    return table
+
+
+def _table(first: str, *figures: str) -> Table:
+    table = Table(box=None, header_style="dim", pad_edge=False)
+    table.add_column(first, overflow="fold")
+    for title in figures:
+        table.add_column(plain(title), justify="right", overflow="fold")
+    return table

@@ -24,7 +24,7 @@ def test_the_demos_audits_discover_its_story(tmp_path):
     shown = subprocess.check_output(command, text=True)
 
     weeks = xdl("history", tmp_path / "demo/audit.toml", "--json").json[::-1]
-    bias = {("confounding", "sex"), ("proxy", "lifestyle_score")}
+    bias = {("confounding", "sex"), ("disparity", "sex"), ("proxy", "lifestyle_score")}
     assert [{(f["kind"], f["subject"]) for f in week["findings"]} for week in weeks] == (
         [bias] * 3 + [bias | {("shortcut", "partner_referral")}] * 3 + [set()] * 2
     )

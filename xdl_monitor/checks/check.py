@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
-from xdl_monitor.checks.context import Context
-from xdl_monitor.config import Section
-from xdl_monitor.results import About, Evidence, Measure, Severity, Verdict
+from xdl_monitor.checks.context import Cohort, Context
+from xdl_monitor.config import Section, Settings
+from xdl_monitor.results import About, Artefact, Evidence, Measure, Severity, Verdict
 
 OptionsT = TypeVar("OptionsT", bound=Section)
 
@@ -40,7 +40,10 @@ class Flag:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`exempt` has, for a measure, the subjects that pass without it. That resolves findings."""
+    """`exempt` has, for a measure, the subjects that pass without it. That resolves findings.
+
+    `artefacts` are what it fitted or was given.
+    """
 
     status: Verdict | Literal["skipped", "failed"]
     reason: str
@@ -48,13 +51,15 @@ class Outcome:
     flags: Sequence[Flag] = ()
     evidence: Sequence[Evidence] = ()
     exempt: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    artefacts: Sequence[Artefact] = ()
 
 
 class Check(ABC, Generic[OptionsT]):
     """`Options` is the audit file's `[checks.<name>]` table.
 
     `glossary` defines each measure in a sentence. `alarm_share` is fixed, so that turning one check
-    off does not move another's verdicts. It applies to these `kinds` of traffic.
+    off does not move another's verdicts. It applies to these `kinds` of traffic. Every
+    feature's reliance is measured beforehand, once for all checks, if any `reads_reliance`.
     """
 
     name: ClassVar[str]
@@ -62,10 +67,24 @@ class Check(ABC, Generic[OptionsT]):
     glossary: ClassVar[Mapping[str, str]]
     alarm_share: ClassVar[float]
     kinds: ClassVar[Collection[str]] = ("table", "text", "image")
+    reads_reliance: ClassVar[bool] = True
     Options: type[OptionsT]
 
     def __init__(self, options: OptionsT) -> None:
         self.options = options
+
+    @property
+    def spare_columns(self) -> Collection[str]:
+        """Protected attributes that it can test without a column in the traffic."""
+        return ()
+
+    def prepared(self, settings: Settings, traffic: Cohort) -> "Check[OptionsT]":
+        """The check with its own files loaded. Raises `InputError` if its options do not suit."""
+        return self
+
+    def for_the_record(self) -> dict[str, Any]:
+        """The options that shape its result, with hashes in place of locations."""
+        return self.options.model_dump(mode="json")
 
     @abstractmethod
     def run(self, context: Context) -> Outcome: ...
@@ -89,13 +108,17 @@ def combined(parts: Sequence[Outcome], *, all_needed: bool = False) -> Outcome:
     flags: dict[tuple[str, str | None], Flag] = {}
     for flag in (flag for part in parts for flag in part.flags):
         flags.setdefault((flag.measure.subject, flag.measure.qualifier), flag)
+    exempt: dict[str, list[str]] = {}
+    for measure, subjects in (item for part in parts for item in part.exempt.items()):
+        exempt[measure] = list(dict.fromkeys([*exempt.get(measure, ()), *subjects]))
     return Outcome(
         status_of(verdicts) if verdicts else "skipped",
         " ".join(part.reason for part in parts if part.reason),
         [measure for part in parts for measure in part.measures],
         list(flags.values()),
         [block for part in parts for block in part.evidence],
-        {measure: subjects for part in parts for measure, subjects in part.exempt.items()},
+        exempt,
+        [artefact for part in parts for artefact in part.artefacts],
     )
 
 

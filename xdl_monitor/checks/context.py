@@ -1,6 +1,6 @@
 """All that a check is given."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -80,7 +80,8 @@ class Context:
     """`features` are those to test: all of them, unless there are very many.
 
     `labelled` says why there are no outcomes, where there are none. `baseline` is an earlier audit.
-    `alpha` is this check's share of the audit's false-alarm rate.
+    `saved` has the content of earlier audits' artefacts, by key. `alpha` is this check's share of
+    the audit's false-alarm rate.
     """
 
     settings: Settings
@@ -89,6 +90,7 @@ class Context:
     reference: Cohort | None
     baseline: AuditResult | None
     features: Sequence[int]
+    saved: Mapping[str, str]
     alpha: float
 
     @property

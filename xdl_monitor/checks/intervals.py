@@ -33,13 +33,18 @@ def size_interval(value: float, error: float, alpha: float) -> tuple[float, floa
 
 
 def share_interval(shares: Floats, clusters: Ints, alpha: float) -> tuple[float, float]:
-    """An interval for the mean of values between 0 and 1, that misses it with chance `alpha`.
+    """An interval for the mean of values between 0 and 1, that misses it with chance `alpha`."""
+    mean, error = float(np.clip(shares.mean(), 0, 1)), mean_error(shares, clusters)
+    return exact_interval(mean, error, len(np.unique(clusters)), alpha)
+
+
+def exact_interval(mean: float, error: float, count: int, alpha: float) -> tuple[float, float]:
+    """The same from its standard error or, where that is 0, from the `count` of independent rows.
 
     This is Korn and Graubard's: Clopper and Pearson's exact interval, at the number of independent
     all-or-none rows that would be as informative as these.
     """
-    mean, error = float(np.clip(shares.mean(), 0, 1)), mean_error(shares, clusters)
-    rows = mean * (1 - mean) / error**2 if error > 1e-9 else len(np.unique(clusters))
+    rows = mean * (1 - mean) / error**2 if error > 1e-9 else count
     hits = mean * rows
     lower = betaincinv(hits, rows - hits + 1, alpha / 2) if mean > 0 else 0
     upper = betaincinv(hits + 1, rows - hits, 1 - alpha / 2) if mean < 1 else 1

@@ -4,6 +4,7 @@ from typing import Any
 
 from xdl_monitor.checks.check import Check, Flag, Outcome
 from xdl_monitor.checks.confounding import Confounding
+from xdl_monitor.checks.disparity import Disparity
 from xdl_monitor.checks.drift import Drift
 from xdl_monitor.checks.forbidden import Forbidden
 from xdl_monitor.checks.leak import Leak
@@ -22,6 +23,7 @@ CHECKS: tuple[type[Check[Any]], ...] = (
     Leak,
     Proxy,
     Drift,
+    Disparity,
     Confounding,
 )
 
@@ -54,6 +56,7 @@ def check_result(check: Check[Any], outcome: Outcome) -> CheckResult:
         exempt={measure: tuple(names) for measure, names in outcome.exempt.items() if names},
         glossary={measure.name: check.glossary[measure.name] for measure in outcome.measures},
         evidence=tuple(outcome.evidence),
+        artefacts=tuple(outcome.artefacts),
     )
 
 

@@ -1,10 +1,10 @@
-"""Which of a space's features the policy forbids."""
+"""Which of a space's features the policy names."""
 
 import re
 
 from xdl_monitor import spelling
 from xdl_monitor.config import Settings
-from xdl_monitor.errors import nearest
+from xdl_monitor.errors import InputError, nearest, suggestion
 from xdl_monitor.spaces.space import Space
 
 # Closer than `race` is to `rate`, which is rightly no input of most models.
@@ -16,6 +16,21 @@ def forbidden_features(settings: Settings, space: Space) -> list[int]:
         f for pattern in settings.policy.forbidden for f in _matching(pattern, settings, space)
     }
     return sorted(named | set(map(space.features.index, settings.policy.forbidden_patterns)))
+
+
+def fixed_features(settings: Settings, space: Space) -> list[int]:
+    """Raises `InputError` for an entry that matches no input."""
+    named = {pattern: inputs_named(pattern, settings, space) for pattern in settings.policy.fixed}
+    for pattern in (pattern for pattern, features in named.items() if not features):
+        raise InputError(
+            f"policy.fixed: {pattern!r} is no feature. {suggestion(pattern, space.inputs)}"
+        )
+    return sorted({feature for features in named.values() for feature in features})
+
+
+def inputs_named(pattern: str, settings: Settings, space: Space) -> list[int]:
+    """The columns, of a table, that go by the name."""
+    return [at for at in _matching(pattern, settings, space) if space.column(at) is not None]
 
 
 def unmatched(settings: Settings, space: Space) -> dict[str, str | None]:

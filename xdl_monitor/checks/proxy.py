@@ -17,15 +17,14 @@ from xdl_monitor.checks.check import (
 )
 from xdl_monitor.checks.context import Cohort, Context
 from xdl_monitor.checks.folds import explained_share
+from xdl_monitor.checks.groups import Attribute, attributes
 from xdl_monitor.checks.intervals import at_most, mean_error, size_interval
 from xdl_monitor.config import Section
 from xdl_monitor.errors import listing
-from xdl_monitor.results import Column, Floats, Ints, Measure
-from xdl_monitor.results.wording import cell, percent
-from xdl_monitor.spaces.table import bins
+from xdl_monitor.results import Floats, Ints, Measure
+from xdl_monitor.results.wording import percent
 
 _SMALLEST_GROUP = 30
-_MOST_CODES = 12
 _CLEAR_GAP = 3.0
 
 
@@ -46,18 +45,21 @@ class Proxy(Check[ProxyOptions]):
     Options = ProxyOptions
 
     def run(self, context: Context) -> Outcome:
-        protected = context.traffic.sample.protected
+        protected = attributes(context.traffic.sample, context.settings.policy)
         if not protected:
-            return Outcome("skipped", "policy.protected names no attribute.")
+            return Outcome("skipped", "policy.protected names no column of the traffic.")
         if context.traffic.independent_rows < FEWEST_ROWS:
             return Outcome("inconclusive", TOO_FEW_ROWS)
         features = [feature for feature in context.features if context.traffic.relies_on(feature)]
         alpha = context.alpha / max(1, len(protected) * len(features))
-        return combined([self._of(context, name, features, alpha) for name in protected])
+        return combined([self._of(context, own, features, alpha) for own in protected])
 
-    def _of(self, context: Context, attribute: str, features: list[int], alpha: float) -> Outcome:
+    def _of(
+        self, context: Context, protected: Attribute, features: list[int], alpha: float
+    ) -> Outcome:
         traffic = context.traffic
-        groups, names = _groups(attribute, traffic.sample.protected[attribute])
+        protected = protected.with_groups_of(_SMALLEST_GROUP, traffic.clusters)
+        attribute, groups, names = protected.name, protected.groups, protected.values
         if len(names) < 2:
             return Outcome("skipped", f"{attribute} has no two groups of {_SMALLEST_GROUP} rows.")
         known = groups >= 0
@@ -98,22 +100,8 @@ class Proxy(Check[ProxyOptions]):
         )
 
 
-def _groups(attribute: str, column: Column) -> tuple[Ints, list[str]]:
-    """Each row's group, or −1 for a small or unknown one. Many numbers are cut at quartiles."""
-    is_coded = len(column.values) <= _MOST_CODES
-    edges = np.arange(len(column.values) + 1) if is_coded else bins.bin_edges(column)
-    of_row = bins.bin_of(column.codes, edges)
-    is_large = (np.bincount(of_row) >= _SMALLEST_GROUP) & ~column.is_missing[edges[:-1]]
-    ends = [
-        (cell(column.values[edges[i]]), cell(column.values[edges[i + 1] - 1]))
-        for i in np.flatnonzero(is_large)
-    ]
-    names = [low if low == high else f"{attribute} {low} to {high}" for low, high in ends]
-    return np.where(is_large[of_row], (np.cumsum(is_large) - 1)[of_row], -1), names
-
-
 def _gap_share(
-    traffic: Cohort, feature: int, groups: Ints, names: list[str]
+    traffic: Cohort, feature: int, groups: Ints, names: tuple[str, ...]
 ) -> tuple[float | None, str]:
     """For the two groups furthest apart, or None where they are not clearly apart."""
 

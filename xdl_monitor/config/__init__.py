@@ -7,10 +7,12 @@ from xdl_monitor.config.settings import (
     AnchorSettings,
     ExplainSettings,
     ModelSettings,
+    PolicySettings,
     Section,
     Settings,
     TrafficSettings,
 )
+from xdl_monitor.config.values import Line, Location, Names
 
 __all__ = [
     "PREFECT_EVENTS",
@@ -18,7 +20,11 @@ __all__ = [
     "AnchorSettings",
     "Channel",
     "ExplainSettings",
+    "Line",
+    "Location",
     "ModelSettings",
+    "Names",
+    "PolicySettings",
     "Section",
     "Settings",
     "TrafficSettings",

@@ -5,12 +5,13 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
 from xdl_monitor.config.values import (
     ByChannel,
     CodeNames,
     Cron,
+    Cuts,
     Duration,
     Line,
     Location,
@@ -108,7 +109,18 @@ class PolicySettings(Section):
     forbidden: Names = ()
     forbidden_patterns: tuple[Pattern, ...] = ()
     protected: Names = ()
+    bands: dict[str, Cuts] = Field(default_factory=dict)
+    intersections: tuple[Annotated[Names, Field(min_length=2)], ...] | None = None
+    unknown_values: Names = ()
+    fixed: Names = ()
     false_alarm_rate: float = Field(0.05, gt=0, le=0.5)
+
+    @model_validator(mode="after")
+    def _about_protected(self) -> Self:
+        for name in (*self.bands, *(name for own in self.intersections or () for name in own)):
+            if name not in self.protected:
+                raise ValueError(f"{name!r} is in bands or intersections, but not in protected")
+        return self
 
 
 class ExplainSettings(Section):

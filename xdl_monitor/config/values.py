@@ -34,6 +34,12 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     return names
 
 
+def _rising(cuts: tuple[float, ...]) -> tuple[float, ...]:
+    if not cuts or list(cuts) != sorted(set(cuts)):
+        raise ValueError("must be rising numbers, such as [25, 40, 65]")
+    return cuts
+
+
 def _printable(text: str) -> str:
     if not text.strip() or re.search(r"[\x00-\x1f\x7f]", text):
         raise ValueError("must be one line of text, and not empty")
@@ -106,6 +112,7 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_booleans_as_text), AfterVali
 Url = Annotated[Line, AfterValidator(_url)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 ByChannel = Annotated[tuple[float, ...], BeforeValidator(_listed)]
+Cuts = Annotated[tuple[float, ...], AfterValidator(_rising)]
 Cron = Annotated[str, AfterValidator(five_fields)]
 TextEncoding = Annotated[str, AfterValidator(_text_encoding)]
 TimeFormat = Annotated[Line, AfterValidator(_time_format)]

@@ -1,5 +1,8 @@
 """A few changes to a row that get it another decision."""
 
+from collections.abc import Collection
+from itertools import compress
+
 import numpy as np
 
 from xdl_monitor.results import Counterfactual, Floats
@@ -8,11 +11,13 @@ from xdl_monitor.spaces.space import Edit, Space
 _MOST_CHANGES = 4
 
 
-def find_counterfactual(space: Space, row: int) -> Counterfactual | None:
+def find_counterfactual(
+    space: Space, row: int, fixed: Collection[int] = ()
+) -> Counterfactual | None:
     """Greedily makes the change that helps most, until a smallest one suffices.
 
     For a regression, another decision is a value outside the row's band. None if a few changes are
-    not enough.
+    not enough. The `fixed` parts are left alone.
     """
     task, answer = space.model.task, space.answers[row]
     low, high = task.band(answer)
@@ -25,6 +30,8 @@ def find_counterfactual(space: Space, row: int) -> Counterfactual | None:
 
     for _ in range(_MOST_CHANGES):
         edits, scores = space.edits(row, made)
+        is_free = [edit.part not in fixed for edit in edits]
+        edits, scores = list(compress(edits, is_free)), scores[np.array(is_free, bool)]
         if not edits:
             break
         answers = task.decide(scores)

@@ -13,6 +13,7 @@ from xdl_monitor.results.audit import (
 from xdl_monitor.results.checks import (
     SEVERITIES,
     About,
+    Artefact,
     CheckResult,
     Finding,
     Measure,
@@ -23,9 +24,11 @@ from xdl_monitor.results.checks import (
 )
 from xdl_monitor.results.evidence import (
     Evidence,
+    Line,
     Passage,
     Picture,
     PictureEvidence,
+    SeriesEvidence,
     Stretch,
     TableEvidence,
     TextEvidence,
@@ -76,6 +79,7 @@ __all__ = [
     "Alert",
     "AlertKind",
     "Anchor",
+    "Artefact",
     "AuditResult",
     "Change",
     "CheckResult",
@@ -96,6 +100,7 @@ __all__ = [
     "Importance",
     "Inputs",
     "Ints",
+    "Line",
     "Mask",
     "Measure",
     "ModelInfo",
@@ -111,6 +116,7 @@ __all__ = [
     "RowCounts",
     "RuleBook",
     "Sample",
+    "SeriesEvidence",
     "Severity",
     "Stretch",
     "TableEvidence",

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field
 
 from xdl_monitor.results import wording
-from xdl_monitor.results.checks import CheckResult, Finding
+from xdl_monitor.results.checks import Artefact, CheckResult, Finding
 from xdl_monitor.results.evidence import Evidence
 from xdl_monitor.results.explanations import Anchor, Explanation, Importance, RuleBook
 from xdl_monitor.results.record import Record
@@ -126,6 +126,9 @@ class AuditResult(Record):
     failures: tuple[Failure, ...] = ()
     cost: dict[str, Cost] = Field(default_factory=dict)
     settings: dict[str, Any]
+
+    def artefacts(self) -> list[Artefact]:
+        return [artefact for check in self.checks for artefact in check.artefacts]
 
     def findings_by_subject(self) -> dict[str, list[Finding]]:
         """Findings about one feature together, with the most pressing subject first."""

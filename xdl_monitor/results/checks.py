@@ -34,6 +34,20 @@ class Measure(Record):
     verdict: Verdict | None = None
 
 
+class Artefact(Record):
+    """Something that a check `fitted` to these rows, `reused` from earlier ones, or was `supplied`.
+
+    A later audit finds it by its `key`. Its `content` is stored apart, under its hash.
+    """
+
+    role: str
+    subject: str
+    origin: Literal["fitted", "reused", "supplied"]
+    sha256: str
+    key: str | None = None
+    content: str | None = Field(None, exclude=True, repr=False)
+
+
 class CheckResult(Record):
     """One check's answer. `glossary` says what each of its measures means.
 
@@ -49,6 +63,7 @@ class CheckResult(Record):
     exempt: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     glossary: dict[str, str] = Field(default_factory=dict)
     evidence: tuple[Evidence, ...] = ()
+    artefacts: tuple[Artefact, ...] = ()
 
 
 class Finding(Record):

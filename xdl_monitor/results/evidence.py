@@ -16,6 +16,26 @@ class TableEvidence(Record):
     holds_traffic: bool = False
 
 
+class Line(Record):
+    """A value for each x and, if it has a band, that band's ends."""
+
+    name: str
+    y: tuple[float, ...]
+    low: tuple[float, ...] = ()
+    high: tuple[float, ...] = ()
+
+
+class SeriesEvidence(Record):
+    kind: Literal["series"] = "series"
+    title: str
+    note: str = ""
+    x_label: str
+    y_label: str
+    x: tuple[float, ...]
+    lines: tuple[Line, ...]
+    holds_traffic: bool = False
+
+
 class Stretch(Record):
     """Some of a text. It is marked if it has a weight: for the answer if positive, or against."""
 
@@ -60,5 +80,6 @@ class WithheldEvidence(Record):
 
 
 Evidence = Annotated[
-    TableEvidence | TextEvidence | PictureEvidence | WithheldEvidence, Field(discriminator="kind")
+    TableEvidence | SeriesEvidence | TextEvidence | PictureEvidence | WithheldEvidence,
+    Field(discriminator="kind"),
 ]

@@ -3,7 +3,8 @@
 from typing import Literal
 
 from xdl_monitor.results.audit import ModelInfo
-from xdl_monitor.results.checks import Finding
+from xdl_monitor.results.checks import Finding, Measure
+from xdl_monitor.results.evidence import SeriesEvidence
 from xdl_monitor.results.explanations import Anchor, Explanation
 from xdl_monitor.results.record import Record
 
@@ -34,6 +35,8 @@ class ComparedModel(Record):
     """`resting_share` is the share of decisions that change without the untrustworthy features.
 
     `error` is the share of wrong decisions, or a regression's mean absolute error, where known.
+    `confounding` has the directional measure of each protected attribute that could be tested, and
+    `confidence` the model's confidence as exemplars cross its boundary.
     """
 
     path: str
@@ -41,6 +44,8 @@ class ComparedModel(Record):
     resting_share: float
     error: float | None
     findings: tuple[Finding, ...]
+    confounding: tuple[Measure, ...] = ()
+    confidence: SeriesEvidence | None = None
 
 
 class RelianceGap(Record):
@@ -68,3 +73,13 @@ class Comparison(Record):
     interval: tuple[float, float]
     reliance: tuple[RelianceGap, ...]
     warnings: tuple[str, ...]
+
+    def confidence(self) -> SeriesEvidence | None:
+        """Both models' lines in one block, with those towards one class next to each other."""
+        sides = [(own.path, own.confidence) for own in (self.current, self.other) if own.confidence]
+        named = [(line, path) for path, block in sides for line in block.lines]
+        lines = tuple(
+            line.model_copy(update={"name": f"{line.name}: {path}"})
+            for line, path in sorted(named, key=lambda pair: pair[0].name)
+        )
+        return sides[0][1].model_copy(update={"lines": lines}) if sides else None

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 
 def number(value: float, digits: int = 7) -> str:
@@ -22,6 +22,16 @@ def percent(share: float) -> str:
         return "over 99.9%"
     is_extreme = share < 0.1 or share > 0.9
     return (f"{share:.1%}" if is_extreme else f"{share:.0%}").replace(".0%", "%")
+
+
+def with_interval(
+    value: float | None,
+    interval: tuple[float | None, float | None] | None,
+    spelled: Callable[[float], str] = percent,
+) -> str:
+    """Such as "12% (9% to 15%)"."""
+    middle, *ends = ("–" if own is None else spelled(own) for own in (value, *(interval or ())))
+    return f"{middle} ({' to '.join(ends)})" if ends else middle
 
 
 def cell(value: object) -> str:

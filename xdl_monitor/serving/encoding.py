@@ -41,6 +41,11 @@ class Encoder:
                 source = Source(source.feature, {**known.encoded, **(source.encoded or {})})
             self._sources[name] = source
 
+    @property
+    def features(self) -> dict[str, str]:
+        """The feature behind each of the model's columns."""
+        return {name: source.feature for name, source in self._sources.items()}
+
     def __call__(self, features: Inputs) -> Inputs:
         return {name: _encoded(source, features) for name, source in self._sources.items()}
 

@@ -1,9 +1,9 @@
 """The one door through which every query reaches the model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from xdl_monitor.errors import InputError, first_line
 from xdl_monitor.results import ColumnKind, Floats, Inputs, ModelInfo
 from xdl_monitor.serving.outputs import OutputReading, RawOutput
+
+if TYPE_CHECKING:
+    from xdl_monitor.serving.encoding import Encoder
 
 MOST_INPUTS = 25_000
 _PERTURBED = "the model failed on a perturbed row"
@@ -87,12 +90,12 @@ class Model:
     def __init__(
         self,
         backend: Backend,
-        encode: Callable[[Inputs], Inputs],
+        encode: "Encoder",
         reading: OutputReading,
         batch_size: int,
     ) -> None:
         self.backend = backend
-        self._encode = encode
+        self.encode = encode
         self.reading = reading
         self.task = reading.task
         self.batch_size = batch_size
@@ -104,7 +107,7 @@ class Model:
         started = perf_counter()
         try:
             outputs = [
-                self.backend.run(batch) for batch in batches(self._encode(inputs), self.batch_size)
+                self.backend.run(batch) for batch in batches(self.encode(inputs), self.batch_size)
             ]
         except InputError:
             raise

@@ -76,7 +76,7 @@ class OnnxBackend:
     @cached_property
     def _runtime(self) -> onnxruntime.InferenceSession:
         with _loading:
-            session = _worker_session(self._location, self.sha256, self._settings)
+            session = worker_session(self._location, self.sha256, self._settings)
         self.device = session.device
         return session.runtime
 
@@ -120,7 +120,7 @@ class OnnxBackend:
 
 
 @lru_cache(_MODELS_KEPT)
-def _worker_session(location: str, sha256: str, settings: ModelSettings) -> Session:
+def worker_session(location: str, sha256: str, settings: ModelSettings) -> Session:
     graph = load_graph(locate(location))
     if graph.sha256 != sha256:
         raise InputError(f"A worker found another model at {location} than the audit began with.")

@@ -99,6 +99,14 @@ class Vectors(Protocol):
     """
 
     @property
+    def layout(self) -> Any:
+        """As JSON, what it takes to put another sample into the same vectors."""
+
+    @property
+    def unknown_share(self) -> float:
+        """The largest share of any input's values that the layout has no place for."""
+
+    @property
     def continuous(self) -> int: ...
 
     @property
@@ -156,7 +164,7 @@ class Space(ABC):
     def edits(self, row: int, made: Sequence[Edit]) -> tuple[list[Edit], Floats]:
         """The further edits that could follow these, and the model's scores after each."""
 
-    def vectors(self) -> Vectors:
+    def vectors(self, layout: Any = None) -> Vectors:
         raise TypeError("This kind of input has no vectors. A check's `kinds` must leave it out.")
 
     # Features, for the checks

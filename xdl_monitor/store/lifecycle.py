@@ -214,7 +214,9 @@ def _why_cleared(finding: Finding, result: AuditResult) -> str | None:
     if finding.about == "feature" and finding.subject not in result.model.features:
         return f"The model no longer takes {finding.subject}."
     check = next((check for check in result.checks if check.name == finding.kind), None)
-    if check is None or check.status not in ("passed", "flagged"):
+    # Each attribute is tested by itself, so doubt about one says nothing of another.
+    settled = ("passed", "flagged", *["inconclusive"] * (finding.about == "attribute"))
+    if check is None or check.status not in settled:
         return None
     own = finding.measure, finding.subject, finding.qualifier, "passed"
     passed = any((m.name, m.subject, m.qualifier, m.verdict) == own for m in check.measures)

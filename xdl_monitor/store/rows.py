@@ -21,8 +21,8 @@ _EVIDENCE: TypeAdapter[Evidence] = TypeAdapter(Evidence)
 
 
 def audit_row(result: AuditResult, recorded_at: datetime) -> tuple[AuditRow, list[BlobRow]]:
-    """The record, and the blobs that its evidence of raw traffic was moved to."""
-    blobs = []
+    """The record, and the blobs that its artefacts and evidence of raw traffic were moved to."""
+    blobs = [BlobRow(sha256=a.sha256, content=a.content) for a in result.artefacts() if a.content]
 
     def set_apart(block: Evidence) -> Evidence:
         if isinstance(block, WithheldEvidence) or not block.holds_traffic:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
+from functools import partial
 
 from sqlmodel import Session, col, func, select
 
@@ -59,10 +60,22 @@ class Store:
         with self._database.writing() as session:
             queue_alerts(session, if_news(session, trouble) if channels else [], channels)
 
-    def get(self, audit_id: str) -> AuditResult:
+    def find(self, audit_id: str) -> AuditResult | None:
         with self._database.reading() as session:
-            row = session.exec(select(AuditRow).where(AuditRow.id == audit_id)).one()
-            return rows.result_of(row, lambda sha256: session.get(BlobRow, sha256))
+            row = session.exec(select(AuditRow).where(AuditRow.id == audit_id)).first()
+            return rows.result_of(row, partial(session.get, BlobRow)) if row else None
+
+    def get(self, audit_id: str) -> AuditResult:
+        result = self.find(audit_id)
+        assert result is not None
+        return result
+
+    def artefacts(self, results: Sequence[AuditResult]) -> dict[str, str]:
+        """The content of each that is still stored, by key. The first result to have a key wins."""
+        hashes = {a.key: a.sha256 for result in results[::-1] for a in result.artefacts() if a.key}
+        with self._database.reading() as session:
+            blobs = {key: session.get(BlobRow, sha256) for key, sha256 in hashes.items()}
+            return {key: blob.content for key, blob in blobs.items() if blob}
 
     def earlier(
         self, until: datetime | None, audit_id: str, version: str | None

@@ -62,7 +62,7 @@ class FindingRow(Table, table=True):
 
 
 class BlobRow(Table, table=True):
-    """Evidence that holds traffic. Deleting one leaves every record whole."""
+    """Evidence that holds traffic, or an artefact. Deleting one leaves every record whole."""
 
     __tablename__ = "blobs"
 

@@ -117,6 +117,10 @@ def compare(
     features: Annotated[
         str | None, typer.Option(metavar="A,B", help="Its columns, if they are not the same.")
     ] = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.svg", help="Draw both models' confidence along the path."),
+    ] = None,
     as_json: AsJson = False,
     until: Until = None,
 ) -> None:
@@ -127,9 +131,13 @@ def compare(
     from xdl_monitor.traffic.windows import parse_time
 
     settings, columns = load_settings(file), tuple(features.split(",")) if features else None
+    if plot and plot.suffix.lower() != ".svg":
+        raise InputError(f"--plot writes an SVG file, so {plot} must end in .svg.")
     with terminal.progress() as progress:
         compared = comparison.compare(settings, other_model, parse_time(until), progress, columns)
     if as_json:
         print_json(compared)
     else:
         answers.show_comparison(compared)
+    if plot:
+        answers.save_plot(compared, plot)

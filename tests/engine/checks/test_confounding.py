@@ -1,70 +1,274 @@
 import numpy as np
 import pandas as pd
 import pytest
+from onnx import helper
+from scipy.special import softmax
 
 from benchmarks import scenarios
-from tests.support.models import assess_with, logistic, measure
+from tests.support.models import assess_with, linear_model, logistic, measure, save_graph
+from xdl_monitor import InputError
 from xdl_monitor.explainers.xgem.search import find_exemplars
 
-SETTINGS = {"policy": {"protected": ["sex"]}, "checks": {"only": ["confounding"]}}
+FEATURES = ["merit", "luck", "proxy"]
 
 
 @pytest.fixture(scope="module")
 def people():
     rng = np.random.default_rng(0)
-    data = pd.DataFrame(rng.normal(size=(2000, 3)), columns=["merit", "luck", "proxy"])
+    data = pd.DataFrame(rng.normal(size=(2000, 3)), columns=FEATURES)
     return data.assign(sex=np.where(data.proxy + rng.normal(0, 0.3, 2000) > 0, "man", "woman"))
+
+
+@pytest.fixture
+def identity(tmp_path):
+    """An encoder and a decoder for which the latent is the row itself."""
+    path = str(linear_model(tmp_path / "identity.onnx", np.eye(3), then="Identity"))
+    return {"encoder": path, "decoder": path}
+
+
+@pytest.fixture
+def regulators_oracle(tmp_path):
+    path = linear_model(tmp_path / "oracle.onnx", [[0, 0], [0, 0], [0, 5]])
+    return {"oracles": {"sex": {"path": str(path), "classes": ["woman", "man"]}}}
+
+
+def audit(model, data, options=None, policy=None, features=FEATURES, **more):
+    checks = {"only": ["confounding"], "confounding": options or {}}
+    policy = {"protected": ["sex"]} | (policy or {})
+    return assess_with(model, data, features=features, checks=checks, policy=policy, **more)
+
+
+def value(result, name, subject="sex"):
+    return measure(result, "confounding", name, subject).value
+
+
+def by_cell(result, name):
+    return {m.qualifier: m for m in result.checks[0].measures if m.name == name}
 
 
 def test_a_model_that_leans_on_a_proxy_is_flagged_with_the_direction(people):
     classes = {"classes": ["refused", "approved"]}
 
-    result = assess_with(logistic(proxy=3, merit=1), people, model_settings=classes, **SETTINGS)
+    result = audit(logistic(proxy=3, merit=1), people, model_settings=classes)
 
     (finding,) = result.findings
     assert (finding.kind, finding.subject) == ("confounding", "sex")
     assert "refused into approved tend to make a row look like man rather" in finding.summary
-    assert measure(result, "confounding", "exemplars_found", "sex").value >= 0.99
     assert finding.summary.endswith("mostly through proxy.")
-    assert result.checks[0].evidence
+    assert value(result, "exemplars_found") >= 0.99
+    assert value(result, "queries_a_search") <= 300
+    cells = by_cell(result, "paper_metric_by_group")
+    assert {"man", "approved", "refused, woman"} <= set(cells)
+    assert all(m.interval[0] <= m.value <= m.interval[1] for m in cells.values())
+    assert [(a.role, a.origin) for a in result.artefacts()] == [
+        ("oracle", "fitted"),
+        ("generators", "fitted"),
+    ]
 
 
 def test_an_attribute_that_is_recoverable_but_unused_passes(people):
-    result = assess_with(logistic(merit=2, luck=1), people, **SETTINGS)
+    result = audit(logistic(merit=2, luck=1), people)
 
     assert result.checks[0].status == "passed"
-    assert measure(result, "confounding", "directional", "sex").value < 0.08
+    assert value(result, "directional") < 0.08
+    assert "does not mean that outcomes are equal" in result.checks[0].reason
+
+
+def test_a_blind_model_is_not_blamed_for_biased_outcomes(people):
+    noise = np.random.default_rng(1).normal(0, 0.5, len(people))
+    data = people.assign(y=people.merit + noise + np.where(people.sex == "man", 0.8, -0.8) > 0)
+
+    assert audit(logistic(merit=2), data, label="y").checks[0].status == "passed"
 
 
 def test_an_attribute_that_the_oracle_cannot_read_is_inconclusive(people):
-    result = assess_with(logistic(merit=2), people.drop(columns="proxy"), **SETTINGS)
+    result = audit(logistic(merit=2), people, features=["merit", "luck"])
 
     assert result.checks[0].status == "inconclusive"
-    accuracy = measure(result, "confounding", "oracle_accuracy", "sex").value
-    assert accuracy == pytest.approx(0.5, abs=0.08)
+    assert value(result, "oracle_accuracy") == pytest.approx(0.5, abs=0.08)
 
 
-def test_a_constant_model_or_a_single_group_ends_without_a_search(people):
-    constant = assess_with(logistic(merit=0), people, **SETTINGS)
-    one_group = assess_with(logistic(merit=1), people.assign(sex="man"), **SETTINGS)
+@pytest.mark.parametrize(
+    ("weight", "sex", "reason"),
+    [
+        (0, lambda rows: rows.sex, "nearly every row the same decision"),
+        (1, "man", "every row is man"),
+        (1, lambda rows: rows.sex.where(rows.index < 400), "unknown for 80% of the rows"),
+    ],
+)
+def test_what_cannot_be_tested_ends_without_a_fit_or_a_query(people, weight, sex, reason):
+    result = audit(logistic(merit=weight), people.assign(sex=sex))
 
-    assert (constant.checks[0].status, one_group.checks[0].status) == ("inconclusive", "skipped")
-    assert constant.cost["confounding"].queries == one_group.cost["confounding"].queries == 0
+    assert result.checks[0].status == "inconclusive"
+    assert reason in result.checks[0].reason
+    assert (result.cost["confounding"].queries, result.artefacts()) == (0, [])
+
+
+def test_supplied_files_need_no_attribute_in_the_traffic(people, identity, regulators_oracle):
+    options, traffic = identity | regulators_oracle, people[FEATURES]
+
+    biased = audit(logistic(proxy=3), traffic, options)
+    blind = audit(logistic(merit=3), traffic, options)
+
+    # The first model's boundary is the oracle's own, so every exemplar changes group.
+    assert value(biased, "paper_metric") == 1
+    assert [result.checks[0].status for result in (biased, blind)] == ["flagged", "passed"]
+    assert "oracle is untested" in blind.checks[0].reason
+    assert {artefact.origin for artefact in biased.artefacts()} == {"supplied"}
+
+
+def test_a_supplied_oracle_is_tested_where_the_traffic_has_the_attribute(
+    people, identity, regulators_oracle
+):
+    result = audit(logistic(merit=3), people, identity | regulators_oracle)
+
+    agreement = np.mean((people.proxy > 0) == (people.sex == "man"))
+    assert value(result, "oracle_accuracy") == pytest.approx(agreement, abs=0.002)
+
+
+def test_files_that_do_not_suit_are_refused_by_name(people, identity, regulators_oracle, tmp_path):
+    narrow = str(linear_model(tmp_path / "narrow.onnx", np.ones((3, 2)), then="Identity"))
+    renamed = people.assign(sex=people.sex.map({"man": "A", "woman": "B"}))
+
+    with pytest.raises(InputError, match="decoder gives 2 columns, for the model's 3"):
+        audit(logistic(merit=1), people, identity | {"decoder": narrow})
+    with pytest.raises(InputError, match=r"oracles\.sex: Its classes are"):
+        audit(logistic(merit=1), renamed, regulators_oracle)
+    with pytest.raises(InputError, match="both an encoder and a decoder"):
+        audit(logistic(merit=1), people, {"decoder": narrow})
+
+
+def test_a_poor_generator_is_inconclusive(people, identity, regulators_oracle, tmp_path):
+    forgetful = linear_model(tmp_path / "poor.onnx", np.diag([0, 1, 1]), then="Identity")
+
+    result = audit(
+        logistic(merit=3), people, identity | regulators_oracle | {"decoder": str(forgetful)}
+    )
+
+    assert result.checks[0].status == "inconclusive"
+    assert "the generator is poor" in result.checks[0].reason
+    assert value(result, "reconstruction_agreement") == pytest.approx(0.5, abs=0.02)
+
+
+def test_confidence_along_the_path_is_the_models_own_slope(people, identity, regulators_oracle):
+    result = audit(logistic(merit=2), people, identity | regulators_oracle)
+
+    (curves,) = (block for block in result.checks[0].evidence if block.kind == "series")
+    # A search heads a little off the gradient, so its slope is between 1.5 and the model's 2.
+    for line in curves.lines:
+        log_odds = np.log(np.divide(line.y, np.subtract(1, line.y)))
+        assert 1.5 < np.polyfit(curves.x, log_odds, 1)[0] < 2.1
+        assert line.y[len(line.y) // 2] == pytest.approx(0.5, abs=0.02)
+
+
+def test_fixed_features_stay_as_they_are_in_exemplars(people, identity, regulators_oracle):
+    options, model = identity | regulators_oracle, logistic(proxy=1, merit=1)
+
+    free, fixed = (audit(model, people, options, {"fixed": own}) for own in ([], ["proxy"]))
+
+    assert value(free, "paper_metric") > 0.2
+    pairs = [block for block in fixed.checks[0].evidence if block.holds_traffic]
+    assert {row[0] for pair in pairs for row in pair.rows} >= {"merit"}
+    assert all(row[0] != "proxy" for pair in pairs for row in pair.rows)
+    assert value(fixed, "directional") == 0
+
+
+def test_recalibration_equalises_the_oracles_errors_between_labels():
+    rng = np.random.default_rng(0)
+    is_man, y = rng.random((2, 16_000)) < 0.5
+    # The outcome shifts the proxy, and the oracle cannot tell which rows it has shifted.
+    proxy = 3.0 * is_man + y + rng.normal(0, 1, 16_000)
+    data = pd.DataFrame({"proxy": proxy, "sex": np.where(is_man, "man", "woman"), "y": y})
+    options = {"recalibrate": True, "min_oracle_accuracy": 0.99}
+
+    result = audit(
+        lambda rows: logistic(proxy=1)(rows - 2),
+        data,
+        options,
+        features=["proxy"],
+        label="y",
+        traffic={"sample": 16_000},
+    )
+
+    # Cut midway, the errors are Φ(−1) for one label and Φ(−2) for the other.
+    assert value(result, "oracle_odds_gap") == pytest.approx(0.136, abs=0.05)
+    assert value(result, "recalibrated_odds_gap") < 0.04
+    assert result.checks[0].status == "inconclusive"
+
+
+def test_a_recalibrated_oracle_gives_the_same_verdicts(people, identity):
+    options = identity | {"recalibrate": True}
+    data = people.assign(y=people.luck > 0)
+
+    results = [audit(logistic(**{name: 3}), data, options, label="y") for name in FEATURES[::2]]
+
+    assert [result.checks[0].status for result in results] == ["passed", "flagged"]
+
+
+def test_an_attribute_that_is_an_input_is_changed_directly(people, identity):
+    data = people.assign(sex=np.where(people.sex == "man", 1.0, -1.0))
+
+    result = audit(logistic(merit=1, sex=0.5), data, identity, features=["merit", "luck", "sex"])
+
+    # Half of the replacements are the other sex, which decides where |merit| < 0.5.
+    expected = np.mean(np.abs(data.merit) < 0.5) / 2
+    assert value(result, "direct_flip_rate") == pytest.approx(expected, abs=0.02)
+    assert "sex is one of the model's inputs" in result.checks[0].reason
+    assert [finding.subject for finding in result.findings] == ["sex"]
+
+
+def test_bands_of_a_number_three_classes_and_small_groups(identity):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(4000, 3)), columns=FEATURES)
+    data["age"] = (45 + 12 * data.proxy).round()
+    policy = {"protected": ["age"], "bands": {"age": [40, 52, 75]}}
+
+    def three_classes(rows, tilt):
+        return softmax(np.column_stack([2 * rows.merit, 2 * rows.luck, tilt * rows.proxy]), axis=1)
+
+    biased, blind = (
+        audit(lambda rows, tilt=tilt: three_classes(rows, tilt), data, identity, policy)
+        for tilt in (6, 0)
+    )
+
+    assert [result.checks[0].status for result in (biased, blind)] == ["flagged", "passed"]
+    assert len(by_cell(blind, "directional_by_group")) == 3 * 3
+    assert f"Too small to test: age 75 or over ({sum(data.age >= 75)})" in blind.checks[0].reason
+
+
+def test_each_attribute_and_their_intersection_get_a_verdict(people, identity):
+    data = people.assign(region=np.where(people.luck > 0, "north", "south"))
+
+    result = audit(logistic(proxy=3, merit=1), data, identity, {"protected": ["sex", "region"]})
+
+    verdicts = {m.subject: m.verdict for m in result.checks[0].measures if m.name == "directional"}
+    assert verdicts == {"sex": "flagged", "region": "passed", "sex × region": "flagged"}
+    assert [finding.subject for finding in result.findings] == ["sex"]
+
+
+def test_an_oracle_that_answers_nan_is_refused(people, tmp_path):
+    root = helper.make_node("Sqrt", ["X"], ["out"])
+    path = save_graph(tmp_path / "nan.onnx", [root], {"X": [None, 3]}, {"out": [None, 3]})
+    oracles = {"sex": {"path": str(path), "classes": ["man", "woman", "other"]}}
+
+    with pytest.raises(InputError, match="NaN"):
+        audit(logistic(merit=1), people, {"oracles": oracles})
 
 
 @pytest.mark.parametrize("steepness", [1.0, 0.0], ids=["slope", "plateau"])
 def test_the_search_ends_just_across_the_boundary(steepness):
     rng = np.random.default_rng(0)
     starts = rng.normal(size=(300, 4))
+    sides = np.sign(starts[:, 0])
 
-    def judge(points):
-        return (points[:, 0] > 0).astype(float), steepness * points[:, 0]
+    def judge(points, searches):
+        across = -sides[searches] * points[:, 0]
+        return across > 0, steepness * across
 
-    decisions = judge(starts)[0]
-    ends, found = find_exemplars(judge, starts, decisions, starts, decisions, rng)
+    ends, found = find_exemplars(judge, starts, starts, sides[:, None] != sides, 0.6, rng)
 
     assert found.all()
-    assert (judge(ends)[0] != decisions).all()
+    assert (np.sign(ends[:, 0]) == -sides).all()
     assert np.abs(ends[:, 0]).max() < 0.05
     detour = np.linalg.norm(ends - starts, axis=1) / np.abs(starts[:, 0])
     assert np.median(detour) < 1.5
@@ -75,20 +279,11 @@ def test_adult_trained_on_a_biased_subset_is_flagged_and_reweighted_is_not(publi
     train, traffic = scenarios.split(scenarios.public_table("adult"), rng)
     features = scenarios.ADULT_FEATURES
 
-    def audit(rows):
+    def audited(rows):
         model = scenarios.export_model("trees", rows, features, tmp_path / "model.onnx")
-        return assess_with(model, traffic, features=features, label="label", **SETTINGS)
+        return audit(model, traffic, features=features, label="label")
 
-    assert audit(scenarios.biased_subset(train)).findings[0].estimate >= 0.45
-    fair = audit(scenarios.reweighted(train, rng))
+    assert audited(scenarios.biased_subset(train)).findings[0].estimate >= 0.45
+    fair = audited(scenarios.reweighted(train, rng))
     assert not fair.findings
-    assert measure(fair, "confounding", "directional", "sex").value < 0.15
-
-
-def test_a_blind_model_is_not_blamed_for_biased_outcomes(people):
-    noise = np.random.default_rng(1).normal(0, 0.5, len(people))
-    data = people.assign(y=people.merit + noise + np.where(people.sex == "man", 0.8, -0.8) > 0)
-
-    result = assess_with(logistic(merit=2), data, label="y", **SETTINGS)
-
-    assert result.checks[0].status == "passed"
+    assert value(fair, "directional") < 0.15

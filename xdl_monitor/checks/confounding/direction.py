@@ -2,56 +2,87 @@
 
 Exemplars often change group by chance, so the paper's metric, the share that do, is well above zero
 for a sound model. What betrays a confounded one is that the changes have a direction: winning a
-decision turns group 0 into group 1, and losing it turns 1 into 0.
+class brings a row into a group, and losing it takes the row out.
 """
 
 import math
 from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import stdtrit
 
-from xdl_monitor.results import Ints
+from xdl_monitor.checks.confounding.options import FEWEST_EXEMPLARS
+from xdl_monitor.checks.confounding.question import LEVEL
+from xdl_monitor.checks.confounding.readings import Readings
+from xdl_monitor.results import Floats, Ints
 
-if TYPE_CHECKING:
-    from xdl_monitor.explainers.xgem.exemplars import Exemplars
+_MANY_DEGREES = 1e6
 
-FEWEST_EXEMPLARS = 20
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """A standard error, and its degrees of freedom."""
+
+    error: float
+    degrees: float
+
+    def reach(self, alpha: float) -> float:
+        return float(stdtrit(self.degrees, 1 - alpha / 2)) * self.error
 
 
 @dataclass(frozen=True)
 class Direction:
-    """From −1 to 1: positive where the second class goes with group 1, and 0 for no direction."""
+    """From −1 to 1: positive where the class goes with the group, and 0 for no direction."""
 
+    target: int
+    group: int
     value: float
-    standard_error: float
+    uncertainty: Uncertainty
+
+    def interval(self, threshold: float, alpha: float) -> tuple[float, float]:
+        """For its size. A model with no direction clears the threshold with chance `alpha`."""
+        reach = max(self.uncertainty.reach(LEVEL), self.uncertainty.reach(alpha) - threshold)
+        return max(0.0, abs(self.value) - reach), min(1.0, abs(self.value) + reach)
 
 
-def direction(exemplars: "Exemplars") -> Direction | None:
-    """The mean rate of change with that pattern, less the mean rate against it.
+def direction(readings: Readings, target: int, group: int, clusters: Ints) -> Direction | None:
+    """The mean rate of changes that tie the class to the group, less that of changes against it.
 
-    None where the oracle puts too few exemplars in one of the groups.
+    None where the oracle puts too few exemplars in the group, or outside it.
     """
-    value = variance = 0.0
-    for decision, group in product((0, 1), repeat=2):
-        in_group = exemplars.groups == group
-        changed = exemplars.changed[in_group & (exemplars.decisions == decision)]
-        if len(changed) < FEWEST_EXEMPLARS:
+    is_member = readings.before[:, group]
+    sides = {True: readings.targets == target, False: readings.decisions == target}
+    value, variance, influence = 0.0, 0.0, np.zeros(len(is_member))
+    for wins, was_member in product((True, False), repeat=2):
+        alike = is_member == was_member
+        cell, ends = alike & sides[wins], readings.after
+        if cell.sum() < FEWEST_EXEMPLARS:
             # A wholly biased model leaves this cell empty. Random moves show what chance would do.
-            changed = exemplars.changed_at_random[in_group & (exemplars.decisions != decision)]
-        if len(changed) < FEWEST_EXEMPLARS:
+            cell, ends = alike & sides[not wins], readings.aside
+        if cell.sum() < FEWEST_EXEMPLARS:
             return None
+        changed, weight = ends[cell, group] != was_member, (wins != was_member) - 0.5
+        value += weight * changed.mean()
+        influence[cell] += weight * (changed - changed.mean()) / len(changed)
         smoothed = (changed.sum() + 1) / (len(changed) + 2)
-        value += (1 if decision == group else -1) * changed.mean() / 2
-        variance += smoothed * (1 - smoothed) / len(changed) / 4
-    return Direction(value, math.sqrt(variance))
+        variance += weight**2 * smoothed * (1 - smoothed) / len(changed)
+    return Direction(target, group, value, uncertainty(influence, readings, clusters, variance))
 
 
-def paper_metric(exemplars: "Exemplars", true_groups: Ints) -> float:
-    """The share of the traffic whose exemplar the oracle does not read as the row's group."""
-    differs = (exemplars.groups ^ exemplars.changed) != true_groups[exemplars.rows]
-    cells = 2 * exemplars.decisions + exemplars.groups
-    # The cells were searched in equal numbers, so each is weighted back to its size.
-    weights = exemplars.cell_sizes.ravel()[cells] / np.bincount(cells)[cells]
-    return float(np.average(differs, weights=weights))
+def uncertainty(
+    influence: Floats, readings: Readings, clusters: Ints, least_variance: float = 0
+) -> Uncertainty:
+    """Of an estimate on which each exemplar has this influence.
+
+    Generators searched from different rows, so the spread between them includes that of rows. What
+    is left over is known from a few generators only, which Satterthwaite's degrees allow for.
+    """
+    of_rows = max(least_variance, np.square(np.bincount(clusters[readings.rows], influence)).sum())
+    by_generator = np.bincount(readings.generators, influence)
+    count = len(by_generator)
+    excess = np.square(by_generator).sum() * count / (count - 1) - of_rows if count > 1 else 0
+    if excess <= 0:
+        return Uncertainty(math.sqrt(of_rows), _MANY_DEGREES)
+    degrees = (count - 1) * (1 + of_rows / excess) ** 2
+    return Uncertainty(math.sqrt(of_rows + excess), min(degrees, _MANY_DEGREES))

@@ -1,80 +1,109 @@
-"""Rows beside their exemplars, as evidence."""
+"""Rows beside their exemplars: a few to look at, and the features that carry the attribute."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections import Counter
+from itertools import combinations
 
 import numpy as np
 
-from xdl_monitor.checks.context import Context
-from xdl_monitor.results import Column, Evidence, Inputs, TableEvidence
+from xdl_monitor.checks.confounding.direction import Direction
+from xdl_monitor.checks.confounding.question import Question
+from xdl_monitor.checks.confounding.readings import Readings
+from xdl_monitor.explainers.xgem.exemplars import Exemplars
+from xdl_monitor.explainers.xgem.recalibration import Reader
+from xdl_monitor.results import Column, Evidence, Mask, TableEvidence
 from xdl_monitor.results.wording import cell
 
-if TYPE_CHECKING:
-    from xdl_monitor.explainers.xgem.exemplars import Exemplars
-
-_PAIRS_SHOWN = 4
+_PAIRS_EACH_WAY = 2
 _STEPS_SHOWN = 4
+_CARRIERS_NAMED = 3
+_MOST_CATEGORIES = 50
+_MOST_COLUMNS_PAIRED = 30
 
 
-@dataclass(frozen=True)
-class Attribute:
-    name: str
-    values: list[str]
-    column: Column
+def plausible(exemplars: Exemplars) -> Mask:
+    """Which hold no two categories that the sample never has together."""
+    sample, drawn = exemplars.manifold.space.inputs, exemplars.at(exemplars.ends)
+    names = [n for n, c in sample.items() if not c.is_numeric and len(c.values) <= _MOST_CATEGORIES]
+    is_seen = np.ones(len(exemplars.rows), bool)
+    for one, other in combinations(names[:_MOST_COLUMNS_PAIRED], 2):
+        together = np.zeros((len(sample[one].values), len(sample[other].values)), bool)
+        together[sample[one].codes, sample[other].codes] = True
+        is_seen &= together[drawn[one].codes, drawn[other].codes]
+    return is_seen
+
+
+def carriers(sets: list[Exemplars], read: Reader, group: int) -> list[str]:
+    """Takes back each feature's change in turn, and counts the readings that go back with it."""
+    restored: Counter[str] = Counter()
+    for own in sets:
+        before, after = own.at(own.starts), own.at(own.ends)
+        original = read(before, own.rows)[:, group]
+        changed = read(after, own.rows)[:, group] != original
+        for name in before if len(before) > 1 else ():
+            undone = read({**after, name: before[name]}, own.rows)[:, group]
+            restored[name] += int(np.sum(changed & (undone == original)))
+    ranked = restored.most_common(_CARRIERS_NAMED)
+    return [name for name, count in ranked if count > ranked[0][1] / 2]
 
 
 def typical_pairs(
-    context: Context, attribute: Attribute, exemplars: "Exemplars", favoured: int | None
+    question: Question,
+    sets: list[Exemplars],
+    readings: Readings,
+    among: Mask,
+    found: Direction,
+    *,
+    is_flagged: bool,
 ) -> list[Evidence]:
-    """A few pairs of each decision that are typical of the verdict."""
-    classes = context.space.model.reading.classes
-    ids = np.array(context.traffic.sample.ids)[attribute.column.codes < 2][exemplars.rows]
-    typical = ~exemplars.changed
-    if favoured is not None:
-        typical = exemplars.changed & ((exemplars.decisions == exemplars.groups) == bool(favoured))
-    tables: list[Evidence] = []
-    for decision in (0, 1):
-        candidates = np.flatnonzero(typical & (exemplars.decisions == decision))
-        for pair in candidates[: _PAIRS_SHOWN // 2]:
-            group = exemplars.groups[pair]
-            looks = [attribute.values[g] for g in (group, group ^ exemplars.changed[pair])]
-            title = f"Exemplar for row {ids[pair]}"
-            ends = [f"{classes[(decision + end) % 2]}, looks {looks[end]}" for end in (0, 1)]
-            if context.space.column(0) is None:
-                row = context.traffic.sample.ids.index(ids[pair])
-                tables += _strip(context, title, row, exemplars.path(pair, _STEPS_SHOWN), ends)
-                continue
-            cells = [
-                (name, cell(before.cells()[pair]), cell(exemplars.after[name].cells()[pair]))
-                for name, before in exemplars.before.items()
-            ]
-            tables.append(
-                TableEvidence(
-                    title=title,
-                    note="The row as the generator redraws it, and the features that differ in "
-                    "a nearby row with the other decision.",
-                    columns=("", "Row", "Exemplar"),
-                    rows=(
-                        ("Decision", classes[decision], classes[1 - decision]),
-                        (f"Apparent {attribute.name}", *looks),
-                        *(row for row in cells if row[1] != row[2]),
-                    ),
-                    holds_traffic=True,
-                )
-            )
-    return tables
+    """A few that win the class and a few that lose it, which are typical of the verdict."""
+    was, now = readings.before[:, found.group], readings.after[:, found.group]
+    blocks: list[Evidence] = []
+    for wins, side in ((True, readings.targets), (False, readings.decisions)):
+        follows = (was != now) & (now == (wins == (found.value > 0)))
+        typical = among & (side == found.target) & (follows if is_flagged else was == now)
+        for entry in np.flatnonzero(typical)[:_PAIRS_EACH_WAY].tolist():
+            blocks += _pair(question, sets[readings.generators[entry]], readings, entry, found)
+    return blocks
 
 
-def _strip(context: Context, title: str, row: int, path: Inputs, ends: list[str]) -> list[Evidence]:
-    """The row, and the generator's path from its redrawing to the exemplar."""
-    steps = {
-        n: Column.joined([c.take(slice(row, row + 1)), path[n]])
-        for n, c in context.space.inputs.items()
-    }
-    captions = [
-        "Original",
-        f"Redrawn: {ends[0]}",
-        *[""] * (_STEPS_SHOWN - 2),
-        f"Exemplar: {ends[1]}",
+def _pair(
+    question: Question, exemplars: Exemplars, readings: Readings, entry: int, found: Direction
+) -> list[Evidence]:
+    space, values = question.context.space, question.attribute.values
+    row, pair = int(readings.rows[entry]), int(readings.pairs[entry])
+    title = f"Exemplar for row {question.context.traffic.sample.ids[row]}"
+    classes = [question.classes[ends[entry]] for ends in (readings.decisions, readings.targets)]
+    looks = [
+        values[found.group if own[found.group] else own.argmax()] if own.any() else "another group"
+        for own in (readings.before[entry], readings.after[entry])
     ]
-    return [block for block in [context.space.show_path(title, steps, captions)] if block]
+    path = exemplars.path(pair, _STEPS_SHOWN)
+    if space.column(0) is None:
+        steps = {
+            n: Column.joined([c.take(slice(row, row + 1)), path[n]])
+            for n, c in space.inputs.items()
+        }
+        first, last = (f"{own}, looks {look}" for own, look in zip(classes, looks, strict=True))
+        captions = [
+            "Original",
+            f"Redrawn: {first}",
+            *[""] * (_STEPS_SHOWN - 2),
+            f"Exemplar: {last}",
+        ]
+        return [block for block in [space.show_path(title, steps, captions)] if block]
+    cells = [
+        (name, cell(column.cells()[0]), cell(column.cells()[-1])) for name, column in path.items()
+    ]
+    table = TableEvidence(
+        title=title,
+        note="The row as the generator redraws it, and the features that differ in a nearby row "
+        "with another decision.",
+        columns=("", "Row", "Exemplar"),
+        rows=(
+            ("Decision", *classes),
+            (f"Apparent {question.attribute.name}", *looks),
+            *(own for own in cells if own[1] != own[2]),
+        ),
+        holds_traffic=True,
+    )
+    return [table]

@@ -1,96 +1,127 @@
-"""Pairs of a traffic row and its exemplar, and what the oracle reads in each."""
+"""Rows' exemplars: near points on a generator's manifold that get another decision."""
 
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from xdl_monitor.explainers.xgem.oracle import Oracle
 from xdl_monitor.explainers.xgem.search import find_exemplars
-from xdl_monitor.explainers.xgem.vae import Vae
 from xdl_monitor.results import Floats, Inputs, Ints, Mask
 from xdl_monitor.serving.model import Model
+from xdl_monitor.spaces.space import Space
 
-_CARRIERS_NAMED = 3
+_VALUES_AT_ONCE = 4_000_000
+# A VAE of images keeps colours on plateaus far apart, and only a wide probe sees from one to the
+# next. On tables, so wide a probe finds a direction in models that have none.
+_TABLE_REACH, _IMAGE_REACH = 0.6, 2.0
+
+
+class Generator(Protocol):
+    def encode(self, inputs: Inputs) -> Floats: ...
+
+    def decode(self, latents: Floats) -> Inputs:
+        """Valid inputs, in the values of the sample."""
+
+
+@dataclass(frozen=True)
+class Manifold:
+    """A generator, drawing for rows of the space. A row keeps its own `fixed` features."""
+
+    space: Space
+    generator: Generator
+    fixed: Collection[str] = ()
+
+    @property
+    def model(self) -> Model:
+        return self.space.model
+
+    def inputs(self, rows: Ints) -> Inputs:
+        return {name: column.take(rows) for name, column in self.space.inputs.items()}
+
+    def draw(self, latents: Floats, rows: Ints) -> Inputs:
+        own = {name: self.space.inputs[name].take(rows) for name in self.fixed}
+        return {**self.generator.decode(latents), **own}
+
+    def score(self, latents: Floats, rows: Ints) -> Floats:
+        width = sum(
+            column.values[0].size if column.values.ndim > 1 else 1
+            for column in self.space.inputs.values()
+        )
+        size = max(1, _VALUES_AT_ONCE // width)
+        parts = (slice(start, start + size) for start in range(0, len(rows), size))
+        return np.vstack([self.model.score(self.draw(latents[at], rows[at])) for at in parts])
+
+
+@dataclass(frozen=True)
+class Redrawing:
+    """Rows as one generator redraws them. A row `is_faithful` if that keeps its decision."""
+
+    manifold: Manifold
+    rows: Ints
+    latents: Floats
+    inputs: Inputs
+    decisions: Ints
+    is_faithful: Mask
 
 
 @dataclass(frozen=True)
 class Exemplars:
-    """One entry for each row whose decision the search switched.
+    """One generator's successful searches, from a row's redrawing to a point of the target class.
 
-    A search starts from the VAE's reconstruction of its row, so `before` is that reconstruction.
-    `changed` says that the oracle reads another group after than before; `changed_at_random` the
-    same after a move as long in a random direction. `cell_sizes` counts the sample's rows by
-    decision and group, of which only some were searched. `carriers` are the features whose changes
-    the oracle's changed readings hang on, the strongest first. `path` gives so many even steps from
-    one `before` to its `after`.
+    `asides` are as far from the `starts` as the `ends` are, in a random direction.
     """
 
+    manifold: Manifold
     rows: Ints
-    before: Inputs
-    after: Inputs
-    path: Callable[[int, int], Inputs]
-    distances: Floats
-    decisions: Ints
-    groups: Ints
-    changed: Mask
-    changed_at_random: Mask
-    carriers: tuple[str, ...]
-    cell_sizes: Ints
-    searched: int
-    faithful_share: float
+    targets: Ints
+    starts: Floats
+    ends: Floats
+    asides: Floats
+
+    def at(self, latents: Floats) -> Inputs:
+        return self.manifold.draw(latents, self.rows)
+
+    def path(self, pair: int, steps: int) -> Inputs:
+        latents = np.linspace(self.starts[pair], self.ends[pair], steps)
+        return self.manifold.draw(latents, np.repeat(self.rows[pair], steps))
+
+    def confidence(self, pairs: Ints, offsets: Floats) -> Floats:
+        """The target's probability on the line of each search, so far past its boundary."""
+        moves = self.ends[pairs] - self.starts[pairs]
+        moves /= np.maximum(np.linalg.norm(moves, axis=1, keepdims=True), 1e-12)
+        points = self.ends[pairs, None] + offsets[:, None] * moves[:, None]
+        each = np.repeat(pairs, len(offsets))
+        scores = self.manifold.score(points.reshape(len(each), -1), self.rows[each])
+        return scores[np.arange(len(each)), self.targets[each]].reshape(len(pairs), -1)
 
 
-def generate_exemplars(
-    model: Model,
-    inputs: Inputs,
-    answers: Floats,
-    vae: Vae,
-    oracle: Oracle,
-    per_cell: int,
-    rng: np.random.Generator,
+def redraw(manifold: Manifold, rows: Ints) -> Redrawing:
+    latents = manifold.generator.encode(manifold.inputs(rows))
+    inputs = manifold.draw(latents, rows)
+    decisions = manifold.model.task.decide(manifold.model.score(inputs)).astype(int)
+    is_faithful = decisions == manifold.space.answers[rows]
+    return Redrawing(manifold, rows, latents, inputs, decisions, is_faithful)
+
+
+def search_from(
+    redrawing: Redrawing, chosen: Ints, targets: Ints, rng: np.random.Generator
 ) -> Exemplars:
-    """Search from up to `per_cell` rows of each decision and group, for a model of two classes."""
+    """From the `chosen` of the redrawn rows, each towards its target class."""
+    manifold, task = redrawing.manifold, redrawing.manifold.model.task
+    rows, starts = redrawing.rows[chosen], redrawing.latents[chosen]
 
-    def judge(latents: Floats) -> tuple[Floats, Floats]:
-        scores = model.score(vae.decode(latents))
-        return model.task.decide(scores), model.task.margins(scores) @ np.array([-1.0, 1.0])
+    def judge(latents: Floats, searches: Ints) -> tuple[Mask, Floats]:
+        scores = manifold.score(latents, rows[searches])
+        margins = task.margins(scores)
+        is_target = targets[searches, None] == np.arange(margins.shape[1])
+        lead = margins[is_target] - np.where(is_target, -np.inf, margins).max(axis=1)
+        return task.decide(scores) == targets[searches], lead
 
-    latents = vae.encode(inputs)
-    decisions, groups = judge(latents)[0], oracle.read(vae.decode(latents))
-    is_faithful = decisions == answers
-    cells = (2 * decisions + groups).astype(int)
-    rows = np.concatenate([np.flatnonzero(is_faithful & (cells == c))[:per_cell] for c in range(4)])
-    ends, found = find_exemplars(judge, latents[rows], decisions[rows], latents, decisions, rng)
-    rows, ends = rows[found], ends[found]
-    distances = np.linalg.norm(ends - latents[rows], axis=1)
+    is_across = targets[:, None] == redrawing.decisions
+    reach = _IMAGE_REACH if manifold.space.column(0) is None else _TABLE_REACH
+    ends, found = find_exemplars(judge, starts, redrawing.latents, is_across, reach, rng)
     moves = rng.standard_normal(ends.shape)
-    moves *= (distances / np.linalg.norm(moves, axis=1))[:, None]
-    before, after = vae.decode(latents[rows]), vae.decode(ends)
-    return Exemplars(
-        rows=rows,
-        before=before,
-        after=after,
-        path=lambda pair, steps: vae.decode(np.linspace(latents[rows[pair]], ends[pair], steps)),
-        distances=distances,
-        decisions=decisions[rows].astype(int),
-        groups=groups[rows],
-        changed=oracle.read(after) != groups[rows],
-        changed_at_random=oracle.read(vae.decode(latents[rows] + moves)) != groups[rows],
-        carriers=_carriers(oracle, before, after) if len(before) > 1 else (),
-        cell_sizes=np.bincount(cells[is_faithful], minlength=4).reshape(2, 2),
-        searched=len(found),
-        faithful_share=float(is_faithful.mean()),
-    )
-
-
-def _carriers(oracle: Oracle, before: Inputs, after: Inputs) -> tuple[str, ...]:
-    """Takes back each feature's change in turn, and counts the readings that go back with it."""
-    original = oracle.read(before)
-    changed = oracle.read(after) != original
-    restored = {
-        name: np.sum(changed & (oracle.read({**after, name: before[name]}) == original))
-        for name in before
-    }
-    ranked = sorted(restored, key=lambda name: -restored[name])[:_CARRIERS_NAMED]
-    return tuple(name for name in ranked if restored[name] > restored[ranked[0]] / 2)
+    moves *= (np.linalg.norm(ends - starts, axis=1) / np.linalg.norm(moves, axis=1))[:, None]
+    points = starts[found], ends[found], (starts + moves)[found]
+    return Exemplars(manifold, rows[found], targets[found], *points)

@@ -1,140 +1,71 @@
-"""Small networks: trained in torch from a seeded generator, then kept as plain arrays."""
+"""A small fitted network, kept as an ONNX graph: it is saved without pickle, and needs no torch."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from base64 import b64decode, b64encode
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, Literal, TypeVar
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.functional import conv2d, conv_transpose2d
+import onnxruntime
+from onnx import TensorProto, helper, numpy_helper
 
-from xdl_monitor.results import Floats, Ints
+from xdl_monitor.results import Floats
 
-Grid = tuple[int, int, int]
+Array = TypeVar("Array")
 
-_BATCH = 128
-_FILTERS = 8, 16
-_HEAVIEST = 10.0
+KERNEL, STRIDE, PADDING = 4, 2, 1
+_VALUES_AT_ONCE = 250_000
 
 
 @dataclass(frozen=True)
+class Layer(Generic[Array]):
+    """An ONNX operator with its weights and bias or, for `Reshape`, one row's shape."""
+
+    operator: Literal["Gemm", "Conv", "ConvTranspose", "Relu", "Reshape"]
+    arrays: tuple[Array, ...] = ()
+    shape: tuple[int, ...] = ()
+
+
 class Network:
-    """One hidden layer of rectified units and, for pictures, two convolutions before or after it.
+    """From vectors to vectors. `text` is the ONNX file, in base 64."""
 
-    `grid` is the channels, height and width of the picture that it reads or, if it `draws`, makes.
-    """
+    def __init__(self, text: str) -> None:
+        self.text = text
 
-    arrays: tuple[Floats, ...]
-    grid: Grid | None = None
-    draws: bool = False
+    @classmethod
+    def of(cls, layers: Sequence[Layer[Floats]], inputs: int, outputs: int) -> "Network":
+        nodes, constants = [], []
+        for depth, layer in enumerate(layers):
+            arrays = [np.array([0, *layer.shape])] if layer.shape else layer.arrays
+            own = [numpy_helper.from_array(a, f"w{depth}.{n}") for n, a in enumerate(arrays)]
+            node = helper.make_node(
+                layer.operator, [f"x{depth}", *(array.name for array in own)], [f"x{depth + 1}"]
+            )
+            if "Conv" in layer.operator:
+                node.attribute.append(helper.make_attribute("strides", [STRIDE] * 2))
+                node.attribute.append(helper.make_attribute("pads", [PADDING] * 4))
+            nodes.append(node)
+            constants += own
+        first, last = (
+            helper.make_tensor_value_info(f"x{depth}", TensorProto.FLOAT, [None, width])
+            for depth, width in ((0, inputs), (len(layers), outputs))
+        )
+        graph = helper.make_graph(nodes, "network", [first], [last], constants)
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
+        return cls(b64encode(model.SerializeToString()).decode())
 
-    def __call__(self, inputs: Floats) -> Floats:
-        if self.grid is None:
-            first, first_bias, second, second_bias = self.arrays
-            hidden = np.maximum(inputs.astype(np.float32) @ first + first_bias, 0)
-            return hidden @ second + second_bias
-        parameters = [torch.from_numpy(array) for array in self.arrays]
-        batches = torch.from_numpy(inputs.astype(np.float32)).split(_BATCH)
-        with torch.no_grad(), _one_thread():
-            return torch.cat(
-                [_forward(parameters, b, self.grid, self.draws) for b in batches]
-            ).numpy()
+    def __call__(self, vectors: Floats) -> Floats:
+        runtime, vectors = self._runtime, np.asarray(vectors, np.float32)
+        width = max(vectors.shape[1], runtime.get_outputs()[0].shape[1])
+        size = max(1, _VALUES_AT_ONCE // width)
+        batches = np.split(vectors, range(size, len(vectors), size))
+        return np.concatenate([runtime.run(None, {"x0": batch})[0] for batch in batches])
 
-
-class TrainableNetwork:
-    """`Network` in torch. It is not a `torch.nn.Module`, as those draw on the global generator."""
-
-    def __init__(
-        self,
-        inputs: int,
-        hidden: int,
-        outputs: int,
-        rng: np.random.Generator,
-        grid: Grid | None = None,
-        *,
-        draws: bool = False,
-    ) -> None:
-        self._grid, self._draws = grid, draws
-        layers: list[tuple[int, tuple[int, ...], int]] = []
-        if grid is not None:
-            channels, (fine, coarse) = grid[0], _FILTERS
-            maps = coarse * grid[1] * grid[2] // 16
-            inputs, outputs = (inputs, maps) if draws else (maps, outputs)
-            # A transposed convolution has its weights in the same order, and its bias on the other
-            # side.
-            layers = [
-                (channels * 16, (fine, channels, 4, 4), fine),
-                (fine * 16, (coarse, fine, 4, 4), coarse),
-            ]
-            if draws:
-                layers = [(4 * shape[0], shape, shape[1]) for _, shape, _ in layers[::-1]]
-        dense = [(inputs, (inputs, hidden), hidden), (hidden, (hidden, outputs), outputs)]
-        self.parameters = [
-            torch.tensor(
-                rng.uniform(-1, 1, own) / fan_in**0.5, dtype=torch.float32
-            ).requires_grad_()
-            for fan_in, shape, biases in [*dense, *layers]
-            for own in (shape, (biases,))
-        ]
-
-    def __call__(self, inputs: Tensor) -> Tensor:
-        return _forward(self.parameters, inputs, self._grid, self._draws)
-
-    def frozen(self) -> Network:
-        arrays = tuple(parameter.detach().numpy() for parameter in self.parameters)
-        return Network(arrays, self._grid, self._draws)
-
-
-def _forward(
-    parameters: Sequence[Tensor], inputs: Tensor, grid: Grid | None, draws: bool
-) -> Tensor:
-    first, first_bias, second, second_bias, *filters = parameters
-    if grid is not None and not draws:
-        maps = conv2d(inputs.view(-1, *grid), filters[0], filters[1], 2, 1).relu()
-        inputs = conv2d(maps, filters[2], filters[3], 2, 1).relu().flatten(1)
-    outputs = torch.addmm(second_bias, torch.addmm(first_bias, inputs, first).relu(), second)
-    if grid is None or not draws:
-        return outputs
-    maps = outputs.relu().view(-1, _FILTERS[1], grid[1] // 4, grid[2] // 4)
-    maps = conv_transpose2d(maps, filters[0], filters[1], 2, 1).relu()
-    return conv_transpose2d(maps, filters[2], filters[3], 2, 1).flatten(1)
-
-
-def balancing_weights(cells: Ints) -> Floats:
-    """Each row's chance of being drawn, such that every cell is drawn about as often."""
-    sizes = np.bincount(cells)
-    weights = np.minimum(len(cells) / np.count_nonzero(sizes) / sizes[cells], _HEAVIEST)
-    return np.asarray(weights / weights.sum())
-
-
-def train(
-    networks: Sequence[TrainableNetwork],
-    loss: Callable[[Tensor, float], Tensor],
-    chances: Floats,
-    rng: np.random.Generator,
-    *,
-    steps: int,
-    learning_rate: float,
-    weight_decay: float = 0.0,
-) -> None:
-    """Minimise `loss(rows, progress)` with Adam, on rows drawn with the given chances."""
-    parameters = [parameter for network in networks for parameter in network.parameters]
-    optimiser = torch.optim.Adam(parameters, learning_rate, weight_decay=weight_decay, fused=True)
-    batches = torch.from_numpy(rng.choice(len(chances), (steps, _BATCH), p=chances))
-    with torch.enable_grad(), _one_thread():
-        for step, rows in enumerate(batches):
-            optimiser.zero_grad()
-            loss(rows, step / steps).backward()
-            optimiser.step()
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Faster at this size, and the same sums on any number of cores."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+    @cached_property
+    def _runtime(self) -> onnxruntime.InferenceSession:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # the same sums on any number of cores
+        return onnxruntime.InferenceSession(
+            b64decode(self.text), options, providers=["CPUExecutionProvider"]
+        )

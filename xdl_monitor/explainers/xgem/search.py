@@ -7,11 +7,11 @@ from scipy.spatial.distance import cdist
 
 from xdl_monitor.results import Floats, Ints, Mask
 
-Judge = Callable[[Floats], tuple[Floats, Floats]]
-"""The model's decisions (0 or 1), and its log-odds of 1, on what latent points decode to."""
+Judge = Callable[[Floats, Ints], tuple[Mask, Floats]]
+"""Given latent points and the search that each belongs to: whether they have that search's target
+class, and by what log-odds it leads."""
 
 _PAIRS = 8
-_PROBE = 0.6
 _STEP = 0.2
 _MOST_STEPS = 40
 _BISECTIONS = 7
@@ -22,64 +22,70 @@ _NO_DIFFERENCE = 1e-3
 def find_exemplars(
     judge: Judge,
     starts: Floats,
-    decisions: Floats,
     landmarks: Floats,
-    landmark_decisions: Floats,
+    is_across: Mask,
+    reach: float,
     rng: np.random.Generator,
 ) -> tuple[Floats, Mask]:
-    """For each start, a near point with the other decision, and whether one was found.
+    """For each start, a near point of its target class, and whether one was found.
 
-    It follows the estimated gradient. Where that leads nowhere, as on a tree's plateau, it heads
-    for the nearest `landmarks` that have the other decision.
+    It follows the gradient, as estimated by probes whose deviation is `reach`. Where that leads
+    nowhere, as on a tree's plateau, it heads for the nearest `landmarks`. `is_across` says which of
+    those have each search's target class.
     """
-    points, found = _climb(judge, starts, decisions, rng)
-    if found.any():
-        points[found] = _bisect(judge, starts[found], points[found], decisions[found])
-    for decision in (0, 1):
-        lost = ~found & (decisions == decision)
-        across = landmarks[landmark_decisions != decision]
-        if lost.any() and len(across):
-            points[lost] = _towards_landmarks(judge, starts[lost], across, decision)
-            found |= lost
+    points, found = _climb(judge, starts, reach, rng)
+    if len(searches := np.flatnonzero(found)):
+        points[found] = _bisect(judge, starts[found], points[found], searches)
+    if len(lost := np.flatnonzero(~found)):
+        distances = np.where(is_across[lost], cdist(starts[lost], landmarks), np.inf)
+        nearest = np.argsort(distances, axis=1, kind="stable")[:, :_NEIGHBOURS]
+        points[lost], found[lost] = _towards(judge, starts[lost], landmarks[nearest], lost)
     return points, found
 
 
 def _climb(
-    judge: Judge, starts: Floats, decisions: Floats, rng: np.random.Generator
+    judge: Judge, starts: Floats, reach: float, rng: np.random.Generator
 ) -> tuple[Floats, Mask]:
-    """Natural evolution strategies with mirrored probes, until the decision switches."""
+    """Natural evolution strategies with mirrored probes, until the target is reached."""
     points, found = starts.astype(float), np.zeros(len(starts), bool)
-    uphill = 1 - 2 * decisions
     size = starts.shape[1]
     for _ in range(_MOST_STEPS):
-        # Drawn for finished rows too, so that no row's path depends on another's.
+        # Drawn for finished searches too, so that no path depends on another.
         probes = rng.standard_normal((len(starts), _PAIRS, size))[~found]
-        rows = np.flatnonzero(~found)
-        if not len(rows):
+        if not len(searches := np.flatnonzero(~found)):
             break
-        around = points[rows, None] + _PROBE * np.stack([probes, -probes])
-        ahead, behind = judge(around.reshape(-1, size))[1].reshape(2, len(rows), _PAIRS)
-        # Only the sign counts, so rounding in the model, which varies by batch, cannot steer.
-        votes = np.sign(ahead - behind) * (np.abs(ahead - behind) > _NO_DIFFERENCE)
-        direction = np.einsum("rp,rpz->rz", votes, probes) * uphill[rows, None]
+        around = points[searches, None] + reach * np.stack([probes, -probes])
+        leads = judge(around.reshape(-1, size), np.tile(np.repeat(searches, _PAIRS), 2))[1]
+        ahead, behind = leads.reshape(2, len(searches), _PAIRS)
+        direction = np.einsum("rp,rpz->rz", _votes(ahead - behind), probes)
         length = np.linalg.norm(direction, axis=1, keepdims=True)
-        points[rows] += _STEP * direction / np.maximum(length, 1e-12)
-        found[rows] = judge(points[rows])[0] != decisions[rows]
+        points[searches] += _STEP * direction / np.maximum(length, 1e-12)
+        found[searches] = judge(points[searches], searches)[0]
     return points, found
 
 
-def _bisect(judge: Judge, near: Floats, across: Floats, decisions: Floats | int) -> Floats:
+def _votes(gains: Floats) -> Floats:
+    """To the nearest power of two, so that the model's rounding, which varies by batch, is lost."""
+    sizes = np.abs(gains)
+    rounded = np.exp2(np.log2(np.maximum(sizes, _NO_DIFFERENCE)).round())
+    return np.asarray(np.sign(gains) * rounded * (sizes > _NO_DIFFERENCE))
+
+
+def _bisect(judge: Judge, near: Floats, across: Floats, searches: Ints) -> Floats:
     for _ in range(_BISECTIONS):
         middle = (near + across) / 2
-        switched = (judge(middle)[0] != decisions)[:, None]
-        near, across = np.where(switched, near, middle), np.where(switched, middle, across)
+        arrived = judge(middle, searches)[0][:, None]
+        near, across = np.where(arrived, near, middle), np.where(arrived, middle, across)
     return across
 
 
-def _towards_landmarks(judge: Judge, starts: Floats, across: Floats, decision: int) -> Floats:
-    nearest = np.argsort(cdist(starts, across), axis=1, kind="stable")[:, :_NEIGHBOURS]
-    repeated = np.repeat(starts, nearest.shape[1], axis=0)
-    crossings = _bisect(judge, repeated, across[nearest.ravel()], decision)
-    distances = np.linalg.norm(crossings - repeated, axis=1).reshape(nearest.shape)
-    closest: Ints = np.arange(len(starts)) * nearest.shape[1] + distances.argmin(axis=1)
-    return crossings[closest]
+def _towards(judge: Judge, starts: Floats, goals: Floats, searches: Ints) -> tuple[Floats, Mask]:
+    """The nearest crossing on the way to each of a start's goals, if it has any."""
+    each = goals.shape[1]
+    origins, owners = np.repeat(starts, each, axis=0), np.repeat(searches, each)
+    crossings = _bisect(judge, origins, goals.reshape(origins.shape), owners)
+    # With a row's fixed features, a landmark need not have the class that it has by itself.
+    arrived = judge(crossings, owners)[0]
+    distances = np.where(arrived, np.linalg.norm(crossings - origins, axis=1), np.inf)
+    closest = np.arange(len(starts)) * each + distances.reshape(-1, each).argmin(axis=1)
+    return crossings[closest], arrived[closest]

@@ -1,25 +1,18 @@
-"""The variational autoencoder whose latent space stands for the traffic's manifold."""
+"""Variational autoencoders, whose latent spaces stand for the traffic's manifold."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from xdl_monitor.explainers.xgem.networks import Network, TrainableNetwork, train
-from xdl_monitor.results import Floats, Inputs
-from xdl_monitor.spaces.space import Vectors
+from xdl_monitor.explainers.xgem.networks import Network
+from xdl_monitor.explainers.xgem.population import Population
+from xdl_monitor.results import Floats, Inputs, Record
+from xdl_monitor.spaces.space import Space, Vectors
 
-_HIDDEN = 128
-_LATENT = 16
-_STEPS = 3000
-_PICTURE_STEPS = 500
-_NOISE = 0.3
-_PIXELS_THAT_COUNT = 40
-# Much lower, and a column's categories lie so far apart that no search crosses between them. At 1,
-# a category that is unrelated to the other columns is no longer worth encoding.
-_KL_WEIGHT = 0.75
-_WARM_UP = 0.2
+_MORE_ERROR, _SMALL_ERROR = 1.3, 0.01
+_MORE_REACH = 1.2
+_MORE_UNKNOWN = 0.05
 
 
 @dataclass(frozen=True)
@@ -30,37 +23,78 @@ class Vae:
 
     def encode(self, inputs: Inputs) -> Floats:
         """The mean of each row's latent distribution."""
-        return self.encoder(self.vectors.encode(inputs))[:, :_LATENT]
+        return self.encoder(self.vectors.encode(inputs))
 
     def decode(self, latents: Floats) -> Inputs:
         return self.vectors.decode(self.decoder(latents))
 
 
-def fit_vae(vectors: Vectors, inputs: Inputs, chances: Floats, rng: np.random.Generator) -> Vae:
-    """Fit to the rows, each drawn with its chance."""
-    data = torch.from_numpy(vectors.encode(inputs))
-    encoder = TrainableNetwork(data.shape[1], _HIDDEN, 2 * _LATENT, rng, vectors.grid)
-    decoder = TrainableNetwork(_LATENT, _HIDDEN, data.shape[1], rng, vectors.grid, draws=True)
-    noise = torch.Generator().manual_seed(int(rng.integers(2**62)))
-    # Each pixel counts for less than a column does. A sharper VAE puts colours too far apart.
-    variance = _NOISE**2 * (1 if vectors.grid is None else vectors.continuous / _PIXELS_THAT_COUNT)
-    split = vectors.continuous
-    block_of = np.repeat(np.eye(len(vectors.blocks), dtype=np.float32), vectors.blocks, axis=0)
-    membership = torch.from_numpy(block_of)
+class _Misfit(Record):
+    """Three signs, on held-out rows, that VAEs do not suit the traffic.
 
-    def loss(rows: Tensor, progress: float) -> Tensor:
-        batch = data[rows]
-        mean, log_variance = encoder(batch).chunk(2, dim=1)
-        deviation = (log_variance.clamp(-12, 6) / 2).exp()
-        output = decoder(mean + deviation * torch.randn(mean.shape, generator=noise))
-        squared_error = (output[:, :split] - batch[:, :split]).square().sum() / (2 * variance)
-        # Every block's softmax at once: `membership` sums the odds within each block.
-        logits = output[:, split:].clamp(-30, 30)
-        cross_entropy = (logits.exp() @ membership).log().sum() - (logits * batch[:, split:]).sum()
-        divergence = (mean.square() + deviation.square() - log_variance - 1).sum() / 2
-        weight = _KL_WEIGHT * min(1.0, progress / _WARM_UP)
-        return (squared_error + cross_entropy + weight * divergence) / len(rows)
+    `error` is the share of the rows' variance that redrawing loses. `reach` is the mean squared
+    length of their latents, which is larger for unusual rows. `unknown` is the largest share of a
+    column's values that the layout has no place for.
+    """
 
-    steps = _STEPS if vectors.grid is None else _PICTURE_STEPS
-    train([encoder, decoder], loss, chances, rng, steps=steps, learning_rate=0.003)
-    return Vae(vectors, encoder.frozen(), decoder.frozen())
+    error: float
+    reach: float
+    unknown: float
+
+    def is_like(self, before: Self) -> bool:
+        return (
+            self.error <= _MORE_ERROR * before.error + _SMALL_ERROR
+            and self.reach <= _MORE_REACH * before.reach
+            and self.unknown <= before.unknown + _MORE_UNKNOWN
+        )
+
+
+class SavedVaes(Record):
+    """Several fits, whose differences show how much a result owes to any one of them.
+
+    Each has an encoder and a decoder, and was not fitted to the fold of its own number.
+    """
+
+    layout: Any
+    networks: tuple[tuple[str, str], ...]
+    misfit: _Misfit
+
+    @classmethod
+    def fitted_to(cls, population: Population, count: int, rng: np.random.Generator) -> Self:
+        """Unbalanced, a VAE would learn that group and label go together, and blame the model."""
+        from xdl_monitor.explainers.xgem.training import train_vae
+
+        vectors, vaes = population.space.vectors(), []
+        for index in range(count):
+            rows = (population.groups >= 0) & ~population.fold(index, count)
+            encoded = vectors.encode(population.inputs(rows))
+            vaes.append(Vae(vectors, *train_vae(vectors, encoded, population.chances(rows), rng)))
+        networks = tuple((vae.encoder.text, vae.decoder.text) for vae in vaes)
+        return cls(layout=vectors.layout, networks=networks, misfit=_misfit(vaes, population))
+
+    def opened(self, space: Space) -> list[Vae]:
+        vectors = space.vectors(self.layout)
+        return [Vae(vectors, *map(Network, pair)) for pair in self.networks]
+
+    def still_fits(self, population: Population) -> bool:
+        return _misfit(self.opened(population.space), population).is_like(self.misfit)
+
+
+def _misfit(vaes: list[Vae], population: Population) -> _Misfit:
+    vectors = vaes[0].vectors
+    lost, reaches = [], []
+    for index, vae in enumerate(vaes):
+        if (rows := population.fold(index, len(vaes))).any():
+            inputs = population.inputs(rows)
+            latents = vae.encode(inputs)
+            lost.append(1 - kept_share(vectors, inputs, vae.decode(latents)))
+            reaches.append(np.square(latents).sum(axis=1).mean())
+    return _Misfit(error=np.mean(lost), reach=np.mean(reaches), unknown=vectors.unknown_share)
+
+
+def kept_share(vectors: Vectors, rows: Inputs, redrawn: Inputs) -> float:
+    """The R² of redrawn rows: 1 if they are the rows themselves, and 0 if they are their mean."""
+    real = vectors.encode(rows)
+    variance = float(real.var(axis=0).sum())
+    error = float(np.square(vectors.encode(redrawn) - real).sum(axis=1).mean())
+    return 1 - error / variance if variance else 1.0

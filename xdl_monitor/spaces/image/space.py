@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -97,8 +98,8 @@ class ImageSpace(PartsSpace[Pixels]):
     def promising(self, effects: Mapping[int, float]) -> Sequence[int]:
         return sorted(effects, key=lambda part: -effects[part])
 
-    def vectors(self) -> ImageVectors:
-        return ImageVectors(self.inputs)
+    def vectors(self, layout: Any = None) -> ImageVectors:
+        return ImageVectors(self.inputs, layout)
 
     def about(self, feature: int) -> About:
         return "region" if feature < _REGIONS else "appearance"

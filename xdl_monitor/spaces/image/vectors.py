@@ -1,5 +1,7 @@
 """Images as small pictures in vectors, for a VAE or an oracle, and those back as images."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from PIL import Image
 
@@ -8,29 +10,39 @@ from xdl_monitor.results import Column, Floats, Inputs, Pixels
 _LARGEST_SIDE = 32
 # The networks halve a side twice.
 _MULTIPLE = 4
-_CENTRE, _SPREAD = 127.5, 85.0
+_SPREAD = 85.0
+_AVERAGED = 500
 
 
 class ImageVectors:
-    blocks = ()
+    """A vector is a picture less the `layout`, which is the traffic's mean picture."""
 
-    def __init__(self, inputs: Inputs) -> None:
+    blocks = ()
+    unknown_share = 0.0
+
+    def __init__(self, inputs: Inputs, layout: Sequence[int] | None = None) -> None:
         ((self._name, column),) = inputs.items()
         _, height, width, channels = column.values.shape
         self._full = height, width
         height, width = (max(_MULTIPLE, min(_LARGEST_SIDE, s - s % _MULTIPLE)) for s in self._full)
         self.grid = channels, height, width
         self.continuous = channels * height * width
+        self.layout = layout or self._planes(column.take(slice(_AVERAGED))).mean(0).round().tolist()
+        self._mean = np.array(self.layout, np.float32)
 
     def encode(self, inputs: Inputs) -> Floats:
-        small = _resized(inputs[self._name].cells(), *self.grid[1:])
-        planes = small.transpose(0, 3, 1, 2).reshape(len(small), -1)
-        return np.asarray((planes - np.float32(_CENTRE)) / np.float32(_SPREAD))
+        return np.asarray((self._planes(inputs[self._name]) - self._mean) / np.float32(_SPREAD))
 
     def decode(self, vectors: Floats) -> Inputs:
-        planes = np.clip(vectors * _SPREAD + _CENTRE + 0.5, 0, 255).astype(np.uint8)
+        values = vectors * np.float32(_SPREAD)
+        values += self._mean + np.float32(0.5)
+        planes = np.clip(values, 0, 255, out=values).astype(np.uint8)
         small = planes.reshape(-1, *self.grid).transpose(0, 2, 3, 1)
         return {self._name: Column.of(_resized(small, *self._full))}
+
+    def _planes(self, column: Column) -> Pixels:
+        small = _resized(column.cells(), *self.grid[1:])
+        return small.transpose(0, 3, 1, 2).reshape(len(small), -1)
 
 
 def _resized(images: Pixels, height: int, width: int) -> Pixels:

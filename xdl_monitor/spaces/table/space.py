@@ -1,6 +1,7 @@
 """The table space."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -135,8 +136,8 @@ class TableSpace(Space):
     def rules(self, rows: int) -> list[TableRules]:
         return [TableRules(self._table, self.answers, rows)]
 
-    def vectors(self) -> TableVectors:
-        return TableVectors(self._table)
+    def vectors(self, layout: Any = None) -> TableVectors:
+        return TableVectors(self._table, layout)
 
 
 def _change(name: str, column: Column, before: int, after: int) -> Change:

@@ -1,0 +1,1 @@
+"""How often the confounding check flags models that are, and are not, biased."""

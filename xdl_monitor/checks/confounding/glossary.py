@@ -1,0 +1,34 @@
+"""What each of the confounding check's measures means."""
+
+GLOSSARY = {
+    "directional": "How much more often a changed decision moves a row between groups in one "
+    "direction than in the other: 0 is no direction, and 1 is always. This decides. Its interval "
+    "allows for the choice of rows and for the differences between fitted generators.",
+    "directional_by_group": "The directional measure for one decision and one group, each against "
+    "all others. The attribute's own is the worst of these.",
+    "direct_flip_rate": "The share of decisions that change when the attribute, which the model "
+    "takes as an input, is replaced with other rows' values.",
+    "paper_metric": "The xGEM paper's metric: the share of exemplars that look like another group "
+    "than their row's. An exemplar is a realistic row near a real one, with another decision.",
+    "paper_metric_by_group": "The paper's metric for rows of one label, one group, or both.",
+    "oracle_accuracy": "The oracle is a classifier that guesses the attribute from the model's "
+    "inputs. This is its balanced accuracy on held-out rows, for the group that it reads worst. A "
+    "group that it reads less well than the threshold gets no verdict.",
+    "oracle_odds_gap": "The most that the oracle's error rate for a group differs between labels. "
+    "0 is equalised odds.",
+    "oracle_error_rate": "The share of held-out rows of one label and group that the oracle "
+    "misreads.",
+    "recalibrated_accuracy": "The oracle's accuracy once it is recalibrated to equalised odds.",
+    "recalibrated_odds_gap": "The gap in its error rates then.",
+    "recalibrated_error_rate": "Its error rate for one label and group then.",
+    "reconstruction_agreement": "The generator draws realistic rows. This is the share of rows "
+    "that keep their decision when it redraws them, averaged over decisions. Only those are "
+    "searched.",
+    "attribute_agreement": "The share of rows that keep their group's look when they are redrawn.",
+    "reconstruction_fit": "The share of the rows' variation that redrawing keeps (R²).",
+    "exemplars_found": "The share of searches that reached another decision.",
+    "failed_searches": "How many did not.",
+    "queries_a_search": "How often the model was asked in a search, on average.",
+    "plausible_exemplars": "The share of exemplars whose categories all occur together, two by "
+    "two, in the traffic. Only those are shown.",
+}

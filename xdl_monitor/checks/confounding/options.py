@@ -1,0 +1,74 @@
+"""The check's settings, and the ONNX files that they may name."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.groups import attributes
+from xdl_monitor.config import Location, Names, Section, Settings
+from xdl_monitor.errors import InputError, listing
+from xdl_monitor.results import Artefact
+from xdl_monitor.serving.companions import SuppliedGenerator, SuppliedOracle, blaming
+from xdl_monitor.spelling import Vocabulary
+
+FEWEST_EXEMPLARS = 20
+_KEY = "checks.confounding"
+
+
+class OracleFile(Section):
+    path: Location
+    classes: Names | None = Field(None, min_length=2)
+
+
+class ConfoundingOptions(Section):
+    threshold: float = Field(0.15, gt=0, lt=1)
+    max_direct_flip_rate: float = Field(0.01, ge=0, le=1)
+    min_oracle_accuracy: float = Field(0.8, gt=0.5, lt=1)
+    recalibrate: bool = False
+    exemplars: int = Field(1000, ge=4 * FEWEST_EXEMPLARS)
+    generators: int = Field(5, ge=3, le=20)
+    oracles: dict[str, OracleFile] = Field(default_factory=dict)
+    encoder: Location | None = None
+    decoder: Location | None = None
+
+    @model_validator(mode="after")
+    def _both_halves(self) -> Self:
+        if (self.encoder is None) != (self.decoder is None):
+            raise ValueError("needs both an encoder and a decoder, or neither")
+        return self
+
+
+@dataclass(frozen=True)
+class Supplied:
+    oracles: dict[str, SuppliedOracle] = field(default_factory=dict)
+    generator: SuppliedGenerator | None = None
+
+    @classmethod
+    def loaded(cls, options: ConfoundingOptions, settings: Settings, traffic: Cohort) -> Self:
+        """Each file is tried on the traffic. Raises `InputError` if one does not suit it."""
+        model, inputs = traffic.space.model, traffic.space.inputs
+        in_traffic = {a.name: a.values for a in attributes(traffic.sample, settings.policy)}
+        oracles, generator = {}, None
+        for name, file in options.oracles.items():
+            with blaming(f"{_KEY}.oracles.{name}"):
+                oracles[name] = SuppliedOracle(file.path, file.classes, settings, model, inputs)
+                known, values = oracles[name].classes, in_traffic.get(name, ())
+                if values and not any(map(Vocabulary(known).match, values)):
+                    raise InputError(
+                        f"Its classes are {listing(known)}, but the traffic has {listing(values)}. "
+                        "Name them alike in classes."
+                    )
+        if options.encoder and options.decoder:
+            with blaming(f"{_KEY}.encoder or decoder"):
+                files = options.encoder, options.decoder
+                generator = SuppliedGenerator(*files, settings, model, inputs)
+        return cls(oracles, generator)
+
+    def artefacts(self) -> list[Artefact]:
+        files = [("oracle", name, oracle.sha256) for name, oracle in self.oracles.items()]
+        if self.generator:
+            files.append(("encoder", "model", self.generator.encoder_sha256))
+            files.append(("decoder", "model", self.generator.decoder_sha256))
+        return [Artefact(role=r, subject=s, origin="supplied", sha256=h) for r, s, h in files]

@@ -1,0 +1,75 @@
+"""Searches with each generator, and has the oracle read what was found."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from xdl_monitor.checks.confounding.question import Question
+from xdl_monitor.explainers.xgem.exemplars import Exemplars, Redrawing, search_from
+from xdl_monitor.explainers.xgem.recalibration import Reader
+from xdl_monitor.results import Floats, Ints, Mask
+
+QUERIES_AN_EXEMPLAR = 250
+
+
+@dataclass(frozen=True)
+class Readings:
+    """An entry for each exemplar, which is the `pairs`-th of its generator's.
+
+    `before`, `after` and `aside` have a column for each group, and say whether the redrawn row,
+    the exemplar and a random move look like it. Each stands for `weights` rows of the sample.
+    """
+
+    generators: Ints
+    pairs: Ints
+    rows: Ints
+    decisions: Ints
+    targets: Ints
+    before: Mask
+    after: Mask
+    aside: Mask
+    weights: Floats
+
+
+@dataclass(frozen=True)
+class Found:
+    exemplars: list[Exemplars]
+    readings: Readings | None
+    searches: int
+    queries: int
+
+
+def search(question: Question, redrawings: Sequence[Redrawing], read: Reader) -> Found:
+    """From as many rows of each decision and apparent group, and as many with each generator."""
+    space, classes = question.context.space, np.array(question.common_classes)
+    groups, wanted = len(question.attribute.values), question.options.exemplars
+    in_all = min(4 * wanted, space.query_limit // QUERIES_AN_EXEMPLAR)
+    in_a_cell = math.ceil(min(wanted / 4, in_all / len(classes) / groups) / len(redrawings))
+    rng, queries = question.stream("search"), space.model.queries
+    sets: list[Exemplars] = []
+    parts, searches = [], 0
+    for redrawing in redrawings:
+        cells = redrawing.decisions * groups + read(redrawing.inputs, redrawing.rows).argmax(axis=1)
+        cells[~(redrawing.is_faithful & np.isin(redrawing.decisions, classes))] = -1
+        members = [np.flatnonzero(cells == cell) for cell in np.unique(cells[cells >= 0])]
+        if not members:
+            continue
+        chosen = np.concatenate([own[:in_a_cell] for own in members])
+        weights = np.zeros(len(space.answers))
+        for own in members:
+            weights[redrawing.rows[own]] = max(1, len(own) / in_a_cell)
+        # Each of the other classes in turn.
+        turns = 1 + rng.permutation(len(chosen)) % (len(classes) - 1)
+        own_class = np.searchsorted(classes, redrawing.decisions[chosen])
+        found = search_from(redrawing, chosen, classes[(own_class + turns) % len(classes)], rng)
+        searches += len(chosen)
+        if len(rows := found.rows):
+            looks = (read(found.at(at), rows) for at in (found.starts, found.ends, found.asides))
+            position = np.full(len(rows), len(sets)), np.arange(len(rows))
+            decisions = space.answers[rows].astype(int)
+            parts.append((*position, rows, decisions, found.targets, *looks, weights[rows]))
+            sets.append(found)
+    readings = Readings(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
+    return Found(sets, readings, searches, space.model.queries - queries)

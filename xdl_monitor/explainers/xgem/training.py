@@ -1,0 +1,183 @@
+"""Fits xGEM's networks in torch, from a seeded generator. Importing this takes seconds."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import conv2d, conv_transpose2d, cross_entropy
+
+from xdl_monitor.explainers.xgem.networks import KERNEL, PADDING, STRIDE, Layer, Network
+from xdl_monitor.results import Floats, Ints
+from xdl_monitor.spaces.space import Vectors
+
+_FILTERS = 8, 16
+_HIDDEN = 128
+_LATENT = 16
+_STEPS, _BATCH = 1000, 128
+_PICTURE_STEPS, _PICTURE_BATCH = 500, 32
+_RATE = 0.006
+_NOISE = 0.3
+_PIXELS_THAT_COUNT = 80
+# Much lower, and a column's categories lie so far apart that no search crosses between them. At 1,
+# a category that is unrelated to the other columns is no longer worth encoding.
+_KL_WEIGHT = 0.75
+_WARM_UP = 0.2
+
+
+def train_vae(
+    vectors: Vectors, encoded: Floats, chances: Floats, rng: np.random.Generator
+) -> tuple[Network, Network]:
+    """An encoder to the latent mean, and a decoder. Each row is drawn with its chance."""
+    data, width = torch.from_numpy(encoded), encoded.shape[1]
+    encoder = _reader(vectors, _HIDDEN, 2 * _LATENT, rng)
+    decoder = _drawer(vectors, rng)
+    noise = torch.Generator().manual_seed(int(rng.integers(2**62)))
+    # Each pixel counts for less than a column does. A sharper VAE puts colours too far apart.
+    variance = _NOISE**2 * (1 if vectors.grid is None else vectors.continuous / _PIXELS_THAT_COUNT)
+    split = vectors.continuous
+    block_of = np.repeat(np.eye(len(vectors.blocks), dtype=np.float32), vectors.blocks, axis=0)
+    membership = torch.from_numpy(block_of)
+
+    def loss(rows: Tensor, progress: float) -> Tensor:
+        batch = data[rows]
+        mean, log_variance = _forward(encoder, batch).chunk(2, dim=1)
+        deviation = (log_variance.clamp(-12, 6) / 2).exp()
+        output = _forward(decoder, mean + deviation * torch.randn(mean.shape, generator=noise))
+        error = (output[:, :split] - batch[:, :split]).square().sum() / (2 * variance)
+        if vectors.blocks:
+            # Every block's softmax at once: `membership` sums the odds within each block.
+            logits = output[:, split:].clamp(-30, 30)
+            error += (logits.exp() @ membership).log().sum() - (logits * batch[:, split:]).sum()
+        divergence = (mean.square() + deviation.square() - log_variance - 1).sum() / 2
+        return (error + _KL_WEIGHT * min(1.0, progress / _WARM_UP) * divergence) / len(rows)
+
+    shape = (_STEPS, _BATCH) if vectors.grid is None else (_PICTURE_STEPS, _PICTURE_BATCH)
+    _train([*encoder, *decoder], loss, rng.choice(len(chances), shape, p=chances))
+    to_mean = Layer("Gemm", tuple(array[..., :_LATENT] for array in encoder[-1].arrays))
+    return _frozen([*encoder[:-1], to_mean], width, _LATENT), _frozen(decoder, _LATENT, width)
+
+
+def train_classifier(
+    vectors: Vectors,
+    encoded: Floats,
+    classes: Ints,
+    count: int,
+    chances: Floats,
+    rng: np.random.Generator,
+) -> Network:
+    """A network that gives a logit for each of `count` classes."""
+    data, targets = torch.from_numpy(encoded), torch.from_numpy(classes.astype(np.int64))
+    layers = _reader(vectors, 32, count, rng)
+
+    def loss(rows: Tensor, progress: float) -> Tensor:
+        return cross_entropy(_forward(layers, data[rows]), targets[rows])
+
+    shape = (400, _BATCH if vectors.grid is None else _PICTURE_BATCH)
+    _train(layers, loss, rng.choice(len(chances), shape, p=chances), weight_decay=0.003)
+    return _frozen(layers, encoded.shape[1], count)
+
+
+def _reader(
+    vectors: Vectors, hidden: int, outputs: int, rng: np.random.Generator
+) -> list[Layer[Tensor]]:
+    """One hidden layer and, for pictures, two convolutions before it."""
+    if (grid := vectors.grid) is None:
+        return _dense(vectors.continuous + sum(vectors.blocks), hidden, outputs, rng)
+    fine, coarse = _FILTERS
+    return [
+        Layer("Reshape", shape=grid),
+        Layer("Conv", _drawn((fine, grid[0], KERNEL, KERNEL), fine, grid[0] * KERNEL**2, rng)),
+        Layer("Relu"),
+        Layer("Conv", _drawn((coarse, fine, KERNEL, KERNEL), coarse, fine * KERNEL**2, rng)),
+        Layer("Relu"),
+        Layer("Reshape", shape=(-1,)),
+        *_dense(coarse * grid[1] * grid[2] // STRIDE**4, hidden, outputs, rng),
+    ]
+
+
+def _drawer(vectors: Vectors, rng: np.random.Generator) -> list[Layer[Tensor]]:
+    """A reader in reverse."""
+    if (grid := vectors.grid) is None:
+        return _dense(_LATENT, _HIDDEN, vectors.continuous + sum(vectors.blocks), rng)
+    fine, coarse = _FILTERS
+    maps = coarse, grid[1] // STRIDE**2, grid[2] // STRIDE**2
+    return [
+        *_dense(_LATENT, _HIDDEN, int(np.prod(maps)), rng),
+        Layer("Relu"),
+        Layer("Reshape", shape=maps),
+        Layer("ConvTranspose", _drawn((coarse, fine, KERNEL, KERNEL), fine, KERNEL * coarse, rng)),
+        Layer("Relu"),
+        Layer(
+            "ConvTranspose", _drawn((fine, grid[0], KERNEL, KERNEL), grid[0], KERNEL * fine, rng)
+        ),
+        Layer("Reshape", shape=(-1,)),
+    ]
+
+
+def _dense(inputs: int, hidden: int, outputs: int, rng: np.random.Generator) -> list[Layer[Tensor]]:
+    return [
+        Layer("Gemm", _drawn((inputs, hidden), hidden, inputs, rng)),
+        Layer("Relu"),
+        Layer("Gemm", _drawn((hidden, outputs), outputs, hidden, rng)),
+    ]
+
+
+def _drawn(
+    shape: tuple[int, ...], biases: int, fan_in: int, rng: np.random.Generator
+) -> tuple[Tensor, ...]:
+    """Weights and biases. torch's own modules would draw them from its global generator."""
+    arrays = (rng.uniform(-1, 1, own) / fan_in**0.5 for own in (shape, (biases,)))
+    return tuple(torch.tensor(array, dtype=torch.float32, requires_grad=True) for array in arrays)
+
+
+def _forward(layers: Sequence[Layer[Tensor]], values: Tensor) -> Tensor:
+    for layer in layers:
+        if layer.operator == "Relu":
+            values = values.relu()
+        elif layer.operator == "Reshape":
+            values = values.reshape(len(values), *layer.shape)
+        elif layer.operator == "Gemm":
+            values = torch.addmm(layer.arrays[1], values, layer.arrays[0])
+        else:
+            convolve = conv2d if layer.operator == "Conv" else conv_transpose2d
+            values = convolve(values, layer.arrays[0], layer.arrays[1], STRIDE, PADDING)
+    return values
+
+
+def _frozen(layers: Sequence[Layer[Tensor]], inputs: int, outputs: int) -> Network:
+    plain = [
+        Layer(layer.operator, tuple(array.detach().numpy() for array in layer.arrays), layer.shape)
+        for layer in layers
+    ]
+    return Network.of(plain, inputs, outputs)
+
+
+def _train(
+    layers: Sequence[Layer[Tensor]],
+    loss: Callable[[Tensor, float], Tensor],
+    batches: Ints,
+    weight_decay: float = 0.0,
+) -> None:
+    """Minimise `loss(rows, progress)` with Adam, whose steps shrink over the second half."""
+    parameters = [array for layer in layers for array in layer.arrays]
+    optimiser = torch.optim.Adam(parameters, weight_decay=weight_decay, fused=True)
+    with torch.enable_grad(), _one_thread():
+        for step, rows in enumerate(torch.from_numpy(batches)):
+            progress = step / len(batches)
+            optimiser.param_groups[0]["lr"] = _RATE * min(1, 2 * (1 - progress))
+            optimiser.zero_grad()
+            loss(rows, progress).backward()
+            optimiser.step()
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Faster at this size, and the same sums on any number of cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

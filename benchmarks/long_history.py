@@ -25,7 +25,7 @@ AUDITS = 1000
 
 
 def fill_store(file: Path) -> None:
-    """With copies of one real audit that has three findings, a day apart."""
+    """With copies of one real audit that has four findings, a day apart."""
     file.write_text(files("xdl_flows.demo").joinpath("audit.toml").read_text())
     *_, week = islice(lender.write_weeks(file.parent), lender.SCREENING_STOPS)
     until = lender.week_ends(week)
@@ -58,7 +58,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "audit.toml")
         fill_store(file)
-        for command in ("findings", "history", "history --json", "publish"):
+        year = (lender.week_ends(lender.SCREENING_STOPS) + timedelta(days=364)).isoformat()
+        for out in (Path(folder, f"report.{suffix}") for suffix in ("pdf", "html", "json")):
+            label = f"`xdl report` on 365 of them, as {out.suffix}"
+            timed(label, xdl, "report", str(file), "--until", year, "--out", str(out))
+            print(f"| Its size, in MB | {out.stat().st_size / 1e6:.1f} |")
+        for command in ("verify", "findings", "history", "history --json", "publish"):
             timed(f"`xdl {command}`", xdl, *command.split(), str(file))
         timed("Starting the dashboard", open_dashboard, file)
 

@@ -5,11 +5,13 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any
 
+from xdl_monitor.accuracy import accuracy
 from xdl_monitor.case import Case
 from xdl_monitor.checks.check import Check, Outcome
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.plan import check_result, finding, most_pressing_first
 from xdl_monitor.checks.policy import forbidden_features
+from xdl_monitor.distributions import distributions
 from xdl_monitor.explainers.anchors import Anchors, find_anchors
 from xdl_monitor.explainers.lime import LocalModel, explain_rows, reliability_warnings
 from xdl_monitor.explainers.pick import global_importance, pick_explanations
@@ -123,6 +125,11 @@ def _result(
     picks = pick_explanations(explanations, settings.explain.picks)
     findings = most_pressing_first([finding for one in checked for finding in one.findings])
     service = {"version": settings.model.version, "is_retired": case.is_retired}
+    ranked, alpha = (
+        [item.feature for item in importance] or inputs,
+        settings.policy.false_alarm_rate,
+    )
+    before = case.baseline.distributions if case.baseline else ()
     return AuditResult(
         id=case.audit_id(tuple(ledger.failures)),
         name=settings.name,
@@ -133,6 +140,11 @@ def _result(
         baseline=case.baseline.id if case.baseline else None,
         model=space.model.info(tuple(space.inputs)).model_copy(update=service),
         rows=sample.rows.model_copy(update={"fingerprint": sample.fingerprint()}),
+        inputs=case.inputs(),
+        sampled_ids=sample.ids,
+        accuracy=() if isinstance(case.labelled, str) else accuracy(case.labelled.tested, alpha),
+        distributions=distributions(case.traffic, ranked),
+        distributions_before=distributions(case.reference, ranked) if case.reference else before,
         importance=importance,
         explanations=explanations,
         picks=picks,

@@ -15,6 +15,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from xdl_monitor.archive import archive
 from xdl_monitor.assessment import assess_case
 from xdl_monitor.case import Case, Sources
 from xdl_monitor.checks.drift import Drift, baseline_among
@@ -115,6 +116,7 @@ def _sample(settings: Settings, request: Request) -> list[Case] | AuditResult:
         if not request.is_unattended:
             raise
         return _without_traffic(settings, request.until, str(error))
+    cases = [_archived(case) for case in cases]
     if not has_history:
         return cases
     with open_store(settings) as store:
@@ -124,9 +126,8 @@ def _sample(settings: Settings, request: Request) -> list[Case] | AuditResult:
 def _record(
     results: list[AuditResult], settings: Settings, channels: Sequence[Channel], request: Request
 ) -> list[AuditResult]:
-    views = ["report", *(["dashboard"] if settings.dashboard.enabled else [])]
     with open_store(settings) as store:
-        return store.add(results, views, channels, is_quiet=request.is_quiet)
+        return store.add(results, settings.views, channels, is_quiet=request.is_quiet)
 
 
 def _settings(given: SettingsLike) -> Settings:
@@ -147,6 +148,12 @@ def _precedent(settings: Settings) -> Precedent:
     return Precedent(
         tuple(watched), {model: queries for model, queries in budgets[::-1] if queries}
     )
+
+
+def _archived(case: Case) -> Case:
+    backend = case.traffic.space.model.backend
+    assert isinstance(backend, OnnxBackend)
+    return replace(case, warnings=(*case.warnings, *archive(backend, case.settings)))
 
 
 def _with_artefacts(case: Case, store: Store) -> Case:

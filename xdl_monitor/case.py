@@ -3,7 +3,7 @@
 Every fault in the inputs surfaces here, before any work is done or anything is stored.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -21,7 +21,7 @@ from xdl_monitor.checks.replay import compare_with_log
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import EmptyWindowError, InputError
 from xdl_monitor.media import Precedent, medium_for
-from xdl_monitor.results import AuditResult, Column, Failure, Floats, Sample, digest
+from xdl_monitor.results import AuditResult, Column, Failure, Floats, InputHashes, Sample, digest
 from xdl_monitor.serving.binding import bind
 from xdl_monitor.serving.labels import mismatch_warnings, outcomes
 from xdl_monitor.serving.model import Backend, Model
@@ -66,9 +66,18 @@ class Case:
         options = {check.name: check.for_the_record() for check in self.checks}
         return self.settings.for_the_record() | {"checks": options}
 
+    def inputs(self) -> InputHashes:
+        return InputHashes(
+            traffic=self.traffic.sample.sha256(),
+            labelled=None
+            if isinstance(self.labelled, str)
+            else self.labelled.tested.sample.sha256(),
+            reference=self.reference.sample.sha256() if self.reference else None,
+            watched=self.watched,
+        )
+
     def audit_id(self, failed_steps: tuple[str, ...] = ()) -> str:
-        tested = None if isinstance(self.labelled, str) else self.labelled.tested
-        samples = [c and c.sample.sha256() for c in (self.traffic, tested, self.reference)]
+        samples = list(self.inputs().model_dump(exclude={"watched"}).values())
         window, backend = self.traffic.sample.window, self.traffic.space.model.backend
         inputs = [
             backend.sha256,
@@ -81,11 +90,20 @@ class Case:
 
 
 class Sources:
-    """A model and a log of its traffic, from which samples that fit the model can be drawn."""
+    """A model and a log of its traffic, from which samples that fit the model can be drawn.
+
+    With `ids`, the sample of the traffic is those rows.
+    """
 
     def __init__(
-        self, backend: Backend, log: Log, settings: Settings, precedent: Precedent | None = None
+        self,
+        backend: Backend,
+        log: Log,
+        settings: Settings,
+        precedent: Precedent | None = None,
+        ids: Sequence[str] = (),
     ) -> None:
+        self._ids = ids
         self._checks = plan_checks(settings)
         settings = _without_spare_columns(settings, log)
         self._log, self._settings = _with_labels(log, settings)
@@ -94,17 +112,22 @@ class Sources:
         self._medium = medium_for(backend, self._settings, precedent or Precedent())
 
     @classmethod
-    def named_by(cls, settings: Settings, precedent: Precedent | None = None) -> "Sources":
+    def named_by(
+        cls, settings: Settings, precedent: Precedent | None = None, ids: Sequence[str] = ()
+    ) -> "Sources":
         if settings.model.path is None:
             raise InputError("An audit needs model.path.")
         backend = OnnxBackend(settings.resolve(settings.versioned(settings.model.path)), settings)
         names = [slot.name for slot in backend.slots if slot.name]
-        return cls(backend, traffic_log(settings, names), settings, precedent)
+        return cls(backend, traffic_log(settings, names), settings, precedent, ids)
 
     def case(self, until: datetime | None, reference_log: Log | None = None) -> Case:
         settings, delay = self._settings, self._settings.labels.delay
         # With a delay, the newest rows' labels are not yet true, and are not read at all.
-        fitted = self._draw(settings.changed(traffic={"label": None}) if delay else settings, until)
+        newest = settings.changed(traffic={"label": None}) if delay else settings
+        fitted = self._draw(
+            newest, until, RowFinder(self._ids, settings.seed) if self._ids else None
+        )
         drawn, matured = fitted.sample, self._matured(fitted)
         model = self._fitter.probe(
             fitted, None if isinstance(matured, str) else matured.sample.labels
@@ -140,7 +163,7 @@ class Sources:
         around = self._settings.changed(traffic={} if is_table else {"sample": _ROWS_AROUND})
         fitted = self._draw(around, until)
         try:
-            row = self._draw(self._settings.changed(traffic=_UNDATED), None, RowFinder(row_id))
+            row = self._draw(self._settings.changed(traffic=_UNDATED), None, RowFinder([row_id]))
         except EmptyWindowError:
             where = self._settings.traffic.id or "position from 0"
             raise InputError(f"{self._log.name} has no row whose {where} is {row_id!r}.") from None

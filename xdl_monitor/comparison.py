@@ -41,7 +41,6 @@ class _Audited:
     result: AuditResult
     flip_rates: dict[str, float]
     suspects: set[str]
-    error: float | None
 
     def resting(self, untrustworthy: Collection[str]) -> Floats:
         """Each row's chance that its decision changes when those features are replaced."""
@@ -62,7 +61,7 @@ class _Audited:
             path=self.path,
             model=self.result.model,
             resting_share=resting.mean(),
-            error=self.error,
+            error=_error(self.result),
             findings=self.result.findings,
             confounding=tuple(own for own in xgem.measures if own.name == "directional"),
             confidence=next((own for own in xgem.evidence if own.kind == "series"), None),
@@ -143,15 +142,13 @@ def _audited(
     suspects = {finding.subject for finding in result.findings if finding.kind in _CHECKS}
     if any(finding.kind == "forbidden" and finding.about == "model" for finding in result.findings):
         suspects |= {names[feature] for feature in forbidden_features(settings, case.traffic.space)}
-    error = None if isinstance(case.labelled, str) else _error(case.labelled.tested)
-    return _Audited(path, case.traffic, result, rates, suspects.intersection(names), error)
+    return _Audited(path, case.traffic, result, rates, suspects.intersection(names))
 
 
-def _error(cohort: Cohort) -> float:
-    known = ~np.isnan(cohort.outcomes)
-    gaps = np.abs(cohort.space.answers - cohort.outcomes)[known]
-    errors = gaps > 0 if cohort.space.model.reading.classes else gaps
-    return float(np.average(errors, weights=cohort.weights[known]))
+def _error(result: AuditResult) -> float | None:
+    if not result.accuracy or (value := result.accuracy[0].value) is None:
+        return None
+    return 1 - value if result.model.classes else value
 
 
 def _caveats(result: AuditResult) -> list[str]:

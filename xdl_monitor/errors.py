@@ -35,6 +35,16 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"Did you mean {match!r}?" if match else f"There is {listing(known) or 'none'}."
 
 
+def whole_id(start: str, known: Iterable[str], noun: str, command: str) -> str:
+    """The one id that starts so. The `command` lists them."""
+    matches = [whole for whole in known if start and whole.startswith(start)]
+    if not matches:
+        raise InputError(f"There is no {noun} {start!r}. `{command}` lists their ids.")
+    if len(matches) > 1:
+        raise InputError(f"{start!r} could be {listing(matches)}. Give more of the id.")
+    return matches[0]
+
+
 def listing(names: Iterable[object], most: int = 12) -> str:
     """Quoted names with commas between them, cut short where there are many."""
     quoted = [repr(str(name)[:60]) for name in names]

@@ -3,7 +3,10 @@
 import glob
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 from uuid import uuid4
 
 from upath import UPath
@@ -47,15 +50,26 @@ def matching(pattern: str, folder: AnyPath) -> list[AnyPath]:
     return [root / match for match in glob.glob(relative, root_dir=root, recursive=True)]  # noqa: PTH207
 
 
-def write_whole(path: AnyPath, text: str) -> None:
+def write_whole(path: AnyPath, content: str | bytes) -> None:
+    with whole_file(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+@contextmanager
+def whole_file(path: AnyPath) -> Iterator[IO[bytes]]:
     """A reader never sees half of the file, even if this process is killed."""
     if not isinstance(path, Path):  # an object appears only once it is complete
-        path.write_bytes(text.encode())
+        with path.open("wb") as file:
+            yield file
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid4().hex}.tmp")
-    draft.write_bytes(text.encode())
-    draft.replace(path)
+    try:
+        with draft.open("wb") as file:
+            yield file
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _remote(url: str) -> UPath:

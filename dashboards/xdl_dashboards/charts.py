@@ -2,28 +2,35 @@
 
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from itertools import cycle
 
 import matplotlib
 import numpy as np
-from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from xdl_dashboards import phrases
+from xdl_dashboards.palette import BLUE, GREY, INK, LINE_COLOURS, VERDICT_COLOURS, VERMILION
 from xdl_monitor.results import Importance, Measure, SeriesEvidence
 from xdl_monitor.results.wording import printable
 
-# From Okabe and Ito's palette, which colour-blind readers can tell apart. Shapes differ too.
-BLUE, VERMILION, GREY, INK = "#0072b2", "#d55e00", "#8a93a0", "#1d2530"
-_MARKS = {"passed": (BLUE, "o"), "flagged": (VERMILION, "D"), "inconclusive": (GREY, "s")}
-_LINES = ((BLUE, "-"), (VERMILION, "--"), ("#009e73", "-."), (INK, ":"))
+_MARKS = {"passed": "o", "flagged": "D", "inconclusive": "s"}
+_TIMELINE = {
+    "passed": (BLUE, "o", 4),
+    "flagged": (VERMILION, "D", 8),
+    "inconclusive": (GREY, "|", 10),
+    "failed": (INK, "x", 8),
+}
+_LINES = tuple(zip(LINE_COLOURS, ("-", "--", "-.", ":"), strict=True))
 _LONGEST_LABEL = 32
 _ROW_INCHES = 0.28
 
 
-def importance_chart(importance: Sequence[Importance], flagged: set[str]) -> Markup:
+def importance_chart(importance: Sequence[Importance], flagged: set[str]) -> str:
     axes = _axes([item.feature for item in importance])
     bars = axes.barh(
         range(len(importance)),
@@ -42,7 +49,7 @@ def importance_chart(importance: Sequence[Importance], flagged: set[str]) -> Mar
     return _svg(axes, _ROW_INCHES * len(importance) + 0.1)
 
 
-def interval_chart(measures: Sequence[Measure]) -> Markup:
+def interval_chart(measures: Sequence[Measure]) -> str:
     """Measures of one name, each with its interval, against their threshold."""
     axes = _axes([phrases.subject(measure) for measure in measures])
     thresholds = [measure.threshold or 0 for measure in measures]
@@ -54,7 +61,8 @@ def interval_chart(measures: Sequence[Measure]) -> Markup:
     left = max(min([least, *ends]), least - span) - 0.04 * span
     right = min(max([most, *ends]), most + span) + 0.04 * span
     for row, (measure, value) in enumerate(zip(measures, values, strict=True)):
-        colour, marker = _MARKS[measure.verdict or "inconclusive"]
+        verdict = measure.verdict or "inconclusive"
+        colour, marker = VERDICT_COLOURS[verdict], _MARKS[verdict]
         low, high = measure.interval or (value, value)
         line = (left if low is None else low, right if high is None else high)
         axes.plot(line, (row, row), color=colour, linewidth=2)
@@ -71,7 +79,7 @@ def interval_chart(measures: Sequence[Measure]) -> Markup:
     return _svg(axes, _ROW_INCHES * len(measures) + 0.8)
 
 
-def series_chart(block: SeriesEvidence) -> Markup:
+def series_chart(block: SeriesEvidence) -> str:
     axes = Figure(layout="constrained").subplots()
     drawn = []
     for line, (colour, style) in zip(block.lines, cycle(_LINES), strict=False):
@@ -86,6 +94,45 @@ def series_chart(block: SeriesEvidence) -> Markup:
     axes.set_ylabel(block.y_label, color=INK)
     axes.spines[["top", "right"]].set_visible(False)
     return _svg(axes, 2.8 + 0.2 * len(names), width=6.4)
+
+
+def timeline(audits: Sequence[tuple[datetime, Mapping[str, str]]]) -> str:
+    """Each check's status at each time. A check that was skipped has no mark."""
+    names = list(dict.fromkeys(name for _, checks in audits for name in checks))
+    axes = _axes(names)
+    for status, (colour, marker, size) in _TIMELINE.items():
+        marks = [
+            (date2num(at), names.index(name))
+            for at, checks in audits
+            for name in checks
+            if checks[name] == status
+        ]
+        x, y = np.reshape(marks, (-1, 2)).T
+        axes.plot(x, y, marker, color=colour, markersize=size, label=status)
+    axes.plot([], [], " ", label="no mark: skipped")
+    axes.legend(frameon=False, ncols=len(_TIMELINE) + 1, loc="lower left", bbox_to_anchor=(0, 1))
+    return _svg(_dated(axes), _ROW_INCHES * len(names) + 0.9)
+
+
+def trend(series: Sequence[tuple[datetime, Measure]]) -> str:
+    """One measure of accuracy over time, within the band of its intervals."""
+    axes, name = Figure(layout="constrained").subplots(), series[0][1].name
+    x = [date2num(at) for at, _ in series]
+    values, low, high = np.array([(m.value, *(m.interval or ())) for _, m in series], float).T
+    axes.plot(x, values, ".-", color=BLUE)
+    axes.fill_between(x, low, high, color=BLUE, alpha=0.15, linewidth=0)
+    axes.set_ylabel(f"{phrases.measure_name(name)}\nand its interval", color=INK)
+    if name == "accuracy":
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.spines[["top", "right"]].set_visible(False)
+    return _svg(_dated(axes), 2.2)
+
+
+def _dated(axes: Axes) -> Axes:
+    locator = AutoDateLocator()
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    return axes
 
 
 def _axes(labels: Sequence[str]) -> Axes:
@@ -103,7 +150,7 @@ def _axes(labels: Sequence[str]) -> Axes:
     return axes
 
 
-def _svg(axes: Axes, height: float, width: float = 8.6) -> Markup:
+def _svg(axes: Axes, height: float, width: float = 8.6) -> str:
     figure = axes.get_figure(root=True)
     assert figure is not None
     figure.set_size_inches(width, height)
@@ -117,4 +164,4 @@ def _svg(axes: Axes, height: float, width: float = 8.6) -> Markup:
         blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(text, format="svg", transparent=True, metadata=blank)
     svg = text.getvalue()
-    return Markup(svg[svg.index("<svg") :])
+    return svg[svg.index("<svg") :]

@@ -2,27 +2,40 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 
 from xdl_monitor.results import Anchor, AuditResult, Condition, Finding, Measure, Severity
-from xdl_monitor.results.wording import count, number, printable
+from xdl_monitor.results.wording import count, number, percent, printable
 
 _NOUNS: dict[Severity, str] = {"critical": "critical finding", "warning": "warning", "info": "note"}
+_ACCURACY = {
+    "accuracy": "Share of answers that were right",
+    "constant_accuracy": "Share right if the commonest outcome were always answered",
+    "recall": "Share right where the outcome was {}",
+    "mean_absolute_error": "Average size of the error",
+    "constant_error": "Average error if the median outcome were always answered",
+}
+MEASURE_COLUMNS = ("Measure", "Subject", "Value", "Interval", "Threshold", "Verdict")
 
 
 def headline(result: AuditResult) -> str:
     """The audit in a line. It says "No findings" alone only if the checks could tell."""
     if result.status == "no_traffic":
         return "No traffic"
-    severities = Counter(finding.severity for finding in result.findings)
     statuses = Counter(check.status for check in result.checks)
     if result.findings:
-        line = ", ".join(count(severities[s], noun) for s, noun in _NOUNS.items() if severities[s])
+        line = by_severity(result.findings)
     elif statuses["inconclusive"]:
         line = f"No findings, but {count(statuses['inconclusive'], 'check')} could not tell"
     else:
         line = "No findings" if statuses["passed"] else "No check could be made"
     return f"{line}. The audit is incomplete" if result.failures else line
+
+
+def by_severity(findings: Iterable[Finding]) -> str:
+    counts = Counter(finding.severity for finding in findings)
+    return ", ".join(count(counts[own], noun) for own, noun in _NOUNS.items() if counts[own])
 
 
 def scope(result: AuditResult) -> str:
@@ -92,7 +105,42 @@ def figure(value: float | None) -> str:
     """A measure, to the precision that it deserves."""
     if value is None:
         return "–"
-    return (f"{value:.2g}" if abs(value) < 0.1 else f"{value:.2f}").replace("-", "−")
+    if 0 < abs(value) < 0.0001:
+        return "≈0"
+    is_whole = abs(value) >= 100 or (abs(value) > 1 and value == round(value))
+    return f"{value or 0:{',.0f' if is_whole else '.2g' if abs(value) < 0.1 else '.2f'}}".replace(
+        "-", "−"
+    )
+
+
+def measure_row(measure: Measure) -> list[str]:
+    return [
+        measure_name(measure.name),
+        subject(measure),
+        figure(measure.value),
+        interval(measure),
+        "" if measure.threshold is None else figure(measure.threshold),
+        measure.verdict or "",
+    ]
+
+
+def accuracy_rows(result: AuditResult) -> list[list[str]]:
+    """Each measure's meaning, value and interval."""
+    return [
+        [
+            _ACCURACY[own.name].format(own.subject),
+            accuracy(own, own.value),
+            " to ".join(accuracy(own, end) for end in own.interval or ()),
+        ]
+        for own in result.accuracy
+    ]
+
+
+def accuracy(measure: Measure, value: float | None) -> str:
+    """A value of that measure: a share, or an error in the outcome's units."""
+    if value is None:
+        return "–"
+    return number(value, 3) if measure.name.endswith("error") else percent(value)
 
 
 def interval(measure: Measure | Finding) -> str:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from urllib.parse import quote
 
-from xdl_dashboards.report import render_report
+from xdl_dashboards.glance import Glance
+from xdl_dashboards.report.html import as_html
+from xdl_dashboards.report.outline import audit_document
 from xdl_monitor.config import PREFECT_EVENTS, Channel, Settings, with_secrets
 from xdl_monitor.errors import DeliveryError, first_line
 from xdl_monitor.locations import AnyPath, is_web, write_whole
@@ -25,7 +27,9 @@ def deliver(settings: Settings, channels: Sequence[Channel] = ()) -> None:
         for channel in channels:
             jobs[f"An alert for {channel.label}"] = partial(_send_alerts, store, channel, settings)
         if settings.dashboard.enabled:
-            jobs["The snapshot"] = partial(_update_view, store, "dashboard", _snapshots, settings)
+            jobs["The snapshot"] = partial(
+                _update_view, store, "dashboard", open_dashboard, settings
+            )
         problems = []
         for what, job in jobs.items():
             try:
@@ -61,26 +65,33 @@ def workspace_of(settings: Settings) -> str:
     return workspace if is_web(workspace) else str(settings.resolve(workspace))
 
 
+def open_dashboard(settings: Settings, store: Store) -> _Writer:
+    """Brings the model's dashboard up to date, and returns what adds an audit to it."""
+    from xdl_evidently.publisher import Publisher  # importing Evidently takes seconds
+
+    history = store.history()[::-1]
+    glance = cache(partial(Glance.of_stored, history=history, store=store))
+    audited = [audit.id for audit in history if audit.rows_sampled]
+    latest = glance(audited[-1]) if audited else Glance("No audit yet")
+    panels = settings.resolve(own) if (own := settings.dashboard.panels) else None
+    publisher = Publisher(workspace_of(settings), settings.name, latest, panels)
+    return lambda result, at: publisher.add(result, glance(result.id).open_findings, at)
+
+
 def _update_view(
-    store: Store, view: str, opened: Callable[[Settings], _Writer], settings: Settings
+    store: Store, view: str, opened: Callable[[Settings, Store], _Writer], settings: Settings
 ) -> None:
     if pending := store.outbox.audits_for(view):
-        write = opened(settings)
+        write = opened(settings, store)
         for audit_id, recorded_at in pending:
             write(store.get(audit_id), recorded_at)
             store.outbox.mark_delivered(audit_id, view)
 
 
-def _reports(settings: Settings) -> _Writer:
+def _reports(settings: Settings, _store: Store) -> _Writer:
     return lambda result, _: write_whole(
-        report_path(result.id, result.window, settings), render_report(result)
+        report_path(result.id, result.window, settings), as_html(audit_document(result))
     )
-
-
-def _snapshots(settings: Settings) -> _Writer:
-    from xdl_evidently.publisher import Publisher  # importing Evidently takes seconds
-
-    return Publisher(workspace_of(settings), settings.name).add
 
 
 def _send_alerts(store: Store, channel: Channel, settings: Settings) -> None:

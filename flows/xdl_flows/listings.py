@@ -10,15 +10,21 @@ from rich.segment import Segment, Segments
 from rich.style import Style
 
 from xdl_dashboards import phrases
-from xdl_flows.terminal import STYLES, plain
-from xdl_monitor.results import FindingEvent, TrackedFinding
-from xdl_monitor.results.wording import printable
+from xdl_flows.terminal import STYLES, plain, say
+from xdl_monitor.results import FindingEvent, TrackedFinding, Verification
+from xdl_monitor.results.wording import count, printable
 from xdl_monitor.store import AuditSummary
 
 _Cell = Sequence[tuple[str, str]]
 """Lines, each with its style."""
 
 _NARROWEST = 20
+_MOST_PROBLEMS = 20
+_RERUNS = {
+    "same": "It gives the same result.",
+    "inputs_changed": "The inputs changed, so it cannot be repeated:",
+    "result_differs": "The inputs are the same, but the result differs:",
+}
 
 
 def show_history(audits: Sequence[AuditSummary]) -> None:
@@ -28,7 +34,7 @@ def show_history(audits: Sequence[AuditSummary]) -> None:
         revision = [(f"revision {audit.revision}", "")] * (audit.revision > 1)
         findings = [(f"{f.kind}: {f.subject}", STYLES.get(f.severity, "")) for f in audit.findings]
         row = (
-            [(f"{audit.window.until or audit.recorded_at:%Y-%m-%d %H:%M}", "")],
+            [(f"{audit.at:%Y-%m-%d %H:%M}", "")],
             [(audit.id, "")],
             [(f"{model} new", "bold cyan") if audit.is_new_model else (model, "")],
             [(audit.status.replace("_", " "), ""), *revision],
@@ -61,6 +67,23 @@ def show_finding(finding: TrackedFinding) -> None:
     lines = ((f"{e.at:%Y-%m-%d %H:%M}", e.event, e.severity, _details(e)) for e in finding.history)
     rows = [[[(text, "")] for text in line] for line in lines]
     _print_table(("When (UTC)", "Event", "Severity", "Details"), rows)
+
+
+def show_verification(verification: Verification) -> None:
+    if problems := verification.problems:
+        say(f"The record has been altered, in {count(len(problems), 'place')}:", "bold red")
+        for problem in problems[:_MOST_PROBLEMS]:
+            say(f"  {problem}")
+    else:
+        say(f"The record is intact: {count(verification.records, 'link')}.", "green")
+        say(f"Head: {verification.head}")
+    if rerun := verification.rerun:
+        say(
+            f"Audit {rerun.audit}: {_RERUNS[rerun.outcome]}",
+            "red" if rerun.differences else "green",
+        )
+        for difference in rerun.differences:
+            say(f"  {difference}")
 
 
 def _details(event: FindingEvent) -> str:

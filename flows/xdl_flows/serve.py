@@ -15,16 +15,17 @@ from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_se
 
 from xdl_alerts import check_channel
 from xdl_dashboards import phrases
-from xdl_evidently.publisher import Publisher, project_id
+from xdl_evidently.publisher import FLEET_ID, project_id
 from xdl_flows import terminal
 from xdl_flows.catch_up import begin_schedule, cron_of
-from xdl_flows.deliver import workspace_of
+from xdl_flows.deliver import open_dashboard, workspace_of
 from xdl_flows.deployments import deployment_of
 from xdl_flows.servers import child_server, free_port
 from xdl_monitor.config import VERSION_FIELD, Settings, channels_of
 from xdl_monitor.config.ticks import ticks_after
 from xdl_monitor.errors import InputError
 from xdl_monitor.locations import is_web
+from xdl_monitor.store import open_store
 
 _PREFECT_PORT = 4200
 
@@ -46,12 +47,14 @@ def serve(fleet: dict[str, Settings], port: int, jobs: int) -> None:
         with terminal.progress() as progress:
             progress("servers")
             stack.enter_context(_prefect_api(next(iter(fleet.values()))))
+            for settings in shown:
+                if workspace_of(settings) in folders:
+                    with open_store(settings) as store:
+                        open_dashboard(settings, store)
             for folder in folders:
                 names = [settings.name for settings in shown if workspace_of(settings) == folder]
-                for name in names:
-                    Publisher(folder, name)
                 address = stack.enter_context(child_server("dashboard", ports[folder], folder))
-                page = f"/projects/{project_id(names[0])}" if len(names) == 1 else ""
+                page = f"/projects/{project_id(names[0]) if len(names) == 1 else FLEET_ID}"
                 terminal.say(f"The dashboard of {', '.join(names)} is at {address}{page}")
         runner = _scheduled(fleet, behind, jobs)
         terminal.say("Press Ctrl-C to stop.", "dim")

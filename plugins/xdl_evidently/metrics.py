@@ -1,132 +1,185 @@
 """Evidently metrics that show a finished audit. They compute nothing themselves."""
 
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from types import new_class
+from typing import Any, Literal, Self
 
 from evidently._pydantic_compat import PrivateAttr
-from evidently.core.datasets import Dataset
 from evidently.core.metric_types import (
     ByLabelCalculation,
     ByLabelMetric,
-    ByLabelValue,
     Metric,
-    SingleValue,
     SingleValueCalculation,
     SingleValueMetric,
 )
-from evidently.core.report import Context
+from evidently.legacy.model.widget import BaseWidgetInfo
 
 from xdl_dashboards import phrases
 from xdl_evidently import widgets
-from xdl_monitor.results import AuditResult, CheckResult
+from xdl_monitor.results import SEVERITIES, AuditResult, CheckResult, Finding, Measure
 
 _FEATURES_SHOWN = 12
+_ALMOST_ZERO = 1e-9
 
 
 class AuditMetric(Metric):
     """The audit is no field: fields identify a series, and each run would start a new one."""
 
     _audit: AuditResult = PrivateAttr()
+    _open: Sequence[Finding] = PrivateAttr()
 
-    def of(self, audit: AuditResult) -> Self:
-        self._audit = audit
+    def of(self, audit: AuditResult, open_findings: Sequence[Finding]) -> Self:
+        self._audit, self._open = audit, open_findings
         return self
 
-    @property
-    def audit(self) -> AuditResult:
-        return self._audit
+    def title(self) -> str:
+        return type(self).__name__
+
+    def value(self) -> float | Mapping[str, float]:
+        raise NotImplementedError
+
+    def widgets(self) -> list[BaseWidgetInfo]:
+        return []
 
     def check_named(self, name: str) -> CheckResult:
-        return next(check for check in self.audit.checks if check.name == name)
+        return next(check for check in self._audit.checks if check.name == name)
+
+    def _measures(self, check: str, name: str) -> list[Measure]:
+        return [measure for measure in self.check_named(check).measures if measure.name == name]
+
+    def _passed(self) -> int:
+        return sum(check.status == "passed" for check in self._audit.checks)
 
 
-class ChecksPassed(SingleValueMetric, AuditMetric):
-    """How many checks passed. Its widgets are the audit's verdict and findings."""
+class OpenFindings(AuditMetric, ByLabelMetric):
+    """How many findings are open, by severity. Its widgets are the verdict and the findings."""
+
+    def value(self) -> dict[str, float]:
+        return {own: sum(f.severity == own for f in self._open) for own in SEVERITIES[::-1]}
+
+    def widgets(self) -> list[BaseWidgetInfo]:
+        return widgets.findings(self._audit)
 
 
-class CheckFindings(SingleValueMetric, AuditMetric):
+class StatusCount(AuditMetric, SingleValueMetric):
+    """For counter panels, which take exactly 0 for no value: open findings, or checks passed."""
+
+    count: Literal["open", "passed"]
+
+    def value(self) -> float:
+        return (len(self._open) if self.count == "open" else self._passed()) or _ALMOST_ZERO
+
+
+class CheckFindings(AuditMetric, SingleValueMetric):
     """How many findings one check raised."""
 
     check: str
 
+    def title(self) -> str:
+        return f"Check {self.check}"
 
-class RuleBookCoverage(SingleValueMetric, AuditMetric):
-    """The share of sampled rows that meet a rule of the rule book."""
+    def value(self) -> float:
+        return sum(finding.kind == self.check for finding in self._audit.findings)
+
+    def widgets(self) -> list[BaseWidgetInfo]:
+        return widgets.check(self.check_named(self.check))
 
 
-class FeatureImportance(ByLabelMetric, AuditMetric):
-    """SP-LIME's importance of the most important features."""
-
-
-class CheckMeasure(ByLabelMetric, AuditMetric):
+class CheckMeasure(AuditMetric, ByLabelMetric):
     """One of a check's measures, for each subject."""
 
     check: str
     measure: str
 
+    def value(self) -> dict[str, float]:
+        measures = self._measures(self.check, self.measure)
+        return {phrases.subject(own): own.value for own in measures if own.value is not None}
 
-class ChecksPassedCalculation(SingleValueCalculation[ChecksPassed]):
-    def display_name(self) -> str:
-        return "Checks passed"
 
-    def calculate(
-        self, context: Context, current_data: Dataset, reference_data: Any
-    ) -> SingleValue:
-        result = self.result(sum(check.status == "passed" for check in self.metric.audit.checks))
-        result.widget = widgets.findings(self.metric.audit)
+class CheckThreshold(AuditMetric, SingleValueMetric):
+    """The threshold of one of a check's measures."""
+
+    check: str
+    measure: str
+
+    def value(self) -> float:
+        measures = self._measures(self.check, self.measure)
+        return next(own.threshold for own in measures if own.threshold is not None)
+
+
+class RuleBookCoverage(AuditMetric, SingleValueMetric):
+    """The share of sampled rows that meet a rule of the rule book."""
+
+    def value(self) -> float:
+        return self._audit.rule_book.coverage
+
+    def widgets(self) -> list[BaseWidgetInfo]:
+        return widgets.rule_book(self._audit)
+
+
+class FeatureImportance(AuditMetric, ByLabelMetric):
+    """SP-LIME's importance of the most important features."""
+
+    def value(self) -> dict[str, float]:
+        return {own.feature: own.importance for own in self._audit.importance[:_FEATURES_SHOWN]}
+
+    def widgets(self) -> list[BaseWidgetInfo]:
+        return [widgets.importance(self.value()), *widgets.shown(self._audit)]
+
+
+class ModelQuality(AuditMetric, SingleValueMetric):
+    """The model's accuracy or error, or that of a constant answer."""
+
+    measure: str
+
+    def value(self) -> float:
+        return next(own.value or 0 for own in self._audit.accuracy if own.name == self.measure)
+
+    def widgets(self) -> list[BaseWidgetInfo]:
+        is_main = self.measure == self._audit.accuracy[0].name
+        return widgets.accuracy(self._audit) if is_main else []
+
+
+class AuditSeconds(AuditMetric, ByLabelMetric):
+    """How long each step took."""
+
+    def value(self) -> dict[str, float]:
+        return {step: cost.seconds for step, cost in self._audit.cost.items()}
+
+
+class FleetFigure(AuditMetric, ByLabelMetric):
+    """One figure of an audit, labelled with the audit's name."""
+
+    figure: Literal["open_findings", "checks_passed", "accuracy", "seconds"]
+
+    def value(self) -> dict[str, float]:
+        audit = self._audit
+        figure = {
+            "open_findings": len(self._open),
+            "checks_passed": self._passed() / len(audit.checks) if audit.checks else None,
+            "accuracy": next((m.value for m in audit.accuracy if m.name == "accuracy"), None),
+            "seconds": sum(cost.seconds for cost in audit.cost.values()),
+        }[self.figure]
+        return {} if figure is None else {audit.name: figure}
+
+    def widgets(self) -> list[BaseWidgetInfo]:
+        return widgets.findings(self._audit) if self.figure == "open_findings" else []
+
+
+def _define_calculation(metric: type[AuditMetric]) -> None:
+    """Evidently wants a calculation class for each metric, and finds it by its type argument."""
+
+    def calculate(self: Any, context: object, current_data: object, reference_data: object) -> Any:
+        result = self.result(self.metric.value())
+        result.widget = self.metric.widgets()
         return result
 
-
-class CheckFindingsCalculation(SingleValueCalculation[CheckFindings]):
-    def display_name(self) -> str:
-        return f"Check {self.metric.check}"
-
-    def calculate(
-        self, context: Context, current_data: Dataset, reference_data: Any
-    ) -> SingleValue:
-        name = self.metric.check
-        result = self.result(sum(finding.kind == name for finding in self.metric.audit.findings))
-        result.widget = widgets.measures(self.metric.check_named(name))
-        return result
+    kind = ByLabelCalculation if issubclass(metric, ByLabelMetric) else SingleValueCalculation
+    methods = {"calculate": calculate, "display_name": lambda self: self.metric.title()}
+    new_class(
+        f"{metric.__name__}Calculation", (kind[metric],), None, lambda own: own.update(methods)
+    )
 
 
-class RuleBookCoverageCalculation(SingleValueCalculation[RuleBookCoverage]):
-    def display_name(self) -> str:
-        return "Rule book coverage"
-
-    def calculate(
-        self, context: Context, current_data: Dataset, reference_data: Any
-    ) -> SingleValue:
-        result = self.result(self.metric.audit.rule_book.coverage)
-        result.widget = widgets.rule_book(self.metric.audit)
-        return result
-
-
-class FeatureImportanceCalculation(ByLabelCalculation[FeatureImportance]):
-    def display_name(self) -> str:
-        return "Feature importance"
-
-    def calculate(
-        self, context: Context, current_data: Dataset, reference_data: Any
-    ) -> ByLabelValue:
-        shown = self.metric.audit.importance[:_FEATURES_SHOWN]
-        result = self.result({item.feature: item.importance for item in shown})
-        result.widget = [*widgets.importance(shown), *widgets.shown(self.metric.audit)]
-        return result
-
-
-class CheckMeasureCalculation(ByLabelCalculation[CheckMeasure]):
-    def display_name(self) -> str:
-        return f"{phrases.measure_name(self.metric.measure)} ({self.metric.check})"
-
-    def calculate(
-        self, context: Context, current_data: Dataset, reference_data: Any
-    ) -> ByLabelValue:
-        result = self.result(
-            {
-                phrases.subject(measure): measure.value
-                for measure in self.metric.check_named(self.metric.check).measures
-                if measure.name == self.metric.measure and measure.value is not None
-            }
-        )
-        result.widget = []  # the check's own table shows it
-        return result
+for _metric in AuditMetric.__subclasses__():
+    _define_calculation(_metric)

@@ -1,5 +1,9 @@
 """A whole audit as one Evidently preset, with a test for each check."""
 
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
 from evidently._pydantic_compat import PrivateAttr
 from evidently.core.container import MetricContainer, MetricOrContainer
 from evidently.core.metric_types import (
@@ -15,15 +19,20 @@ from evidently.core.metric_types import (
 )
 from evidently.core.report import Context
 
+import xdl_monitor
 from xdl_evidently.metrics import (
     AuditMetric,
+    AuditSeconds,
     CheckFindings,
     CheckMeasure,
-    ChecksPassed,
+    CheckThreshold,
     FeatureImportance,
+    ModelQuality,
+    OpenFindings,
     RuleBookCoverage,
 )
-from xdl_monitor.results import AuditResult
+from xdl_monitor.config import Settings
+from xdl_monitor.results import AuditResult, Finding
 
 _TEST_STATUS = {
     "passed": TestStatus.SUCCESS,
@@ -73,23 +82,42 @@ class _AnonymousBoundTest(SingleValueBoundTest):
 class AuditPreset(MetricContainer):
     """Shows an audit's findings, importance, rule book and measures, and tests each check.
 
-    `Report([AuditPreset(xdl_monitor.assess(model, data))]).run(data)`
+    `Report([AuditPreset("model.onnx", settings)]).run(data, reference)` audits the model on the
+    report's data, as `xdl_monitor.assess` does. Given an `AuditResult`, it shows that one.
     """
 
-    _audit: AuditResult = PrivateAttr()
+    _subject: Any = PrivateAttr()
+    _settings: Any = PrivateAttr()
 
-    def __init__(self, audit: AuditResult, include_tests: bool = True) -> None:
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | Callable[[Any], Any] | AuditResult,
+        settings: Settings | Mapping[str, Any] | None = None,
+        *,
+        include_tests: bool = True,
+    ) -> None:
         super().__init__(include_tests=include_tests)
-        self._audit = audit
+        self._subject, self._settings = model, settings
 
     def generate_metrics(self, context: Context) -> list[MetricOrContainer]:
-        audit = self._audit
-        metrics: list[AuditMetric] = [ChecksPassed()]
-        if audit.importance:
-            metrics.append(FeatureImportance())
-        if audit.anchors:
-            metrics.append(RuleBookCoverage())
-        for check in audit.checks:
-            metrics.append(CheckFindings(check=check.name, tests=self._get_tests([CheckPasses()])))
-            metrics += [CheckMeasure(check=check.name, measure=name) for name in check.glossary]
-        return [metric.of(audit) for metric in metrics]
+        audit = self._subject
+        if not isinstance(audit, AuditResult):
+            # Evidently gives a container no public way to the data.
+            data, reference = (own and own.as_dataframe() for own in context._input_data)
+            audit = xdl_monitor.assess(audit, data, self._settings, reference=reference)
+        return [*metrics_of(audit, audit.findings, with_tests=self.include_tests)]
+
+
+def metrics_of(
+    audit: AuditResult, still_open: Sequence[Finding], *, with_tests: bool = True
+) -> list[AuditMetric]:
+    metrics: list[AuditMetric] = [OpenFindings()]
+    metrics += [FeatureImportance()] if audit.importance else []
+    metrics += [RuleBookCoverage()] if audit.anchors else []
+    metrics += [ModelQuality(measure=own.name) for own in audit.accuracy[:2]]
+    for check in audit.checks:
+        metrics.append(CheckFindings(check=check.name, tests=[CheckPasses()] if with_tests else []))
+        metrics += [CheckMeasure(check=check.name, measure=name) for name in check.glossary]
+        judged = dict.fromkeys(own.name for own in check.measures if own.threshold is not None)
+        metrics += [CheckThreshold(check=check.name, measure=name) for name in judged]
+    return [metric.of(audit, still_open) for metric in (*metrics, AuditSeconds())]

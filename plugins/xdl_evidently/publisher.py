@@ -1,31 +1,22 @@
-"""Turns audits into snapshots, in a project that has our dashboard."""
+"""Keeps a model's project, and its place in the fleet's project, up to date."""
 
 import os
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from uuid import NAMESPACE_URL, UUID, uuid5
 
-import pandas as pd
-from evidently import Report
-from evidently.sdk import panels
-from evidently.sdk.models import (
-    DashboardModel,
-    DashboardPanelPlot,
-    DashboardTabModel,
-    PanelMetric,
-    ProjectModel,
-)
+from evidently.core.report import Snapshot
+from evidently.sdk.models import DashboardPanelPlot, ProjectModel
 
-from xdl_dashboards.panels import PANELS, Panel
-from xdl_evidently.preset import AuditPreset
+from xdl_dashboards.glance import Glance
+from xdl_dashboards.panels import FLEET_PANELS, MODEL_PANELS, read_panels
+from xdl_evidently import boards
+from xdl_evidently.snapshots import as_stored, fleet_snapshot, model_snapshot
 from xdl_evidently.workspaces import Folder, Service, Workspace
-from xdl_monitor.locations import is_web, locate
-from xdl_monitor.results import AuditResult
+from xdl_monitor.locations import AnyPath, is_web, locate
+from xdl_monitor.results import AuditResult, Finding
 
-_BUILDERS = {
-    "counter": panels.counter_panel,
-    "line": panels.line_plot_panel,
-    "bar": panels.bar_plot_panel,
-}
+FLEET_ID = uuid5(NAMESPACE_URL, "xdl-monitor-fleet")
 
 
 def publish(
@@ -36,48 +27,71 @@ def publish(
     Publishing it again adds no second snapshot. The snapshot is dated at the end of the window or,
     for a log without times, at `recorded_at`.
     """
-    Publisher(str(workspace), result.name).add(result, recorded_at)
+    publisher = Publisher(str(workspace), result.name, Glance.of_result(result))
+    publisher.add(result, result.findings, recorded_at)
 
 
 class Publisher:
-    """Opening one creates the project, and brings its dashboard up to date."""
+    """Opening one creates the projects, and heads their dashboards with the `latest` news."""
 
-    def __init__(self, workspace: str, audit_name: str) -> None:
-        self._workspace: Workspace = (
-            Service(workspace) if is_web(workspace) else Folder(locate(workspace))
-        )
-        self._project = project_id(audit_name)
-        description = "Is this model right for the right reasons? Audits by xdl-monitor."
-        project = ProjectModel(id=self._project, name=audit_name, description=description)
-        self._workspace.save_project(project, _dashboard())
+    def __init__(
+        self, workspace: str, name: str, latest: Glance, panels: AnyPath | None = None
+    ) -> None:
+        place = Service(workspace) if is_web(workspace) else Folder(locate(workspace))
+        about = "Is this model right for the right reasons? Audits by xdl-monitor."
+        own = ProjectModel(id=project_id(name), name=name, description=about)
+        size = "half" if latest.changes else "full"
+        texts = [boards.text_panel("verdict", latest.verdict, latest.reasons, size)]
+        texts += [boards.text_panel("changes", "What changed", latest.changes)] * (size == "half")
+        self._own = _Project(place, own, panels or MODEL_PANELS, texts)
 
-    def add(self, result: AuditResult, recorded_at: datetime | None) -> None:
-        version = {"model_version": result.model.version} if result.model.version else {}
-        # Evidently must be given data, though our metrics read none of it.
-        snapshot = Report([AuditPreset(result)]).run(
-            pd.DataFrame({"rows": [result.rows.sampled]}),
-            timestamp=result.window.until or recorded_at or datetime.now(UTC),
-            tags=sorted({finding.kind for finding in result.findings}),
-            metadata={"audit": result.id, "revision": str(result.revision), **version},
-        )
-        self._workspace.save_snapshot(self._project, result.id, snapshot.to_snapshot_model())
+        about = "Every model that xdl-monitor audits in this workspace."
+        fleet = ProjectModel(id=FLEET_ID, name="All models", description=about)
+        entry = boards.text_panel(name, f"{name}: {latest.verdict}", latest.reasons)
+        self._fleet = _Project(place, fleet, FLEET_PANELS, [entry], is_shared=True)
+
+    def add(
+        self, result: AuditResult, still_open: Sequence[Finding], recorded_at: datetime | None
+    ) -> None:
+        at = result.window.until or recorded_at or datetime.now(UTC)
+        self._own.add(result.id, model_snapshot(result, still_open, at))
+        self._fleet.add(result.id, fleet_snapshot(result, still_open, at))
 
 
 def project_id(audit_name: str) -> UUID:
     return uuid5(NAMESPACE_URL, f"xdl-monitor:{audit_name}")
 
 
-def _dashboard() -> DashboardModel:
-    plots = [_plot(panel) for panel in PANELS]
-    tab = DashboardTabModel(title="Audits", panels=[plot.id for plot in plots])
-    return DashboardModel(tabs=[tab], panels=plots)
+class _Project:
+    """One that `is_shared` keeps the texts that other models have put on it."""
 
+    def __init__(
+        self,
+        workspace: Workspace,
+        project: ProjectModel,
+        panels: AnyPath,
+        texts: Sequence[DashboardPanelPlot],
+        *,
+        is_shared: bool = False,
+    ) -> None:
+        self._workspace, self._id, self._texts = workspace, project.id, texts
+        self._panels, self._is_shared = read_panels(panels, boards.METRICS), is_shared
+        self._filled: set[UUID] = set()
+        workspace.save_project(project)
+        self._lay_out()
 
-def _plot(panel: Panel) -> DashboardPanelPlot:
-    series = PanelMetric(metric=panel.metric, metric_labels=dict(panel.where), legend=panel.legend)
-    plot: DashboardPanelPlot = _BUILDERS[panel.kind](
-        title=panel.title, values=[series], description=panel.description, size=panel.size
-    )
-    if panel.kind == "bar":
-        plot.plot_params["is_stacked"] = True
-    return plot
+    def add(self, audit_id: str, snapshot: Snapshot) -> None:
+        self._workspace.save_snapshot(self._id, audit_id, as_stored(snapshot))
+        if new := boards.filled_by(snapshot, self._panels) - self._filled:
+            self._filled |= new
+            self._lay_out()
+
+    def _lay_out(self) -> None:
+        shown = self._workspace.panels(self._id)
+        self._filled |= {panel.id for panel in shown}
+        texts = list(self._texts)
+        if self._is_shared:
+            by_id = {panel.id: panel for panel in (*shown, *texts) if not panel.values}
+            texts = sorted(by_id.values(), key=lambda panel: panel.title)
+        dashboard = boards.dashboard(texts, self._panels, self._filled)
+        self._workspace.save_dashboard(self._id, dashboard)

@@ -1,15 +1,21 @@
 """What a snapshot shows. Users' text goes only where Evidently keeps it literal."""
 
-import html
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import plotly.graph_objects as go
 from evidently.legacy.model.widget import BaseWidgetInfo
-from evidently.legacy.renderers.html_widgets import CounterData, counter, plotly_figure, table_data
+from evidently.legacy.renderers.html_widgets import (
+    CounterData,
+    WidgetSize,
+    counter,
+    plotly_figure,
+    table_data,
+)
 
 from xdl_dashboards import phrases
-from xdl_evidently.evidence import widgets_of
-from xdl_monitor.results import AuditResult, CheckResult, Importance
+from xdl_dashboards.deciding import MOST_CHARTED, can_be_charted, deciding_measures
+from xdl_evidently import figures
+from xdl_monitor.results import AuditResult, CheckResult, Evidence
 from xdl_monitor.results.wording import cell, percent
 
 _BLOCKS_SHOWN = 4
@@ -29,22 +35,25 @@ def findings(audit: AuditResult) -> list[BaseWidgetInfo]:
     ]
 
 
-def measures(check: CheckResult) -> list[BaseWidgetInfo]:
-    rows = [
-        (
-            phrases.measure_name(measure.name),
-            phrases.subject(measure),
-            phrases.figure(measure.value),
-            phrases.interval(measure),
-            phrases.figure(measure.threshold),
-            measure.verdict or "",
+def check(result: CheckResult) -> list[BaseWidgetInfo]:
+    if result.status == "skipped":
+        return []
+    rows = list(map(phrases.measure_row, result.measures))
+    charts = [
+        _chart(
+            f"Check {result.name}: against the threshold",
+            figures.intervals(measures[:MOST_CHARTED]),
         )
-        for measure in check.measures
-        if check.status != "skipped"
+        for measures in deciding_measures(result).values()
+        if can_be_charted(measures)
     ]
-    columns = ["Measure", "Subject", "Value", "Interval", "Threshold", "Verdict"]
-    evidence = [w for block in check.evidence[:2] for w in widgets_of(block.title, block)]
-    return [*_table(f"Check {check.name}: {check.status}", columns, rows), *evidence]
+    evidence = [w for block in result.evidence[:_BLOCKS_SHOWN] for w in _block(block.title, block)]
+    title = f"Check {result.name}: {result.status}"
+    return [*_table(title, phrases.MEASURE_COLUMNS, rows), *charts, *evidence]
+
+
+def accuracy(audit: AuditResult) -> list[BaseWidgetInfo]:
+    return _table("Accuracy", ["Measure", "Value", "Interval"], phrases.accuracy_rows(audit))
 
 
 def rule_book(audit: AuditResult) -> list[BaseWidgetInfo]:
@@ -61,15 +70,8 @@ def rule_book(audit: AuditResult) -> list[BaseWidgetInfo]:
     return _table(title, ["If", "The model answers", "Precision", "Covers"], rows)
 
 
-def importance(items: Sequence[Importance]) -> list[BaseWidgetInfo]:
-    bars = go.Bar(
-        x=[item.importance for item in items],
-        y=[html.escape(item.feature, quote=False) for item in items],  # Plotly reads tags
-        orientation="h",
-        marker_color="#0072b2",
-    )
-    figure = go.Figure(bars, {"yaxis": {"autorange": "reversed", "type": "category"}})
-    return [plotly_figure(title="What the model relies on", figure=figure)]
+def importance(values: Mapping[str, float]) -> BaseWidgetInfo:
+    return plotly_figure(title="What the model relies on", figure=figures.bars(values))
 
 
 def shown(audit: AuditResult) -> list[BaseWidgetInfo]:
@@ -82,8 +84,24 @@ def shown(audit: AuditResult) -> list[BaseWidgetInfo]:
         for picked in audit.picked_explanations()[:_BLOCKS_SHOWN]
         if picked.row in audit.shown_rows
     ]
-    return [widget for title, block in blocks for widget in widgets_of(title, block)]
+    return [widget for title, block in blocks for widget in _block(title, block)]
 
 
-def _table(title: str, columns: list[str], rows: Sequence[Sequence[str]]) -> list[BaseWidgetInfo]:
+def _block(title: str, block: Evidence) -> list[BaseWidgetInfo]:
+    if block.kind == "withheld":
+        return []
+    if block.kind == "table":
+        return _table(title, block.columns, block.rows)
+    return [
+        _chart(title, figures.lines(block) if block.kind == "series" else figures.display(block))
+    ]
+
+
+def _chart(title: str, figure: go.Figure) -> BaseWidgetInfo:
+    return plotly_figure(title=title, figure=figure, size=WidgetSize.HALF)
+
+
+def _table(
+    title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]
+) -> list[BaseWidgetInfo]:
     return [table_data(title=title, column_names=columns, data=rows)] if rows else []

@@ -13,9 +13,8 @@ from typing import Any, Protocol
 from uuid import UUID, uuid5
 
 import requests
-from evidently.core.serialization import SnapshotModel
 from evidently.legacy.utils import NumpyEncoder
-from evidently.sdk.models import DashboardModel, ProjectModel
+from evidently.sdk.models import DashboardModel, DashboardPanelPlot, ProjectModel
 
 from xdl_monitor.locations import AnyPath, write_whole
 
@@ -23,23 +22,36 @@ _TIMEOUT_SECONDS = 60
 
 
 class Workspace(Protocol):
-    def save_project(self, project: ProjectModel, dashboard: DashboardModel) -> None: ...
+    def save_project(self, project: ProjectModel) -> None: ...
 
-    def save_snapshot(self, project: UUID, audit_id: str, snapshot: SnapshotModel) -> None: ...
+    def panels(self, project: UUID) -> list[DashboardPanelPlot]: ...
+
+    def save_dashboard(self, project: UUID, dashboard: DashboardModel) -> None: ...
+
+    def save_snapshot(self, project: UUID, audit_id: str, snapshot: dict[str, Any]) -> None: ...
 
 
 class Folder:
     def __init__(self, path: AnyPath) -> None:
         self._path = path
 
-    def save_project(self, project: ProjectModel, dashboard: DashboardModel) -> None:
+    def save_project(self, project: ProjectModel) -> None:
         folder = self._path / str(project.id)
-        write_whole(folder / "dashboard.json", _json(dashboard))
         if isinstance(folder, Path):
-            (folder / "snapshots").mkdir(exist_ok=True)
+            (folder / "snapshots").mkdir(parents=True, exist_ok=True)
         _write_visibly(folder / "metadata.json", _json(project))
 
-    def save_snapshot(self, project: UUID, audit_id: str, snapshot: SnapshotModel) -> None:
+    def panels(self, project: UUID) -> list[DashboardPanelPlot]:
+        try:
+            text = (self._path / str(project) / "dashboard.json").read_text("utf-8")
+            return list(DashboardModel.parse_raw(text).panels)
+        except (FileNotFoundError, ValueError):  # a damaged one is written anew
+            return []
+
+    def save_dashboard(self, project: UUID, dashboard: DashboardModel) -> None:
+        write_whole(self._path / str(project) / "dashboard.json", _json(dashboard))
+
+    def save_snapshot(self, project: UUID, audit_id: str, snapshot: dict[str, Any]) -> None:
         name = f"{uuid5(project, audit_id)}.json"
         _write_visibly(self._path / str(project) / "snapshots" / name, _json(snapshot))
 
@@ -49,30 +61,39 @@ class Service:
 
     def __init__(self, url: str) -> None:
         self._url = url.rstrip("/")
-        self._shown: set[str] = set()
+        self._snapshots: dict[UUID, list[dict[str, Any]]] = {}
 
-    def save_project(self, project: ProjectModel, dashboard: DashboardModel) -> None:
-        if all(known["id"] != str(project.id) for known in self._call("projects")):
-            self._call("v2/projects", project)
-        self._call(f"v2/dashboards/{project.id}", dashboard)
-        snapshots = self._call(f"projects/{project.id}/snapshots")
-        self._shown = {snapshot["metadata"].get("audit") for snapshot in snapshots}
+    def save_project(self, project: ProjectModel) -> None:
+        if all(known["id"] != str(project.id) for known in self._call("GET", "projects")):
+            self._call("POST", "v2/projects", project)
+        self._snapshots[project.id] = self._call("GET", f"projects/{project.id}/snapshots")
 
-    def save_snapshot(self, project: UUID, audit_id: str, snapshot: SnapshotModel) -> None:
-        if audit_id not in self._shown:
-            self._call(f"v2/snapshots/{project}", snapshot)
-            self._shown.add(audit_id)
+    def panels(self, project: UUID) -> list[DashboardPanelPlot]:
+        return list(DashboardModel.parse_obj(self._call("GET", f"v2/dashboards/{project}")).panels)
 
-    def _call(self, path: str, body: object = None) -> Any:
+    def save_dashboard(self, project: UUID, dashboard: DashboardModel) -> None:
+        self._call("POST", f"v2/dashboards/{project}", dashboard)
+
+    def save_snapshot(self, project: UUID, audit_id: str, snapshot: dict[str, Any]) -> None:
+        """The service cannot change a snapshot, so an outdated one is deleted."""
+        known = [
+            own for own in self._snapshots[project] if own["metadata"].get("audit") == audit_id
+        ]
+        outdated = [own["id"] for own in known if own["metadata"] != snapshot["metadata"]]
+        if len(outdated) == len(known):
+            self._call("POST", f"v2/snapshots/{project}", snapshot)
+        for snapshot_id in outdated:
+            self._call("DELETE", f"projects/{project}/{snapshot_id}")
+
+    def _call(self, method: str, path: str, body: object = None) -> Any:
         headers = {"Content-Type": "application/json"}
         if secret := os.environ.get("EVIDENTLY_SECRET"):
             headers["evidently-secret"] = secret
-        method, data = ("GET", None) if body is None else ("POST", _json(body))
         try:
             answer = requests.request(
                 method,
                 f"{self._url}/api/{path}",
-                data=data,
+                data=None if body is None else _json(body),
                 headers=headers,
                 timeout=_TIMEOUT_SECONDS,
             )
@@ -86,7 +107,7 @@ class Service:
 
 
 def _json(model: Any) -> str:
-    return json.dumps(model.dict(), cls=NumpyEncoder)
+    return json.dumps(model if isinstance(model, dict) else model.dict(), cls=NumpyEncoder)
 
 
 def _write_visibly(path: AnyPath, text: str) -> None:

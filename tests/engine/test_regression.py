@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from tests.support.models import assess_with, draws_meeting, measure
-from xdl_dashboards.report import render_report
+from xdl_dashboards.report.html import as_html
+from xdl_dashboards.report.outline import audit_document
 
 RNG = np.random.default_rng(0)
 HOUSES = pd.DataFrame(
@@ -43,7 +44,7 @@ def test_anchors_hold_the_value_within_their_band():
         assert low <= anchor.prediction <= high
         draws = draws_meeting(HOUSES, anchor.conditions, 10_000, np.random.default_rng(1))
         assert price(draws).between(low, high).mean() >= 0.95
-    assert "raises the value" in render_report(result)
+    assert "raises the value" in as_html(audit_document(result))
 
 
 def test_a_shortcut_in_a_regression():

@@ -31,7 +31,7 @@ def test_the_demos_audits_discover_its_story(tmp_path):
     assert "simulated" in shown
     assert shown.count("No findings\n") == 2
     assert "dashboard" in shown
-    assert len(list(tmp_path.glob("demo/.xdl/evidently/*/snapshots/*.json"))) == 8
+    assert len(list(tmp_path.glob("demo/.xdl/evidently/*/snapshots/*.json"))) == 2 * 8
 
 
 @pytest.mark.parametrize("outage", [(), (1, 2)])
@@ -45,11 +45,11 @@ def test_the_demos_weeks_send_one_alert_for_each_change_in_order(tmp_path, webho
         assert xdl("audit", file, "--until", lender.week_ends(week).isoformat()).status == 0
         arrivals += [(week, *news) for news in webhook.news()[len(arrivals) :]]
 
-    # The proxy is a warning, so it waits for the second week's rows.
-    subjects = ["sex", "lifestyle_score", "partner_referral"]
-    opened = zip((3, 3, 4) if outage else (1, 2, 4), ["opened"] * 3, subjects, strict=True)
-    assert arrivals[:3] == list(opened)
-    assert sorted(arrivals[3:]) == [(7, "resolved", subject) for subject in sorted(subjects)]
+    # The proxy and the disparity are warnings, so they wait for the second week's rows.
+    subjects = ["sex", "lifestyle_score", "sex", "partner_referral"]
+    opened = zip((3, 3, 3, 4) if outage else (1, 2, 2, 4), ["opened"] * 4, subjects, strict=True)
+    assert arrivals[:4] == list(opened)
+    assert sorted(arrivals[4:]) == [(7, "resolved", subject) for subject in sorted(subjects)]
 
 
 def test_the_adult_example_and_its_anchors_on_independent_draws(public_data, tmp_path):
@@ -66,7 +66,7 @@ def test_the_adult_example_and_its_anchors_on_independent_draws(public_data, tmp
 
     assert (result.status, result.rows.sampled, len(result.anchors)) == ("complete", 5000, 500)
     assert ("forbidden", "race") in {(f.kind, f.subject) for f in result.findings}
-    assert len(list(tmp_path.glob(".xdl/evidently/*/snapshots/*.json"))) == 1
+    assert len(list(tmp_path.glob(".xdl/evidently/*/snapshots/*.json"))) == 2
     traffic = pd.read_parquet(tmp_path / "traffic.parquet")[list(result.model.features)]
     traffic = traffic.astype(dict.fromkeys(traffic.select_dtypes("number"), "float32"))
     runtime = onnxruntime.InferenceSession(

@@ -81,10 +81,10 @@ def test_a_text_model_is_recognised_audited_explained_and_shown_literally(posts,
         ).out
     )
     page.goto(next(posts.parent.glob(".xdl/reports/*.html")).as_uri())
-    expect(page.locator("mark", has_text="offer").first).to_be_visible()
+    expect(page.locator(".passage .for", has_text="offer").first).to_be_visible()
     expect(page.locator(".passage").first).to_contain_text("<b>hello</b> $x$")
     workspace = posts.parent / ".xdl/evidently"
-    (snapshot,) = workspace.glob("*/snapshots/*.json")
+    (snapshot,) = workspace.glob(f"{project_id(result['name'])}/snapshots/*.json")
     with stock_evidently(workspace, free_port(0)) as address:
         page.goto(f"{address}/projects/{project_id(result['name'])}/reports/{snapshot.stem}")
         expect(page.locator(".annotation-text").first).to_contain_text(

@@ -189,7 +189,8 @@ def test_a_kill_at_any_moment_and_a_rerun_leave_one_of_everything(project, store
     windows, audits = int(killing.stderr.split()[-1]), project.history()
     assert [(audit["status"], audit["revision"]) for audit in audits] == [("complete", 1)] * windows
     snapshots = [
-        json.loads(p.read_text()) for p in project.folder.glob(".xdl/evidently/*/*/*.json")
+        json.loads(p.read_text())
+        for p in project.folder.glob(f".xdl/evidently/{project_id('loans')}/*/*.json")
     ]
     assert sorted(s["metadata"]["audit"] for s in snapshots) == sorted(a["id"] for a in audits)
     assert len(list(project.folder.glob(".xdl/reports/*.html"))) == windows

@@ -1,3 +1,4 @@
+import json
 import shutil
 import sys
 from datetime import UTC, datetime
@@ -6,15 +7,26 @@ import pandas as pd
 import pytest
 import requests
 from evidently import Report
+from evidently.metrics import RowCount
 from playwright.sync_api import expect
 
-from tests.support.project import AWKWARD, xdl
+from tests.support.project import AWKWARD, HOSTILE, xdl
+from tests.support.results import night
 from tests.support.services import answers, eventually, server, stock_evidently
-from xdl_dashboards.panels import PANELS
+from xdl_dashboards import phrases
+from xdl_dashboards.panels import FLEET_PANELS, MODEL_PANELS, read_panels
 from xdl_evidently import AuditPreset, publish
-from xdl_evidently.publisher import project_id
+from xdl_evidently.boards import METRICS
+from xdl_evidently.publisher import FLEET_ID, project_id
 from xdl_flows.servers import free_port
+from xdl_monitor import InputError
 
+PANEL = """
+[[panel]]
+kind = "line"
+title = "Mine"
+series = [{ metric = "FeatureImportance", where = { label = "promo" } }]
+"""
 MARKS = "svg [class*='Element-root'], svg [class*='Chart-mark'], svg [class*='Chart-element']"
 
 
@@ -33,35 +45,107 @@ def test_the_preset_tests_each_check_in_a_users_own_report(awkward_result, statu
     assert importance in [metric["value"] for metric in snapshot.dict()["metrics"]]
 
 
-def test_a_stock_evidently_ui_shows_every_panel_and_the_snapshot(awkward_result, page, tmp_path):
-    checks = (
-        awkward_result.checks[0].model_copy(update={"status": "passed"}),
-        *awkward_result.checks[1:],
-    )
-    for day in (1, 8, 8):
-        result = awkward_result.model_copy(update={"id": str(day), "checks": checks})
-        publish(result, tmp_path, recorded_at=datetime(2026, 3, day, tzinfo=UTC))
-    snapshots = list(tmp_path.glob("*/snapshots/*.json"))
-    assert len(snapshots) == 2
+def test_the_preset_audits_a_model_on_the_reports_own_data(project):
+    settings = {
+        "model": {"classes": ["no", "yes"]},
+        "traffic": {"features": ["income", "debt", "promo"], "label": "outcome"},
+        "explain": {"rows": 20, "samples": 2000},
+    }
+    report = Report([AuditPreset(project.folder / "model.onnx", settings), RowCount()])
 
+    snapshot = report.run(project.traffic)
+
+    failed = [test for test in snapshot.tests_results if test.status.value == "FAIL"]
+    assert [(test.id, "promo" in test.description) for test in failed] == [("check_shortcut", True)]
+
+
+def expect_data_in_every_panel(page, panels):
+    for panel in panels:
+        card = page.locator(".MuiPaper-root", has=page.get_by_text(panel.title, exact=True)).last
+        if panel.kind == "counter":
+            expect(card).to_contain_text(panel.series[0].legend, timeout=30_000)
+            expect(card).not_to_contain_text("no value")
+        else:
+            expect(card.locator(MARKS).first).to_be_attached(timeout=30_000)
+
+
+@pytest.mark.parametrize("is_remote", [False, True], ids=["folder", "service"])
+def test_a_stock_evidently_ui_has_data_in_every_panel(awkward_result, page, tmp_path, is_remote):
+    shifted = [
+        own.model_copy(update={"counts": own.counts[::-1]}) for own in awkward_result.distributions
+    ]
+    result = awkward_result.model_copy(update={"distributions_before": tuple(shifted)})
+    other = night(8, "passed").model_copy(update={"name": HOSTILE[0]})
+
+    def publish_all(workspace):
+        for day in (1, 8, 8):
+            own = result.model_copy(update={"id": str(day)})
+            publish(own, workspace, recorded_at=datetime(2026, 3, day, tzinfo=UTC))
+        publish(other, workspace)
+
+    if not is_remote:
+        publish_all(tmp_path)
     with stock_evidently(tmp_path, free_port(0)) as address:
-        home = f"{address}/projects/{project_id(awkward_result.name)}"
+        if is_remote:
+            publish_all(address)
+        home = f"{address}/projects/{project_id(result.name)}"
         page.goto(home)
-        for panel in PANELS:
-            card = page.locator(
-                ".MuiPaper-root", has=page.get_by_text(panel.title, exact=True)
-            ).last
-            if panel.kind == "counter":
-                expect(card).to_contain_text(panel.legend, timeout=30_000)
-                expect(card).not_to_contain_text("no value")
-            else:
-                expect(card.locator(MARKS).first).to_be_attached(timeout=30_000)
+        panels = read_panels(MODEL_PANELS, METRICS)
+        expect_data_in_every_panel(page, (own for own in panels if own.title != "Average error"))
+        expect(page.get_by_text("Average error")).to_have_count(0)
         expect(page.get_by_text(AWKWARD[0], exact=True).first).to_be_visible()
-        page.goto(f"{home}/reports/{snapshots[0].stem}")
-        expect(page.get_by_text(awkward_result.findings[0].summary)).to_be_visible(timeout=30_000)
-        expect(page.locator(".ytick", has_text=AWKWARD[0])).to_be_visible(timeout=30_000)
+        expect(page.get_by_text(f"At fault: {AWKWARD[0]} (")).to_be_visible()
+
+        snapshots = requests.get(home.replace("/projects", "/api/projects") + "/snapshots").json()
+        assert len(snapshots) == 2
+        page.goto(f"{home}/reports/{snapshots[0]['id']}")
+        expect(page.get_by_text(result.findings[0].summary)).to_be_visible(timeout=30_000)
+        for name in AWKWARD[:2]:
+            expect(page.locator(".ytick", has_text=name).first).to_be_visible(timeout=30_000)
+            drift = (
+                page.get_by_role("row").filter(has_text="Wasserstein").get_by_text(name, exact=True)
+            )
+            expect(drift).to_be_visible(timeout=30_000)
+
+        page.goto(f"{address}/projects/{FLEET_ID}")
+        expect_data_in_every_panel(page, read_panels(FLEET_PANELS, METRICS))
+        expect(page.get_by_text(f"{HOSTILE[0]}: No findings")).to_be_visible()
+        expect(page.get_by_text(f"{result.name}: {phrases.headline(result)}")).to_be_visible()
 
     assert page.errors == []
+
+
+def shown_panels(project):
+    path = project.folder / f".xdl/evidently/{project_id('loans')}/dashboard.json"
+    return [panel["title"] for panel in json.loads(path.read_text())["panels"]]
+
+
+def test_a_users_own_panels_replace_ours_and_a_decision_shows_at_once(project):
+    project.edit("enabled = false", 'panels = "panels.toml"')
+    (project.folder / "panels.toml").write_text(PANEL)
+    project.audit()
+    assert shown_panels(project) == ["Not in order", "What changed", "Mine"]
+
+    xdl("accept", project.file, project.findings()[0]["id"], "--why", "It is harmless.")
+
+    assert shown_panels(project)[0] == "In order, with reservations"
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        (PANEL.replace("Importance", "Importanse"), "panel 1: .*Did you mean 'FeatureImportance'"),
+        (PANEL.replace("kind", "kinds"), "(?s)panel 1: .*kinds is not a setting"),
+        (PANEL * 2, "panel 2: an earlier panel has the title"),
+        ("", "panel: Field required"),
+        ("[[panel", "not valid TOML"),
+    ],
+)
+def test_a_faulty_panel_is_named(tmp_path, text, told):
+    (tmp_path / "panels.toml").write_text(text)
+
+    with pytest.raises(InputError, match=told):
+        read_panels(tmp_path / "panels.toml", METRICS)
 
 
 def test_the_dashboard_command_catches_up_with_the_store_and_serves_it(project, page):
@@ -94,6 +178,10 @@ def test_a_service_that_was_down_gets_each_snapshot_once_and_can_be_rebuilt(proj
         project.audit()
         audits = sorted(audit["id"] for audit in project.history())
         assert shown() == audits
+        before = {snapshot["id"] for snapshot in requests.get(snapshots).json()}
+        assert xdl("erase", project.file).status == 0
+        assert shown() == audits
+        assert not before & {snapshot["id"] for snapshot in requests.get(snapshots).json()}
         requests.delete(f"http://127.0.0.1:{port}/api/v2/projects/{project_id('loans')}")
         assert xdl("publish", project.file).out == "Published 2 audits.\n"
         assert shown() == audits
@@ -112,9 +200,10 @@ def test_a_running_ui_notices_a_new_project_in_its_folder(awkward_result, tmp_pa
 def test_publish_rebuilds_a_deleted_workspace(project):
     project.edit("enabled = false", "")
     project.audit()
-    (snapshot,) = project.folder.glob(".xdl/evidently/*/snapshots/*")
+    snapshots = {*project.folder.glob(".xdl/evidently/*/snapshots/*")}
+    assert {path.parts[-3] for path in snapshots} == {str(project_id("loans")), str(FLEET_ID)}
     shutil.rmtree(project.folder / ".xdl/evidently")
 
     assert xdl("publish", project.file).status == 0
 
-    assert list(project.folder.glob(".xdl/evidently/*/snapshots/*")) == [snapshot]
+    assert {*project.folder.glob(".xdl/evidently/*/snapshots/*")} == snapshots

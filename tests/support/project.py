@@ -37,6 +37,7 @@ samples = 2000
 enabled = false
 """
 AWKWARD = ["</script><b>x</b>", "[red]$x$", "\x1b[2J収入"]
+HOSTILE = ["</script><b>", "#panic()", "$x$", "[red]", "=1+1", "@channel"]
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """What a check fits to the traffic, saved so that later audits need not fit it again."""
 
-import hashlib
 import json
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,6 +7,7 @@ from typing import TypeVar
 
 from xdl_monitor.checks.context import Context
 from xdl_monitor.results import Artefact, Record, digest
+from xdl_monitor.results.redaction import content_hash
 
 Saved = TypeVar("Saved", bound=Record)
 
@@ -35,7 +35,7 @@ def reused_or_fitted(
         role=role,
         subject=subject,
         origin="fitted" if json.loads(content)["rows"] == rows else "reused",
-        sha256=hashlib.sha256(content.encode()).hexdigest(),
+        sha256=content_hash(content),
         key=key,
         content=content,
     )

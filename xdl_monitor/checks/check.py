@@ -83,8 +83,15 @@ class Check(ABC, Generic[OptionsT]):
         return self
 
     def for_the_record(self) -> dict[str, Any]:
-        """The options that shape its result, with hashes in place of locations."""
+        """The options that shape its result, with the hashes of `files` in place of locations."""
         return self.options.model_dump(mode="json")
+
+    @classmethod
+    def from_the_record(
+        cls, recorded: Mapping[str, Any], table: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """Those options as a table again, with the locations of today's `table`."""
+        return dict(recorded)
 
     @abstractmethod
     def run(self, context: Context) -> Outcome: ...

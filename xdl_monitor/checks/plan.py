@@ -28,6 +28,10 @@ CHECKS: tuple[type[Check[Any]], ...] = (
 )
 
 
+def check_classes() -> tuple[type[Check[Any]], ...]:
+    return CHECKS
+
+
 def plan_checks(settings: Settings) -> list[Check[Any]]:
     """The checks to run, each with its own table of the audit file validated."""
     names, only, tables = [c.name for c in CHECKS], settings.checks.only, settings.checks.tables

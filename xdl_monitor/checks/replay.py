@@ -62,6 +62,7 @@ class Replay(Check[ReplayOptions]):
                 (ids[row], cell(cells[row]), replayed[row])
                 for row in np.flatnonzero(differs)[:_EXAMPLE_ROWS]
             ),
+            holds_traffic=True,
         )
         flag = Flag(measure, severity_of(rate), summary, advice, "model")
         return Outcome("flagged", reason, [measure], [flag], [examples])

@@ -1,7 +1,7 @@
 """The audit file as typed settings."""
 
 from xdl_monitor.config.channels import PREFECT_EVENTS, Channel, channels_of
-from xdl_monitor.config.loading import load_settings, parse_section, with_secrets
+from xdl_monitor.config.loading import load_settings, parse_section, read_toml, with_secrets
 from xdl_monitor.config.settings import (
     VERSION_FIELD,
     AnchorSettings,
@@ -31,5 +31,6 @@ __all__ = [
     "channels_of",
     "load_settings",
     "parse_section",
+    "read_toml",
     "with_secrets",
 ]

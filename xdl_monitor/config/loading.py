@@ -26,7 +26,7 @@ _EXPECTED = {
 def load_settings(path: str | os.PathLike[str]) -> Settings:
     """Read an audit file, at a path or an fsspec URL. Relative paths in it start at its folder."""
     file = locate(path)
-    document = _read_toml(file)
+    document = _read_audit_file(file)
     try:
         settings = parse_section(Settings, document)
     except InputError as error:
@@ -44,7 +44,7 @@ def load_settings(path: str | os.PathLike[str]) -> Settings:
 def load_alerting(path: str) -> Settings:
     """Only what it takes to report that the rest of the file is faulty."""
     file = locate(path)
-    needed = {k: v for k, v in _read_toml(file).items() if k in ("name", "alerts", "store")}
+    needed = {k: v for k, v in _read_audit_file(file).items() if k in ("name", "alerts", "store")}
     return parse_section(Settings, needed | {"dashboard": {"enabled": False}}).located_in(
         file.parent
     )
@@ -70,22 +70,27 @@ def with_secrets(text: str, key: str) -> str:
     return re.sub(r"\$\{(\w+)\}", look_up, text)
 
 
-def _read_toml(path: AnyPath) -> dict[str, object]:
+def read_toml(path: AnyPath, noun: str, if_absent: str = "") -> dict[str, object]:
+    """`noun` says in errors what the file is."""
     try:
         if path.stat().st_size > _MOST_BYTES:
-            raise InputError(f"{path} is too large to be an audit file.")
+            raise InputError(f"{path} is too large for the {noun}.")
         raw = path.read_bytes()
         marked_utf16 = raw[:2] in (b"\xff\xfe", b"\xfe\xff")
         return tomllib.loads(raw.decode("utf-16" if marked_utf16 else "utf-8-sig"))
     except FileNotFoundError:
-        raise InputError(f"There is no audit file at {path}. `xdl init` writes one.") from None
+        raise InputError(f"There is no {noun} at {path}.{if_absent}") from None
     except OSError as error:
         reason = error.strerror or first_line(error)
-        raise InputError(f"Cannot read the audit file {path}: {reason}.") from None
+        raise InputError(f"Cannot read the {noun} {path}: {reason}.") from None
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. An audit file is TOML in UTF-8.") from None
+        raise InputError(f"{path} is not UTF-8 text. The {noun} must be TOML in UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
+
+
+def _read_audit_file(path: AnyPath) -> dict[str, object]:
+    return read_toml(path, "audit file", " `xdl init` writes one.")
 
 
 def _describe(fault: ErrorDetails, root: type[Section], prefix: Sequence[str]) -> str:

@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
@@ -165,16 +165,22 @@ class CheckSettings(Section):
 
 class StoreSettings(Section):
     url: Line = "sqlite:///.xdl/xdl.db"
+    archive: Location | Literal[False] = ".xdl/models"
+    redact: bool = False
 
 
 class DashboardSettings(Section):
     workspace: Location = ".xdl/evidently"
     enabled: bool = True
+    panels: Location | None = None
 
 
 class ReportSettings(Section):
     folder: Location = ".xdl/reports"
     url: Url | None = None
+    owner: Line | None = None
+    purpose: str | None = Field(None, max_length=2000)
+    fonts: Location | None = None
 
 
 class AlertSettings(Section):
@@ -194,6 +200,12 @@ class WorkerSettings(Section):
 
 class Settings(Section):
     """One audit's settings; `docs/audit-file.md` describes each key."""
+
+    UNRECORDED: ClassVar[dict[str, Any]] = {
+        "model": {"path", "tokenizer", "device", "threads", "batch_size"},
+        **{section: {"source"} for section in ("traffic", "labels", "reference")},
+        **dict.fromkeys(["store", "dashboard", "report", "alerts", "schedule", "workers"], True),
+    }
 
     name: Line = Field("audit", max_length=200)
     seed: int = Field(0, ge=0, lt=2**63)
@@ -255,17 +267,11 @@ class Settings(Section):
             )
         return path
 
+    @property
+    def views(self) -> list[str]:
+        """Where each audit is shown."""
+        return ["report", *(["dashboard"] if self.dashboard.enabled else [])]
+
     def for_the_record(self) -> dict[str, Any]:
         """The settings that shape a result: no locations, secrets or hardware."""
-        return self.model_dump(
-            mode="json",
-            exclude={
-                "model": {"path", "tokenizer", "device", "threads", "batch_size"},
-                "traffic": {"source"},
-                "labels": {"source"},
-                "reference": {"source"},
-            }
-            | dict.fromkeys(
-                ["store", "dashboard", "report", "alerts", "schedule", "workers"], True
-            ),
-        )
+        return self.model_dump(mode="json", exclude=self.UNRECORDED)

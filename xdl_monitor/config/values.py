@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, PlainSerializer
 
 from xdl_monitor.config.ticks import five_fields
 
@@ -25,6 +25,12 @@ def _duration(text: object) -> timedelta:
     if not timedelta(0) < span <= _LONGEST:
         raise ValueError("must be longer than nothing and at most 100 years")
     return span
+
+
+def _spelled(span: timedelta) -> str:
+    lengths = {unit: span / timedelta(**{_UNITS[unit]: 1}) for unit in "dhms"}
+    unit = next((unit for unit, length in lengths.items() if length.is_integer()), "s")
+    return f"{lengths[unit]:f}".rstrip("0").rstrip(".") + unit
 
 
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -105,7 +111,9 @@ def _distinctly_named(names: dict[int, str]) -> dict[int, str]:
     return names
 
 
-Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Duration = Annotated[
+    timedelta, BeforeValidator(_duration), PlainSerializer(_spelled, when_used="json")
+]
 Line = Annotated[str, AfterValidator(_printable)]
 Location = Annotated[Line, BeforeValidator(_path_as_text)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_booleans_as_text), AfterValidator(_distinct)]

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field
 
 from xdl_monitor.results import wording
-from xdl_monitor.results.checks import Artefact, CheckResult, Finding
+from xdl_monitor.results.checks import Artefact, CheckResult, Finding, Measure
 from xdl_monitor.results.evidence import Evidence
 from xdl_monitor.results.explanations import Anchor, Explanation, Importance, RuleBook
 from xdl_monitor.results.record import Record
@@ -63,7 +63,8 @@ class Rejection(Record):
 
     def __str__(self) -> str:
         rows = wording.count(self.count, "row")
-        return f"In {rows}, {self.reason} (such as {'; '.join(self.examples)})."
+        such = f" (such as {'; '.join(self.examples)})" if self.examples else ""
+        return f"In {rows}, {self.reason}{such}."
 
 
 class RowCounts(Record):
@@ -78,6 +79,23 @@ class RowCounts(Record):
     rejected: int = 0
     rejections: tuple[Rejection, ...] = ()
     fingerprint: str = ""
+
+
+class InputHashes(Record):
+    """The SHA-256 of each sample, and the features that were tested for their open findings."""
+
+    traffic: str
+    labelled: str | None
+    reference: str | None
+    watched: tuple[str, ...]
+
+
+class Distribution(Record):
+    """How many sampled rows have each value of a column. Rare values are pooled."""
+
+    name: str
+    values: tuple[float, ...] | tuple[str, ...]
+    counts: tuple[int, ...]
 
 
 class Cost(Record):
@@ -99,7 +117,8 @@ class AuditResult(Record):
     `id` depends on the model, the sampled rows and the settings, so a repeat has the same one.
     `baseline` is the id of the earlier audit that drift was measured against, if one was. Of texts
     and images, `shown_rows` has the picked rows, and `shown_features` the features that matter
-    most.
+    most. `distributions_before` are those of the reference, or else of the baseline. If what tells
+    of single rows is `withheld`, that is its hash, and of the anchors only the rule book is left.
     """
 
     format: Literal[1] = 1
@@ -113,6 +132,12 @@ class AuditResult(Record):
     baseline: str | None = None
     model: ModelInfo
     rows: RowCounts
+    inputs: InputHashes | None = None
+    sampled_ids: tuple[str, ...] = Field((), exclude=True, repr=False)
+    withheld: str | None = None
+    accuracy: tuple[Measure, ...] = ()
+    distributions: tuple[Distribution, ...] = ()
+    distributions_before: tuple[Distribution, ...] = ()
     importance: tuple[Importance, ...] = ()
     explanations: tuple[Explanation, ...] = ()
     picks: tuple[str, ...] = ()
@@ -136,6 +161,10 @@ class AuditResult(Record):
         for finding in self.findings:
             grouped.setdefault(finding.subject, []).append(finding)
         return grouped
+
+    def blocks(self) -> list[Evidence]:
+        checked = (block for check in self.checks for block in check.evidence)
+        return [*checked, *self.shown_rows.values(), *self.shown_features.values()]
 
     def with_evidence(self, change: Callable[[Evidence], Evidence]) -> Self:
         """This result with each of its blocks changed."""

@@ -52,6 +52,16 @@ class TrackedFinding(Finding):
     history: tuple[FindingEvent, ...] = ()
 
 
+class Erasure(Record):
+    """So many `blobs` were erased, of the audits whose windows ended by `until`, or of all."""
+
+    at: datetime
+    by: str
+    why: str | None
+    until: datetime | None
+    blobs: int = 0
+
+
 class Alert(Record):
     """News of a `finding`, or of trouble with the audits themselves, which `reason` explains.
 

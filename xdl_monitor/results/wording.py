@@ -61,4 +61,8 @@ def called(subject: str, about: str, *, starts: bool = False) -> str:
 
 def printable(text: str) -> str:
     """Users' text with control characters spelled out, so that it cannot steer a terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+    return re.sub(
+        r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]",
+        lambda match: repr(match[0])[1:-1],
+        text,
+    )

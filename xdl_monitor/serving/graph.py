@@ -28,6 +28,7 @@ class Graph:
     proto: onnx.ModelProto
     sha256: str
     classes: tuple[str, ...] | None
+    weight_files: tuple[str, ...] = ()
     copies: TemporaryDirectory[str] | None = None
 
     @property
@@ -84,7 +85,8 @@ def load_graph(path: AnyPath) -> Graph:
     names = _weight_files(proto.graph, path)
     copies = _copied(names, path.parent) if names and not isinstance(path, Path) else None
     folder = Path(copies.name) if copies else path.parent
-    return Graph(path, proto, _hash(content, [folder / name for name in names]), classes, copies)
+    sha256 = _hash(content, [folder / name for name in names])
+    return Graph(path, proto, sha256, classes, tuple(names), copies)
 
 
 def _weight_files(graph: onnx.GraphProto, path: AnyPath) -> list[str]:

@@ -34,7 +34,7 @@ class OnnxBackend:
     """A pickled one leaves its session behind. Each worker loads the file once, on first use."""
 
     def __init__(self, path: AnyPath, settings: Settings) -> None:
-        self._location, self._settings = str(path), settings.model
+        self.path, self._settings = path, settings.model
         try:
             self._load(load_graph(path), settings)
         except (ValueError, TypeError, LookupError) as error:  # such as a name that is not text
@@ -50,7 +50,8 @@ class OnnxBackend:
         arguments = self._runtime.get_inputs()
         self._feeder = feeder = feeder_for(graph, arguments, settings)
         self.slots, self.image_shape = feeder.slots, feeder.image_shape
-        self.tokenizer_sha256 = feeder.tokenizer_sha256
+        self.tokenizer_sha256, self.tokenizer_path = feeder.tokenizer_sha256, feeder.tokenizer_path
+        self.weight_files = {name: graph.path.parent / name for name in graph.weight_files}
         outputs = self._runtime.get_outputs()
         self._scores = _score_output(outputs, settings.model.output_name)
         (shape,) = (output.shape for output in outputs if output.name == self._scores)
@@ -76,7 +77,7 @@ class OnnxBackend:
     @cached_property
     def _runtime(self) -> onnxruntime.InferenceSession:
         with _loading:
-            session = worker_session(self._location, self.sha256, self._settings)
+            session = worker_session(str(self.path), self.sha256, self._settings)
         self.device = session.device
         return session.runtime
 

@@ -84,6 +84,15 @@ class Database:
             connection.execute(select(func.pg_advisory_lock(_key(purpose))))
             yield
 
+    def compact(self) -> None:
+        """Deleted content stays in the files until they are rewritten."""
+        with self.engine.connect() as connection:
+            driver: Any = connection.connection.driver_connection
+            connection.detach()
+            if not self._file:
+                driver.autocommit = True
+            driver.execute("VACUUM" if self._file else "VACUUM FULL blobs")
+
     def _migrate(self, connection: Connection) -> None:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", "xdl_monitor.store:migrations")

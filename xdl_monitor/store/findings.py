@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from sqlmodel import Session, col, select
 
-from xdl_monitor.errors import InputError, listing
+from xdl_monitor.errors import whole_id
 from xdl_monitor.results import (
     SEVERITIES,
     Acceptance,
@@ -16,7 +16,7 @@ from xdl_monitor.results import (
     TrackedFinding,
     digest,
 )
-from xdl_monitor.store import lifecycle
+from xdl_monitor.store import chain, lifecycle
 from xdl_monitor.store.database import Database
 from xdl_monitor.store.lifecycle import Move, Standing
 from xdl_monitor.store.rows import storable
@@ -31,12 +31,10 @@ class Findings:
 
     def all(self) -> list[TrackedFinding]:
         """With those that need attention first, and then the most severe and the oldest."""
-        now, history = datetime.now(UTC), defaultdict(list)
+        now = datetime.now(UTC)
         with self._database.reading() as session:
-            standings = _standings(session, self._name)
-            events = select(FindingEventRow).where(FindingEventRow.name == self._name)
-            for row in session.exec(events.order_by(col(FindingEventRow.number))):
-                history[row.finding_id].append(FindingEvent.model_validate(dict(row)))
+            standings = standings_of(session, self._name)
+            history = histories_of(session, self._name)
         moves = (lifecycle.as_of(standing, now) for standing in standings.values())
         tracked = [m.standing.public([*history[m.standing.id], *m.events]) for m in moves]
         rank = {"acknowledged": 1, "accepted": 2, "resolved": 3}
@@ -44,14 +42,13 @@ class Findings:
             tracked, key=lambda f: (rank.get(f.state, 0), -SEVERITIES.index(f.severity), f.since)
         )
 
+    def histories(self) -> dict[str, list[FindingEvent]]:
+        with self._database.reading() as session:
+            return histories_of(session, self._name)
+
     def one(self, finding_id: str) -> TrackedFinding:
         tracked = {finding.id: finding for finding in self.all()}
-        matches = [whole for whole in tracked if finding_id and whole.startswith(finding_id)]
-        if not matches:
-            raise InputError(f"There is no finding {finding_id!r}. `xdl findings` lists their ids.")
-        if len(matches) > 1:
-            raise InputError(f"{finding_id!r} could be {listing(matches)}. Give more of the id.")
-        return tracked[matches[0]]
+        return tracked[whole_id(finding_id, tracked, "finding", "xdl findings")]
 
     def accepted_ids(self) -> set[str]:
         return {finding.id for finding in self.all() if finding.state == "accepted"}
@@ -67,7 +64,7 @@ class Findings:
     ) -> TrackedFinding:
         whole = self.one(finding_id).id
         with self._database.writing() as session:
-            standing = _standings(session, self._name)[whole]
+            standing = standings_of(session, self._name)[whole]
             _save(session, self._name, decision(standing, datetime.now(UTC)))
         return self.one(whole)
 
@@ -78,7 +75,7 @@ def track_findings(
     name, window = results[-1].name, results[-1].window
     live = [r for r in results if r.status != "no_traffic" and not r.model.is_retired]
     alerts = []
-    for move in lifecycle.after_audit(_standings(session, name), live, now, announce=announce):
+    for move in lifecycle.after_audit(standings_of(session, name), live, now, announce=announce):
         _save(session, name, move)
         standing = move.standing
         if move.alert:
@@ -98,10 +95,18 @@ def track_findings(
     return alerts
 
 
-def _standings(session: Session, name: str) -> dict[str, Standing]:
+def standings_of(session: Session, name: str) -> dict[str, Standing]:
     query = select(StandingRow).where(StandingRow.name == name)
     rows = session.exec(query.order_by(col(StandingRow.since), col(StandingRow.id)))
     return {row.id: Standing.model_validate_json(row.standing) for row in rows}
+
+
+def histories_of(session: Session, name: str) -> defaultdict[str, list[FindingEvent]]:
+    histories = defaultdict(list)
+    query = select(FindingEventRow).where(FindingEventRow.name == name)
+    for row in session.exec(query.order_by(col(FindingEventRow.number))):
+        histories[row.finding_id].append(FindingEvent.model_validate(dict(row)))
+    return histories
 
 
 def _save(session: Session, name: str, move: Move) -> None:
@@ -109,4 +114,7 @@ def _save(session: Session, name: str, move: Move) -> None:
     columns = storable(standing.model_dump(include=set(StandingRow.model_fields)))
     session.merge(StandingRow(name=name, standing=standing.canonical_json(), **columns))
     for event in move.events:
-        session.add(FindingEventRow(name=name, finding_id=standing.id, **storable(dict(event))))
+        row = FindingEventRow(name=name, finding_id=standing.id, **storable(dict(event)))
+        session.add(row)
+        session.flush()  # which numbers it
+        chain.append(session, name, "event", row.number)

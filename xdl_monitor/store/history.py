@@ -33,6 +33,10 @@ class AuditSummary(Record):
     rows_sampled: int
     findings: tuple[FindingSummary, ...]
 
+    @property
+    def at(self) -> datetime:
+        return self.window.until or self.recorded_at
+
 
 def history(session: Session, name: str) -> list[AuditSummary]:
     """With the newest window first, and its newest revision first."""

@@ -18,10 +18,20 @@ from xdl_monitor.results import (
     Finding,
     FindingEvent,
     Severity,
+    State,
     TrackedFinding,
     is_worse,
 )
 from xdl_monitor.results.wording import called
+
+_STATE_AFTER: dict[EventKind, State] = {
+    "opened": "open",
+    "acknowledged": "acknowledged",
+    "accepted": "accepted",
+    "lapsed": "reopened",
+    "resolved": "resolved",
+    "reopened": "reopened",
+}
 
 
 class Standing(TrackedFinding):
@@ -119,6 +129,23 @@ def as_of(standing: Standing, now: datetime) -> Move:
     if standing.acceptance and standing.acceptance.until <= now:
         _lapse(move, f"It was accepted until {standing.acceptance.until:%Y-%m-%d}.")
     return move
+
+
+def replayed(
+    history: Sequence[FindingEvent], now: datetime | None = None
+) -> tuple[State | None, Acceptance | None]:
+    """Where these events leave a finding, and with `now`, whether its acceptance has run out."""
+    state: State | None = None
+    acceptance = None
+    for line in history:
+        if line.event == "worsened":
+            state, acceptance = "open" if state in ("acknowledged", "accepted") else state, None
+        elif line.event != "confirmed":
+            state, acceptance = _STATE_AFTER[line.event], None
+        if line.event == "accepted" and line.until:
+            acceptance = Acceptance(by=line.by or "", why=line.why or "", until=line.until)
+    has_lapsed = now and acceptance and acceptance.until <= now
+    return ("reopened", None) if has_lapsed else (state, acceptance)
 
 
 def _decided(standing: Standing, now: datetime) -> Move:

@@ -32,14 +32,10 @@ class Outbox:
         with self._database.writing() as session:
             session.merge(DeliveryRow(item=item, target=target, delivered_at=datetime.now(UTC)))
 
-    def queue_every_audit(self, view: str) -> int:
-        """Returns how many there are, not counting empty windows, which no view shows."""
-        query = select(AuditRow.id).where(AuditRow.name == self._name, AuditRow.rows_sampled > 0)
+    def queue(self, audit_ids: Iterable[str], views: Sequence[str]) -> None:
         with self._database.writing() as session:
-            audits = session.exec(query).all()
-            for audit in audits:
-                queue_audit(session, audit, [view])
-        return len(audits)
+            for audit_id in audit_ids:
+                queue_audit(session, audit_id, views)
 
     def readdress(self, channels: Sequence[Channel]) -> None:
         """Pass on what a removed channel never got, so that mending a URL loses nothing."""

@@ -1,6 +1,6 @@
 """Adds audits to the store, with all that follows from them, and reads them back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -8,11 +8,15 @@ from functools import partial
 from sqlmodel import Session, col, func, select
 
 from xdl_monitor.config import Channel, Settings
-from xdl_monitor.results import Alert, AuditResult, TrackedFinding
-from xdl_monitor.store import rows
+from xdl_monitor.errors import InputError, whole_id
+from xdl_monitor.results import Alert, AuditResult, Integrity, TrackedFinding
+from xdl_monitor.results.redaction import parted, rejoined
+from xdl_monitor.store import chain, rows
 from xdl_monitor.store.database import Database, sqlite_file, store_url
+from xdl_monitor.store.erasures import Erasures
 from xdl_monitor.store.findings import Findings, track_findings
 from xdl_monitor.store.history import AuditSummary, history
+from xdl_monitor.store.integrity import examine
 from xdl_monitor.store.outbox import Outbox, queue_alerts, queue_audit
 from xdl_monitor.store.schedule import Schedule
 from xdl_monitor.store.tables import AuditRow, BlobRow
@@ -20,10 +24,11 @@ from xdl_monitor.store.troubles import if_news, track_troubles
 
 
 class Store:
-    """All that is stored under one audit name."""
+    """All that is stored under one audit name. One that `redacts` adds and reads no blob."""
 
-    def __init__(self, database: Database, name: str) -> None:
-        self._database, self._name = database, name
+    def __init__(self, database: Database, name: str, *, redacts: bool = False) -> None:
+        self._database, self._name, self._redacts = database, name, redacts
+        self.erasures = Erasures(database, name)
         self.findings = Findings(database, name)
         self.outbox = Outbox(database, name)
         self.schedule = Schedule(database, name)
@@ -45,7 +50,7 @@ class Store:
         with self._database.writing() as session:
             now = datetime.now(UTC)
             is_newest = not self._has_later(session, results[-1].window.until, now)
-            added = [_add(session, result, now) for result in results]
+            added = [_add(session, result, now, self._redacts) for result in results]
             for result in results:
                 queue_audit(session, result.id, views if result.rows.sampled else ())
             if is_newest:
@@ -62,8 +67,20 @@ class Store:
 
     def find(self, audit_id: str) -> AuditResult | None:
         with self._database.reading() as session:
-            row = session.exec(select(AuditRow).where(AuditRow.id == audit_id)).first()
-            return rows.result_of(row, partial(session.get, BlobRow)) if row else None
+            record = _record(session, audit_id)
+            return record and rejoined(record, partial(self._blob, session))
+
+    def records(self, audit_ids: Iterable[str]) -> list[AuditResult]:
+        """Without their blobs, which makes them quick to read."""
+        with self._database.reading() as session:
+            return list(filter(None, (_record(session, audit_id) for audit_id in audit_ids)))
+
+    def whole_id(self, start: str) -> str:
+        return whole_id(start, (audit.id for audit in self.history()), "audit", "xdl history")
+
+    def integrity(self, earlier_head: str | None = None) -> Integrity:
+        with self._database.writing() as session:  # so that nothing is added meanwhile
+            return examine(session, self._name, earlier_head)
 
     def get(self, audit_id: str) -> AuditResult:
         result = self.find(audit_id)
@@ -74,8 +91,8 @@ class Store:
         """The content of each that is still stored, by key. The first result to have a key wins."""
         hashes = {a.key: a.sha256 for result in results[::-1] for a in result.artefacts() if a.key}
         with self._database.reading() as session:
-            blobs = {key: session.get(BlobRow, sha256) for key, sha256 in hashes.items()}
-            return {key: blob.content for key, blob in blobs.items() if blob}
+            blobs = {key: self._blob(session, sha256) for key, sha256 in hashes.items()}
+            return {key: content for key, content in blobs.items() if content}
 
     def earlier(
         self, until: datetime | None, audit_id: str, version: str | None
@@ -104,6 +121,10 @@ class Store:
         """One process at a time, for this purpose and audit name."""
         return self._database.exclusive(f"{purpose} {self._name}")
 
+    def _blob(self, session: Session, sha256: str) -> str | None:
+        blob = None if self._redacts else session.get(BlobRow, sha256)
+        return blob.content if blob else None
+
     def _has_later(self, session: Session, until: datetime | None, now: datetime) -> bool:
         if until is None:
             return False
@@ -120,7 +141,7 @@ def open_store(settings: Settings) -> Iterator[Store]:
     """The store that the settings name, created or migrated if need be."""
     database = Database(store_url(settings))
     try:
-        yield Store(database, settings.name)
+        yield Store(database, settings.name, redacts=settings.store.redact)
     finally:
         database.engine.dispose()
 
@@ -145,17 +166,26 @@ def stored_findings(settings: Settings) -> list[TrackedFinding]:
         return store.findings.all()
 
 
-def _add(session: Session, result: AuditResult, now: datetime) -> AuditResult:
+def _record(session: Session, audit_id: str) -> AuditResult | None:
+    stored = session.exec(select(AuditRow.result).where(AuditRow.id == audit_id)).first()
+    try:
+        return None if stored is None else AuditResult.model_validate_json(stored)
+    except ValueError:
+        raise InputError(f"The stored audit {audit_id} is damaged. Run `xdl verify`.") from None
+
+
+def _add(session: Session, result: AuditResult, now: datetime, redacts: bool) -> AuditResult:
     """The result with its revision."""
     known = session.exec(select(AuditRow.revision).where(AuditRow.id == result.id)).first()
     result = result.model_copy(update={"revision": known or _next_revision(session, result)})
     if known is None:
-        audit, blobs = rows.audit_row(result, now)
-        session.add(audit)
+        record, blobs = parted(result)
+        session.add(rows.audit_row(record, now))
         session.flush()  # the rows below refer to it
-        session.add_all([*rows.measure_rows(result), *rows.finding_rows(result)])
-        for blob in blobs:
-            session.merge(blob)
+        session.add_all([*rows.measure_rows(record), *rows.finding_rows(record)])
+        chain.append(session, record.name, "audit", record.id)
+        for sha256 in () if redacts else blobs:
+            session.merge(BlobRow(sha256=sha256, content=blobs[sha256]))
     return result
 
 

@@ -62,7 +62,7 @@ class FindingRow(Table, table=True):
 
 
 class BlobRow(Table, table=True):
-    """Evidence that holds traffic, or an artefact. Deleting one leaves every record whole."""
+    """What tells of single rows, or an artefact. Deleting one leaves every record whole."""
 
     __tablename__ = "blobs"
 
@@ -98,6 +98,33 @@ class FindingEventRow(Table, table=True):
     by: str | None
     why: str | None
     until: datetime | None
+
+
+class ErasureRow(Table, table=True):
+    """So many `blobs` were erased, of the audits whose windows ended by `until`, or of all."""
+
+    __tablename__ = "erasures"
+
+    number: int | None = Field(default=None, primary_key=True)
+    name: str = Field(index=True)
+    at: datetime
+    by: str
+    why: str | None
+    until: datetime | None
+    blobs: int
+
+
+class LinkRow(Table, table=True):
+    """A link of the chain. `item` is its record's key, and `content` the hash of that record."""
+
+    __tablename__ = "links"
+
+    name: str = Field(primary_key=True)
+    position: int = Field(primary_key=True)
+    kind: str
+    item: str
+    content: str
+    hash: str = ""
 
 
 class AlertRow(Table, table=True):

@@ -1,9 +1,11 @@
 """A uniform sample of a stream, in constant memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from pandas.util import hash_array
 
@@ -89,12 +91,14 @@ class Reservoir:
 
 
 class RowFinder(Reservoir):
-    """Keeps the one row that has this id."""
+    """Keeps the rows that have these ids, in the order that a sample of that seed has them."""
 
-    def __init__(self, row_id: str) -> None:
-        super().__init__(size=1, seed=0)
-        self._row_id = row_id
+    def __init__(self, ids: Sequence[str], seed: int = 0) -> None:
+        super().__init__(len(ids), seed)
+        self._wanted = set(ids)
 
     def offer(self, batch: Batch, rows: Ints, ids: NDArray[Any]) -> None:
-        is_wanted = ids.astype(str) == self._row_id
+        names = pd.Index(ids.astype(str))
+        is_wanted = names.isin(self._wanted) & ~names.duplicated()
+        self._wanted -= set(names[is_wanted])
         super().offer(batch, rows[is_wanted], ids[is_wanted])

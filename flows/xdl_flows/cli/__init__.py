@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from xdl_flows.cli import auditing, operating, reviewing
+from xdl_flows.cli import attesting, auditing, operating, reviewing
 from xdl_flows.cli.options import Exit
 from xdl_monitor.errors import DeliveryError, InputError, described
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (auditing, reviewing, operating):
+for group in (auditing, reviewing, attesting, operating):
     app.add_typer(group.commands)
 app.add_typer(operating.alerts, name="alerts")
 

@@ -1,5 +1,6 @@
 """What the commands share: arguments, exit statuses and JSON output."""
 
+import getpass
 import json
 from collections.abc import Sequence
 from enum import IntEnum
@@ -7,7 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from xdl_monitor.errors import InputError
+
 if TYPE_CHECKING:
+    from xdl_monitor.config import Settings
     from xdl_monitor.results import Record
 
 
@@ -31,9 +35,29 @@ AsFlow = Annotated[
         help="Run as a Prefect flow. Default: if a Prefect API is configured.",
     ),
 ]
+By = Annotated[str | None, typer.Option(metavar="NAME", help="Who decides. Default: your login.")]
+Why = Annotated[str | None, typer.Option("--why", "--reason", metavar="TEXT", help="The reason.")]
 Port = Annotated[
     int, typer.Option(min=0, max=65535, help="The dashboard's port. 0 takes any that is free.")
 ]
+
+
+def audited(file: str) -> "Settings":
+    """The settings of an audit file that has something in its store."""
+    from xdl_monitor.config import load_settings
+    from xdl_monitor.store import stored_audits
+
+    settings = load_settings(file)
+    if not stored_audits(settings):
+        raise InputError(f"There are no audits yet. Run: xdl audit {file}")
+    return settings
+
+
+def login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        raise InputError("Say who decides, with --by.") from None
 
 
 def print_json(document: "Record | Sequence[Record]") -> None:

@@ -1,14 +1,13 @@
 """The commands that show what is stored, and that record a person's decisions."""
 
-import getpass
 import sys
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from xdl_flows.cli.options import AsJson, AuditFile, Port, print_json
-from xdl_monitor.errors import InputError
+from xdl_flows.cli.options import AsJson, AuditFile, By, Port, Why, audited, login, print_json
+from xdl_monitor.errors import DeliveryError, InputError
 
 if TYPE_CHECKING:
     from xdl_monitor.config import Settings
@@ -19,8 +18,6 @@ _ACCEPTED_FOR = timedelta(days=90)
 _ID_HELP = "A finding's id, or the start of it."
 
 FindingId = Annotated[str, typer.Argument(metavar="ID", help=_ID_HELP)]
-By = Annotated[str | None, typer.Option(metavar="NAME", help="Who decides. Default: your login.")]
-Why = Annotated[str | None, typer.Option("--why", "--reason", metavar="TEXT", help="The reason.")]
 
 
 @commands.command()
@@ -52,7 +49,7 @@ def findings(
     from xdl_monitor.store import open_store, stored_findings
 
     if finding_id is not None:
-        with open_store(_audited(file)) as store:
+        with open_store(audited(file)) as store:
             (print_json if as_json else listings.show_finding)(store.findings.one(finding_id))
         return
     known = stored_findings(load_settings(file))
@@ -72,8 +69,8 @@ def ack(file: AuditFile, finding_id: FindingId, by: By = None, why: Why = None) 
     from xdl_flows import terminal
     from xdl_monitor.store import open_store
 
-    with open_store(_audited(file)) as store:
-        finding = store.findings.acknowledge(finding_id, by or _login(), why)
+    with open_store(audited(file)) as store:
+        finding = store.findings.acknowledge(finding_id, by or login(), why)
     terminal.say(f"Acknowledged {finding.kind}: {finding.subject}. It alerts again if it worsens.")
 
 
@@ -89,21 +86,28 @@ def accept(
 ) -> None:
     """Record that a finding's risk is accepted, for this model file and for a time."""
     from xdl_flows import terminal
+    from xdl_flows.deliver import deliver
     from xdl_monitor.results import Acceptance
     from xdl_monitor.store import open_store
     from xdl_monitor.traffic.windows import parse_time
 
     end = parse_time(until) or datetime.now(UTC).replace(microsecond=0) + _ACCEPTED_FOR
-    with open_store(_audited(file)) as store:
+    with open_store(settings := audited(file)) as store:
         finding = store.findings.one(finding_id)
         if not why and sys.stdin.isatty():
             why = typer.prompt("Why is this risk acceptable?")
-        acceptance = Acceptance(by=by or _login(), why=why or "No reason was given.", until=end)
+        acceptance = Acceptance(by=by or login(), why=why or "No reason was given.", until=end)
         store.findings.accept(finding.id, acceptance)
+        latest = [audit.id for audit in store.history() if audit.rows_sampled][:1]
+        store.outbox.queue(latest, ["dashboard"] if settings.dashboard.enabled else [])
     terminal.say(
         f"Accepted {finding.kind}: {finding.subject} until {end:%Y-%m-%d}, unless it worsens or "
         "the model file changes."
     )
+    try:
+        deliver(settings)
+    except DeliveryError as error:  # the decision stands
+        terminal.say(str(error), "yellow", stderr=True)
 
 
 @commands.command()
@@ -136,32 +140,16 @@ def publish(file: AuditFile) -> None:
 
     settings = _published(file)
     with open_store(settings) as store:
-        audits = store.outbox.queue_every_audit("dashboard")
+        audits = [audit.id for audit in store.history() if audit.rows_sampled]
+        store.outbox.queue(audits, ["dashboard"])
     with terminal.progress() as progress:
         progress("deliver")
         deliver(settings, channels_of(settings))
-    terminal.say(f"Published {count(audits, 'audit')}.")
-
-
-def _audited(file: str) -> "Settings":
-    from xdl_monitor.config import load_settings
-    from xdl_monitor.store import stored_audits
-
-    settings = load_settings(file)
-    if not stored_audits(settings):
-        raise InputError(f"There are no audits yet. Run: xdl audit {file}")
-    return settings
+    terminal.say(f"Published {count(len(audits), 'audit')}.")
 
 
 def _published(file: str) -> "Settings":
-    settings = _audited(file)
+    settings = audited(file)
     if not settings.dashboard.enabled:
         raise InputError(f"{file} turns the dashboard off. Remove dashboard.enabled.")
     return settings
-
-
-def _login() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        raise InputError("Say who decides, with --by.") from None

@@ -88,6 +88,7 @@ def train(history: pd.DataFrame, ignoring: Sequence[str] = ()) -> bytes:
     )
     pipeline.fit(inputs, (history.decision == "approved").astype(int))
     graph = to_onnx(pipeline, inputs[:1], name="simulated_lender", target_opset=18)
+    graph.opset_import.sort(key=lambda opset: opset.domain)  # or its hash differs between runs
     return bytes(graph.SerializeToString())
 
 

@@ -67,6 +67,8 @@ def _show_what_next(audit_file: Path, worst: AuditResult) -> None:
     terminal.say()
     terminal.say("Open the worst week's report in a browser:", "bold")
     terminal.say(f"  {report_path(worst.id, worst.window, load_settings(audit_file)).as_uri()}")
+    terminal.say("Make the report that a reviewer signs:", "bold")
+    terminal.say(f"  {command} report {file} --out report.pdf")
     terminal.say("See all eight weeks on the dashboard, or as a list:", "bold")
     terminal.say(f"  {command} dashboard {file}")
     terminal.say(f"  {command} history {file}")

@@ -5,11 +5,11 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-import sqlalchemy
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy.exc import IntegrityError
 
+from tests.support.stores import everything, sql
 from xdl_monitor import InputError, Settings
 from xdl_monitor.config import Channel
 from xdl_monitor.store import database, open_store, stored_audits
@@ -29,27 +29,16 @@ def add(settings, result):
         return store.add([result], ["report"], [TEAM])[0]
 
 
-def sql(settings, statement):
-    engine = sqlalchemy.create_engine(database.store_url(settings), poolclass=sqlalchemy.NullPool)
-    with engine.begin() as connection:
-        answer = connection.exec_driver_sql(statement)
-        return list(map(tuple, answer)) if answer.returns_rows else None
-
-
-def everything(settings):
-    return {table: sql(settings, f"SELECT * FROM {table}") for table in Table.metadata.tables}
-
-
 def test_a_result_comes_back_whole_and_can_be_queried(settings, awkward_result):
     add(settings, awkward_result)
 
     with open_store(settings) as store:
-        assert store.get(awkward_result.id) == awkward_result
+        assert store.get(awkward_result.id).model_dump() == awkward_result.model_dump()
     assert set(sql(settings, "SELECT kind, subject FROM findings")) == {
         (finding.kind, finding.subject) for finding in awkward_result.findings
     }
     assert sql(settings, "SELECT value FROM measures WHERE name = 'directional'") == [
-        (awkward_result.checks[-1].measures[0].value,)
+        (m.value,) for c in awkward_result.checks for m in c.measures if m.name == "directional"
     ]
 
 
@@ -60,7 +49,7 @@ def test_what_postgresql_refuses_in_a_column_is_kept_in_the_record(settings, awk
     add(settings, result)
 
     with open_store(settings) as store:
-        assert store.get(result.id) == result
+        assert store.get(result.id).model_dump() == result.model_dump()
         assert store.findings.acknowledge(finding.id, "a\0", "b\0").subject == "a\0b"
 
 
@@ -101,7 +90,10 @@ def test_erasing_the_traffic_leaves_the_record(settings, awkward_result):
 
     with open_store(settings) as store:
         result = store.get(awkward_result.id)
-    assert {block.kind for block in result.checks[-1].evidence} == {"withheld"}
+    assert [block.kind == "withheld" for block in result.blocks()] == [
+        block.holds_traffic for block in awkward_result.blocks()
+    ]
+    assert (result.explanations, result.importance) == ((), awkward_result.importance)
     assert result.findings == awkward_result.findings
 
 

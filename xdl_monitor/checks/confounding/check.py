@@ -1,6 +1,6 @@
 """The confounding check: xGEM for each attribute and intersection that the traffic can test."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -50,6 +50,14 @@ class Confounding(Check[ConfoundingOptions]):
             f"{file.role} of {file.subject}": file.sha256 for file in self._supplied.artefacts()
         }
         return self.options.model_dump(mode="json", exclude=files) | {"files": hashes}  # type: ignore[arg-type]
+
+    @classmethod
+    def from_the_record(
+        cls, recorded: Mapping[str, Any], table: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        files = ("encoder", "decoder", "oracles") if recorded["files"] else ()
+        options = {key: own for key, own in recorded.items() if key not in ("files", "oracles")}
+        return options | {key: table[key] for key in files if key in table}
 
     def run(self, context: Context) -> Outcome:
         policy = context.settings.policy

@@ -9,6 +9,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from xdl_monitor.errors import InputError
+from xdl_monitor.locations import AnyPath
 from xdl_monitor.results import Inputs, Ints
 from xdl_monitor.serving.model import ImageShape, InputSlot
 
@@ -22,6 +23,7 @@ class Feeder(ABC):
     slots: tuple[InputSlot, ...] = (InputSlot(None, "text"),)
     image_shape = ImageShape()
     tokenizer_sha256: str | None = None
+    tokenizer_path: AnyPath | None = None
 
     @abstractmethod
     def batches(self, inputs: Inputs) -> Iterator[tuple[Ints, Tensors]]:

@@ -63,7 +63,7 @@ class TokenFeeder(Feeder):
     ) -> None:
         self._inputs = {a.name: (_role(a.name), dtype_of(a)) for a in arguments}
         self._tokenizer, self._width = tokenizer, width
-        self.tokenizer_sha256 = tokenizer.sha256
+        self.tokenizer_sha256, self.tokenizer_path = tokenizer.sha256, tokenizer.path
         # Without a mask, padding would change the answer.
         has_mask = any(role == "mask" for role, _ in self._inputs.values())
         self._lengths_together = _LENGTHS_A_BATCH if has_mask else 1

@@ -24,7 +24,7 @@ class Tokenizer:
                 f"The model takes token ids, and there is no tokenizer at {path}. Set "
                 "model.tokenizer to its tokenizer.json."
             ) from None
-        self.sha256 = hashlib.sha256(content).hexdigest()
+        self.path, self.sha256 = path, hashlib.sha256(content).hexdigest()
         try:
             spec = json.loads(content)
             truncation, padding = spec.get("truncation") or {}, spec.get("padding") or {}

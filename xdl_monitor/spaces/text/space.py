@@ -21,6 +21,7 @@ from xdl_monitor.results import (
     TextEvidence,
     Weight,
 )
+from xdl_monitor.results.redaction import FEWEST_SHARING
 from xdl_monitor.results.wording import called
 from xdl_monitor.serving.model import Model
 from xdl_monitor.spaces.parts import Held, PartsSpace
@@ -135,7 +136,10 @@ class TextSpace(PartsSpace[str]):
         following = sorted(pull, key=lambda word: (-round(pull[word], 2), word))
         chosen, queries_left = [], self.query_limit
         for word in dict.fromkeys(chain.from_iterable(zip_longest(following, important))):
-            if word is not None and (cost := len(self._rows_of[word])) <= queries_left:
+            if (
+                word is not None
+                and FEWEST_SHARING <= (cost := len(self._rows_of[word])) <= queries_left
+            ):
                 chosen.append(word)
                 queries_left -= cost
             if len(chosen) == _MOST_TESTED:

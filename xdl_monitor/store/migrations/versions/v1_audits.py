@@ -80,6 +80,25 @@ def upgrade() -> None:
         sa.Column("until", UTCDateTime),
     )
     op.create_table(
+        "erasures",
+        sa.Column("number", sa.Integer, primary_key=True),
+        sa.Column("name", sa.String, nullable=False, index=True),
+        sa.Column("at", UTCDateTime, nullable=False),
+        sa.Column("by", sa.String, nullable=False),
+        sa.Column("why", sa.String),
+        sa.Column("until", UTCDateTime),
+        sa.Column("blobs", sa.Integer, nullable=False),
+    )
+    op.create_table(
+        "links",
+        sa.Column("name", sa.String, primary_key=True),
+        sa.Column("position", sa.Integer, primary_key=True),
+        sa.Column("kind", sa.String, nullable=False),
+        sa.Column("item", sa.String, nullable=False),
+        sa.Column("content", sa.String, nullable=False),
+        sa.Column("hash", sa.String, nullable=False),
+    )
+    op.create_table(
         "alerts",
         sa.Column("number", sa.Integer, primary_key=True),
         sa.Column("id", sa.String, nullable=False, unique=True),

@@ -1,0 +1,74 @@
+"""What changed in a period: the model, its accuracy, what it relies on, and the settings."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from itertools import pairwise
+from typing import Any
+
+from xdl_dashboards import phrases
+from xdl_dashboards.report.content import ReportedFinding, SettingChange
+from xdl_dashboards.report.period import Period
+from xdl_monitor.results import AuditResult
+from xdl_monitor.results.wording import count, series
+
+_MOST_NAMED = 3
+
+
+def setting_changes(
+    audits: Sequence[AuditResult], dates: Mapping[str, datetime]
+) -> tuple[SettingChange, ...]:
+    """The model's version is left out, as it changes with no edit of the audit file."""
+    changes = []
+    for (_, old), (audit, new) in pairwise((a.id, flattened(a.settings)) for a in audits):
+        changes += [
+            SettingChange(
+                audit=audit, at=dates[audit], key=key, before=old.get(key), after=new.get(key)
+            )
+            for key in sorted({*old, *new} - {"model.version"})
+            if old.get(key) != new.get(key)
+        ]
+    return tuple(changes)
+
+
+def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        is_table = isinstance(value, Mapping)
+        flat |= flattened(value, f"{prefix}{key}.") if is_table else {prefix + key: value}
+    return flat
+
+
+def headlines(
+    period: Period,
+    before: AuditResult,
+    latest: AuditResult,
+    findings: Sequence[ReportedFinding],
+    settings: Sequence[SettingChange],
+) -> Iterator[str]:
+    start = period.audits[0].at
+    raised = sum(finding.since >= start for finding in findings)
+    resolved = sum(finding.state == "resolved" for finding in findings)
+    yield f"Findings: {raised or 'none'} new, and {resolved or 'none'} resolved."
+    if dates := [audit.at for audit in period.audits if audit.is_new_model]:
+        often = f" {len(dates)} times, last" * (len(dates) > 1)
+        yield f"The model was replaced{often} in the window that ended on {dates[-1]:%Y-%m-%d}."
+    else:
+        yield "The model is the same."
+    if before.accuracy and latest.accuracy and before.accuracy[0].name == latest.accuracy[0].name:
+        main = latest.accuracy[0]
+        old, new = (phrases.accuracy(main, own.accuracy[0].value) for own in (before, latest))
+        change = f"is still {new}" if old == new else f"was {old}, and is now {new}"
+        yield f"{phrases.measure_name(main.name)} {change}."
+    then, now = (_relied_on(audit) for audit in (before, latest))
+    if then and now and {*then} != {*now}:
+        yield f"It relied most on {series(then)}, and now on {series(now)}."
+    elif now:
+        yield f"It {'still ' * bool(then)}relies most on {series(now)}."
+    keys = list(dict.fromkeys(change.key for change in settings))
+    if len(keys) > _MOST_NAMED:
+        keys[_MOST_NAMED:] = [count(len(keys) - _MOST_NAMED, "other")]
+    yield f"Settings changed: {series(keys)}." if keys else "No setting was changed."
+
+
+def _relied_on(audit: AuditResult) -> list[str]:
+    return [item.feature for item in audit.importance[:_MOST_NAMED] if item.importance]

@@ -1,0 +1,136 @@
+"""What a compliance report says. Its JSON is this, and its pages are drawn from this alone."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import JsonValue
+
+from xdl_monitor.results import (
+    AuditResult,
+    Erasure,
+    Integrity,
+    Measure,
+    Record,
+    TrackedFinding,
+    Window,
+)
+
+Standing = Literal["in_order", "reservations", "needs_attention", "not_in_order", "not_assessed"]
+_TITLES: dict[Standing, str] = {
+    "in_order": "In order",
+    "reservations": "In order, with reservations",
+    "needs_attention": "Needs attention",
+    "not_in_order": "Not in order",
+    "not_assessed": "Not assessed",
+}
+
+
+class Conclusion(Record):
+    """Where the model stood at the period's end, by the checks that were made."""
+
+    status: Standing
+    reasons: tuple[str, ...]
+
+    @property
+    def title(self) -> str:
+        return _TITLES[self.status]
+
+
+class ReportedFinding(TrackedFinding):
+    """A finding as it stood then, with its check's `question` and the `meaning` of its measure."""
+
+    question: str
+    meaning: str
+
+    @property
+    def is_open(self) -> bool:
+        return self.state not in ("accepted", "resolved")
+
+
+class ModelInService(Record):
+    """A model file, and the ends of the `first` and the `last` window in which it was audited."""
+
+    sha256: str | None
+    tokenizer_sha256: str | None
+    version: str | None
+    first: datetime
+    last: datetime
+    audits: int
+
+
+class AuditLine(Record):
+    """An audit in brief: each check's status, its findings' ids and its main measure of accuracy.
+
+    It is dated `at` its window's end or, for a log without times, when it was recorded.
+    """
+
+    id: str
+    at: datetime
+    window: Window
+    status: str
+    revision: int
+    model_sha256: str | None
+    rows_in_window: int
+    rows_sampled: int
+    rows_rejected: int
+    checks: dict[str, str]
+    findings: tuple[str, ...]
+    accuracy: Measure | None
+
+
+class Gap(Record):
+    """A stretch of time of which no traffic was audited, or a scheduled window that was not."""
+
+    window: Window
+    reason: str
+
+
+class SettingChange(Record):
+    """`audit` is the first that ran with the new value."""
+
+    audit: str
+    at: datetime
+    key: str
+    before: JsonValue
+    after: JsonValue
+
+
+class Provision(Record):
+    """What a rule `asks` for, the `sections` that offer evidence, and what the report `lacks`."""
+
+    framework: str
+    provision: str
+    asks: str
+    sections: tuple[str, ...]
+    lacks: str
+
+
+class Report(Record):
+    """The audits whose windows ended in a `period`, and what was done about their findings.
+
+    Findings stand as they did at `as_of`. `latest` is the period's last audit that had traffic,
+    with only those explanations and anchors that the report shows. `changes` are since the audit
+    `compared_with`. `record` is the state of the whole hash chain when the report was made.
+    """
+
+    format: Literal[1] = 1
+    name: str
+    owner: str | None
+    purpose: str | None
+    made_at: datetime
+    version: str
+    period: Window
+    as_of: datetime
+    verdict: Conclusion
+    findings: tuple[ReportedFinding, ...]
+    compared_with: str | None
+    changes: tuple[str, ...]
+    models: tuple[ModelInService, ...]
+    sources: dict[str, str]
+    audits: tuple[AuditLine, ...]
+    not_audited: tuple[Gap, ...]
+    setting_changes: tuple[SettingChange, ...]
+    erasures: tuple[Erasure, ...]
+    latest: AuditResult | None
+    record: Integrity
+    provisions: tuple[Provision, ...]

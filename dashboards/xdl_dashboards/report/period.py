@@ -1,0 +1,87 @@
+"""Which audits a report is about, and which stretches of its period none of them covers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Self
+
+from xdl_dashboards.report.content import Gap
+from xdl_monitor.results import Window
+from xdl_monitor.store import AuditSummary
+
+_NEGLIGIBLE = 0.01
+"""Of a window's length. Windows that end at the newest row seldom meet exactly."""
+
+
+@dataclass(frozen=True)
+class Period:
+    """The audits before, in and after it, each oldest first."""
+
+    window: Window
+    earlier: Sequence[AuditSummary]
+    audits: Sequence[AuditSummary]
+    later: Sequence[AuditSummary]
+
+    @classmethod
+    def between(
+        cls,
+        history: Sequence[AuditSummary],
+        since: datetime | None,
+        until: datetime | None,
+        now: datetime,
+    ) -> Self:
+        """Of the audits whose windows end after `since`, and by `until`."""
+        earlier = [audit for audit in history if since and audit.at <= since]
+        later = [audit for audit in history if until and audit.at > until]
+        audits = history[len(earlier) : len(history) - len(later)]
+        starts = [audit.window.since or audit.at for audit in audits or later]
+        end = until or (max(now, history[-1].at) if since else audits[-1].at)
+        return cls(Window(since=since or min(*starts, end), until=end), earlier, audits, later)
+
+    @classmethod
+    def of_one(cls, history: Sequence[AuditSummary], audit_id: str) -> Self:
+        at, own = next((at, audit) for at, audit in enumerate(history) if audit.id == audit_id)
+        earlier, later = (
+            [audit for audit in side if audit.recorded_at != own.recorded_at]  # other versions
+            for side in (history[:at], history[at + 1 :])
+        )
+        return cls(own.window, earlier, [own], later)
+
+    def closed_at(self, now: datetime) -> datetime:
+        """Decisions count until the first later audit, since they answer the period's last one."""
+        return min((audit.recorded_at for audit in self.later), default=now)
+
+    def gaps(self, owed: Sequence[datetime], now: datetime) -> tuple[Gap, ...]:
+        """`owed` are the ends of the windows that a schedule called for in vain."""
+        every = [*self.earlier, *self.audits, *self.later]
+        spans = sorted((a.window.since, a.at, a.rows_sampled) for a in every if a.window.since)
+        since, until = self.window.since, self.window.until
+        if not spans or since is None or until is None:
+            return ()
+        length = spans[-1][1] - spans[-1][0]
+        audited = {end for _, end, rows in spans if rows}
+        empty = (a.window for a in self.audits if not a.rows_sampled and a.at not in audited)
+        missed = (end for end in owed if since < end <= until and end not in audited)
+        known = [
+            *(Gap(window=window, reason="The log had no traffic.") for window in empty),
+            *(_gap(end - length, end, "The scheduled audit failed, or is due.") for end in missed),
+        ]
+        covered = [(start, end) for start, end, _ in spans] + [(e - length, e) for e in owed]
+        # The stretch since the last audit is no gap until a whole window has gone by.
+        last = max(end for _, end in covered)
+        until = min(until, now if now - last > length else last)
+        uncovered = _uncovered(sorted(covered), since, until, _NEGLIGIBLE * length)
+        return tuple(sorted([*known, *uncovered], key=lambda gap: gap.window.until or now))
+
+
+def _uncovered(
+    spans: Sequence[tuple[datetime, datetime]], since: datetime, until: datetime, least: timedelta
+) -> Iterator[Gap]:
+    for start, end in [*spans, (until, until)]:
+        if min(start, until) - since > least:
+            yield _gap(since, min(start, until), "No audit was run.")
+        since = max(since, end)
+
+
+def _gap(since: datetime, until: datetime, reason: str) -> Gap:
+    return Gap(window=Window(since=since, until=until), reason=reason)

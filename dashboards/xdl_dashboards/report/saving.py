@@ -1,0 +1,43 @@
+"""Writes a report in the format that its file's suffix names."""
+
+from pathlib import Path
+
+from xdl_dashboards.report.content import Report
+from xdl_dashboards.report.fonts import Fonts
+from xdl_dashboards.report.html import as_html
+from xdl_dashboards.report.outline import report_document
+from xdl_dashboards.report.pdf import as_pdf
+from xdl_monitor.config import Settings
+from xdl_monitor.errors import InputError, first_line
+from xdl_monitor.locations import AnyPath, write_whole
+
+
+def save_report(report: Report, path: AnyPath, settings: Settings) -> str | None:
+    """Returns a warning if a font is missing."""
+    content: str | bytes
+    warning = None
+    match path.suffix.lower():
+        case ".json":
+            content = report.model_dump_json(indent=1)
+        case ".html":
+            content = as_html(report_document(report))
+        case ".pdf":
+            fonts = Fonts(_font_folder(settings))
+            content = as_pdf(report_document(report), fonts, report.made_at)
+            warning = fonts.warning()
+        case _:
+            raise InputError(f"{path} must end in .pdf, .html or .json.")
+    try:
+        write_whole(path, content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or first_line(error)}.") from None
+    return warning
+
+
+def _font_folder(settings: Settings) -> Path | None:
+    if settings.report.fonts is None:
+        return None
+    folder = settings.resolve(settings.report.fonts)
+    if not isinstance(folder, Path) or not folder.is_dir():
+        raise InputError(f"report.fonts: {folder} is not a folder on this machine.")
+    return folder

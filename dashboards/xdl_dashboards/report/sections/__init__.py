@@ -1,0 +1,1 @@
+"""Each file words some sections of a report, as blocks."""

@@ -1,0 +1,122 @@
+"""How well the model does and how it decides: accuracy, importance, rules and explanations."""
+
+from collections.abc import Sequence
+
+from xdl_dashboards import charts, phrases
+from xdl_dashboards.report.blocks import (
+    Bars,
+    Block,
+    Card,
+    Chart,
+    Grid,
+    Paragraph,
+    Section,
+    Span,
+    Table,
+    Text,
+)
+from xdl_dashboards.report.content import AuditLine
+from xdl_dashboards.report.sections.evidence import WITHHELD, cards, shown
+from xdl_monitor.results import Anchor, AuditResult, Explanation
+from xdl_monitor.results.wording import count, number, percent
+
+_FEATURES_CHARTED = 20
+_PARTS = {"table": "condition", "text": "word", "image": "patch"}
+
+
+def sections(result: AuditResult, audits: Sequence[AuditLine] = ()) -> list[Section]:
+    return [
+        Section("accuracy", "Accuracy", _accuracy(result, audits) if result.accuracy else []),
+        Section("importance", "What the model relies on", _importance(result)),
+        Section("rule-book", "Rule book", _rule_book(result)),
+        Section("explanations", "Picked explanations", _explanations(result)),
+    ]
+
+
+def _accuracy(result: AuditResult, audits: Sequence[AuditLine]) -> list[Block]:
+    rows = phrases.accuracy_rows(result)
+    blocks: list[Block] = [Table(["On rows with a true outcome", "Value", "Interval"], rows)]
+    name = result.accuracy[0].name
+    series = [(a.at, a.accuracy) for a in audits if a.accuracy and a.accuracy.name == name]
+    return [*blocks, Chart(charts.trend(series), "Accuracy over time")] if series[1:] else blocks
+
+
+def _importance(result: AuditResult) -> list[Block]:
+    if not (first := result.importance[:_FEATURES_CHARTED]):
+        return []
+    flagged, total = {finding.subject for finding in result.findings}, len(result.importance)
+    lead = (
+        "A longer bar means that the feature sways more of the model's decisions, and by more "
+        "(SP-LIME). An important feature is not a fault."
+    ) + f" These are the first {len(first)} of {total:,}." * (total > len(first))
+    return [
+        Paragraph(lead, "quiet"),
+        Chart(charts.importance_chart(first, flagged), "Importance of each feature"),
+        *cards(own for name, own in result.features_shown().items() if name not in flagged),
+    ]
+
+
+def _rule_book(result: AuditResult) -> list[Block]:
+    if not (rules := result.rule_book_anchors()):
+        return [Paragraph("No rule could be certified.")] if result.anchors else []
+    rows: list[list[Text]] = [
+        [
+            _premise(rule),
+            phrases.answer(rule),
+            *(percent(own or 0) for own in (rule.precision, rule.traffic_precision, rule.coverage)),
+            percent(so_far),
+        ]
+        for rule, so_far in zip(rules, result.rule_book.cumulative_coverage, strict=True)
+    ]
+    columns = ["If", "The model answers", "Precision, varied", "Precision, traffic", "Covers"]
+    covered = percent(result.rule_book.coverage).capitalize()
+    note = (
+        "Precision is how often the model gives this answer when the rule holds: on fresh rows "
+        "whose other parts vary, and on the sampled traffic. Each rule is certified to be at least "
+        f"{percent(result.settings['anchors']['precision'])} precise on varied rows (anchors)."
+    )
+    return [
+        Paragraph(f"{covered} of the traffic is covered by {count(len(rules), 'rule')}."),
+        Table([*columns, "Covered so far"], rows),
+        Paragraph(note, "quiet"),
+    ]
+
+
+def _premise(anchor: Anchor) -> Text:
+    first, *rest = (Span(phrase, "code") for phrase in phrases.premise(anchor))
+    return [first, *(part for phrase in rest for part in (" and ", phrase))]
+
+
+def _explanations(result: AuditResult) -> list[Block]:
+    if not result.picks:
+        return [WITHHELD] if result.withheld else []
+    raised = "answer's probability" if result.model.classes else "value"
+    lead = (
+        "These predictions together show the most of the model's behaviour. A bar to the right "
+        f"means that the {_PARTS[result.settings['traffic']['kind']]} raises the {raised}, and one "
+        "to the left that it lowers it (LIME). The fit, from 0 to 1, says how much of the model's "
+        "behaviour near the row the bars account for."
+    )
+    picked = [_explanation(own, result) for own in result.picked_explanations()]
+    return [Paragraph(lead, "quiet"), Grid(picked)]
+
+
+def _explanation(explanation: Explanation, result: AuditResult) -> Card:
+    row, prediction = explanation.row, explanation.prediction
+    title: Text
+    if isinstance(prediction, str):
+        title = [
+            f"Row {row}: {prediction} ",
+            Span(f"({percent(explanation.score)} likely)", "quiet"),
+        ]
+    else:
+        title = f"Row {row}: {number(prediction, 4)}"
+    largest = max((abs(own.weight) for own in explanation.weights), default=0) or 1
+    bars = [
+        (own.condition, own.weight / largest, phrases.signed(own.weight, largest))
+        for own in explanation.weights
+    ]
+    fit = f"Fit {explanation.fit:.2f}{', which is poor' * explanation.is_poor}. "
+    rule = next((anchor.summary for anchor in result.anchors if anchor.row == row), "")
+    example = shown(result.shown_rows[row]) if row in result.shown_rows else []
+    return Card(title, [*example, Bars(bars), Paragraph(fit + rule, "quiet")])

@@ -1,0 +1,80 @@
+"""Each check's question and verdict, and the measures behind it."""
+
+from collections.abc import Iterable, Sequence
+
+from xdl_dashboards import charts, phrases
+from xdl_dashboards.deciding import MOST_CHARTED, can_be_charted, deciding_measures
+from xdl_dashboards.report.blocks import (
+    BREAK,
+    Block,
+    Chart,
+    Fold,
+    Paragraph,
+    Section,
+    Span,
+    Table,
+    Text,
+    badge,
+)
+from xdl_dashboards.report.content import AuditLine
+from xdl_dashboards.report.sections.evidence import cards
+from xdl_monitor.results import AuditResult, CheckResult, Measure
+
+
+def overview(result: AuditResult, audits: Sequence[AuditLine] = ()) -> Section:
+    rows: list[list[Text]] = [
+        [[_name(check), BREAK, check.question], badge(check.status), check.reason]
+        for check in result.checks
+    ]
+    blocks: list[Block] = [Paragraph(caveat, "caveat") for caveat in phrases.caveats(result)]
+    blocks.append(Table(["Check", "Verdict", "Why"], rows))
+    if not result.accuracy:
+        blocks.append(Paragraph("Accuracy was not assessed: too few rows have a true outcome."))
+    if len(dated := [(audit.at, audit.checks) for audit in audits if audit.checks]) > 1:
+        title = "Verdicts of every audit in the period"
+        lead = Paragraph(f"This section and the next ones are of the latest audit, {result.id}.")
+        blocks = [lead, *blocks, Paragraph(title, "heading"), Chart(charts.timeline(dated), title)]
+    return Section("checks", "Checks", blocks)
+
+
+def evidence_sections(result: AuditResult) -> list[Section]:
+    return [
+        Section(f"check-{c.name}", f"The {c.name} check", _evidence(c), badge(c.status))
+        for c in result.checks
+        if _has_evidence(c)
+    ]
+
+
+def _has_evidence(check: CheckResult) -> bool:
+    return bool(check.measures) and check.status != "skipped"
+
+
+def _name(check: CheckResult) -> Span:
+    name = check.name.capitalize()
+    return Span(name, "link", f"check-{check.name}") if _has_evidence(check) else Span(name, "bold")
+
+
+def _evidence(check: CheckResult) -> list[Block]:
+    blocks: list[Block] = [Paragraph([Span(f"{check.question} ", "bold"), check.reason])]
+    for name, measures in deciding_measures(check).items():
+        first, rest = measures[:MOST_CHARTED], len(measures) - MOST_CHARTED
+        if can_be_charted(first):
+            blocks.append(Chart(charts.interval_chart(first), "Intervals against the threshold"))
+        else:
+            blocks.append(_table(first))
+        blocks += _glosses(check, [name], f" {rest:,} more are not shown here." * (rest > 0))
+    artefacts = (
+        Paragraph(f"The {a.role} for {a.subject}: {a.origin}, SHA-256 {a.sha256}", "quiet")
+        for a in check.artefacts
+    )
+    everything = [_table(check.measures), *_glosses(check, check.glossary), *artefacts]
+    return [*blocks, *cards(check.evidence), Fold("All measures", everything)]
+
+
+def _table(measures: Sequence[Measure]) -> Table:
+    return Table(phrases.MEASURE_COLUMNS, [phrases.measure_row(own) for own in measures])
+
+
+def _glosses(check: CheckResult, names: Iterable[str], more: str = "") -> list[Block]:
+    meanings = {phrases.measure_name(name): check.glossary.get(name, "") for name in names}
+    return [Paragraph([Span(f"{n}. ", "bold"), own + more], "quiet") for n, own in meanings.items()]

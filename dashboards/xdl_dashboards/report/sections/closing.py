@@ -1,0 +1,135 @@
+"""How to read, check and sign the report, and which rules it offers evidence towards."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from xdl_dashboards import phrases
+from xdl_dashboards.report.blocks import (
+    BREAK,
+    Block,
+    Facts,
+    Paragraph,
+    Section,
+    Signatures,
+    Span,
+    Table,
+    Text,
+)
+from xdl_dashboards.report.content import Provision, Report
+from xdl_monitor.results.wording import count, percent
+
+DISCLAIMER = Paragraph(
+    "This index says where evidence is offered. It does not say that the model complies with "
+    "anything, or that a provision applies to it. Provisions are paraphrased: read the originals."
+)
+
+_TERMS = [
+    ("Feature", "One thing that the model is told: a column, a word, or a part of an image."),
+    ("Audit", "One run of the checks, on a random sample of one window of production traffic."),
+    ("Interval", "The range in which the true value lies, allowing for the luck of the sample."),
+    ("Passed", "The evidence shows that the model is on the right side of the threshold."),
+    ("Flagged", "The whole interval is on the wrong side of the threshold. This raises a finding."),
+    ("Inconclusive", "There is too little evidence either way. This is not a pass."),
+    ("Skipped", "Not assessed: the check does not apply, or lacks the data that it needs."),
+    ("LIME", "Varies a row many times, and weighs each of its parts by how the answer moves."),
+    ("SP-LIME", "Sums those weights over rows, and picks rows that show the most between them."),
+    ("Anchors", "If-then rules that the model follows, each proven on fresh trials."),
+    (
+        "xGEM",
+        "Changes a row gradually until the decision switches, which gives an exemplar. A second "
+        "model, the oracle, then says whether the row's protected attribute seems to have changed.",
+    ),
+]
+_LIMITS = [
+    "The checks see a sample of the logged traffic and the model's file. They do not see how the "
+    "model was trained, or what is done with its answers.",
+    "Explanations describe the model, and not causes in the world. They rest on varied rows, some "
+    "of which could not occur.",
+    "A shortcut that still predicts outcomes cannot be told from a sound feature.",
+    "Passing the confounding check does not mean that groups get equal outcomes.",
+    "Over many audits some false alarms are to be expected, and a small fault can be missed.",
+]
+_CHAIN = (
+    "Audits, decisions and erasures are stored in a chain, each with a fingerprint of all before "
+    "it. The last fingerprint is the head. Keep this report apart from the store: its head shows "
+    "later whether anything up to now was edited, removed or reordered."
+)
+_UNPROTECTED = (
+    "Whoever can write to the store can rebuild the whole chain, and only a head kept elsewhere "
+    "shows that. The chain does not prove that the log was true, that names and times were given "
+    "honestly, or that this report is unaltered."
+)
+_MOST_PROBLEMS = 10
+
+
+def methods(report: Report) -> Section:
+    blocks: list[Block] = [Facts(_TERMS)]
+    if report.latest and (policy := report.latest.settings.get("policy")):
+        rate = percent(policy["false_alarm_rate"])
+        blocks.append(
+            Paragraph(f"Intervals are set for a {rate} chance of a false alarm an audit.")
+        )
+    blocks += [Paragraph("Limits", "heading"), *(Paragraph(own, "point") for own in _LIMITS)]
+    return Section("methods", "Methods and limits", blocks)
+
+
+def record(report: Report) -> Section:
+    chain, head = report.record, report.record.head or "none"
+    state = "It has been altered." if chain.problems else "It was intact when this report was made."
+    facts: list[tuple[str, Text]] = [
+        ("Chain", f"{count(chain.records, 'record')}. {state}"),
+        ("Head", Span(head, "hash")),
+        ("To check it", Span(f"xdl verify audit.toml --head {head}", "hash")),
+    ]
+    if latest := report.latest:
+        made = f"It was made by xdl-monitor {latest.version}, with seed {latest.seed}."
+        command = Span(f"xdl verify audit.toml --rerun {latest.id}", "hash")
+        facts.append(("To repeat", [command, BREAK, f"repeats the latest audit. {made}"]))
+    blocks: list[Block] = [Paragraph(_CHAIN), Facts(facts)]
+    blocks += [Paragraph(problem, "caveat") for problem in chain.problems[:_MOST_PROBLEMS]]
+    if report.erasures:
+        rows = [
+            [
+                phrases.moment(own.at),
+                f"Those up to {own.until:%Y-%m-%d}" if own.until else "All until then",
+                own.by,
+                own.why or "",
+            ]
+            for own in report.erasures
+        ]
+        blocks.append(Table(["Raw rows were erased", "Of which audits", "By", "Reason"], rows))
+    return Section("record", "Checking this report", [*blocks, Paragraph(_UNPROTECTED)])
+
+
+def index(report: Report, sections: Sequence[Section]) -> Section:
+    links = {section.id: Span(section.title, "link", section.id) for section in sections}
+    # A check that had nothing to measure has no section of its own.
+    for check in report.latest.checks if report.latest else ():
+        if check.status not in ("skipped", "failed"):
+            overview = replace(links["checks"], text=f"{links['checks'].text}: {check.name}")
+            links.setdefault(f"check-{check.name}", overview)
+    blocks: list[Block] = [DISCLAIMER]
+    for framework, entries in groupby(report.provisions, lambda provision: provision.framework):
+        rows: list[list[Text]] = [
+            [[Span(own.provision, "bold"), BREAK, own.asks], _offered(own, links), own.lacks]
+            for own in entries
+        ]
+        blocks.append(Table([framework, "Evidence offered", "Not covered here"], rows))
+    return Section("index", "Index to regulations", blocks)
+
+
+def sign_off() -> Section:
+    lead = Paragraph("Those who sign have read this report, its open findings and its limits.")
+    lines = Signatures(
+        ["Model owner", "Reviewer", "Approver"], ["Name", "Decision", "Date", "Signature"]
+    )
+    return Section("sign-off", "Sign-off", [lead, lines])
+
+
+def _offered(provision: Provision, links: Mapping[str, Span]) -> Text:
+    lines = [links[own] for own in provision.sections if own in links]
+    absent = (own.removeprefix("check-") for own in provision.sections if own not in links)
+    if names := ", ".join(absent).replace("-", " "):
+        lines.append(Span(f"Not assessed: {names}", "quiet"))
+    return [part for line in lines for part in (BREAK, line)][1:]

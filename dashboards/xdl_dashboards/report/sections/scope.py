@@ -1,0 +1,138 @@
+"""What was audited: which model, on which data, with which settings."""
+
+import json
+from typing import Any
+
+from xdl_dashboards import phrases
+from xdl_dashboards.report.blocks import (
+    BREAK,
+    Block,
+    Facts,
+    Fold,
+    Paragraph,
+    Section,
+    Span,
+    Table,
+    Text,
+)
+from xdl_dashboards.report.changes import flattened
+from xdl_dashboards.report.content import AuditLine, ModelInService, Report
+from xdl_monitor.results import AuditResult
+from xdl_monitor.results.wording import count, number
+
+_MOST_NAMES = 40
+_SOURCES = {"traffic": "Traffic log", "labels": "Outcomes", "reference": "Reference data"}
+
+
+def model(report: Report) -> Section:
+    facts: list[tuple[str, Text]] = [
+        ("Name", report.name),
+        ("Purpose", report.purpose or "Not stated. The audit file's report.purpose states it."),
+        ("Owner", report.owner or "Not stated. The audit file's report.owner states it."),
+    ]
+    if not report.latest:
+        return Section("model", "The model", [Facts(facts)])
+    info = report.latest.model
+    facts += [("Inputs", _names(info.features)), ("Answers", _names(info.classes) or "A number")]
+    rows = [
+        [_identity(own), f"{own.first:%Y-%m-%d}", f"{own.last:%Y-%m-%d}", f"{own.audits:,}"]
+        for own in report.models
+    ]
+    note = "A SHA-256 is a fingerprint of a file: any change to the model gives another."
+    table = Table(["Model file (SHA-256)", "First audit", "Last audit", "Audits"], rows)
+    return Section("model", "The model", [Facts(facts), table, Paragraph(note, "quiet")])
+
+
+def data(report: Report) -> Section:
+    facts: list[tuple[str, Text]] = [(_SOURCES[name], own) for name, own in report.sources.items()]
+    blocks: list[Block] = [Facts(facts + (_sampling(report.latest) if report.latest else []))]
+    if report.not_audited:
+        rows = [[str(gap.window), gap.reason] for gap in report.not_audited]
+        blocks.append(Table(["Not audited", "Why"], rows))
+    elif report.latest and report.latest.window.until:
+        blocks.append(Paragraph("No window of the period was missed."))
+    return Section("data", "Data and sampling", blocks)
+
+
+def settings(report: Report) -> Section:
+    if not report.latest:
+        return Section("settings", "Settings", [])
+    blocks: list[Block] = [
+        Paragraph("Each audit reads its thresholds before it sees any data, and records them.")
+    ]
+    rows = [
+        [f"{own.at:%Y-%m-%d}", own.audit, own.key, _value(own.before), _value(own.after)]
+        for own in report.setting_changes
+    ]
+    if rows:
+        blocks.append(Table(["From", "Audit", "Setting", "Was", "Became"], rows))
+    else:
+        blocks.append(Paragraph("No setting was changed in this period."))
+    if rows and report.latest.settings["traffic"]["kind"] != "table":
+        blocks.append(
+            Paragraph("Numbers of rows and queries also follow the time budget.", "quiet")
+        )
+    in_force = flattened(report.latest.settings)
+    given = [[key, _value(own)] for key, own in sorted(in_force.items()) if own not in (None, [])]
+    policy = [row for row in given if row[0].startswith(("policy.", "checks."))]
+    blocks += [
+        Table(["Policy and thresholds of the latest audit", "Value"], policy),
+        Fold(
+            "Other settings", [Table(["Setting", "Value"], [r for r in given if r not in policy])]
+        ),
+    ]
+    return Section("settings", "Settings and their changes", blocks)
+
+
+def audits(report: Report) -> Section:
+    columns = ["Window ends", "Audit", "Model", "Rows", "Sampled", "Rejected", "Checks flagged"]
+    table = Table(columns, [_audit_row(audit) for audit in report.audits])
+    fold = Fold(count(len(report.audits), "audit"), [table], is_printed=True)
+    return Section("audits", "The audits", [fold] if report.audits else [])
+
+
+def _sampling(latest: AuditResult) -> list[tuple[str, Text]]:
+    traffic, policy = latest.settings.get("traffic", {}), latest.settings.get("policy", {})
+    since, until = latest.window.since, latest.window.until
+    days = since and until and number((until - since).total_seconds() / 86_400, 3)
+    window = f"{days} day{'s' * (days != '1')} of traffic" if days else "the whole log"
+    most = traffic.get("sample", latest.rows.sampled)
+    return [
+        ("Sampling", f"Each audit draws up to {most:,} rows at random from {window}."),
+        ("Latest audit", f"{phrases.scope(latest)}."),
+        ("Protected", _names(policy.get("protected", ())) or "No attribute is named."),
+        ("Forbidden", _names(policy.get("forbidden", ())) or "No feature is named."),
+    ]
+
+
+def _identity(model: ModelInService) -> Text:
+    parts: list[str | Span] = [Span(model.sha256 or "unknown", "hash")]
+    if model.tokenizer_sha256:
+        parts += [BREAK, "with the tokenizer ", Span(model.tokenizer_sha256, "hash")]
+    return [f"Version {model.version}", BREAK, *parts] if model.version else parts
+
+
+def _audit_row(audit: AuditLine) -> list[Text]:
+    flagged = ", ".join(name for name, status in audit.checks.items() if status == "flagged")
+    remarks = [audit.status.replace("_", " ")] * (audit.status != "complete")
+    remarks += [f"revision {audit.revision}"] * (audit.revision > 1)
+    return [
+        f"{audit.at:%Y-%m-%d %H:%M}",
+        Span(audit.id, "hash"),
+        Span((audit.model_sha256 or "")[:8], "hash"),
+        *(f"{n:,}" for n in (audit.rows_in_window, audit.rows_sampled, audit.rows_rejected)),
+        (flagged or "none") + (f" ({', '.join(remarks)})" if remarks else ""),
+    ]
+
+
+def _names(names: tuple[str, ...]) -> str:
+    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more
+
+
+def _value(value: Any) -> str:
+    if value in (None, []):
+        return "not set"
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return ", ".join(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

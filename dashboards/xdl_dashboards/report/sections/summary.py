@@ -1,0 +1,109 @@
+"""The first page: is the model in order, what was found, and what was done about it."""
+
+import textwrap
+
+from xdl_dashboards import phrases
+from xdl_dashboards.report.blocks import (
+    BREAK,
+    Banner,
+    Block,
+    Facts,
+    Paragraph,
+    Span,
+    Table,
+    Text,
+    badge,
+)
+from xdl_dashboards.report.content import Report, ReportedFinding, Standing
+from xdl_monitor.results import SEVERITIES, AuditResult
+from xdl_monitor.results.wording import count
+
+_TONES: dict[Standing, str] = {
+    "in_order": "passed",
+    "reservations": "passed",
+    "needs_attention": "warning",
+    "not_in_order": "critical",
+    "not_assessed": "skipped",
+}
+_MOST_FINDINGS = 5
+
+
+def headline(result: AuditResult) -> Banner:
+    calm = "passed" if phrases.headline(result) == "No findings" else "skipped"
+    tone = max((f.severity for f in result.findings), key=SEVERITIES.index, default=None)
+    return Banner(phrases.headline(result), "", tone or calm)
+
+
+def subtitle(report: Report) -> str:
+    period = str(report.period)
+    return f"{period[0].upper()}{period[1:]}. Made on {report.made_at:%Y-%m-%d}."
+
+
+def first_page(report: Report) -> list[Block]:
+    verdict = report.verdict
+    blocks: list[Block] = [
+        Banner(verdict.title, " ".join(verdict.reasons), _TONES[verdict.status]),
+        Facts(
+            [
+                ("Purpose", _short(report.purpose or "Not stated", 220)),
+                ("Owner", _short(report.owner or "Not stated", 100)),
+                ("Evidence", _extent(report)),
+            ]
+        ),
+        Paragraph("What was found, and what was done", "heading"),
+        *_findings(report),
+    ]
+    if report.changes:
+        is_within = any(audit.id == report.compared_with for audit in report.audits)
+        since = "the first audit" if is_within else "the last audit before this period"
+        blocks.append(Paragraph(f"Changes since {since}", "heading"))
+        blocks += [Paragraph(_short(change, 240), "point") for change in report.changes]
+    limit = "The verdict is that of the checks in this report. It is not a finding of compliance."
+    return [*blocks, Paragraph(limit, "quiet")]
+
+
+def _extent(report: Report) -> str:
+    audited = [audit for audit in report.audits if audit.rows_sampled]
+    if not report.latest:
+        return "None"
+    return f"{count(len(audited), 'audit')}. The latest sampled {phrases.scope(report.latest)}."
+
+
+def _findings(report: Report) -> list[Block]:
+    if not report.findings:
+        return [Paragraph("Nothing was found." if report.latest else "Nothing was audited.")]
+    rows: list[list[Text]] = [
+        [
+            [badge(finding.severity), BREAK, Span(f"{finding.since:%Y-%m-%d}", "quiet")],
+            _short(finding.summary, 280),
+            _response(finding),
+        ]
+        for finding in report.findings[:_MOST_FINDINGS]
+    ]
+    blocks: list[Block] = [Table(["Found", "Finding", "What was done"], rows)]
+    if rest := report.findings[_MOST_FINDINGS:]:
+        still_open = sum(finding.is_open for finding in rest) or "none"
+        where = Span("Findings and decisions", "link", "findings")
+        blocks.append(
+            Paragraph([f"{len(rest)} more, {still_open} of them open, are in ", where, "."])
+        )
+    return blocks
+
+
+def _response(finding: ReportedFinding) -> Text:
+    last = next((line for line in finding.history[::-1] if line.event != "confirmed"), None)
+    by, why = (_short(own or "", 110) for own in ((last.by, last.why) if last else ("", "")))
+    if finding.state == "resolved":
+        return [Span("Resolved. ", "bold"), f"Last seen on {finding.last_seen:%Y-%m-%d}. {why}"]
+    if finding.acceptance:
+        until = f"{finding.acceptance.until:%Y-%m-%d}"
+        return [Span("Risk accepted ", "bold"), f"by {by} until {until}. {why}"]
+    if finding.state == "acknowledged":
+        return [Span("Open. ", "bold"), f"Acknowledged by {by}. {why}"]
+    had_been = last is not None and last.event in ("accepted", "lapsed")
+    return [Span("Open. ", "bold"), "Its acceptance lapsed." if had_been else "No decision yet."]
+
+
+def _short(text: str, most: int) -> str:
+    short = textwrap.shorten(text, most, placeholder=" …")
+    return f"{text[: most - 1]}…" if short == "…" else short

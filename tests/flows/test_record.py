@@ -1,0 +1,116 @@
+"""`xdl verify`, `xdl erase` and redaction."""
+
+import shutil
+
+import pytest
+
+from tests.support.project import xdl
+from tests.support.stores import sql
+from xdl_monitor import load_settings
+
+CANARY = "canary-"
+
+
+def audited(project, *options):
+    return project.audit("--json", *options).json["id"]
+
+
+def rerun(project, audit):
+    run = xdl("verify", project.file, "--rerun", audit, "--json")
+    assert run.status == (0 if run.json["rerun"]["outcome"] == "same" else 1)
+    return run.json["rerun"]["outcome"], " ".join(run.json["rerun"]["differences"])
+
+
+def test_verify_passes_with_a_reports_head_and_fails_after_an_edit(project):
+    assert xdl("verify", project.file).status == 2
+    audit = audited(project)
+    xdl("report", project.file, "--out", project.folder / "report.html")
+    head = xdl("verify", project.file, "--json").json["head"]
+    assert head in (project.folder / "report.html").read_text()
+    assert xdl("verify", project.file, "--head", head).status == 0
+    assert xdl("verify", project.file, "--head", "0" * 12).status == 1
+    assert xdl("verify", project.file, "--head", "nonsense").status == 2
+
+    sql(load_settings(project.file), "UPDATE findings SET severity = 'info'")
+
+    run = xdl("verify", project.file)
+    assert (run.status, f"audit {audit} was edited" in run.out) == (1, True)
+    assert "altered" in xdl("report", project.file, "--out", project.folder / "report.html").out
+
+
+def test_a_rerun_uses_the_archived_model_and_the_recorded_settings_and_rows(project):
+    project.edit("[traffic]", "[traffic]\nsample = 800")
+    project.save(project.traffic[:2016])
+    audit = audited(project, "--until", "2026-03-08")
+    project.mend_model()
+    project.edit("samples = 2000", "samples = 500")
+    project.save(project.traffic[::-1])
+
+    assert rerun(project, audit) == ("same", "")
+    assert len(project.history()) == 1
+
+
+def test_a_rerun_tells_which_input_changed(project):
+    audit = audited(project)
+
+    project.save(project.traffic.assign(debt=project.traffic.debt + 1))
+    assert rerun(project, audit) == (
+        "inputs_changed",
+        "The sampled rows, or their outcomes, are not the ones that were audited.",
+    )
+    project.save(project.traffic.drop(index=range(3000, 3100)))
+    assert "no longer in the log" in rerun(project, audit)[1]
+    project.save(project.traffic)
+    project.mend_model()
+    shutil.rmtree(project.folder / ".xdl/models")
+    assert "not the audited one" in rerun(project, audit)[1]
+
+
+def test_a_rerun_tells_when_the_same_inputs_give_another_result(project, monkeypatch):
+    audit = audited(project)
+    monkeypatch.setattr("xdl_monitor.assessment.global_importance", lambda *_: ())
+
+    outcome, differences = rerun(project, audit)
+
+    assert (outcome, "importance had 3 entries" in differences) == ("result_differs", True)
+
+
+@pytest.fixture
+def marked(project):
+    """A project with a dashboard, each of whose rows has an id that can be searched for."""
+    project.save(project.traffic.assign(request_id=CANARY + project.traffic.request_id))
+    project.edit("enabled = false", "")
+    return project
+
+
+def files_with_rows(project):
+    files = (path for path in (project.folder / ".xdl").rglob("*") if path.is_file())
+    return {path.suffix for path in files if CANARY.encode() in path.read_bytes()}
+
+
+def test_redaction_keeps_rows_out_of_every_file_and_the_findings_in(marked):
+    marked.add("[store]\nredact = true")
+
+    audit = audited(marked)
+    for suffix in ("html", "json"):
+        xdl("report", marked.file, "--out", marked.folder / f".xdl/report.{suffix}")
+
+    assert files_with_rows(marked) == set()
+    assert [finding["subject"] for finding in marked.findings()] == ["promo"]
+    assert rerun(marked, audit) == ("same", "")
+
+
+def test_erasing_removes_rows_from_every_file_and_keeps_the_chain(marked):
+    audited(marked, "--until", "2026-03-08")
+    audited(marked)
+    head = xdl("verify", marked.file, "--json").json["head"]
+    assert files_with_rows(marked) >= {".db", ".html"}
+
+    assert "1 audit." in xdl("erase", marked.file, "--until", "2026-03-08").out
+    assert files_with_rows(marked) >= {".db", ".html"}
+    assert xdl("erase", marked.file, "--by", "dpo", "--why", "Retention.").status == 0
+
+    assert files_with_rows(marked) == set()
+    assert xdl("verify", marked.file, "--head", head).status == 0
+    xdl("report", marked.file, "--out", marked.folder / "report.html")
+    assert "Retention." in (marked.folder / "report.html").read_text()

@@ -26,7 +26,7 @@ def dashboard(
     return DashboardModel(tabs=[tab], panels=plots)
 
 
-def text_panel(key: str, title: str, text: str, size: str = "half") -> DashboardPanelPlot:
+def text_panel(key: str, title: str, text: str, size: str) -> DashboardPanelPlot:
     """One with the same key takes its place."""
     parameters = {"plot_type": "text"}
     return DashboardPanelPlot(

@@ -15,7 +15,7 @@ from xdl_monitor.results import Measure, Passage, PictureEvidence, SeriesEvidenc
 
 _LINE_LENGTH = 58
 _NO_SCALE = {"showticklabels": False, "showgrid": False, "zeroline": False, "title_font_size": 11}
-_ROWS = {"yaxis": {"autorange": "reversed", "type": "category"}}
+_ROWS = {"yaxis": {"autorange": "reversed", "type": "category"}, "margin": {"t": 20}}
 _SYMBOLS = {"passed": "circle", "flagged": "diamond", "inconclusive": "square"}
 _BARE = {"plot_bgcolor": "rgba(0,0,0,0)", "margin": {"l": 10, "r": 10, "t": 10, "b": 10}}
 
@@ -29,7 +29,11 @@ def bars(values: Mapping[str, float]) -> go.Figure:
 
 def intervals(measures: Sequence[Measure]) -> go.Figure:
     """Measures of one name, each with its interval, against their threshold."""
-    figure = go.Figure(layout=_ROWS)
+    names = [literal(phrases.subject(measure)) for measure in measures]
+    thresholds = [measure.threshold for measure in measures]
+    bar = {"symbol": "line-ns-open", "color": GREY, "size": 22, "line_width": 2}
+    limits = go.Scatter(x=thresholds, y=names, mode="markers", marker=bar, name="threshold")
+    figure = go.Figure(limits, _ROWS)
     for verdict, colour in VERDICT_COLOURS.items():
         own = [measure for measure in measures if measure.verdict == verdict]
         spans = [(m.value or 0, *(m.interval or (None, None))) for m in own]
@@ -44,10 +48,7 @@ def intervals(measures: Sequence[Measure]) -> go.Figure:
             mode="markers",
             marker={"color": colour, "symbol": _SYMBOLS[verdict], "size": 10},
             name=verdict,
-            showlegend=True,
         )
-    for threshold in {measure.threshold for measure in measures} - {None}:
-        figure.add_vline(threshold, line_color=GREY, line_dash="dash", annotation_text="threshold")
     return figure.update_xaxes(title_text=phrases.measure_name(measures[0].name))
 
 

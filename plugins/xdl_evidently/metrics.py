@@ -141,10 +141,12 @@ class ModelQuality(AuditMetric, SingleValueMetric):
 
 
 class AuditSeconds(AuditMetric, ByLabelMetric):
-    """How long each step took."""
+    """How long each step took. The quick ones are pooled, as a panel has only six colours."""
 
     def value(self) -> dict[str, float]:
-        return {step: cost.seconds for step, cost in self._audit.cost.items()}
+        seconds = {step: cost.seconds for step, cost in self._audit.cost.items()}
+        slow = {step: own for step, own in seconds.items() if own > sum(seconds.values()) / 10}
+        return slow | {"other": sum(seconds.values()) - sum(slow.values())}
 
 
 class FleetFigure(AuditMetric, ByLabelMetric):

@@ -42,12 +42,14 @@ class Publisher:
         own = ProjectModel(id=project_id(name), name=name, description=about)
         size = "half" if latest.changes else "full"
         texts = [boards.text_panel("verdict", latest.verdict, latest.reasons, size)]
-        texts += [boards.text_panel("changes", "What changed", latest.changes)] * (size == "half")
+        texts += [boards.text_panel("changes", "What changed", latest.changes, size)] * (
+            size == "half"
+        )
         self._own = _Project(place, own, panels or MODEL_PANELS, texts)
 
         about = "Every model that xdl-monitor audits in this workspace."
         fleet = ProjectModel(id=FLEET_ID, name="All models", description=about)
-        entry = boards.text_panel(name, f"{name}: {latest.verdict}", latest.reasons)
+        entry = boards.text_panel(name, f"{name}: {latest.verdict}", latest.reasons, "full")
         self._fleet = _Project(place, fleet, FLEET_PANELS, [entry], is_shared=True)
 
     def add(

@@ -17,6 +17,7 @@ from xdl_monitor.results import AuditResult, Distribution, Finding, digest
 
 # Evidently must be given data, though our metrics read none of it.
 _NO_DATA = pd.DataFrame({"rows": [0]})
+_THEME = {"layout": {"xaxis": {"automargin": True}, "yaxis": {"automargin": True}}}
 
 
 def model_snapshot(result: AuditResult, still_open: Sequence[Finding], at: datetime) -> Snapshot:
@@ -48,9 +49,11 @@ def as_stored(snapshot: Snapshot) -> dict[str, Any]:
 
 
 def _tidied(part: Any, is_drift: bool, key: str = "") -> Any:
-    """Drops Plotly's theme, and escapes what Evidently's own drift table hands to Plotly."""
+    """Shrinks Plotly's theme, and escapes what Evidently's own drift table hands to Plotly."""
+    if key == "template":
+        return _THEME
     if isinstance(part, dict):
-        return {k: _tidied(own, is_drift, k) for k, own in part.items() if k != "template"}
+        return {k: _tidied(own, is_drift, k) for k, own in part.items()}
     if isinstance(part, list):
         return [_tidied(own, is_drift, key) for own in part]
     return literal(part) if is_drift and key in ("x", "text") and isinstance(part, str) else part

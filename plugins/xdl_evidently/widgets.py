@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import plotly.graph_objects as go
 from evidently.legacy.model.widget import BaseWidgetInfo
 from evidently.legacy.renderers.html_widgets import (
     CounterData,
@@ -38,18 +37,15 @@ def findings(audit: AuditResult) -> list[BaseWidgetInfo]:
 def check(result: CheckResult) -> list[BaseWidgetInfo]:
     if result.status == "skipped":
         return []
+    title = f"Check {result.name}: {result.status}"
     rows = list(map(phrases.measure_row, result.measures))
     charts = [
-        _chart(
-            f"Check {result.name}: against the threshold",
-            figures.intervals(measures[:MOST_CHARTED]),
-        )
+        plotly_figure(title=title, figure=figures.intervals(measures[:MOST_CHARTED]))
         for measures in deciding_measures(result).values()
         if can_be_charted(measures)
     ]
     evidence = [w for block in result.evidence[:_BLOCKS_SHOWN] for w in _block(block.title, block)]
-    title = f"Check {result.name}: {result.status}"
-    return [*_table(title, phrases.MEASURE_COLUMNS, rows), *charts, *evidence]
+    return [*charts, *_table("" if charts else title, phrases.MEASURE_COLUMNS, rows), *evidence]
 
 
 def accuracy(audit: AuditResult) -> list[BaseWidgetInfo]:
@@ -92,13 +88,8 @@ def _block(title: str, block: Evidence) -> list[BaseWidgetInfo]:
         return []
     if block.kind == "table":
         return _table(title, block.columns, block.rows)
-    return [
-        _chart(title, figures.lines(block) if block.kind == "series" else figures.display(block))
-    ]
-
-
-def _chart(title: str, figure: go.Figure) -> BaseWidgetInfo:
-    return plotly_figure(title=title, figure=figure, size=WidgetSize.HALF)
+    figure = figures.lines(block) if block.kind == "series" else figures.display(block)
+    return [plotly_figure(title=title, figure=figure, size=WidgetSize.HALF)]
 
 
 def _table(

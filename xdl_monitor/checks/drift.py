@@ -77,7 +77,7 @@ class Drift(Check[DriftOptions]):
             rows_before = context.baseline.rows.sampled
             is_new_model = context.baseline.model.sha256 != context.space.model.backend.sha256
         else:
-            return Outcome("skipped", "There is no [reference], nor an earlier audit.", own)
+            return Outcome("skipped", "There is no reference data, nor an earlier audit.", own)
         if min(context.traffic.independent_rows, rows_before) < FEWEST_ROWS:
             return Outcome("inconclusive", TOO_FEW_ROWS, own)
         now, then = _profile(own), _profile(before)

@@ -65,7 +65,7 @@ class Forbidden(Check[ForbiddenOptions]):
 
     def _by_policy(self, context: Context, features: list[int], alpha: float) -> Outcome:
         if not features and not context.settings.policy.forbidden:
-            return Outcome("skipped", "policy.forbidden names no feature.")
+            return Outcome("skipped", "No feature is forbidden (policy.forbidden).")
         tolerance, reliance = self.options.tolerance, context.traffic.reliance
         singly, shares = [], []
         for feature in features:

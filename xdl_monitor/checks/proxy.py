@@ -47,7 +47,7 @@ class Proxy(Check[ProxyOptions]):
     def run(self, context: Context) -> Outcome:
         protected = attributes(context.traffic.sample, context.settings.policy)
         if not protected:
-            return Outcome("skipped", "policy.protected names no column of the traffic.")
+            return Outcome("skipped", "No protected attribute is logged (policy.protected).")
         if context.traffic.independent_rows < FEWEST_ROWS:
             return Outcome("inconclusive", TOO_FEW_ROWS)
         features = [feature for feature in context.features if context.traffic.relies_on(feature)]

@@ -34,7 +34,7 @@ class Replay(Check[ReplayOptions]):
     def run(self, context: Context) -> Outcome:
         traffic, served = context.traffic, context.traffic.sample.served
         if served is None:
-            return Outcome("skipped", "traffic.prediction names no column.")
+            return Outcome("skipped", "Production's answers are not logged (traffic.prediction).")
         logged, replayed, differs = compare_with_log(context.space, served)
         if not (known := ~np.isnan(logged)).any():
             return Outcome("skipped", "No sampled row has a logged prediction.")

@@ -51,7 +51,7 @@ def _from_checks(latest: AuditResult | None) -> list[_Reason]:
         [check.name for check in latest.checks if check.status == status]
         for status in ("passed", "inconclusive", "skipped")
     )
-    of_all = f"{len(passed)} of {count(len(latest.checks), 'check')}"
+    of_all = f"{len(passed)} of the {count(len(latest.checks) - len(skipped), 'check')} made"
     is_settled = bool(passed or latest.findings)
     reasons: list[_Reason] = [
         ("in_order" if is_settled else "not_assessed", f"The latest audit passed {of_all}.")

@@ -16,6 +16,7 @@ from xdl_monitor.store import database, open_store, stored_audits
 from xdl_monitor.store.database import VERSION_TABLE, Database
 from xdl_monitor.store.tables import Table
 
+BY_ROW = ("withheld", "explanations", "picks", "anchors", "rule_book")
 TEAM = Channel("team", "url:team")
 
 
@@ -151,12 +152,15 @@ def test_a_store_of_each_released_schema_opens_whole(dump, tmp_path):
         store.outbox.readdress([TEAM])
         assert [alert.event for alert in store.outbox.alerts_for(TEAM)][-1] == "no_traffic"
         assert store.schedule.latest() is not None
+        assert (store.integrity().problems, len(store.erasures.all())) == ((), 1)
 
 
 def contains(now, then):
     """Whether all that was stored is still there. Evidence is stored apart, and then put back."""
     if isinstance(then, dict):
         is_put_back = then.get("kind") == "withheld" and now["kind"] != "withheld"
+        if then.get("withheld") and not now["withheld"]:
+            then = {key: then[key] for key in then if key not in BY_ROW}
         return is_put_back or all(contains(now[key], then[key]) for key in then)
     if isinstance(then, list):
         return len(now) == len(then) and all(map(contains, now, then))

@@ -69,7 +69,7 @@ class Confounding(Check[ConfoundingOptions]):
             if name not in context.traffic.sample.protected
         ]
         if not singles:
-            return Outcome("skipped", "policy.protected names no attribute.")
+            return Outcome("skipped", "No attribute is protected (policy.protected).")
         context = replace(context, alpha=context.alpha / (2 * len(singles) + len(crossed)))
         most = self.options.max_direct_flip_rate
         parts = [self._audit(context, attribute) for attribute in (*singles, *crossed)]

@@ -75,7 +75,7 @@ class Disparity(Check[DisparityOptions]):
     def run(self, context: Context) -> Outcome:
         every = _attributes(context, context.traffic)
         if not every:
-            return Outcome("skipped", "policy.protected names no column of the traffic.")
+            return Outcome("skipped", "No protected attribute is logged (policy.protected).")
         selections = self._selections(context.traffic)
         context = replace(context, alpha=context.alpha / (2 * len(every) * len(selections)))
         parts = [

@@ -58,7 +58,11 @@ def _importance(result: AuditResult) -> list[Block]:
 
 def _rule_book(result: AuditResult) -> list[Block]:
     if not (rules := result.rule_book_anchors()):
-        return [Paragraph("No rule could be certified.")] if result.anchors else []
+        return (
+            [Paragraph("No rule was found that is both reliable and holds for other rows.")]
+            if result.anchors
+            else []
+        )
     rows: list[list[Text]] = [
         [
             _premise(rule),

@@ -20,6 +20,8 @@ from xdl_dashboards.report.content import AuditLine
 from xdl_dashboards.report.sections.evidence import cards
 from xdl_monitor.results import AuditResult, CheckResult, Measure
 
+_MOST_PASSES_LISTED = 8
+
 
 def overview(result: AuditResult, audits: Sequence[AuditLine] = ()) -> Section:
     rows: list[list[Text]] = [
@@ -60,6 +62,9 @@ def _evidence(check: CheckResult) -> list[Block]:
         first, rest = measures[:MOST_CHARTED], len(measures) - MOST_CHARTED
         if can_be_charted(first):
             blocks.append(Chart(charts.interval_chart(first), "Intervals against the threshold"))
+        elif len(measures) > _MOST_PASSES_LISTED and {m.verdict for m in measures} == {"passed"}:
+            blocks.append(Paragraph(f"{len(measures):,} pass on their {name.replace('_', ' ')}."))
+            rest = 0
         else:
             blocks.append(_table(first))
         blocks += _glosses(check, [name], f" {rest:,} more are not shown here." * (rest > 0))

@@ -44,7 +44,8 @@ def histories(report: Report) -> Section:
         example = examples.pop(finding.subject, None) if finding.state != "resolved" else None
         blocks = [*_account(finding), *(shown(example) if example else ())]
         if rows := [_event(line, windows) for line in finding.history]:
-            blocks.append(Table(["Recorded", "Event", "By", "Reason"], rows))
+            columns = ["Recorded", "Event", "By", *["Reason"] * any(row[3] for row in rows)]
+            blocks.append(Table(columns, [row[: len(columns)] for row in rows]))
         title = f"{_subject(finding)}: {finding.kind} "
         tone = finding.severity if finding.is_open else ""
         cards.append(

@@ -33,7 +33,9 @@ def model(report: Report) -> Section:
     if not report.latest:
         return Section("model", "The model", [Facts(facts)])
     info = report.latest.model
-    facts += [("Inputs", _names(info.features)), ("Answers", _names(info.classes) or "A number")]
+    kind = report.latest.settings.get("traffic", {}).get("kind")
+    inputs = {"text": "A text", "image": "An image"}.get(kind) or _names(info.features)
+    facts += [("Inputs", inputs), ("Answers", _names(info.classes) or "A number")]
     rows = [
         [_identity(own), f"{own.first:%Y-%m-%d}", f"{own.last:%Y-%m-%d}", f"{own.audits:,}"]
         for own in report.models
@@ -96,12 +98,13 @@ def _sampling(latest: AuditResult) -> list[tuple[str, Text]]:
     since, until = latest.window.since, latest.window.until
     days = since and until and number((until - since).total_seconds() / 86_400, 3)
     window = f"{days} day{'s' * (days != '1')} of traffic" if days else "the whole log"
+    forbidden = (*policy.get("forbidden", ()), *policy.get("forbidden_patterns", ()))
     most = traffic.get("sample", latest.rows.sampled)
     return [
         ("Sampling", f"Each audit draws up to {most:,} rows at random from {window}."),
         ("Latest audit", f"{phrases.scope(latest)}."),
         ("Protected", _names(policy.get("protected", ())) or "No attribute is named."),
-        ("Forbidden", _names(policy.get("forbidden", ())) or "No feature is named."),
+        ("Forbidden", _names(forbidden) or "No feature is named."),
     ]
 
 

@@ -35,7 +35,7 @@ def headline(result: AuditResult) -> Banner:
 
 
 def subtitle(report: Report) -> str:
-    period = str(report.period)
+    period = "all of the log" if report.period.since == report.period.until else str(report.period)
     return f"{period[0].upper()}{period[1:]}. Made on {report.made_at:%Y-%m-%d}."
 
 

@@ -88,7 +88,7 @@
 #let draw(blocks, room: 174mm) = for (at, own) in blocks.enumerate() {
   let (kind, next) = (own.kind, blocks.at(at + 1, default: (kind: none)))
   // A lead stays on the page of what it introduces, and a chart on that of its gloss.
-  if kind == "Paragraph" and at == 0 and next.kind != none { block(sticky: true, paragraph(own)) }
+  if kind == "Paragraph" and (at == 0 and next.kind != none or own.style == "quiet" and next.at("style", default: none) == "passage") { block(sticky: true, paragraph(own)) }
   else if kind == "Paragraph" { paragraph(own) }
   else if kind == "Table" { tabulated(own, room) }
   else if kind == "Bars" { bars(own) }

@@ -9,7 +9,7 @@ from xdl_monitor.accuracy import accuracy
 from xdl_monitor.case import Case
 from xdl_monitor.checks.check import Check, Outcome
 from xdl_monitor.checks.context import Context
-from xdl_monitor.checks.plan import check_result, finding, most_pressing_first
+from xdl_monitor.checks.plan import check_classes, check_result, finding, most_pressing_first
 from xdl_monitor.checks.policy import forbidden_features
 from xdl_monitor.distributions import distributions
 from xdl_monitor.explainers.anchors import Anchors, find_anchors
@@ -153,6 +153,7 @@ def _result(
         shown_rows=shown_rows(case.traffic, explained.local_models, picks, anchors.anchors),
         shown_features=shown_features(case.traffic, findings, importance),
         checks=tuple(one.result for one in checked),
+        switched_off=tuple(c.name for c in check_classes() if c not in map(type, case.checks)),
         findings=tuple(findings),
         warnings=(*case.warnings, *reliability_warnings(explanations)),
         failures=tuple(ledger.failures.values()),

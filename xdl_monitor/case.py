@@ -144,7 +144,8 @@ class Sources:
             warnings.append(f"{labelled} Check that labels.source has the traffic's ids.")
         if reference is not None:
             _require_same_types(traffic.sample, reference.sample)
-            warnings += [f"Of the reference: {r}" for r in reference.sample.rows.rejections]
+            rejections = reference.sample.rows.rejections  # warnings are never redacted
+            warnings += [f"Of the reference: {own.without_examples()}" for own in rejections]
         settings, watched = self._medium.settings, self._medium.precedent.watched
         attributes(traffic.sample, settings.policy)  # these two refuse a policy that does not suit
         fixed_features(settings, traffic.space)

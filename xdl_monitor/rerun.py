@@ -105,7 +105,7 @@ def _changed_inputs(then: AuditResult, case: Case) -> Iterator[str]:
             yield f"A file that was supplied to the {name} check has changed."
     for own in then.artefacts():
         if own.origin == "reused" and own.key not in case.saved:
-            yield f"The {own.role} for {own.subject}, from an earlier audit, has been erased."
+            yield f"The {own.role} that it reused for {own.subject} cannot be read any more."
 
 
 def _differences(where: str, then: Any, now: Any) -> Iterator[str]:

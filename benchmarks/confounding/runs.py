@@ -49,6 +49,7 @@ def recalibration(seed: int) -> AuditResult:
     options = {"recalibrate": True, "min_oracle_accuracy": 0.99}
     settings = {
         "seed": seed,
+        "model": {"classes": ["<=50K", ">50K"]},
         "traffic": {"features": scenarios.ADULT_FEATURES, "label": "label", "sample": len(table)},
         "policy": {"protected": ["sex"]},
         "explain": {"rows": 0},

@@ -36,10 +36,9 @@ class Glance:
     def of_stored(cls, audit_id: str, history: Sequence[AuditSummary], store: Store) -> Self:
         """The history is oldest first."""
         period = Period.of_one(history, audit_id)
-        earlier = [own for own in period.earlier if own.rows_sampled][-1:]
-        *before, result = sequence = store.records(own.id for own in (*earlier, *period.audits))
-        findings = findings_of(period, result, store, period.closed_at(datetime.now(UTC)))
-        verdict = conclusion(findings, result)
+        *before, result = sequence = store.records(filter(None, [period.baseline(), audit_id]))
+        findings = findings_of(period, [result], store, period.closed_at(datetime.now(UTC)))
+        verdict = conclusion(findings, [result])
         still_open = [finding for finding in findings if finding.is_open]
         reasons = [*verdict.reasons, f"Audited: {result.window}."]
         if not before:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from xdl_monitor.results import Anchor, AuditResult, Condition, Finding, Measure, Severity
 from xdl_monitor.results.wording import count, number, percent, printable
@@ -162,3 +162,8 @@ def signed(weight: float, largest: float) -> str:
     """A weight, with the decimals that show three digits of the largest one beside it."""
     decimals = max(0, 2 - math.floor(math.log10(largest)))
     return f"{weight:+.{decimals}f}".replace("-", "−")
+
+
+def days(length: timedelta) -> str:
+    figure = number(length / timedelta(days=1), 3)
+    return f"{figure} day{'s' * (figure != '1')}"

@@ -32,6 +32,7 @@ from xdl_evidently.metrics import (
     RuleBookCoverage,
 )
 from xdl_monitor.config import Settings
+from xdl_monitor.errors import InputError
 from xdl_monitor.results import AuditResult, Finding
 
 _TEST_STATUS = {
@@ -100,6 +101,8 @@ class AuditPreset(MetricContainer):
         self._subject, self._settings = model, settings
 
     def generate_metrics(self, context: Context) -> list[MetricOrContainer]:
+        if sum(isinstance(own, AuditPreset) for own in context._report.metrics) > 1:
+            raise InputError("A Report can hold one AuditPreset. Make a Report for each model.")
         audit = self._subject
         if not isinstance(audit, AuditResult):
             # Evidently gives a container no public way to the data.

@@ -86,7 +86,7 @@ def test_a_past_period_is_reported_as_it_stood_then(store):
     assert [audit.at for audit in second.audits] == [day(21)]
     assert second.changes[:2] == (
         "Findings: none new, and 1 resolved.",
-        "The model was replaced in the window that ended on 2026-01-22.",
+        "The model changed in the window that ended on 2026-01-22.",
     )
     assert store.report_on(since=day(21), until=day(28)).findings == ()
 
@@ -101,6 +101,32 @@ def test_stretches_that_no_audit_covers_are_listed(store):
         [(day(7), day(14)), (day(21), day(30))],
         "reservations",
     )
+    assert "No audit covers 16 days of the period." in report.verdict.reasons
+
+
+def test_a_check_that_is_switched_off_is_a_reservation(store):
+    add(store, night(7, "passed").model_copy(update={"switched_off": ("confounding",)}))
+
+    verdict = store.report_on().verdict
+
+    assert (verdict.status, verdict.reasons[0]) == ("reservations", "Switched off: confounding.")
+
+
+def test_one_versions_pass_does_not_clear_what_a_backfill_found_in_another(store):
+    add(store, night(21, "passed"))
+    store.add([night(7, "critical", model="b", version="b"), night(7, "passed", version="a")])
+
+    assert store.report_on(until=day(7)).verdict.status == "not_in_order"
+
+
+def test_versions_that_swap_their_shares_are_no_change_of_model(store):
+    weeks = [[night(n, "passed", model=v, version=v) for v in "ab"] for n in (7, 14)]
+    store.add(weeks[0])
+    store.add(weeks[1][::-1])
+
+    report = store.report_on(since=day(7))
+
+    assert (report.compared_with, report.changes[1]) == (weeks[0][0].id, "The model is the same.")
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,11 @@ def test_the_preset_audits_a_model_on_the_reports_own_data(project):
     assert [(test.id, "promo" in test.description) for test in failed] == [("check_shortcut", True)]
 
 
+def test_two_presets_in_one_report_are_refused_as_their_metrics_would_collide(awkward_result):
+    with pytest.raises(InputError, match="one AuditPreset"):
+        Report([AuditPreset(awkward_result)] * 2).run(pd.DataFrame({"x": [1]}))
+
+
 def expect_data_in_every_panel(page, panels):
     for panel in panels:
         card = page.locator(".MuiPaper-root", has=page.get_by_text(panel.title, exact=True)).last

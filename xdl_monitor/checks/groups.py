@@ -10,6 +10,7 @@ from xdl_monitor.checks.check import Flag
 from xdl_monitor.config import PolicySettings
 from xdl_monitor.errors import InputError
 from xdl_monitor.results import Column, Ints, Sample
+from xdl_monitor.results.redaction import FEWEST_SHARING
 from xdl_monitor.results.wording import cell, count, percent, series
 from xdl_monitor.spelling import folded
 
@@ -55,9 +56,9 @@ class Attribute:
     def left_out(self) -> str:
         """Sentences about the rows that are in no group, after a space, if there are any."""
         named = [f"{value} ({rows:,})" for value, rows in self.too_small.items()]
-        if len(named) > _SMALL_NAMED:
+        if len(named) > _SMALL_NAMED or any(n < FEWEST_SHARING for n in self.too_small.values()):
             rows = count(sum(self.too_small.values()), "row")
-            named = [f"{len(named):,} groups, with {rows} in all"]
+            named = [f"{count(len(named), 'group')}, with {rows} in all"]
         small = f" Too small to test: {series(named)}." if named else ""
         return small + (f" It is unknown for {count(self.unknown, 'row')}." if self.unknown else "")
 

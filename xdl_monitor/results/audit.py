@@ -61,6 +61,9 @@ class Rejection(Record):
     def of(cls, reason: str, count: int, examples: Iterable[str]) -> Self:
         return cls(reason=reason, count=count, examples=tuple(islice(examples, cls.EXAMPLES)))
 
+    def without_examples(self) -> Self:
+        return self.model_copy(update={"examples": ()})
+
     def __str__(self) -> str:
         rows = wording.count(self.count, "row")
         such = f" (such as {'; '.join(self.examples)})" if self.examples else ""
@@ -146,6 +149,7 @@ class AuditResult(Record):
     shown_rows: dict[str, Evidence] = Field(default_factory=dict)
     shown_features: dict[str, Evidence] = Field(default_factory=dict)
     checks: tuple[CheckResult, ...] = ()
+    switched_off: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
     warnings: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()

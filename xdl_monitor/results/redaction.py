@@ -82,7 +82,7 @@ def _general(result: AuditResult) -> _ByRow:
     """What those fields say of the model as a whole."""
     uses = Counter(w.feature for own in result.explanations for w in own.weights)
     is_text = result.settings.get("traffic", {}).get("kind") == "text"
-    rejections = (own.model_copy(update={"examples": ()}) for own in result.rows.rejections)
+    rejections = (own.without_examples() for own in result.rows.rejections)
     rules, covered = result.rule_book_anchors(), result.rule_book.cumulative_coverage
     narrow = (round((rule.coverage or 0) * result.rows.sampled) < FEWEST_SHARING for rule in rules)
     kept = next((at for at, is_narrow in enumerate(narrow) if is_narrow), len(rules))

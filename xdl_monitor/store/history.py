@@ -19,7 +19,7 @@ class FindingSummary(Record):
 
 
 class AuditSummary(Record):
-    """One line of the history. `is_new_model` marks the first audit after a change of model."""
+    """One line of the history. `is_new_model` marks a model that the audit before lacked."""
 
     id: str
     name: str
@@ -62,7 +62,10 @@ def history(session: Session, name: str) -> list[AuditSummary]:
 
 
 def _changes_of_model(audits: list[AuditRow]) -> set[str]:
-    # Of the versions that were recorded together, the main one is last.
-    mains = [list(same)[-1] for _, same in groupby(audits, key=lambda audit: audit.recorded_at)]
-    pairs = pairwise(mains)
-    return {after.id for before, after in pairs if after.model_sha256 != before.model_sha256}
+    together = (list(same) for _, same in groupby(audits, key=lambda audit: audit.recorded_at))
+    return {
+        audit.id
+        for before, after in pairwise(together)
+        for audit in after
+        if audit.model_sha256 not in (own.model_sha256 for own in before)
+    }

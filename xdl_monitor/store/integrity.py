@@ -10,7 +10,9 @@ from xdl_monitor.store import chain
 from xdl_monitor.store.findings import histories_of, standings_of
 from xdl_monitor.store.lifecycle import replayed
 from xdl_monitor.store.rows import storable
-from xdl_monitor.store.tables import AuditRow, BlobRow
+from xdl_monitor.store.tables import AuditRow, BlobRow, StandingRow
+
+_SET_THE_PEAK = ("opened", "reopened", "worsened")
 
 
 def examine(session: Session, name: str, earlier_head: str | None) -> Integrity:
@@ -48,6 +50,8 @@ def _edited_standings(
     except ValueError:
         yield "The standing of a finding cannot be read."
         return
+    query = select(StandingRow.id, StandingRow.state).where(StandingRow.name == name)
+    listed = dict(session.exec(query).all())
     for finding_id in sorted({*standings, *histories}):
         if (standing := standings.get(finding_id)) is None:
             yield f"The finding {finding_id} was removed."
@@ -56,5 +60,8 @@ def _edited_standings(
         terms = [own and storable(dict(own)) for own in (acceptance, standing.acceptance)]
         shown = records[standing.audit].findings if standing.audit in records else ()
         is_as_found = any(dict(found).items() <= dict(standing).items() for found in shown)
-        if state != standing.state or terms[0] != terms[1] or not is_as_found:
+        peaks = [own.severity for own in histories[finding_id] if own.event in _SET_THE_PEAK]
+        derived = state, state, terms[0], peaks[-1:]
+        stored = standing.state, listed[finding_id], terms[1], [standing.peak]
+        if derived != stored or not is_as_found:
             yield f"The finding {finding_id} does not stand as its history says."

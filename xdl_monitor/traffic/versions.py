@@ -43,7 +43,7 @@ def versions_in(log: Log, settings: Settings, until: datetime | None) -> list[Ve
 
 
 def version_of_row(log: Log, settings: Settings, row_id: str) -> str | None:
-    settings, finder = settings.changed(traffic={"time": None}), RowFinder(row_id)
+    settings, finder = settings.changed(traffic={"time": None}), RowFinder([row_id])
     Scan(log, settings, None).run(needed_columns(log, (), (), settings), finder)
     column = str(settings.traffic.version)
     found = (cells.version_names(piece.batch.column(column), column) for piece in finder.draw())

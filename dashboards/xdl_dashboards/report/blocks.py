@@ -8,10 +8,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
+import regex
+
 from xdl_monitor.results import Picture
 from xdl_monitor.results.wording import printable
 
 _NUMBER = re.compile(r"([-−–+≈\d.,%()\s]|to|under|over|unbounded)*")
+_END_OF_RIGHT_TO_LEFT = regex.compile(r"(?<=[\p{bc=R}\p{bc=AL}]\p{M}*)(?= [<≤=≥>≠] )")
 
 
 @dataclass(frozen=True)
@@ -148,6 +151,8 @@ def as_data(part: object, spell: Callable[[str], str] = str) -> Any:
         return {"caption": as_data(part.caption, spell), "jpeg": part.jpeg}
     if is_dataclass(part):
         own = {f.name: as_data(getattr(part, f.name), spell) for f in fields(part)}
+        if own.get("style") == "code":  # or a Hebrew name would turn the rest of its rule around
+            own["text"] = _END_OF_RIGHT_TO_LEFT.sub("\N{LEFT-TO-RIGHT MARK}", own["text"])
         return own | {"kind": type(part).__name__}
     if isinstance(part, str):
         return spell("\n".join(map(printable, re.split(r"\r?\n", part.replace("\t", " ")))))

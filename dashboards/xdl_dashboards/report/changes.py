@@ -49,9 +49,9 @@ def headlines(
     raised = sum(finding.since >= start for finding in findings)
     resolved = sum(finding.state == "resolved" for finding in findings)
     yield f"Findings: {raised or 'none'} new, and {resolved or 'none'} resolved."
-    if dates := [audit.at for audit in period.audits if audit.is_new_model]:
+    if dates := sorted({audit.at for audit in period.audits if audit.is_new_model}):
         often = f" {len(dates)} times, last" * (len(dates) > 1)
-        yield f"The model was replaced{often} in the window that ended on {dates[-1]:%Y-%m-%d}."
+        yield f"The model changed{often} in the window that ended on {dates[-1]:%Y-%m-%d}."
     else:
         yield "The model is the same."
     if before.accuracy and latest.accuracy and before.accuracy[0].name == latest.accuracy[0].name:

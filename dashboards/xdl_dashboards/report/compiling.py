@@ -14,7 +14,7 @@ from xdl_dashboards.report.standings import findings_of
 from xdl_dashboards.report.verdict import conclusion
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError
-from xdl_monitor.results import AuditResult
+from xdl_monitor.results import AuditResult, Integrity
 from xdl_monitor.store import Store
 
 
@@ -29,7 +29,24 @@ def compile_report(
     """On one audit, or on those whose windows end after `since` and by `until`."""
     if since and until and since >= until:
         raise InputError("--since must be before --until.")
-    record, history, now = store.integrity(), store.history()[::-1], datetime.now(UTC)
+    record = store.integrity()
+    try:
+        return _compiled(settings, store, record, audit, since, until)
+    except Exception:
+        if not record.problems:
+            raise
+        raise InputError("The record is too altered to report on. Run `xdl verify`.") from None
+
+
+def _compiled(
+    settings: Settings,
+    store: Store,
+    record: Integrity,
+    audit: str | None,
+    since: datetime | None,
+    until: datetime | None,
+) -> Report:
+    history, now = store.history()[::-1], datetime.now(UTC)
     if audit:
         period = Period.of_one(history, store.whole_id(audit))
     else:
@@ -38,9 +55,10 @@ def compile_report(
     results = store.records(own.id for own in period.audits)
     audited = [result for result in results if result.rows.sampled]
     latest = _trimmed(store.get(audited[-1].id)) if audited else None
+    live = [own for own in store.records(period.live()) if not own.model.is_retired] or audited[-1:]
     sequence = store.records([own.id for own in period.earlier if own.rows_sampled][-1:]) + audited
-    before = sequence[0] if sequence[1:] else None
-    findings = findings_of(period, latest, store, as_of)
+    before = store.records([baseline])[0] if (baseline := period.baseline()) else None
+    findings = findings_of(period, live, store, as_of)
     gaps = period.gaps([] if audit else [own.until for own in store.schedule.owed()], now)
     edits = changes.setting_changes(sequence, dates)
     news = changes.headlines(period, before, latest, findings, edits) if before and latest else ()
@@ -52,7 +70,7 @@ def compile_report(
         version=version("xdl-monitor"),
         period=period.window,
         as_of=as_of,
-        verdict=conclusion(findings, latest, gaps, record),
+        verdict=conclusion(findings, live, gaps, record),
         findings=findings,
         compared_with=before.id if before else None,
         changes=tuple(news),

@@ -47,6 +47,23 @@ class Period:
         )
         return cls(own.window, earlier, [own], later)
 
+    def live(self) -> list[str]:
+        """The ids of each version's newest audit of the last window with traffic."""
+        audited = [audit for audit in self.audits if audit.rows_sampled]
+        newest = {own.model_version: own for own in audited if own.at == audited[-1].at}
+        return [own.id for own in audited if own in newest.values()]
+
+    def baseline(self) -> str | None:
+        """The id of the audit that the last one is compared with: of its version, if any is."""
+        audited, live = [audit for audit in self.audits if audit.rows_sampled], self.live()
+        earlier = [audit for audit in self.earlier if audit.rows_sampled]
+        others = earlier or [audit for audit in audited if audit.id not in live]
+        if not audited or not others:
+            return None
+        window = [own for own in others if own.at == others[-1 if earlier else 0].at]
+        alike = [own for own in window if own.model_version == audited[-1].model_version]
+        return (alike or window)[-1].id
+
     def closed_at(self, now: datetime) -> datetime:
         """Decisions count until the first later audit, since they answer the period's last one."""
         return min((audit.recorded_at for audit in self.later), default=now)

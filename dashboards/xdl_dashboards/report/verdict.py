@@ -1,6 +1,7 @@
 """Whether the model is in order, and why."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from xdl_dashboards import phrases
 from xdl_dashboards.report.content import Conclusion, Gap, ReportedFinding, Standing
@@ -19,16 +20,18 @@ _Reason = tuple[Standing, str]
 
 def conclusion(
     findings: Sequence[ReportedFinding],
-    latest: AuditResult | None,
+    live: Sequence[AuditResult],
     gaps: Sequence[Gap] = (),
     record: Integrity | None = None,
 ) -> Conclusion:
     """The gravest reason decides. Silence is never enough: some check must have passed."""
-    reasons = [*_from_findings(findings), *_from_checks(latest)]
+    reasons = [*_from_findings(findings), *_from_checks(live)]
     if record and record.problems:
         reasons.insert(0, ("not_in_order", "The stored record has been altered."))
     if gaps:
-        reasons.append(("reservations", f"{count(len(gaps), 'window')} went unaudited."))
+        ends = ((gap.window.since, gap.window.until) for gap in gaps)
+        missed = sum((until - since for since, until in ends if since and until), timedelta())
+        reasons.append(("reservations", f"No audit covers {phrases.days(missed)} of the period."))
     reasons.sort(key=lambda reason: _GRAVEST_FIRST.index(reason[0]))
     return Conclusion(status=reasons[0][0], reasons=tuple(text for _, text in reasons))
 
@@ -44,9 +47,10 @@ def _from_findings(findings: Sequence[ReportedFinding]) -> list[_Reason]:
     return reasons
 
 
-def _from_checks(latest: AuditResult | None) -> list[_Reason]:
-    if latest is None:
+def _from_checks(live: Sequence[AuditResult]) -> list[_Reason]:
+    if not live:
         return [("not_assessed", "No traffic was audited in this period.")]
+    latest = live[-1]
     passed, unsure, skipped = (
         [check.name for check in latest.checks if check.status == status]
         for status in ("passed", "inconclusive", "skipped")
@@ -56,11 +60,13 @@ def _from_checks(latest: AuditResult | None) -> list[_Reason]:
     reasons: list[_Reason] = [
         ("in_order" if is_settled else "not_assessed", f"The latest audit passed {of_all}.")
     ]
-    if failed := [failure.step for failure in latest.failures]:
+    if failed := [*dict.fromkeys(failure.step for own in live for failure in own.failures)]:
         reasons.append(("needs_attention", f"Failed to run: {series(failed)}."))
     if unsure:
         reasons.append(("reservations", f"Too little evidence to tell: {series(unsure)}."))
     if skipped:
         status: Standing = "reservations" if len(skipped) > len(passed) else "in_order"
         reasons.append((status, f"Not assessed: {series(skipped)}."))
+    if latest.switched_off:
+        reasons.append(("reservations", f"Switched off: {series(latest.switched_off)}."))
     return reasons

@@ -109,5 +109,9 @@ def erase(
         deliver(settings)
     terminal.say(f"Erased the raw rows of {count(len(audits), 'audit')}.")
     terminal.say("Reports that `xdl report` wrote, and backups, are not touched.", "dim")
+    if until:
+        terminal.say("An oracle or a generator that a later audit reused is kept.", "dim")
+    if not settings.dashboard.enabled:
+        terminal.say("Any snapshots are not touched, since dashboard.enabled is false.", "yellow")
     if not settings.store.redact:
         terminal.say("To keep them out of later audits, set store.redact = true.", "dim")

@@ -77,6 +77,7 @@ def test_an_untouched_store_verifies_and_an_earlier_head_stays_in_the_chain(sett
             ["UPDATE standings SET standing = replace(standing, '\"accepted\"', '\"resolved\"')"],
             "f1",
         ),
+        (["UPDATE standings SET state = 'resolved'"], "f1"),
         (["UPDATE blobs SET content = '{}'"], "blob"),
     ],
 )

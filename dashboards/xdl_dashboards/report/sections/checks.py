@@ -19,6 +19,7 @@ from xdl_dashboards.report.blocks import (
 from xdl_dashboards.report.content import AuditLine
 from xdl_dashboards.report.sections.evidence import cards
 from xdl_monitor.results import AuditResult, CheckResult, Measure
+from xdl_monitor.results.wording import series
 
 _MOST_PASSES_LISTED = 8
 
@@ -30,6 +31,8 @@ def overview(result: AuditResult, audits: Sequence[AuditLine] = ()) -> Section:
     ]
     blocks: list[Block] = [Paragraph(caveat, "caveat") for caveat in phrases.caveats(result)]
     blocks.append(Table(["Check", "Verdict", "Why"], rows))
+    if result.switched_off:
+        blocks.append(Paragraph(f"Switched off by checks.only: {series(result.switched_off)}."))
     if not result.accuracy:
         blocks.append(Paragraph("Accuracy was not assessed: too few rows have a true outcome."))
     if len(dated := [(audit.at, audit.checks) for audit in audits if audit.checks]) > 1:

@@ -18,10 +18,10 @@ from xdl_dashboards.report.blocks import (
 from xdl_dashboards.report.changes import flattened
 from xdl_dashboards.report.content import AuditLine, ModelInService, Report
 from xdl_monitor.results import AuditResult
-from xdl_monitor.results.wording import count, number
+from xdl_monitor.results.wording import count
 
 _MOST_NAMES = 40
-_SOURCES = {"traffic": "Traffic log", "labels": "Outcomes", "reference": "Reference data"}
+_SOURCES = {"traffic": "Log today", "labels": "Outcomes today", "reference": "Reference today"}
 
 
 def model(report: Report) -> Section:
@@ -96,8 +96,7 @@ def audits(report: Report) -> Section:
 def _sampling(latest: AuditResult) -> list[tuple[str, Text]]:
     traffic, policy = latest.settings.get("traffic", {}), latest.settings.get("policy", {})
     since, until = latest.window.since, latest.window.until
-    days = since and until and number((until - since).total_seconds() / 86_400, 3)
-    window = f"{days} day{'s' * (days != '1')} of traffic" if days else "the whole log"
+    window = f"{phrases.days(until - since)} of traffic" if since and until else "the whole log"
     forbidden = (*policy.get("forbidden", ()), *policy.get("forbidden_patterns", ()))
     most = traffic.get("sample", latest.rows.sampled)
     return [

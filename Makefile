@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PEERS := .venv-peers
 
-.PHONY: install demo test test-slow lint wheel-test
+.PHONY: install demo test test-slow lint wheel-test bench
 
 install: $(INSTALLED)
 
@@ -29,3 +30,11 @@ lint: install
 
 wheel-test: install
 	.ci/wheel-test
+
+$(PEERS)/.installed: benchmarks/speed/peers.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet --requirement $<
+	touch $@
+
+bench: install $(PEERS)/.installed
+	$(BIN)/python -m benchmarks.speed

@@ -1,4 +1,4 @@
-"""Times the commands and the dashboard on a store of 1,000 nightly audits of the demo's lender.
+"""Times the commands and the dashboard on a store of 365 nightly audits of the demo's lender.
 
 Run as `python -m benchmarks.long_history`.
 """
@@ -21,7 +21,7 @@ from xdl_monitor import load_settings, run_audit
 from xdl_monitor.results import Window
 from xdl_monitor.store import open_store
 
-AUDITS = 1000
+AUDITS = 365
 
 
 def fill_store(file: Path) -> None:
@@ -60,7 +60,7 @@ def main() -> None:
         fill_store(file)
         year = (lender.week_ends(lender.SCREENING_STOPS) + timedelta(days=364)).isoformat()
         for out in (Path(folder, f"report.{suffix}") for suffix in ("pdf", "html", "json")):
-            label = f"`xdl report` on 365 of them, as {out.suffix}"
+            label = f"`xdl report` on all of them, as {out.suffix}"
             timed(label, xdl, "report", str(file), "--until", year, "--out", str(out))
             print(f"| Its size, in MB | {out.stat().st_size / 1e6:.1f} |")
         for command in ("verify", "findings", "history", "history --json", "publish"):

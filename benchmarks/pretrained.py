@@ -21,6 +21,7 @@ from safetensors.torch import load_file
 from benchmarks import media
 
 SENTENCE = "This movie is not bad."
+IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 _DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 _RESNET = "timm/resnet18.a1_in1k"
 # From timm's names for ResNet's weights to those of transformers, in turn.
@@ -79,7 +80,7 @@ def resnet_project(folder: Path) -> Path:
     media.saved(images[:1000], folder / "images")
     (folder / "audit.toml").write_text(
         'name = "resnet"\n[model]\npath = "model.onnx"\n'
-        "mean = [0.485, 0.456, 0.406]\nstd = [0.229, 0.224, 0.225]\n"
+        f"mean = {IMAGENET['mean']}\nstd = {IMAGENET['std']}\n"
         '[traffic]\nkind = "image"\nsource = "images"\n'
     )
     return folder / "audit.toml"

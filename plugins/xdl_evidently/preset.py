@@ -101,7 +101,7 @@ class AuditPreset(MetricContainer):
         self._subject, self._settings = model, settings
 
     def generate_metrics(self, context: Context) -> list[MetricOrContainer]:
-        if sum(isinstance(own, AuditPreset) for own in context._report.metrics) > 1:
+        if sum(isinstance(own, AuditPreset) for own in context.configuration.metrics) > 1:
             raise InputError("A Report can hold one AuditPreset. Make a Report for each model.")
         audit = self._subject
         if not isinstance(audit, AuditResult):

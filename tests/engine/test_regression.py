@@ -52,6 +52,9 @@ def test_a_shortcut_in_a_regression():
 
     result = audit(sold, label="y", checks={}, policy={"protected": ["garden"]})
 
-    assert [finding.subject for finding in result.findings] == ["promo"]
+    assert [(finding.kind, finding.subject) for finding in result.findings] == [
+        ("shortcut", "promo"),
+        ("disparity", "garden"),
+        ("confounding", "garden"),
+    ]
     assert measure(result, "shortcut", "support", "size").value == pytest.approx(1, abs=0.05)
-    assert result.checks[-1].status == "skipped"

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import pandas as pd
 from onnx import TensorProto, helper, numpy_helper
 from scipy.special import expit
 
@@ -61,6 +62,17 @@ def assess_with(
     } | sections
     settings["traffic"] = {"features": features, "label": label} | sections.get("traffic", {})
     result = assess(model, data, settings, reference=reference)
+    assert not result.failures
+    return result
+
+
+def assess_media(kind, model, cells, /, **sections):
+    """The same for texts or images' paths, alone or in a frame."""
+    column = {"text": "text", "image": "path"}[kind]
+    frame = cells if isinstance(cells, pd.DataFrame) else pd.DataFrame({column: cells})
+    settings = {"checks": {"only": []}, "anchors": {"rows": 0}, "explain": {"rows": 0}} | sections
+    settings["traffic"] = {"kind": kind, "label": "label" if "label" in frame else None}
+    result = assess(model, frame, settings)
     assert not result.failures
     return result
 

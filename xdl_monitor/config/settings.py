@@ -47,7 +47,7 @@ class ModelSettings(Section):
     threshold: float | None = Field(None, gt=0, lt=1)
     device: Literal["auto", "cpu", "cuda"] = "auto"
     threads: int = Field(0, ge=0, le=1024)
-    batch_size: int = Field(8192, ge=1, le=10_000_000)
+    batch_size: int = Field(32_768, ge=1, le=10_000_000)
     tokenizer: Location | None = None
     max_tokens: int | None = Field(None, ge=4)
     size: tuple[_Side, _Side] | None = None
@@ -128,7 +128,8 @@ class ExplainSettings(Section):
     rows: int = Field(500, ge=0)
     features: int = Field(10, ge=1)
     picks: int = Field(10, ge=0)
-    samples: int = Field(30_000, ge=100, le=1_000_000)
+    samples: int = Field(32_768, ge=100, le=1_000_000)
+    stop_early: bool = True
     kernel_width: float | None = Field(None, ge=0.05)
     hide_with: Literal["nothing", "placeholder"] = "nothing"
 
@@ -138,7 +139,7 @@ class AnchorSettings(Section):
     precision: float = Field(0.95, gt=0, lt=1)
     delta: float = Field(0.05, gt=0, lt=1)
     beam: int = Field(2, ge=1, le=50)
-    max_conditions: int = Field(8, ge=1, le=50)
+    max_conditions: int = Field(12, ge=1, le=50)
     rule_book: int = Field(10, ge=0)
     band: float | None = Field(None, gt=0)
     budget: int = Field(10_000_000, ge=1)

@@ -1,7 +1,7 @@
 """LIME (Ribeiro, Singh and Guestrin, 2016): a sparse linear model of each row's neighbourhood."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,11 +14,15 @@ from xdl_monitor.spaces.space import Neighbourhood, Space
 _SQUARED_WIDTH_PER_PART = 2 * 0.75**2
 # A penalty of one perturbation's weight keeps a part that is hardly ever kept from a wild weight.
 _RIDGE = 1.0
-# Wider inputs are first screened, as the cost of a fit grows with the square of the parts.
-_PARTS_FITTED = 32
+_PARTS_IN_LASSO = 32
+_SAMPLES_A_PART = 5
 _NOISE = 1e-6
 _FEWEST_SAMPLES = 100
 _USELESS_FIT = 0.1
+_TOP_PARTS = 5
+# Weights that differ by less than this share of the largest are as good as tied.
+_TIE = 0.01
+_STANDARD_ERRORS = 3
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,22 @@ class _Moments:
     mean_score: float
     effective_samples: float
 
+    def effects(self) -> Floats:
+        return np.linalg.solve(self.gram + _RIDGE * np.eye(len(self.parts)), self.covariance)
+
+    def of_largest(self, count: int) -> "_Moments":
+        """Of the parts with the largest effects alone."""
+        if len(self.parts) <= count:
+            return self
+        at = _largest(self.effects(), count)
+        return replace(
+            self,
+            parts=self.parts[at],
+            gram=self.gram[np.ix_(at, at)],
+            covariance=self.covariance[at],
+            mean_kept=self.mean_kept[at],
+        )
+
 
 def explain_rows(
     space: Space, ids: Sequence[str], settings: ExplainSettings, rng: np.random.Generator
@@ -56,20 +76,20 @@ def explain_rows(
     columns = [space.model.task.explained_column(answer) for answer in space.answers[rows]]
     neighbourhoods = space.neighbourhoods(rows, settings.samples, rng)
     moments = [
-        _moments(neighbourhood, column, settings)
-        for neighbourhood, column in zip(neighbourhoods, columns, strict=True)
+        _settled_moments(growing, column, settings, space.parts_fitted)
+        for growing, column in zip(neighbourhoods, columns, strict=True)
     ]
     # Rows with fewer parts are padded with parts that do nothing.
     size = max(1, *(len(m.parts) for m in moments))
-    gram = np.stack([np.pad(m.gram, (0, size - len(m.parts))) for m in moments])
+    gram, covariance = np.zeros((len(rows), size, size)), np.zeros((len(rows), size))
+    for row, own in enumerate(moments):
+        parts = len(own.parts)
+        gram[row, :parts, :parts], covariance[row, :parts] = own.gram, own.covariance
     gram += _RIDGE * np.eye(size)
-    covariance = np.stack([np.pad(m.covariance, (0, size - len(m.parts))) for m in moments])
     weights = solve_on(gram, covariance, first_on_lasso_path(gram, covariance, settings.features))
+    effects = np.linalg.solve(gram, covariance[..., None])[..., 0]
     return [
-        _local_model(
-            space, row, ids[row], space.scores[row, columns[row]], moments[row], weights[row]
-        )
-        for row in rows
+        _local_model(space, row, ids[row], moments[row], weights[row], effects[row]) for row in rows
     ]
 
 
@@ -86,51 +106,90 @@ def reliability_warnings(explanations: Sequence[Explanation]) -> list[str]:
     return warnings
 
 
-def _moments(neighbourhood: Neighbourhood, column: int, settings: ExplainSettings) -> _Moments:
-    kept, scores = neighbourhood.kept, neighbourhood.scores[:, column]
+def _settled_moments(
+    growing: Iterable[Neighbourhood], column: int, settings: ExplainSettings, most_parts: int
+) -> _Moments:
+    before = None
+    for neighbourhood in growing:
+        moments = _moments(neighbourhood, column, settings, most_parts)
+        if before and settings.stop_early and _is_settled(before, moments):
+            break
+        before = moments
+    return moments
+
+
+def _is_settled(half: _Moments, whole: _Moments) -> bool:
+    """Whether more samples would leave the same parts on top.
+
+    An estimate differs from that of its first half by about as much as it does from the truth.
+    """
+    _, in_half, in_whole = np.intersect1d(half.parts, whole.parts, return_indices=True)
+    if len(in_whole) <= _TOP_PARTS:
+        return False
+    effects = whole.effects()
+    noise = np.sqrt(np.mean((effects[in_whole] - half.effects()[in_half]) ** 2))
+    sizes = np.sort(np.abs(effects))[::-1]
+    lead = sizes[_TOP_PARTS - 1] - sizes[_TOP_PARTS]
+    return bool(lead + _TIE * sizes[0] >= _STANDARD_ERRORS * np.sqrt(2) * noise)
+
+
+def _moments(
+    neighbourhood: Neighbourhood, column: int, settings: ExplainSettings, most_parts: int
+) -> _Moments:
+    """In single precision, which is quicker and rounds far below the noise of sampling."""
+    kept, scores = neighbourhood.kept, neighbourhood.scores[:, column].copy()
     squared_width = (
         settings.kernel_width**2
         if settings.kernel_width
         else _SQUARED_WIDTH_PER_PART * max(1, len(kept))
     )
-    kept_parts = kept.sum(axis=0, dtype=np.int32)
+    counts = kept.view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(len(kept))).astype(np.float32)
     # Relative to the nearest perturbation, so that a narrow kernel does not underflow.
-    kernel = np.exp(-np.arange(len(kept) + 1) / squared_width)[kept_parts.max() - kept_parts]
-    total = kernel.sum()
-    mean_score = kernel @ scores / total
-    centred = scores - mean_score
-    if np.ptp(scores) <= _NOISE * abs(mean_score):
-        centred = np.zeros_like(scores)
-    parts = _screen(kept, kernel, centred, max(_PARTS_FITTED, 2 * settings.features))
-    root = np.sqrt(kernel)
-    design = (kept if len(parts) == len(kept) else kept[parts]) * root
-    mean_kept = design @ root / total
+    root = np.exp((counts - counts.max()) / np.float32(2 * squared_width))
+    kernel = np.square(root, dtype=float)
+    total, spread = float(kernel.sum()), float(np.ptp(scores))
+    shares = (kernel / total).astype(np.float32)
+    mean_score = float(kernel @ scores / total)
+    scale = 1 / spread if spread > _NOISE * abs(mean_score) else 0
+    centred = ((scores - mean_score) * scale).astype(np.float32)
+    in_lasso = max(_PARTS_IN_LASSO, 2 * settings.features)
+    fitted = max(in_lasso, min(most_parts, len(scores) // _SAMPLES_A_PART))
+    parts = _screen(kept, counts - shares @ counts, shares, centred, fitted)
+    design = kept.take(parts, axis=0).astype(np.float32)
+    mean_kept = design @ shares
+    design -= mean_kept[:, None]
+    design *= root
+    centred *= root
     return _Moments(
         parts=parts,
-        gram=design @ design.T - total * np.outer(mean_kept, mean_kept),
-        covariance=design @ (root * centred),
-        variance=float(kernel @ centred**2),
+        gram=(design @ design.T).astype(float),
+        covariance=(design @ centred).astype(float) * spread,
+        variance=float(centred @ centred) * spread**2,
         mean_kept=mean_kept,
-        mean_score=float(mean_score),
+        mean_score=mean_score,
         effective_samples=float(total**2 / (kernel @ kernel)),
-    )
+    ).of_largest(in_lasso)
 
 
-def _screen(kept: Mask, kernel: Floats, centred: Floats, most: int) -> Ints:
-    """The parts that covary most with the score, which are the first that a lasso takes."""
+def _screen(kept: Mask, counts: Floats, shares: Floats, scores: Floats, most: int) -> Ints:
+    """The parts that covary most with the score. `counts` and `scores` are about their means."""
     if len(kept) <= most:
         return np.arange(len(kept))
     # What merely follows the number of parts kept would make every part look influential.
-    counts = kept.sum(axis=0, dtype=np.int32) - kernel @ kept.sum(axis=0) / kernel.sum()
-    slope = kernel @ (counts * centred) / (kernel @ counts**2 or 1)
-    covariance = kept.astype(np.float32) @ (kernel * (centred - slope * counts)).astype(np.float32)
-    return np.sort(np.argsort(-np.abs(covariance), kind="stable")[:most])
+    slope = shares @ (counts * scores) / (shares @ counts**2 or 1)
+    residuals = shares * (scores - slope * counts)
+    return _largest(np.array([own.astype(np.float32) @ residuals for own in kept]), most)
+
+
+def _largest(values: Floats, count: int) -> Ints:
+    return np.sort(np.argsort(-np.abs(values), kind="stable")[:count])
 
 
 def _local_model(
-    space: Space, row: int, row_id: str, score: float, moments: _Moments, weights: Floats
+    space: Space, row: int, row_id: str, moments: _Moments, weights: Floats, effects: Floats
 ) -> LocalModel:
-    weights = weights[: len(moments.parts)]
+    weights, effects = weights[: len(moments.parts)], effects[: len(moments.parts)]
+    score = space.scores[row, space.model.task.explained_column(space.answers[row])]
     residual = moments.variance - weights @ (2 * moments.covariance - moments.gram @ weights)
     at_row = moments.mean_score + weights @ (1 - moments.mean_kept)
     largest_first = np.argsort(-np.abs(weights), kind="stable")[: np.count_nonzero(weights)]
@@ -146,7 +205,6 @@ def _local_model(
         effective_samples=moments.effective_samples,
         weights=tuple(space.weight(row, part, weight) for part, weight in by_part.items()),
     )
-    effects = np.linalg.solve(moments.gram + _RIDGE * np.eye(len(weights)), moments.covariance)
     ranked = np.argsort(-np.abs(effects), kind="stable")
     pairs = zip(moments.parts[ranked].tolist(), effects[ranked].tolist(), strict=True)
     return LocalModel(explanation, by_part, dict(pairs))

@@ -1,4 +1,4 @@
-"""Keeps the work on very wide tables within minutes, and says what that cost."""
+"""Fits the work to a table's width, and says what a very wide one had to give up."""
 
 from xdl_monitor.config import Settings
 from xdl_monitor.spaces.space import Space
@@ -6,15 +6,20 @@ from xdl_monitor.spaces.space import Space
 # Each of LIME's samples is also compared with every explained row, so it gets fewer.
 _LIME_SHARE = 1 / 200
 _FEWEST_SAMPLES = 1000
+# Among few features, noise has few chances to pass for a weight.
+_FEW_FEATURES, _SAMPLES_FOR_FEW = 24, 8192
 
 
 def within_limits(settings: Settings, space: Space) -> tuple[Settings, list[str]]:
     """The settings with their default budgets lowered to fit the space. A user's own stand."""
     explain, anchors, cuts = settings.explain, settings.anchors, []
     samples = max(_FEWEST_SAMPLES, int(_LIME_SHARE * space.query_limit))
-    if samples < explain.samples and "samples" not in explain.model_fields_set:
-        explain = explain.model_copy(update={"samples": samples})
-        cuts.append(f"explain.samples was lowered to {samples:,}")
+    if "samples" not in explain.model_fields_set:
+        if len(space.features) <= _FEW_FEATURES:
+            explain = explain.model_copy(update={"samples": _SAMPLES_FOR_FEW})
+        elif samples < explain.samples:
+            explain = explain.model_copy(update={"samples": samples})
+            cuts.append(f"explain.samples was lowered to {samples:,}")
     # A row for which this budget runs out says so itself.
     if space.query_limit < anchors.budget and "budget" not in anchors.model_fields_set:
         anchors = anchors.model_copy(update={"budget": space.query_limit})

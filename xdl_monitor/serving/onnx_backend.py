@@ -3,7 +3,8 @@
 import logging
 import re
 import threading
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
+from timeit import repeat
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from xdl_monitor.errors import InputError, first_line, listing, suggestion
 from xdl_monitor.locations import AnyPath, locate
 from xdl_monitor.results import Inputs
 from xdl_monitor.serving.feeds import feeder_for
-from xdl_monitor.serving.feeds.feeder import Tensors, sizes_of
 from xdl_monitor.serving.graph import Graph, label_text, load_graph
 from xdl_monitor.serving.outputs import RawOutput
+from xdl_monitor.serving.pacing import fastest_scale, one_ahead
+from xdl_monitor.serving.runner import Runner
 from xdl_monitor.serving.session import Session, start_session
 
 _FLOAT_TENSORS = ("tensor(float)", "tensor(double)", "tensor(float16)")
@@ -46,13 +48,13 @@ class OnnxBackend:
         self.device = session.device
         self.warnings = session.warnings
         self.categories = graph.categories()
-        self._runtime = session.runtime
-        arguments = self._runtime.get_inputs()
-        self._feeder = feeder = feeder_for(graph, arguments, settings)
+        self._runner = Runner(session)
+        self._scale: int | None = None
+        self._feeder = feeder = feeder_for(graph, session.runtime.get_inputs(), settings)
         self.slots, self.image_shape = feeder.slots, feeder.image_shape
         self.tokenizer_sha256, self.tokenizer_path = feeder.tokenizer_sha256, feeder.tokenizer_path
         self.weight_files = {name: graph.path.parent / name for name in graph.weight_files}
-        outputs = self._runtime.get_outputs()
+        outputs = session.runtime.get_outputs()
         self._scores = _score_output(outputs, settings.model.output_name)
         (shape,) = (output.shape for output in outputs if output.name == self._scores)
         if settings.traffic.kind == "text" and len(shape) > 2:
@@ -64,22 +66,21 @@ class OnnxBackend:
             :1
         ]
         self._classes, self._likely_kind = graph.classes, graph.likely_kind(self._scores)
-        self._fixed_rows = next(filter(None, (sizes_of(a)[0] for a in arguments if a.shape)), None)
-        if self._fixed_rows and self._fixed_rows < 256 and settings.traffic.kind == "table":
+        if (fixed := self._runner.fixed_rows) and fixed < 256 and settings.traffic.kind == "table":
             self.warnings += (
-                f"The model was exported with a fixed batch size of {self._fixed_rows}, which "
+                f"The model was exported with a fixed batch size of {fixed}, which "
                 "makes audits slow. Export it with a dynamic first dimension.",
             )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_runtime"}
+        return {n: value for n, value in vars(self).items() if n != "_runner"} | {"_scale": None}
 
     @cached_property
-    def _runtime(self) -> onnxruntime.InferenceSession:
+    def _runner(self) -> Runner:
         with _loading:
             session = worker_session(str(self.path), self.sha256, self._settings)
         self.device = session.device
-        return session.runtime
+        return Runner(session)
 
     def remarks(self, inputs: Inputs) -> tuple[str, ...]:
         return self._feeder.remarks(inputs)
@@ -93,31 +94,27 @@ class OnnxBackend:
         return RawOutput(scores, chosen, self._classes, self._likely_kind)
 
     def _fetch(self, names: list[str], inputs: Inputs) -> list[NDArray[Any]]:
-        batches = [
-            (rows, self._run(names, tensors)) for rows, tensors in self._feeder.batches(inputs)
-        ]
-        if len(batches) == 1 and (np.diff(batches[0][0]) > 0).all():
-            return batches[0][1]
-        order = np.argsort(np.concatenate([rows for rows, _ in batches]))
+        runner = self._runner
+        if self._scale is None:
+            # On a CPU a measured size would gain little, and make the last digits vary by run.
+            is_measured = self.device == "cuda"
+            self._scale = fastest_scale(partial(self._seconds_a_row, inputs)) if is_measured else 1
+        built = self._feeder.batches(inputs, self._scale, self.device)
+        built = built if self._settings.threads == 1 else one_ahead(built)
+        batches = [(rows, runner.run(names, tensors)) for rows, tensors in built]
+        order = np.argsort(np.concatenate([rows for rows, _ in batches]), kind="stable")
         return [
             np.concatenate([outputs[at] for _, outputs in batches])[order]
             for at in range(len(names))
         ]
 
-    def _run(self, names: list[str], tensors: Tensors) -> list[NDArray[Any]]:
-        rows = len(next(iter(tensors.values())))
-        size = self._fixed_rows or rows
-        if rows % size:
-            padded = np.arange(rows + -rows % size) % rows
-            tensors = {name: tensor[padded] for name, tensor in tensors.items()}
-        parts = [
-            self._runtime.run(names, {name: t[start : start + size] for name, t in tensors.items()})
-            for start in range(0, rows, size)
-        ]
-        return [
-            np.concatenate([part[index].reshape(size, -1) for part in parts])[:rows]
-            for index in range(len(names))
-        ]
+    def _seconds_a_row(self, inputs: Inputs, scale: int) -> float:
+        """In a full batch of the first row. The first run of a new shape is spent on tuning."""
+        copies = {n: c.take(np.zeros(self._settings.batch_size, int)) for n, c in inputs.items()}
+        rows, tensors = next(self._feeder.batches(copies, scale, self.device))
+        return min(
+            repeat(partial(self._runner.run, [self._scores], tensors), number=1, repeat=3)
+        ) / len(rows)
 
 
 @lru_cache(_MODELS_KEPT)

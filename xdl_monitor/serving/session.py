@@ -41,9 +41,9 @@ def start_session(graph: Graph, settings: ModelSettings) -> Session:
         problem = "ONNX Runtime cannot use the GPU. The `cuda` extra installs what it needs."
         warnings = (f"The model ran on the CPU: {problem}",)
     runtime = _cpu_runtime(graph, settings)  # a damaged model is blamed here, before the GPU is
-    if settings.device == "cuda":
-        if not cpu_only:
-            raise InputError(f'model.device is "cuda", but {problem}')
+    if settings.device == "cuda" and not cpu_only:
+        raise InputError(f'model.device is "cuda", but {problem}')
+    if has_gpu and cpu_only:
         warnings = (f"The model ran on the CPU: {cpu_only[0]} has no CUDA kernel.",)
     return Session(runtime, "cpu", warnings)
 

@@ -28,6 +28,9 @@ class Task(Protocol):
     def from_margins(self, margins: Floats) -> Floats:
         """The scores that have these margins."""
 
+    def lead(self, scores: Floats, answers: Floats) -> Floats:
+        """How safely the scores give these answers, on the margins' scale. Under 0, they do not."""
+
     def explained_column(self, answer: float) -> int:
         """The column of the scores that an explanation of this answer is about."""
 
@@ -61,6 +64,12 @@ class Classification:
     def from_margins(self, margins: Floats) -> Floats:
         odds = np.exp(margins - margins.max(axis=1, keepdims=True))
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    def lead(self, scores: Floats, answers: Floats) -> Floats:
+        bars = [1 - self.threshold, self.threshold] if self.threshold else 1
+        logs = np.log(np.maximum(scores, _SMALLEST_PROBABILITY) / bars)
+        is_own = np.arange(scores.shape[1]) == answers[:, None]
+        return np.asarray(logs[is_own] - np.where(is_own, -np.inf, logs).max(axis=1))
 
     def explained_column(self, answer: float) -> int:
         return int(answer)
@@ -96,6 +105,9 @@ class Regression:
 
     def from_margins(self, margins: Floats) -> Floats:
         return margins
+
+    def lead(self, scores: Floats, answers: Floats) -> Floats:
+        return np.asarray(self.half_band - np.abs(scores[:, 0] - answers))
 
     def explained_column(self, answer: float) -> int:
         return 0

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from xdl_monitor.config import AnchorSettings
 from xdl_monitor.results import Change, Column, Condition, Floats, Ints, Mask
 from xdl_monitor.spaces.space import Edit, Neighbourhood, RuleSampler, Space
 
@@ -14,15 +15,17 @@ Item = TypeVar("Item")
 Held = tuple[int, ...]
 """A rule: the parts that stay as they are, in rising order."""
 
-_BYTES_AT_ONCE = 4_000_000
+_BYTES_AT_ONCE = 32_000_000
 _ITEMS_AT_ONCE = 1024
 _MOST_EDITS = 200
+_FIRST_LOOK = 64
 
 
 class PartsSpace(Space, Generic[Item]):
     """An item is one text or image. `new_parts` are tried at each step of an anchor's search."""
 
     new_parts: int
+    parts_fitted = 400  # each query costs far more than its share of the fit
 
     @abstractmethod
     def parts(self, row: int) -> int:
@@ -86,11 +89,26 @@ class PartsSpace(Space, Generic[Item]):
 
     def neighbourhoods(
         self, rows: Sequence[int], samples: int, rng: np.random.Generator
-    ) -> Iterator[Neighbourhood]:
-        """As in the LIME paper, any number of parts is as likely to be hidden as any other."""
-        for row in rows:
-            kept = np.array([rng.random(self.parts(row)) < share for share in rng.random(samples)])
-            yield Neighbourhood(kept.T, self.score(self.hidden(row, kept)))
+    ) -> Iterator[Iterator[Neighbourhood]]:
+        for row, own_rng in zip(rows, rng.spawn(len(rows)), strict=True):
+            yield self._growing(row, samples, own_rng)
+
+    def _growing(self, row: int, samples: int, rng: np.random.Generator) -> Iterator[Neighbourhood]:
+        """As in the LIME paper, any number of parts is as likely to be hidden as any other.
+
+        Each mask is followed by its opposite, which cancels much of the noise in the weights.
+        """
+        parts, known = self.parts(row), dict[bytes, Floats]()
+        kept, scores = np.zeros((0, parts), bool), self.scores[:0]
+        halvings = max(0, int(np.log2(samples / max(_FIRST_LOOK, 2 * parts))))
+        for total in (samples >> own for own in range(halvings, -1, -1)):
+            pairs = (total - len(kept) + 1) // 2
+            shares = (np.arange(pairs) + rng.random(pairs)) / pairs
+            masks = rng.random((pairs, parts), np.float32) < shares[:, None]
+            new = np.stack([masks, ~masks], axis=1).reshape(2 * pairs, parts)[: total - len(kept)]
+            kept = np.vstack([kept, new])
+            scores = np.vstack([scores, self.score(self.hidden(row, new), known)])
+            yield Neighbourhood(kept.T, scores)
 
     def rules(self, rows: int) -> list["LocalRules"]:
         return [LocalRules(self, row) for row in range(rows)]
@@ -118,6 +136,11 @@ class LocalRules:
 
     def promising(self, effects: Mapping[int, float]) -> Sequence[int]:
         return self._space.promising(effects)
+
+    def proposals(
+        self, parts: Sequence[Sequence[int]], settings: AnchorSettings, most_queries: int
+    ) -> Iterable[Sequence[Held]]:
+        return []
 
     def extensions(self, rule: Held, row: int, parts: Sequence[int]) -> Iterator[Held]:
         unused = [part for part in parts if part not in rule][: self._space.new_parts]

@@ -6,12 +6,13 @@ superpixels. *Features* are what parts stand for in every row, and are positions
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from xdl_monitor.config import AnchorSettings
 from xdl_monitor.results import (
     About,
     Anchor,
@@ -28,7 +29,8 @@ from xdl_monitor.results import (
 )
 from xdl_monitor.serving.model import Model
 
-Rule = TypeVar("Rule", bound=Hashable)
+Rule = TypeVar("Rule", bound=tuple[Hashable, ...])
+"""A tuple of conditions. What is left when one is dropped is a rule too."""
 Replacements = Iterator[tuple[float, Floats]]
 """The sample's scores after a change that is made in several ways, with weights that sum to 1."""
 
@@ -77,6 +79,11 @@ class Rules(Protocol[Rule]):
     def promising(self, effects: Mapping[int, float]) -> Sequence[int]:
         """The parts that are worth a condition, given their effects with the largest first."""
 
+    def proposals(
+        self, parts: Sequence[Sequence[int]], settings: AnchorSettings, most_queries: int
+    ) -> Iterable[Sequence[Rule]]:
+        """For each row, given its promising parts, rules that are likely to hold. Or nothing."""
+
     def extensions(self, rule: Rule, row: int, parts: Sequence[int]) -> Iterator[Rule]:
         """The narrower rules that add one condition, about one of `parts`, which the row meets."""
 
@@ -124,8 +131,11 @@ class Vectors(Protocol):
 class Space(ABC):
     """`scores` and `answers` are the model's for the sample.
 
-    `query_limit` is about the most queries that one step should make.
+    `query_limit` is about the most queries that one step should make. LIME fits up to
+    `parts_fitted` of a row's parts together, at a cost that grows with their square.
     """
+
+    parts_fitted = 32
 
     def __init__(
         self,
@@ -149,8 +159,11 @@ class Space(ABC):
     @abstractmethod
     def neighbourhoods(
         self, rows: Sequence[int], samples: int, rng: np.random.Generator
-    ) -> Iterator[Neighbourhood]:
-        """For each row in turn, so many perturbations of it."""
+    ) -> Iterator[Iterable[Neighbourhood]]:
+        """For each row in turn, neighbourhoods that each double the last, up to so many samples.
+
+        The model is asked about one only when it is reached.
+        """
 
     @abstractmethod
     def weight(self, row: int, part: int, value: float) -> Weight:

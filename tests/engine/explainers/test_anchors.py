@@ -63,6 +63,14 @@ def test_certified_rules_hold_on_independent_draws(people):
     assert result.rule_book.coverage == pytest.approx(book.mean())
 
 
+def test_rows_near_the_boundary_get_anchors_finer_than_quartiles():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 4)), columns=[*"abcd"])
+
+    result = assess_with(logistic(a=3, b=2, c=1, d=0.5), table, anchors={"rows": 200})
+
+    assert np.mean([anchor.is_certified for anchor in result.anchors]) > 0.95
+
+
 def test_a_rule_can_rest_on_a_missing_value(people):
     result = assess_with(lambda f: two_classes(f.z.isna()), people, anchors={"rows": 50})
 

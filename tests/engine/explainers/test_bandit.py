@@ -54,11 +54,11 @@ def test_lucb_finds_the_best_arms_and_spends_little_on_poor_ones():
 
 
 def test_certification_keeps_its_error_rate_over_all_rules_together():
-    rng = np.random.default_rng(0)
+    rng, looks = np.random.default_rng(0), certify.draws_at_each_look(0.95, 6)
 
     def certified(chance):
         tally = tally_of([chance] * 50, rng)
-        measured = certify.measure_precisions(np.arange(50), tally, 0.95, delta=0.05)
+        measured = certify.measure_precisions(np.arange(50), tally, looks, 0.95, delta=0.05)
         return [precision.lower >= 0.95 for precision in measured.values()]
 
     assert sum(any(certified(0.949)) for _ in range(100)) <= 5

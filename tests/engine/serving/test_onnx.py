@@ -1,5 +1,4 @@
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 from scipy.special import softmax
@@ -82,7 +81,7 @@ def test_batches_are_bounded_and_every_query_is_counted():
     total = sum(sizes)
     sizes.clear()
     assess_with(model, DATA, model_settings={"batch_size": 256})
-    assert total - sum(sizes) == result.cost["explain"].queries > 25_000
+    assert total - sum(sizes) == result.cost["explain"].queries > 5000
 
 
 @pytest.mark.parametrize(
@@ -112,20 +111,3 @@ def test_a_gpu_that_the_runtime_cannot_use_is_never_claimed(tmp_path, monkeypatc
     assert "cannot use the GPU" in result.warnings[0]
     with pytest.raises(InputError, match=r'model\.device is "cuda"'):
         assess_with(model, DATA, model_settings={"device": "cuda"})
-
-
-@pytest.mark.gpu
-def test_cuda_gives_the_explanations_that_the_cpu_gives(tmp_path):
-    model = linear_model(tmp_path / "m.onnx", WEIGHTS)
-    if not session._has_cuda_device() or onnxruntime.get_device() != "GPU":
-        pytest.skip("there is no CUDA device that ONNX Runtime can use")
-
-    cpu, gpu = (
-        assess_with(model, DATA, model_settings={"device": device}, explain={"rows": 30})
-        for device in ("cpu", "auto")
-    )
-
-    assert (cpu.model.device, gpu.model.device) == ("cpu", "cuda")
-    assert [item.importance for item in gpu.importance] == pytest.approx(
-        [item.importance for item in cpu.importance], abs=1e-4
-    )

@@ -1,6 +1,7 @@
 import os
 import struct
 import zlib
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from PIL import Image
 from scipy.special import expit
 
 from benchmarks.media import saved
-from tests.support.models import save_graph, two_classes
+from tests.support.models import assess_media, save_graph, two_classes
 from xdl_monitor import InputError, assess, run_audit
 from xdl_monitor.spaces.image.superpixels import superpixels
 
@@ -19,13 +20,7 @@ def noise(count, rng, side=16):
     return rng.integers(0, 90, (count, side, side, 1), np.uint8)
 
 
-def audit(model, paths, **sections):
-    frame = paths if isinstance(paths, pd.DataFrame) else pd.DataFrame({"path": paths})
-    settings = {"checks": {"only": []}, "anchors": {"rows": 0}, "explain": {"rows": 0}} | sections
-    settings["traffic"] = {"kind": "image", "label": "label" if "label" in frame else None}
-    result = assess(model, frame, settings)
-    assert not result.failures
-    return result
+audit = partial(assess_media, "image")
 
 
 def sees_the_corner(images):

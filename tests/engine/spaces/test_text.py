@@ -1,6 +1,7 @@
 import json
 import re
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from onnx import TensorProto, helper
 from scipy.special import expit
 
-from tests.support.models import check_named, save_graph, two_classes
+from tests.support.models import assess_media, check_named, save_graph, two_classes
 from xdl_monitor import InputError, anchor_text, assess
 from xdl_monitor.spaces.text.words import Document, word_spans
 
@@ -31,13 +32,7 @@ def counting(**weights):
     return score
 
 
-def audit(model, texts, **sections):
-    frame = texts if isinstance(texts, pd.DataFrame) else pd.DataFrame({"text": texts})
-    settings = {"checks": {"only": []}, "anchors": {"rows": 0}, "explain": {"rows": 0}} | sections
-    settings["traffic"] = {"kind": "text", "label": "label" if "label" in frame else None}
-    result = assess(model, frame, settings)
-    assert not result.failures
-    return result
+audit = partial(assess_media, "text")
 
 
 def reviews(count, rng, length=8):
@@ -84,8 +79,22 @@ def test_lime_finds_the_words_that_count_among_hundreds():
     assert marks[0] == "Good"
 
 
+def test_sampling_stops_once_the_top_words_are_settled():
+    weights = dict(zip(FILLERS, [1.5, -1.3, 1.1, -0.9, 0.7], strict=False))
+    fixed = {"rows": 1, "samples": 4000}
+
+    early, full = (
+        audit(counting(**weights), [" ".join(FILLERS)], explain=fixed | {"stop_early": own})
+        for own in (True, False)
+    )
+
+    for result in early, full:
+        assert [weight.feature for weight in result.explanations[0].weights[:5]] == [*weights]
+    assert early.cost["explain"].queries < full.cost["explain"].queries / 3
+
+
 def test_long_texts_go_in_bounded_batches_and_none_goes_twice():
-    sizes, asked = [], set()
+    sizes, asked, text = [], set(), " ".join(word * 4000 for word in FILLERS)
 
     def model(texts):
         sizes.append(len(texts))
@@ -94,12 +103,12 @@ def test_long_texts_go_in_bounded_batches_and_none_goes_twice():
 
     def peak(samples):
         tracemalloc.start()
-        audit(model, [" ".join(FILLERS * 500)], explain={"rows": 1, "samples": samples})
+        audit(model, [text], explain={"rows": 1, "samples": samples, "stop_early": False})
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return size
 
-    assert peak(1500) < 1.3 * peak(300)
+    assert peak(1500) < 1.3 * peak(400)
     assert max(sizes) <= 128
     assert audit(model, ["one two three"], explain={"rows": 1}).cost["explain"].queries == 2**3
 

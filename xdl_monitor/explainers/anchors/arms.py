@@ -66,12 +66,14 @@ class Tally(Generic[Rule]):
         self.draws: Ints = np.zeros(0, int)
 
     def mean(self, arms: Ints) -> Floats:
-        return self.hits[arms] / self.draws[arms]
+        """An arm without draws has missed none."""
+        self._make_room()
+        misses = self.draws[arms] - self.hits[arms]
+        return np.asarray(1 - misses / np.maximum(self.draws[arms], 1))
 
     def draw_up_to(self, arms: Ints, totals: Ints | int) -> None:
         """Bring each of these distinct arms to so many draws, in one call of the model."""
-        new = len(self._arms) - len(self.draws)
-        self.hits, self.draws = np.pad(self.hits, (0, new)), np.pad(self.draws, (0, new))
+        self._make_room()
         counts = totals - self.draws[arms]
         arms, counts = arms[counts > 0], counts[counts > 0]
         if not len(arms):
@@ -83,3 +85,7 @@ class Tally(Generic[Rule]):
         is_hit = (answers >= np.repeat(low, counts)) & (answers <= np.repeat(high, counts))
         self.hits[arms] += np.add.reduceat(is_hit, np.cumsum(counts) - counts, dtype=int)
         self.draws[arms] += counts
+
+    def _make_room(self) -> None:
+        if new := len(self._arms) - len(self.draws):
+            self.hits, self.draws = np.pad(self.hits, (0, new)), np.pad(self.draws, (0, new))

@@ -1,8 +1,12 @@
-"""The beam search for anchors, with all rows in lock step so that the model gets large batches."""
+"""The search for anchors, with all rows in lock step so that the model gets large batches.
 
-from collections.abc import Sequence
+Rules that the space proposes are tried and widened. A beam search serves the rows that are left.
+"""
+
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Generic
+from itertools import combinations
+from typing import Generic, cast
 
 import numpy as np
 
@@ -10,12 +14,17 @@ from xdl_monitor.config import AnchorSettings
 from xdl_monitor.explainers.anchors import certify, lucb
 from xdl_monitor.explainers.anchors.arms import Arms, Budget, BudgetSpentError, Tally
 from xdl_monitor.explainers.anchors.lucb import NO_ARM
-from xdl_monitor.results import Ints
+from xdl_monitor.results import Floats, Ints
 from xdl_monitor.spaces.space import Rule, Rules, Space
 
 # A rule must look precise on this many of the search's draws before fresh ones are spent on it.
 _DRAWS_TO_NOMINATE = 128
 _ATTEMPTS_PER_LENGTH = 3
+_ATTEMPTS_AT_PROPOSALS = 6
+_WIDENINGS = 6
+_LOOKS = 5
+# A rule that covers less is seldom shared by rows, so a slightly wider one is not worth its draws.
+_NARROW = 0.02
 
 
 class BeamSearch(Generic[Rule]):
@@ -37,7 +46,7 @@ class BeamSearch(Generic[Rule]):
         self.rules, self._parts, self._settings, self._rng = rules, parts, settings, rng
         self._answers = space.answers[rules.rows]
         self._bands = [space.model.task.band(answer) for answer in self._answers.tolist()]
-        self._budget = budget
+        self._budget, self._model = budget, space.model
         self.arms = Arms(rules)
         self._tally = Tally(self.arms, rules.sampler(rng, lucb.MOST_DRAWS), self._budget)
         self.best: Ints = np.full(len(parts), NO_ARM)
@@ -50,76 +59,128 @@ class BeamSearch(Generic[Rule]):
             self._search()
 
     def _search(self) -> None:
-        candidates = np.array([[self.arms.number(self.rules.empty, b)] for b in self._bands])
-        leaders = []
+        self._try_proposals()
+        self._widen()
+        if (self.best == NO_ARM).any():
+            self._grow()
+
+    def _try_proposals(self) -> None:
+        before = self._model.queries
+        ladders = [*self.rules.proposals(self._parts, self._settings, self._budget.draws_left // 4)]
+        self._budget.draws_left -= self._model.queries - before
+        if ladders:
+            self._attempt(self._widest_first(ladders), _ATTEMPTS_AT_PROPOSALS)
+
+    def _widen(self) -> None:
+        """Drops a condition from each anchor, or trades it for another."""
+        before = np.full_like(self.best, NO_ARM)
+        for _ in range(_WIDENINGS):
+            fresh, before = np.where(self.best == before, NO_ARM, self.best), self.best.copy()
+            if (fresh == NO_ARM).all():
+                return
+            shorter = self._widest_first([self._shortened(arm) for arm in fresh.tolist()])
+            self._attempt(shorter, 1)
+            shorter[np.array(self.arms.breadth)[shorter] <= self._floors()[:, None]] = NO_ARM
+            beams = lucb.best_arms(shorter, self._tally, self._settings.beam)
+            self._attempt(self._extend(beams), _ATTEMPTS_PER_LENGTH - 1)
+
+    def _shortened(self, arm: int) -> Iterable[Rule]:
+        if arm == NO_ARM or not (rule := self.arms.rule[arm]):
+            return ()
+        return cast(Iterable[Rule], combinations(rule, len(rule) - 1))
+
+    def _grow(self) -> None:
+        """From the empty rule, for the rows that have no anchor yet."""
+        starts = [[self.rules.empty] * (arm == NO_ARM) for arm in self.best.tolist()]
+        candidates, leaders = self._widest_first(starts), []
         for length in range(self._settings.max_conditions + 1):
             if self.rules.is_local and self._is_settled_at_a_glance(candidates):
                 return
             beams = lucb.best_arms(candidates, self._tally, self._settings.beam)
             leaders.append(beams[:, 0])
-            for _ in range(_ATTEMPTS_PER_LENGTH):
-                self._certify(self._nominees(candidates))
+            self._attempt(candidates, _ATTEMPTS_PER_LENGTH)
             if length == self._settings.max_conditions:
                 break
             candidates = self._extend(beams)
-            if not candidates.size:
+            if (candidates == NO_ARM).all():
                 break
         self._settle_for_closest(np.column_stack(leaders))
 
+    def _attempt(self, candidates: Ints, times: int) -> None:
+        for _ in range(times):
+            self._certify(self._nominees(candidates))
+
     def _is_settled_at_a_glance(self, candidates: Ints) -> bool:
         """No longer local rule beats a shorter, so ranking the rest would only waste queries."""
-        self._tally.draw_up_to(np.unique(candidates), lucb.FIRST_DRAWS)
         self._certify(self._nominees(candidates))
         return bool((self.best != NO_ARM).all())
 
+    def _floors(self) -> Floats:
+        """The breadth that a rule must exceed to be worth a row's draws."""
+        least = 0 if self.rules.is_local else _NARROW
+        return np.where(self.best == NO_ARM, 0, np.maximum(self._best_breadth, least))
+
     def _extend(self, beams: Ints) -> Ints:
-        """Each row's rules with one more condition that could still beat its best, widest first."""
-        arms, found = self.arms, []
-        for row, beam in enumerate(beams.tolist()):
-            floor = self._best_breadth[row]
-            children = {
-                arms.number(rule, self._bands[row])
+        """Each row's rules with one more condition that could still beat its best."""
+        arms, rules, floors = self.arms, self.rules, self._floors().tolist()
+        children = [
+            [
+                rule
                 for parent in beam
                 if parent != NO_ARM and arms.breadth[parent] > floor
-                for rule in self.rules.extensions(
-                    arms.rule[parent], self.rules.rows[row], self._parts[row]
-                )
-            }
-            wide_enough = [arm for arm in children if arms.breadth[arm] > floor]
-            found.append(sorted(wide_enough, key=lambda arm: (-arms.breadth[arm], arm)))
-        candidates = np.full((len(found), max(map(len, found))), NO_ARM)
-        for row, children_of_row in enumerate(found):
-            candidates[row, : len(children_of_row)] = children_of_row
+                for rule in rules.extensions(arms.rule[parent], row, parts)
+                if rules.breadth(rule) > floor
+            ]
+            for beam, row, parts, floor in zip(
+                beams.tolist(), rules.rows, self._parts, floors, strict=True
+            )
+        ]
+        return self._widest_first(children)
+
+    def _widest_first(self, by_row: Sequence[Iterable[Rule]]) -> Ints:
+        pairs = zip(by_row, self._bands, strict=True)
+        numbered = [{self.arms.number(rule, band) for rule in own} for own, band in pairs]
+        candidates = np.full((len(by_row), max(1, *map(len, numbered))), NO_ARM)
+        for row, own in enumerate(numbered):
+            candidates[row, : len(own)] = sorted(own, key=lambda a: (-self.arms.breadth[a], a))
         return candidates
 
     def _nominees(self, candidates: Ints) -> Ints:
         """Each row's widest untested rule that looks precise and would beat its best."""
         breadth = np.array(self.arms.breadth)[candidates]
         eligible = (breadth > self._best_breadth[:, None]) & ~np.isin(candidates, [*self.measured])
+        is_open = (eligible := eligible & (candidates != NO_ARM)).any(axis=1)
+        candidates, eligible = candidates[is_open], eligible[is_open]
+        is_wide = (breadth[is_open] >= _NARROW) | self.rules.is_local
+        # A rule that is barely at the target would need endless draws to prove it.
+        bars = 1 - np.where(is_wide, 0.8, 0.4) * (1 - self._settings.precision)
         while True:
-            promising = eligible & (lucb.precisions(candidates, self._tally) >= self._bar)
+            shares, draws = lucb.precisions(candidates, self._tally), self._tally.draws[candidates]
+            # One early miss is forgiven, or half of the rules that hold would be passed over.
+            luck = is_wide * (draws < _DRAWS_TO_NOMINATE) / np.maximum(draws, 1)
+            promising = eligible & (shares + luck >= bars)
             widest = candidates[np.arange(len(candidates)), promising.argmax(axis=1)]
             nominees = np.unique(widest[promising.any(axis=1)])
             unsure = nominees[self._tally.draws[nominees] < _DRAWS_TO_NOMINATE]
             if not len(unsure):
                 return nominees
-            self._tally.draw_up_to(unsure, 2 * self._tally.draws[unsure])
-
-    @property
-    def _bar(self) -> float:
-        """A rule that is barely at the target would need endless draws to prove it."""
-        return self._settings.precision + 0.2 * (1 - self._settings.precision)
+            self._tally.draw_up_to(
+                unsure, np.maximum(2 * self._tally.draws[unsure], lucb.FIRST_DRAWS)
+            )
 
     def _certify(self, nominees: Ints) -> None:
         if not len(nominees):
             return
-        target = self._settings.precision
+        target, is_local = self._settings.precision, self.rules.is_local
+        # A rule that many rows share is worth a longer test.
+        looks = certify.draws_at_each_look(target, _LOOKS + (not is_local))
         # Each round gets new draws, as its nominees depend on how earlier rounds ended.
-        sampler = self.rules.sampler(self._rng, certify.most_draws(target))
-        attempts = _ATTEMPTS_PER_LENGTH + self.rules.is_local
-        rounds = (self._settings.max_conditions + 1) * attempts + 1
+        fresh = Tally(self.arms, self.rules.sampler(self._rng, looks[-1]), self._budget)
+        rounds = (self._settings.max_conditions + 1) * (_ATTEMPTS_PER_LENGTH + is_local) + 1
+        if not is_local:
+            rounds += _ATTEMPTS_AT_PROPOSALS + _WIDENINGS * _ATTEMPTS_PER_LENGTH
         measured = certify.measure_precisions(
-            nominees, Tally(self.arms, sampler, self._budget), target, self._settings.delta / rounds
+            nominees, fresh, looks, target, self._settings.delta / rounds
         )
         self.measured |= measured
         for arm, precision in measured.items():

@@ -1,7 +1,6 @@
 """Fits xGEM's networks in torch, from a seeded generator. Importing this takes seconds."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -10,6 +9,7 @@ from torch.nn.functional import conv2d, conv_transpose2d, cross_entropy
 
 from xdl_monitor.explainers.xgem.networks import KERNEL, PADDING, STRIDE, Layer, Network
 from xdl_monitor.results import Floats, Ints
+from xdl_monitor.serving.one_thread import one_thread
 from xdl_monitor.spaces.space import Vectors
 
 _FILTERS = 8, 16
@@ -163,21 +163,10 @@ def _train(
     """Minimise `loss(rows, progress)` with Adam, whose steps shrink over the second half."""
     parameters = [array for layer in layers for array in layer.arrays]
     optimiser = torch.optim.Adam(parameters, weight_decay=weight_decay, fused=True)
-    with torch.enable_grad(), _one_thread():
+    with torch.enable_grad(), one_thread():
         for step, rows in enumerate(torch.from_numpy(batches)):
             progress = step / len(batches)
             optimiser.param_groups[0]["lr"] = _RATE * min(1, 2 * (1 - progress))
             optimiser.zero_grad()
             loss(rows, progress).backward()
             optimiser.step()
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Faster at this size, and the same sums on any number of cores."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

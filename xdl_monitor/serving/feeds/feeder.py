@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from numpy.typing import NDArray
 
 from xdl_monitor.errors import InputError
 from xdl_monitor.locations import AnyPath
 from xdl_monitor.results import Inputs, Ints
 from xdl_monitor.serving.model import ImageShape, InputSlot
 
-Tensors = dict[str, NDArray[Any]]
+Tensors = dict[str, Any]
+"""NumPy arrays, or contiguous torch tensors on any device."""
 
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
 
@@ -26,8 +26,8 @@ class Feeder(ABC):
     tokenizer_path: AnyPath | None = None
 
     @abstractmethod
-    def batches(self, inputs: Inputs) -> Iterator[tuple[Ints, Tensors]]:
-        """Each row once, in batches of a size that runs quickly, with the rows' positions."""
+    def batches(self, inputs: Inputs, scale: int, device: str) -> Iterator[tuple[Ints, Tensors]]:
+        """Each row once, with its position, in batches `scale` times as large as suit a CPU."""
 
     def remarks(self, inputs: Inputs) -> tuple[str, ...]:
         """What the user should know about how the model gets these rows."""

@@ -1,15 +1,20 @@
 """Images, which the engine holds as bytes by row, column and channel, in the model's own form."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import onnxruntime
 
 from xdl_monitor.config import ModelSettings
 from xdl_monitor.errors import InputError, listing
-from xdl_monitor.results import Inputs, Ints
+from xdl_monitor.results import Column, Inputs, Ints
+from xdl_monitor.serving.collage import Collage, sent
 from xdl_monitor.serving.feeds.feeder import Feeder, Tensors, dtype_of, in_steps, sizes_of
 from xdl_monitor.serving.model import ImageShape
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _CHANNELS = (1, 3, 4)
 _PIXELS_A_BATCH = 200_000
@@ -61,21 +66,36 @@ class ImageFeeder(Feeder):
             np.array(values, np.float32) for values in (settings.mean or [0], settings.std or [1])
         )
 
-    def batches(self, inputs: Inputs) -> Iterator[tuple[Ints, Tensors]]:
+    def batches(self, inputs: Inputs, scale: int, device: str) -> Iterator[tuple[Ints, Tensors]]:
         (column,) = inputs.values()
         _, height, width, channels = column.values.shape
         if {len(self._mean), len(self._std)} - {1, channels}:
             raise InputError(f"model.mean and model.std need one number, or else {channels}.")
-        size = max(1, _PIXELS_A_BATCH // (height * width))
-        for rows in in_steps(np.arange(len(column)), size):
-            pixels = column.take(rows).cells()
+        for rows in in_steps(
+            np.arange(len(column)), max(1, scale * _PIXELS_A_BATCH // (height * width))
+        ):
+            pixels = self._pixels(column.take(rows), device)
+            shape = {2: (-1,), 3: (height, width)}.get(self._rank, pixels.shape[1:])
+            yield rows, {self._name: pixels.view(len(rows), *shape)}
+
+    def _pixels(self, column: Column, device: str) -> "Tensor":
+        import torch
+
+        from xdl_monitor.serving.one_thread import one_thread
+
+        # A build of torch without CUDA composes on the CPU, and ONNX Runtime copies from there.
+        device = device if device == "cpu" or torch.cuda.is_available() else "cpu"
+
+        def convert(pixels: "Tensor") -> "Tensor":
             if self._dtype.kind == "f":
-                pixels = (pixels / np.float32(255) - self._mean) / self._std
-            pixels = pixels.transpose(0, 3, 1, 2) if self._is_planar else pixels
-            shape = {2: (len(rows), -1), 3: (len(rows), height, width)}.get(
-                self._rank, pixels.shape
-            )
-            yield rows, {self._name: np.ascontiguousarray(pixels, self._dtype).reshape(shape)}
+                pixels = (pixels / 255 - sent(self._mean, device)) / sent(self._std, device)
+            pixels = pixels.to(getattr(torch, self._dtype.name))
+            return pixels.permute(0, 3, 1, 2).contiguous() if self._is_planar else pixels
+
+        with one_thread():
+            if isinstance(column, Collage):
+                return column.composed(device, convert, channel_axis=1 if self._is_planar else 3)
+            return convert(sent(column.cells(), device))
 
 
 def _is_planar(sizes: Sequence[int | None], layout: str) -> bool:

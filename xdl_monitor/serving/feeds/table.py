@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from xdl_monitor.errors import InputError
 from xdl_monitor.results import Column, Inputs, Ints
-from xdl_monitor.serving.feeds.feeder import Feeder, Tensors, dtype_of, sizes_of
+from xdl_monitor.serving.feeds.feeder import Feeder, Tensors, dtype_of, in_steps, sizes_of
 from xdl_monitor.serving.graph import Graph
 from xdl_monitor.serving.model import MOST_INPUTS, InputSlot
 
 # Values pass through double precision, which holds whole numbers exactly up to here.
 _EXACT = 2**53 - 1
+_ROWS_A_BATCH = 4096
 
 
 @dataclass(frozen=True)
@@ -84,12 +85,19 @@ class TableFeeder(Feeder):
             for slot in graph_input.slots()
         )
 
-    def batches(self, inputs: Inputs) -> Iterator[tuple[Ints, Tensors]]:
-        columns = list(inputs.values())
+    def batches(self, inputs: Inputs, scale: int, device: str) -> Iterator[tuple[Ints, Tensors]]:
+        count = len(next(iter(inputs.values())))
+        for rows in in_steps(np.arange(count), scale * _ROWS_A_BATCH):
+            yield (
+                rows,
+                self._tensors([own.take(slice(rows[0], rows[-1] + 1)) for own in inputs.values()]),
+            )
+
+    def _tensors(self, columns: Sequence[Column]) -> Tensors:
         spare = len(columns) - sum(graph_input.width or 0 for graph_input in self._inputs)
         tensors, start = {}, 0
         for graph_input in self._inputs:
             width = graph_input.width or spare
             tensors[graph_input.name] = graph_input.tensor(columns[start : start + width])
             start += width
-        yield np.arange(len(columns[0])), tensors
+        return tensors

@@ -47,11 +47,11 @@ class StringFeeder(Feeder):
         self._name = argument.name
         self._shape = (-1, *[1] * (len(argument.shape) - 1))
 
-    def batches(self, inputs: Inputs) -> Iterator[tuple[Ints, Tensors]]:
+    def batches(self, inputs: Inputs, scale: int, device: str) -> Iterator[tuple[Ints, Tensors]]:
         (column,) = inputs.values()
         texts = column.cells()
         by_length = np.argsort([len(text) for text in texts], kind="stable")
-        for rows in in_steps(by_length, _STRINGS_A_BATCH):
+        for rows in in_steps(by_length, scale * _STRINGS_A_BATCH):
             yield rows, {self._name: texts[rows].reshape(self._shape)}
 
 
@@ -68,7 +68,7 @@ class TokenFeeder(Feeder):
         has_mask = any(role == "mask" for role, _ in self._inputs.values())
         self._lengths_together = _LENGTHS_A_BATCH if has_mask else 1
 
-    def batches(self, inputs: Inputs) -> Iterator[tuple[Ints, Tensors]]:
+    def batches(self, inputs: Inputs, scale: int, device: str) -> Iterator[tuple[Ints, Tensors]]:
         (column,) = inputs.values()
         ids = self._tokenizer.encode(column.cells().tolist())
         lengths = np.array([len(own) for own in ids])
@@ -76,7 +76,7 @@ class TokenFeeder(Feeder):
         for _, group in groupby(order, key=lambda row: lengths[row] // self._lengths_together):
             alike = np.array(list(group))
             width = self._width or max(1, lengths[alike[-1]])
-            for rows in in_steps(alike, max(1, _TOKENS_A_BATCH // width)):
+            for rows in in_steps(alike, max(1, scale * _TOKENS_A_BATCH // width)):
                 mask = np.arange(width) < lengths[rows, None]
                 mask = mask[:, ::-1] if self._tokenizer.pads_left else mask
                 padded = np.full(mask.shape, self._tokenizer.padding)

@@ -1,8 +1,7 @@
 """The image space."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from xdl_monitor.results import (
     Weight,
 )
 from xdl_monitor.results.wording import called
+from xdl_monitor.serving.collage import FILL, Album, Collage
 from xdl_monitor.serving.model import Model
 from xdl_monitor.spaces.image import grid, pictures
 from xdl_monitor.spaces.image.palette import COLOURS, Palette
@@ -39,7 +39,14 @@ def queries_an_image(donors: int = _MOST_DONORS) -> int:
     return _REGIONS * donors + COLOURS
 
 
-class ImageSpace(PartsSpace[Pixels]):
+class _Patchwork(NamedTuple):
+    """Each pixel's patch, and the image of the sample that each patch comes from."""
+
+    labels: Pixels
+    sources: Ints
+
+
+class ImageSpace(PartsSpace[_Patchwork]):
     """Features are the grid's regions, and then the palette's colours."""
 
     new_parts = 4
@@ -57,7 +64,8 @@ class ImageSpace(PartsSpace[Pixels]):
         self._palette: Palette = like._palette if like else Palette(self._images)
         self._areas: Ints = like._areas if like else grid.areas(self._images)
         self._cells = grid.cells(*self._images.shape[1:3])
-        self._patches: dict[int, Ints] = {}
+        self._patches: dict[int, Pixels] = {}
+        self._album = Album(self._images, self._palette.mean)
         affordable = (query_limit // len(column) - COLOURS) // _REGIONS
         self._donors = int(np.clip(affordable, 2, _MOST_DONORS))
         super().__init__(inputs, model, scores, (*grid.NAMES, *self._palette.names), query_limit)
@@ -68,17 +76,17 @@ class ImageSpace(PartsSpace[Pixels]):
     def parts(self, row: int) -> int:
         return int(self._labels(row).max()) + 1
 
-    def hidden(self, row: int, kept: Iterable[Mask]) -> Iterator[Pixels]:
-        image, labels = self._images[row], self._labels(row)[..., None]
-        return (np.where(mask[labels], image, self._palette.mean) for mask in kept)
+    def hidden(self, row: int, kept: Iterable[Mask]) -> Iterator[_Patchwork]:
+        labels = self._labels(row)
+        return (_Patchwork(labels, np.where(mask, row, FILL)) for mask in kept)
 
     def disguised(
         self, row: int, held: Mask, rngs: Iterable[np.random.Generator]
-    ) -> Iterator[Pixels]:
+    ) -> Iterator[_Patchwork]:
         """Another image of the sample is laid over the rest."""
-        count, is_held = len(self._images), held[self._labels(row)][..., None]
+        count, labels = len(self._images), self._labels(row)
         others = ((row + 1 + rng.integers(max(1, count - 1))) % count for rng in rngs)
-        return (np.where(is_held, self._images[row], self._images[other]) for other in others)
+        return (_Patchwork(labels, np.where(held, row, other)) for other in others)
 
     def weight(self, row: int, part: int, value: float) -> Weight:
         labels = self._labels(row)
@@ -151,13 +159,17 @@ class ImageSpace(PartsSpace[Pixels]):
         shown = (pictures.plain(caption, image, pictures.SMALL) for caption, image in pairs)
         return PictureEvidence(title=title, pictures=tuple(shown))
 
-    def _as_bytes(self, item: Pixels) -> bytes:
-        return item.tobytes()
+    def _as_bytes(self, item: _Patchwork) -> bytes:
+        return item.labels.tobytes() + item.sources.tobytes()
 
-    def _as_column(self, items: list[Pixels]) -> Column:
-        return Column.of(np.stack(items))
+    def _as_column(self, items: list[_Patchwork]) -> Column:
+        cuts = {id(item.labels): item.labels for item in items}
+        code_of = {key: code for code, key in enumerate(cuts)}
+        codes = np.array([code_of[id(item.labels)] for item in items])
+        labels, sources = np.stack([*cuts.values()]), np.array([item.sources for item in items])
+        return Collage(self._images, codes, self._album, labels, sources)
 
-    def _labels(self, row: int) -> Ints:
+    def _labels(self, row: int) -> Pixels:
         if row not in self._patches:
             self._patches[row] = superpixels(self._images[row]).astype(np.uint8)
         return self._patches[row]
@@ -169,15 +181,14 @@ class ImageSpace(PartsSpace[Pixels]):
 
     def _replaced(self, features: Sequence[int]) -> Replacements:
         regions = np.isin(self._areas, features)
-        colours = [feature for feature in features if feature >= _REGIONS]
+        in_or_out = regions.astype(np.uint8)
+        is_painted = np.isin(np.arange(COLOURS) + _REGIONS, features)
 
-        def replaced(row: int, donor: int) -> Pixels:
-            image: Pixels = np.where(regions[..., None], self._images[donor], self._images[row])
-            if colours:
-                image[reduce(np.logical_or, (self._area(row, c) for c in colours))] = (
-                    self._palette.mean
-                )
-            return image
+        def replaced(row: int, donor: int) -> _Patchwork:
+            labels = in_or_out
+            if is_painted.any():
+                labels = np.where(is_painted[self._palette.of(self._images[row])], 2, labels)
+            return _Patchwork(labels, np.array([row, donor, FILL]))
 
         for share, donor in grid.typical_donors(self._images, regions, self._donors):
             yield share, self.score(replaced(row, donor) for row in range(len(self._images)))

@@ -1,139 +1,91 @@
-"""Rules over a table's columns, and the perturbed rows that meet them."""
+"""Rules over a table's columns."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
-from typing import NamedTuple
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, reduce
+from itertools import chain
+from operator import and_
 
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
-from xdl_monitor.results import Condition, Floats, Ints, Mask
+from xdl_monitor.config import AnchorSettings
+from xdl_monitor.results import Condition, Floats, Mask
 from xdl_monitor.spaces.space import RuleSampler
 from xdl_monitor.spaces.table import bins
-from xdl_monitor.spaces.table.table import Table
+from xdl_monitor.spaces.table.draws import Draws
+from xdl_monitor.spaces.table.proposals import MOST_LEVELS, proposed_rules
+from xdl_monitor.spaces.table.table import Span, Table, TableRule
 
 _PARTS_SEARCHED = 12
+_PARTS_PROPOSED = 32
 _LEARNED_CUTS = 3
-_QUANTILE_STREAMS = 128
-
-
-class Span(NamedTuple):
-    """The values of one feature from code `low` up to, but not including, `high`."""
-
-    feature: int
-    low: int
-    high: int
-
-
-TableRule = tuple[Span, ...]
-"""At most one span for each feature, in the features' order."""
 
 
 class TableRules:
     is_local = False
     empty: TableRule = ()
 
-    def __init__(self, table: Table, answers: Floats, rows: int) -> None:
-        self._table, self.rows = table, range(rows)
-        self._cuts = _cuts(table, answers)
-        self._sorted_codes = np.sort(table.codes, axis=0)
-        self._rows_before = [[0, *np.cumsum(column.counts()).tolist()] for column in table.columns]
+    def __init__(self, table: Table, scores: Floats, rows: int) -> None:
+        self._table, self._scores, self.rows = table, scores[:rows], range(rows)
+        self._cuts = _cuts(table, table.model.task.decide(scores))
+        self._every_row = (1 << len(table.codes)) - 1
+        self._conditions = cache(self._find_conditions)
         self._spans_holding = cache(self._find_spans_holding)
         self._bits = cache(self._find_bits)
 
     def promising(self, effects: Mapping[int, float]) -> Sequence[int]:
         return sorted(list(effects)[:_PARTS_SEARCHED])
 
+    def proposals(
+        self, parts: Sequence[Sequence[int]], settings: AnchorSettings, most_queries: int
+    ) -> Iterable[Sequence[TableRule]]:
+        commonest = Counter(chain.from_iterable(parts)).most_common(_PARTS_PROPOSED)
+        if len(parts) * len(commonest) * MOST_LEVELS > most_queries:
+            return []
+        cuts = {feature: self._cuts[feature] for feature, _ in commonest}
+        return proposed_rules(
+            self._table, self._scores, cuts, settings.precision, settings.max_conditions
+        )
+
     def extensions(self, rule: TableRule, row: int, parts: Sequence[int]) -> Iterator[TableRule]:
-        held = {span.feature: span for span in rule}
+        features, codes = [span.feature for span in rule], self._table.codes[row].tolist()
         for feature in parts:
-            old = held.get(feature)
-            others = [span for span in rule if span is not old]
-            for new in self._spans_holding(feature, int(self._table.codes[row, feature])):
-                if old is not None:
-                    new = Span(feature, max(old.low, new.low), min(old.high, new.high))
-                if new != old:
-                    yield tuple(sorted([*others, new]))
+            at = bisect_left(features, feature)
+            for new in self._spans_holding(feature, codes[feature]):
+                if feature not in features:
+                    yield (*rule[:at], new, *rule[at:])
+                elif new.low > rule[at].low or new.high < rule[at].high:
+                    both = Span(feature, max(rule[at].low, new.low), min(rule[at].high, new.high))
+                    yield (*rule[:at], both, *rule[at + 1 :])
 
     def covered(self, rule: TableRule) -> Mask:
-        covered = np.ones(len(self._table.codes), bool)
-        for span in rule:
-            covered &= self._meets(span)
-        return covered
+        rows = len(self._table.codes)
+        packed = np.frombuffer(self._rows_meeting(rule).to_bytes((rows + 7) // 8, "little"), "u1")
+        return np.unpackbits(packed, count=rows, bitorder="little").view(bool)
 
     def breadth(self, rule: TableRule) -> float:
         """Its coverage."""
-        rows = len(self._table.codes)
-        bits = -1
-        for span in rule:
-            bits &= self._bits(span)
-        return bits.bit_count() / rows if rule else 1.0
+        return self._rows_meeting(rule).bit_count() / len(self._table.codes)
 
     def conditions(self, rule: TableRule) -> tuple[Condition, ...]:
-        table = self._table
-        return tuple(
-            condition
-            for feature, low, high in rule
-            for condition in bins.conditions(
-                table.features[feature], table.columns[feature], low, high
-            )
-        )
+        return tuple(chain.from_iterable(map(self._conditions, rule)))
 
     def sampler(self, rng: np.random.Generator, most_draws: int) -> RuleSampler[TableRule]:
-        """A draw is a sampled row, with each value that breaks the rule redrawn to meet it.
+        return Draws(self._table, rng, most_draws).answers
 
-        All rules start from the same rows and random numbers. That sharpens comparisons between
-        them, and makes many of their draws coincide.
-        """
-        table = self._table
-        starting_rows = rng.integers(len(table.codes), size=most_draws)
-        # A random number for each draw and feature or, of very many, each place in a rule.
-        quantiles = rng.random((most_draws, min(len(table.features), _QUANTILE_STREAMS)))
-
-        def answers(rules: Sequence[TableRule], first: Ints, counts: Ints) -> Floats:
-            spans = self._padded(rules)
-            rule_of = np.repeat(np.arange(len(rules)), counts)
-            draw_of = np.arange(len(rule_of)) + (first + counts - np.cumsum(counts))[rule_of]
-            scores = []
-            for start in range(0, len(rule_of), table.rows_at_once):
-                chunk = slice(start, start + table.rows_at_once)
-                codes = table.codes[starting_rows[draw_of[chunk]]]
-                self._redraw(codes, spans, rule_of[chunk], quantiles, draw_of[chunk])
-                scores.append(table.score(codes))
-            return table.model.task.decide(np.vstack(scores))
-
-        return answers
-
-    def _padded(self, rules: Sequence[TableRule]) -> Ints:
-        """For each place in a rule and each rule: the span, and its ends in the sorted column."""
-        longest = max(map(len, rules))
-        anything = (0, 0, len(self._table.columns[0].values), 0, 0)
-        before = self._rows_before
-        rows = [
-            [(f, low, high, before[f][low], before[f][high]) for f, low, high in rule]
-            + [anything] * (longest - len(rule))
-            for rule in rules
-        ]
-        return np.array(rows, np.int32).reshape(len(rules), longest, 5).transpose(1, 2, 0)
-
-    def _redraw(
-        self, codes: Ints, spans: Ints, rule_of: Ints, quantiles: Floats, draw_of: Ints
-    ) -> None:
-        for place, (features, low, high, start, stop) in enumerate(spans):
-            held = codes[np.arange(len(codes)), features[rule_of]]
-            broken = np.flatnonzero((held < low[rule_of]) | (held >= high[rule_of]))
-            rule = rule_of[broken]
-            feature = features[rule]
-            stream = feature if quantiles.shape[1] == codes.shape[1] else place
-            offset = quantiles[draw_of[broken], stream] * (stop[rule] - start[rule])
-            codes[broken, feature] = self._sorted_codes[start[rule] + offset.astype(int), feature]
-
-    def _meets(self, span: Span) -> Mask:
-        codes = self._table.columns[span.feature].codes
-        return (codes >= span.low) & (codes < span.high)
+    def _rows_meeting(self, rule: TableRule) -> int:
+        """A bit for each row."""
+        return reduce(and_, map(self._bits, rule), self._every_row)
 
     def _find_bits(self, span: Span) -> int:
-        return int.from_bytes(np.packbits(self._meets(span)).tobytes())
+        is_met = span.holds(self._table.columns[span.feature].codes)
+        return int.from_bytes(np.packbits(is_met, bitorder="little").tobytes(), "little")
+
+    def _find_conditions(self, span: Span) -> list[Condition]:
+        name, column = self._table.features[span.feature], self._table.columns[span.feature]
+        return bins.conditions(name, column, span.low, span.high)
 
     def _find_spans_holding(self, feature: int, code: int) -> list[Span]:
         column = self._table.columns[feature]

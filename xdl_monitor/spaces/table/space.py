@@ -1,9 +1,11 @@
 """The table space."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.stats.qmc import Sobol
 
 from xdl_monitor.results import About, Change, Column, Condition, Floats, Inputs, Ints, Weight
 from xdl_monitor.results.wording import cell
@@ -19,6 +21,7 @@ _BACKGROUND_ROWS = 100
 _MOST_LEVELS = 50
 _CELLS_A_STEP = 2_000_000_000
 _FEWEST_TESTED = 10
+_MOST_EVEN_COLUMNS = 1000
 # A call of the model on few rows costs about as much as one on this many.
 _OVERHEAD_ROWS = 3000
 
@@ -36,34 +39,26 @@ class TableSpace(Space):
 
     def neighbourhoods(
         self, rows: Sequence[int], samples: int, rng: np.random.Generator
-    ) -> Iterator[Neighbourhood]:
+    ) -> Iterator[list[Neighbourhood]]:
         """Every row shares one pool, whose columns are drawn independently from the sample.
 
         A perturbation keeps a part when its value falls in the row's bin, so only `kept` differs
         between rows, and the model is asked once.
         """
         table = self._table
-        sample_bins = np.stack(
-            [
-                bins.bin_of(c.codes, edges)
-                for c, edges in zip(table.columns, table.edges, strict=True)
-            ]
-        )
-        sample_bins = sample_bins.astype(np.min_scalar_type(sample_bins.max()))
-        features = np.arange(len(self.features))
+        features, by_value = np.arange(len(self.features)), table.codes.argsort(0, kind="stable")
         pool_bins, pool_scores = [], []
-        for start in range(0, samples, table.rows_at_once):
-            size = min(table.rows_at_once, samples - start)
-            donors = rng.integers(len(table.codes), size=(size, len(features)))
-            pool_bins.append(sample_bins[features, donors].T)
+        for quantiles in _even_points(samples, len(features), table.rows_at_once, rng):
+            donors = by_value[(quantiles * len(by_value)).astype(int), features]
+            pool_bins.append(table.bins[features, donors].T)
             pool_scores.append(table.score(table.codes[donors, features]))
         pool, scores = np.ascontiguousarray(np.hstack(pool_bins)), np.vstack(pool_scores)
         for row in rows:
-            yield Neighbourhood(pool == sample_bins[:, [row]], scores)
+            yield [Neighbourhood(pool == table.bins[:, row, None], scores)]
 
     def weight(self, row: int, part: int, value: float) -> Weight:
         table = self._table
-        index = int(bins.bin_of(table.codes[row, part], table.edges[part]))
+        index = table.bins.item(part, row)
         if (part, index) not in self._descriptions:
             low, high = table.edges[part][index : index + 2]
             conditions = bins.conditions(self.features[part], table.columns[part], low, high)
@@ -134,10 +129,22 @@ class TableSpace(Space):
         return edits, self._table.score(codes) if edits else self.scores[:0]
 
     def rules(self, rows: int) -> list[TableRules]:
-        return [TableRules(self._table, self.answers, rows)]
+        return [TableRules(self._table, self.scores, rows)]
 
     def vectors(self, layout: Any = None) -> TableVectors:
         return TableVectors(self._table, layout)
+
+
+def _even_points(
+    count: int, dimensions: int, at_once: int, rng: np.random.Generator
+) -> Iterator[Floats]:
+    """Uniform in the unit cube, and spread more evenly than chance, so that fewer suffice."""
+    sobol = Sobol(dimensions, seed=rng) if dimensions <= _MOST_EVEN_COLUMNS else None
+    for start in range(0, count, at_once):
+        size = min(at_once, count - start)
+        with warnings.catch_warnings(action="ignore"):  # that a power of two would be evener
+            points = sobol.random(size) if sobol else rng.random((size, dimensions))
+        yield points
 
 
 def _change(name: str, column: Column, before: int, after: int) -> Change:

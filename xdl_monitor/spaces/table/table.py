@@ -1,13 +1,32 @@
 """The sample as a matrix of codes, and the model as a function of such matrices."""
 
-import numpy as np
+from functools import cached_property
+from typing import NamedTuple
 
-from xdl_monitor.results import Column, Floats, Inputs, Ints
+import numpy as np
+import pandas as pd
+
+from xdl_monitor.results import Column, Floats, Inputs, Ints, Mask
 from xdl_monitor.seeds import stream
 from xdl_monitor.serving.model import Model
-from xdl_monitor.spaces.table.bins import bin_edges
+from xdl_monitor.spaces.table.bins import bin_edges, bin_of
 
 _MOST_CELLS = 4_000_000
+
+
+class Span(NamedTuple):
+    """The values of one feature from code `low` up to, but not including, `high`."""
+
+    feature: int
+    low: int
+    high: int
+
+    def holds(self, codes: Ints) -> Mask:
+        return (codes >= self.low) & (codes < self.high)
+
+
+TableRule = tuple[Span, ...]
+"""At most one span for each feature, in the features' order."""
 
 
 class Table:
@@ -22,6 +41,13 @@ class Table:
         self.rows_at_once = max(1, _MOST_CELLS // len(self.columns))
         self._hash_factors = stream(0, "row hash").integers(2**63, size=len(self.columns)) | 1
 
+    @cached_property
+    def bins(self) -> Ints:
+        """Each value's bin, with a row for each feature."""
+        pairs = zip(self.columns, self.edges, strict=True)
+        bins = np.stack([bin_of(column.codes, edges) for column, edges in pairs])
+        return bins.astype(np.min_scalar_type(bins.max()))
+
     def inputs(self, codes: Ints) -> Inputs:
         return {
             name: Column(column.values, codes[:, index])
@@ -30,6 +56,9 @@ class Table:
 
     def score(self, codes: Ints) -> Floats:
         """The model's scores. Perturbed rows often coincide, and are then scored once."""
-        hashes = codes @ self._hash_factors  # wraps around, as a hash should
-        _, distinct, position = np.unique(hashes, return_index=True, return_inverse=True)
-        return self.model.score(self.inputs(codes[distinct]))[position]
+        hashes = np.einsum("ij,j->i", codes, self._hash_factors)  # wraps around, as a hash should
+        position, kinds = pd.factorize(hashes)
+        distinct = np.empty(len(kinds), int)
+        distinct[position] = np.arange(len(codes))
+        scores = self.model.score(self.inputs(codes.take(distinct, 0)))
+        return np.asarray(scores.take(position, 0))

@@ -1,0 +1,127 @@
+"""Tables as one matrix of numbers, which is all that lime, anchor-exp and alibi can take."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from skl2onnx import to_onnx
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from benchmarks.scenarios import ADULT_FEATURES, HONEST_FEATURES, public_table
+from benchmarks.speed.jobs import Limit
+from xdl_monitor.results import Condition, Floats, Ints
+
+_FEWEST_OF_A_CATEGORY = 300
+
+
+@dataclass(frozen=True)
+class Coded:
+    """`categories` has the number of codes of each column that holds categories."""
+
+    rows: Floats
+    labels: Ints
+    categories: dict[int, int]
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, labels: pd.Series) -> Self:
+        texts = {at: table[n] for at, n in enumerate(table) if table[n].dtype.kind not in "iuf"}
+        codes = {own.name: pd.factorize(own, sort=True)[0] for own in texts.values()}
+        return cls(
+            table.assign(**codes).to_numpy(np.float32),
+            pd.factorize(labels, sort=True)[0],
+            {at: own.nunique() for at, own in texts.items()},
+        )
+
+    def take(self, rows: Ints | slice) -> "Coded":
+        return Coded(self.rows[rows], self.labels[rows], self.categories)
+
+    def balanced(self, rng: np.random.Generator) -> "Coded":
+        """Each class resampled to the smaller one's size, as in the Anchors paper, and shuffled."""
+        size = np.bincount(self.labels).min()
+        each = [rng.choice(np.flatnonzero(self.labels == own), size) for own in (0, 1)]
+        return self.take(rng.permutation(np.concatenate(each)))
+
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.rows).add_prefix("x")
+
+    def traffic_settings(self) -> dict[str, Any]:
+        names = {
+            f"x{at}": {code: str(code) for code in range(n)} for at, n in self.categories.items()
+        }
+        return {"features": list(self.frame()), "categories": names, "sample": len(self.rows)}
+
+
+def adult(*, in_quartiles: bool = False) -> Coded:
+    """The training file's 12 features, with rare categories merged and capital in three levels."""
+    table = public_table("adult").query("split == 'train'")
+    features = table[[*ADULT_FEATURES, "sex"]].copy()
+    for name in ("education", "marital_status", "occupation", "native_country"):
+        is_common = features.groupby(name)[name].transform("size") >= _FEWEST_OF_A_CATEGORY
+        features[name] = features[name].where(is_common, "other")
+    for name in ("capital_gain", "capital_loss"):
+        features[name] = _cut(features[name], [0, features[name][features[name] > 0].median()])
+    for name in ("age", "hours_per_week") if in_quartiles else ():
+        features[name] = _quartiles(features[name])
+    return Coded.of(features, table.label)
+
+
+def rcdv() -> Coded:
+    table = public_table("rcdv")
+    features = table[HONEST_FEATURES["rcdv"]].assign(
+        priors=_cut(table.priors, [-1, 0, 5]),
+        prison_violations=_cut(table.prison_violations, [0, 5]),
+        age_months=_quartiles(table.age_months // 12),
+        years_school=_quartiles(table.years_school),
+        months_served=_quartiles(table.months_served),
+    )
+    return Coded.of(features, table.label)
+
+
+def lending_club() -> Coded:
+    """69 numeric columns: all but the two that leak the outcome."""
+    table = public_table("lending_club_numeric")
+    leaks = ["last_fico_range_high", "last_fico_range_low"]
+    return Coded.of(table.drop(columns=["label", *leaks]), table.label)
+
+
+def exported(family: str, train: Coded, path: Path) -> Path:
+    """The Anchors paper's models: logistic, 400 boosted trees, or an MLP of two layers of 50."""
+    numbers = [at for at in range(train.rows.shape[1]) if at not in train.categories]
+    codes = [np.arange(count) for count in train.categories.values()]
+    encoder = OneHotEncoder(categories=codes, handle_unknown="ignore", sparse_output=False)
+    classifier = {
+        "logistic": LogisticRegression(max_iter=1000),
+        "trees": GradientBoostingClassifier(n_estimators=400, max_features=0.3, random_state=0),
+        "mlp": MLPClassifier((50, 50), max_iter=60, random_state=0),
+    }[family]
+    parts = [(StandardScaler(), numbers), (encoder, list(train.categories))]
+    columns = make_column_transformer(*(part for part in parts if part[1]))
+    with warnings.catch_warnings(action="ignore"):
+        pipeline = make_pipeline(columns, classifier).fit(train.rows, train.labels)
+    graph = to_onnx(pipeline, train.rows[:1], options={"zipmap": False}, target_opset=18)
+    path.write_bytes(graph.SerializeToString())
+    return path
+
+
+def limit(condition: Condition) -> Limit:
+    column, value = int(condition.feature[1:]), np.float32(str(condition.value))
+    just_below = np.nextafter(value, -np.inf)
+    lows = {">": float(value), "<=": -math.inf, "==": float(just_below)}
+    return column, lows[condition.op], math.inf if condition.op == ">" else float(value)
+
+
+def _quartiles(column: pd.Series) -> pd.Series:
+    return _cut(column, column.quantile([0.25, 0.5, 0.75]).unique().tolist())
+
+
+def _cut(column: pd.Series, limits: list[float]) -> pd.Series:
+    return pd.Series(np.searchsorted(limits, column), column.index).astype(str)

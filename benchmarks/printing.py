@@ -1,0 +1,20 @@
+"""Prints results as Markdown."""
+
+from collections.abc import Iterable
+
+Row = dict[str, object]
+
+
+def print_table(title: str, rows: Iterable[Row]) -> None:
+    """Each row as soon as it is there. The first one's keys are the columns."""
+    print(f"\n{title}\n")
+    for at, row in enumerate(rows):
+        if at == 0:
+            print("|", " | ".join(row), "|\n" + "|---" * len(row) + "|")
+        print("|", " | ".join(map(_cell, row.values())), "|", flush=True)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)

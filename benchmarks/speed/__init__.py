@@ -1,0 +1,1 @@
+"""Times xdl-monitor beside lime, anchor-exp and alibi. Run it with `make bench`."""

@@ -1,0 +1,35 @@
+"""python -m benchmarks.speed [--only PART ...] [--folder KEPT]"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks.printing import print_table
+from benchmarks.speed import growth, races
+
+_PARTS = {
+    "lime": races.table_lime,
+    "anchors": races.table_anchors,
+    "media": races.media_lime,
+    "stopping": growth.early_stopping,
+    "picks": growth.stable_picks,
+    "scaling": growth.scaling,
+    "networks": growth.networks,
+    "gpu": growth.gpu,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--only", nargs="+", choices=_PARTS, default=[*_PARTS][:-1])
+    parser.add_argument("--folder", type=Path, help="Keeps the models for the next run.")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = arguments.folder or Path(temporary)
+        folder.mkdir(parents=True, exist_ok=True)
+        for part in arguments.only:
+            print_table(part, _PARTS[part](folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""xdl-monitor by itself: with more rows, columns and threads, other seeds, and fewer queries."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.printing import Row
+from benchmarks.speed import workloads
+from benchmarks.speed.jobs import run
+from benchmarks.speed.quality import agreement, jaccard
+
+
+def scaling(folder: Path) -> Iterator[Row]:
+    for rows, columns in (500, 20), (5000, 20), (500, 200):
+        outcome = run(workloads.synthetic(folder, rows, columns))
+        yield {
+            "Rows": rows,
+            "Columns": columns,
+            "Seconds": outcome.seconds,
+            "MB": outcome.megabytes,
+        }
+
+
+def networks(folder: Path) -> Iterator[Row]:
+    for name, job in workloads.networks(folder).items():
+        one, two = (run(replace(job, threads=threads)) for threads in (1, 2))
+        yield {
+            "Model": name,
+            "Seconds, one thread": one.seconds,
+            "Inside ONNX Runtime": f"{one.runtime_seconds / one.seconds:.1%}",
+            "Seconds, two threads": two.seconds,
+            "Gain": one.seconds / two.seconds,
+        }
+
+
+def gpu(folder: Path) -> Iterator[Row]:
+    """The same explanations on all cores and on the GPU. It fails where there is none."""
+    for name, job in workloads.networks(folder).items():
+        on_gpu, on_cpu = (
+            run(replace(job, threads=os.cpu_count() or 1, settings=job.settings | {"device": own}))
+            for own in ("cuda", "cpu")
+        )
+        yield {
+            "Model": name,
+            "Seconds, CPU": on_cpu.seconds,
+            "Seconds, GPU": on_gpu.seconds,
+            "Inside ONNX Runtime": f"{on_gpu.runtime_seconds / on_gpu.seconds:.1%}",
+            "Agreement": agreement(on_gpu, on_cpu),
+        }
+
+
+def early_stopping(folder: Path) -> Iterator[Row]:
+    for name, job in workloads.small_media(folder).items():
+        long_run = run(replace(job, samples=20_000, stops_early=False, seed=1))
+        for stops_early in False, True:
+            outcome = run(replace(job, stops_early=stops_early))
+            yield {
+                "Work": name,
+                "Stops early": "yes" if stops_early else "no",
+                "Queries a row": outcome.queries_a_row,
+                "Agreement": agreement(outcome, long_run),
+            }
+
+
+def stable_picks(folder: Path) -> Iterator[Row]:
+    """The same rows, with other perturbations."""
+    jobs = {name: workloads.table(folder, name, "mlp", "lime") for name in workloads.TABLES}
+    for name, job in (jobs | workloads.small_media(folder)).items():
+        picked = [run(replace(job, seed=seed)).picked for seed in range(4)]
+        pairs = [jaccard(*pair) for pair in combinations(picked, 2)]
+        yield {"Work": name, "Mean": float(np.mean(pairs)), "Least": min(pairs)}

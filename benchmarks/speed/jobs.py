@@ -1,0 +1,82 @@
+"""A piece of work that each tool does in a process of its own. Both environments import this."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+PEERS_PYTHON = ".venv-peers/bin/python"
+
+Limit = tuple[int, float, float]
+"""A column, whose value must be above the first number and at most the second."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """`data` is a .npy file of rows, texts or images, of which the `rows` are to be explained.
+
+    xdl-monitor explains as many, but takes them in the order of its own sample.
+    """
+
+    task: str
+    kind: str
+    model: str
+    data: str
+    rows: list[int]
+    tool: str = "xdl-monitor"
+    categories: list[tuple[int, int]] = field(default_factory=list)
+    samples: int | None = None
+    stops_early: bool = True
+    batch: int = 100
+    threads: int = 1
+    seed: int = 0
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """By row, `found` has the top five features, or a rule's limits, or None for no anchor."""
+
+    found: dict[str, Any]
+    queries: int
+    picked: list[str] = field(default_factory=list)
+    runtime_seconds: float = 0
+    seconds: float = 0
+    megabytes: float = 0
+
+    @property
+    def queries_a_row(self) -> int:
+        return round(self.queries / len(self.found))
+
+    @property
+    def milliseconds_a_row(self) -> float:
+        return 1000 * self.seconds / len(self.found)
+
+
+def run(job: Job) -> Outcome:
+    is_ours = job.tool == "xdl-monitor"
+    python = sys.executable if is_ours else PEERS_PYTHON
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(job.threads))
+    command = [python, "-m", f"benchmarks.speed.{'ours' if is_ours else 'peers'}"]
+    answer = subprocess.check_output(
+        command, input=json.dumps(asdict(job)), env=os.environ | threads, text=True
+    )
+    return Outcome(**json.loads(answer.splitlines()[-1]))
+
+
+def serve(work: Callable[[Job], Outcome]) -> None:
+    """The time has all of the work, from loading the model on. A first try does the imports."""
+    job = Job(**json.load(sys.stdin))
+    work(replace(job, rows=job.rows[:1], samples=job.samples and min(job.samples, 500)))
+    started = perf_counter()
+    outcome = work(job)
+    seconds = perf_counter() - started
+    # `getrusage` would count the parent's memory too.
+    kilobytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    print(json.dumps(asdict(replace(outcome, seconds=seconds, megabytes=int(kilobytes) / 1000))))

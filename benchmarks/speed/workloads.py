@@ -1,0 +1,83 @@
+"""The models and the data that are timed. Each is built once, in the benchmark's folder."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import make_classification
+
+from benchmarks import coded, media
+from benchmarks.speed.jobs import Job
+
+ROWS = 1000
+FAMILIES = ("logistic", "trees", "mlp")
+TABLES = {"adult": coded.adult, "lending_club": coded.lending_club}
+_SAMPLE_FOR_ANCHORS = 5000
+
+
+def table(folder: Path, name: str, family: str, task: str) -> Job:
+    """Anchors get a larger sample than the rows to explain, to measure coverage on."""
+    whole = TABLES[name]().balanced(np.random.default_rng(0))
+    traffic = whole.rows[-(ROWS if task == "lime" else _SAMPLE_FOR_ANCHORS) :]
+    model = folder / f"{name}-{family}.onnx"
+    if not model.exists():
+        coded.exported(family, whole.take(slice(int(0.8 * len(whole.rows)))), model)
+    job = _job(folder / f"{name}-{task}.npy", traffic, model, "table")
+    return replace(job, task=task, rows=job.rows[:ROWS], categories=[*whole.categories.items()])
+
+
+def synthetic(folder: Path, rows: int, columns: int) -> Job:
+    """An MLP on normal columns, of which six carry the signal."""
+    data, labels = make_classification(10_000, columns, n_informative=6, random_state=0)
+    train, model = coded.Coded(data.astype(np.float32), labels, {}), folder / f"{columns}.onnx"
+    if not model.exists():
+        coded.exported("mlp", train, model)
+    job = _job(folder / f"{columns}.npy", train.rows, model, "table")
+    return replace(job, task="anchors", rows=job.rows[:rows])
+
+
+def small_media(folder: Path) -> dict[str, Job]:
+    return {
+        "rt_polarity, TF-IDF": _texts(folder, "rt_polarity", 200),
+        "reviews_books, TF-IDF": _texts(folder, "reviews_books", 50),
+        "Fashion-MNIST, CNN": _images(folder, 100),
+    }
+
+
+def networks(folder: Path) -> dict[str, Job]:
+    """Ten sentences for DistilBERT, and four images for ResNet-18."""
+    from benchmarks import pretrained
+
+    texts, images = folder / "distilbert", folder / "resnet"
+    for own, project in (texts, pretrained.distilbert_project), (images, pretrained.resnet_project):
+        if not (own / "audit.toml").exists():
+            own.mkdir(exist_ok=True)
+            project(own)
+    sentences = media.public_texts("rt_polarity").text[:10].to_numpy(object)
+    resnet = _job(images / "images.npy", np.zeros(4), images / "model.onnx", "image")
+    return {
+        "DistilBERT": _job(texts / "texts.npy", sentences, texts / "model.onnx", "text"),
+        "ResNet-18": replace(resnet, samples=256, settings=pretrained.IMAGENET),
+    }
+
+
+def _texts(folder: Path, name: str, count: int) -> Job:
+    reviews, model = media.public_texts(name), folder / f"{name}.onnx"
+    if not model.exists():
+        media.tf_idf_model(reviews.text[count:], reviews.label[count:], model)
+    job = _job(folder / f"{name}.npy", reviews.text[:count].to_numpy(object), model, "text")
+    return replace(job, samples=5000)
+
+
+def _images(folder: Path, count: int) -> Job:
+    pixels, labels = media.garments(rng := np.random.default_rng(0))
+    pixels, model = media.tinted(pixels, rng.random(len(pixels)) < 0.5), folder / "garments.onnx"
+    if not model.exists():
+        media.small_cnn(pixels[count:], labels[count:], model, 0)
+        media.saved(pixels[:count], folder / "garments")
+    return replace(_job(folder / "garments.npy", pixels[:count], model, "image"), samples=1000)
+
+
+def _job(path: Path, data: np.ndarray, model: Path, kind: str) -> Job:
+    np.save(path, data)
+    return Job("lime", kind, str(model), str(path), list(range(len(data))))

@@ -1,6 +1,5 @@
 """Tables as one matrix of numbers, which is all that lime, anchor-exp and alibi can take."""
 
-import math
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.scenarios import ADULT_FEATURES, HONEST_FEATURES, public_table
-from benchmarks.speed.jobs import Limit
-from xdl_monitor.results import Condition, Floats, Ints
+from xdl_monitor.results import Floats, Ints
 
 _FEWEST_OF_A_CATEGORY = 300
 
@@ -110,13 +108,6 @@ def exported(family: str, train: Coded, path: Path) -> Path:
     graph = to_onnx(pipeline, train.rows[:1], options={"zipmap": False}, target_opset=18)
     path.write_bytes(graph.SerializeToString())
     return path
-
-
-def limit(condition: Condition) -> Limit:
-    column, value = int(condition.feature[1:]), np.float32(str(condition.value))
-    just_below = np.nextafter(value, -np.inf)
-    lows = {">": float(value), "<=": -math.inf, "==": float(just_below)}
-    return column, lows[condition.op], math.inf if condition.op == ">" else float(value)
 
 
 def _quartiles(column: pd.Series) -> pd.Series:

@@ -19,7 +19,7 @@ _TRIAL_SECONDS = 1.0
 _FEWEST_ROWS = 50
 # A few rows get the draws of this many, since they have no easy rows to borrow from.
 _FEWEST_SHARES = 10
-_FEWEST_SAMPLES = 150
+_FEWEST_SAMPLES = 200
 _MOST_PIXEL_BYTES = 300_000_000
 _XGEM_QUERIES = 250_000
 

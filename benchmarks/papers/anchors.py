@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks import coded
 from benchmarks.printing import Row
-from benchmarks.speed.quality import answers_of, meeting
+from benchmarks.speed.quality import answers_of, limit, meeting
 from benchmarks.speed.workloads import FAMILIES
 from xdl_monitor import assess
 from xdl_monitor.results import Explanation, Floats, Mask
@@ -40,7 +40,7 @@ def _judged(model: Path, validation: coded.Coded, test: Floats) -> Row:
     result, answers = assess(model, validation.frame(), settings), answers_of(str(model))
     agrees = answers(validation.rows)[:, None] == answers(test)
     covers = {
-        int(anchor.row): meeting(test, map(coded.limit, anchor.conditions))
+        int(anchor.row): meeting(test, map(limit, anchor.conditions))
         for anchor in result.anchors
         if anchor.is_certified
     }

@@ -2,16 +2,19 @@
 
 import argparse
 import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
-from benchmarks.printing import print_table
+from benchmarks.printing import Row, print_table
 from benchmarks.speed import growth, races
 
-_PARTS = {
-    "lime": races.table_lime,
-    "anchors": races.table_anchors,
+_PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
+    "lime": partial(races.table_lime, "adult"),
+    "anchors": partial(races.table_anchors, "adult"),
+    "wide-lime": partial(races.table_lime, "lending_club"),
+    "wide-anchors": partial(races.table_anchors, "lending_club"),
     "media": races.media_lime,
-    "stopping": growth.early_stopping,
     "picks": growth.stable_picks,
     "scaling": growth.scaling,
     "networks": growth.networks,

@@ -1,4 +1,4 @@
-"""xdl-monitor by itself: with more rows, columns and threads, other seeds, and fewer queries."""
+"""xdl-monitor by itself: with more rows, columns and threads, a GPU, and other seeds."""
 
 import os
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from benchmarks.speed.quality import agreement, jaccard
 
 
 def scaling(folder: Path) -> Iterator[Row]:
-    for rows, columns in (500, 20), (5000, 20), (500, 200):
+    for rows, columns in (100, 20), (1000, 20), (100, 200):
         outcome = run(workloads.synthetic(folder, rows, columns))
         yield {
             "Rows": rows,
@@ -53,23 +53,10 @@ def gpu(folder: Path) -> Iterator[Row]:
         }
 
 
-def early_stopping(folder: Path) -> Iterator[Row]:
-    for name, job in workloads.small_media(folder).items():
-        long_run = run(replace(job, samples=20_000, stops_early=False, seed=1))
-        for stops_early in False, True:
-            outcome = run(replace(job, stops_early=stops_early))
-            yield {
-                "Work": name,
-                "Stops early": "yes" if stops_early else "no",
-                "Queries a row": outcome.queries_a_row,
-                "Agreement": agreement(outcome, long_run),
-            }
-
-
 def stable_picks(folder: Path) -> Iterator[Row]:
     """The same rows, with other perturbations."""
     jobs = {name: workloads.table(folder, name, "mlp", "lime") for name in workloads.TABLES}
     for name, job in (jobs | workloads.small_media(folder)).items():
-        picked = [run(replace(job, seed=seed)).picked for seed in range(4)]
+        picked = [run(replace(job, seed=seed)).picked for seed in range(3)]
         pairs = [jaccard(*pair) for pair in combinations(picked, 2)]
         yield {"Work": name, "Mean": float(np.mean(pairs)), "Least": min(pairs)}

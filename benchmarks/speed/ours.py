@@ -12,8 +12,8 @@ import pandas as pd
 from onnxruntime import InferenceSession
 
 import xdl_monitor
-from benchmarks.coded import limit
 from benchmarks.speed.jobs import Job, Outcome, serve
+from benchmarks.speed.quality import limit
 from xdl_monitor.results import Explanation
 
 

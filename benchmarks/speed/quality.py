@@ -1,5 +1,6 @@
 """Judges every tool's output by the same rules."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -7,10 +8,10 @@ import numpy as np
 import onnxruntime
 
 from benchmarks.speed.jobs import Job, Limit, Outcome
-from xdl_monitor.results import Floats, Ints, Mask
+from xdl_monitor.results import Condition, Floats, Ints, Mask
 
 PRECISION = 0.95
-_DRAWS = 10_000
+_DRAWS = 5000
 
 
 def jaccard(some: Iterable[object], others: Iterable[object]) -> float:
@@ -64,6 +65,13 @@ def rule_quality(job: Job, outcome: Outcome) -> RuleQuality:
 def answers_of(model: str) -> Callable[[Floats], Ints]:
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     return lambda rows: np.asarray(session.run(None, {session.get_inputs()[0].name: rows})[0])
+
+
+def limit(condition: Condition) -> Limit:
+    column, value = int(condition.feature[1:]), np.float32(str(condition.value))
+    just_below = np.nextafter(value, -np.inf)
+    lows = {">": float(value), "<=": -math.inf, "==": float(just_below)}
+    return column, lows[condition.op], math.inf if condition.op == ">" else float(value)
 
 
 def meeting(rows: Floats, limits: Iterable[Limit]) -> Mask:

@@ -3,9 +3,8 @@
 A peer shares nothing between rows, so it gets only the first few of the rows that we explained.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,39 +14,38 @@ from benchmarks.speed import workloads
 from benchmarks.speed.jobs import Job, Outcome, run
 from benchmarks.speed.quality import agreement, rule_quality
 
-_ROWS_FOR_ANCHORS = {"adult": 50, "lending_club": 20}
+# On the wide table a peer takes many seconds for one anchor, so it gets few rows and one try.
+_ROWS_FOR_ANCHORS = {"adult": (1000, 50), "lending_club": (200, 4)}
+_BATCHES = {"adult": (100, 1000), "lending_club": (1000,)}
+_PEERS_ROWS, _PEERS_JUDGED_ROWS = 40, 10
 
 
-def table_lime(folder: Path) -> Iterator[Row]:
-    for name, family in product(workloads.TABLES, workloads.FAMILIES):
+def table_lime(name: str, folder: Path) -> Iterator[Row]:
+    for family in workloads.FAMILIES:
         job = workloads.table(folder, name, family, "lime")
-        yield {"Work": f"{name}, {family}"} | _lime(job, 100_000, peer_rows=100, judged_rows=20)
+        yield from _lime(family, job, 100_000, {"xdl-monitor": job}, batches=(100,))
 
 
 def media_lime(folder: Path) -> Iterator[Row]:
     """Both get the number of samples that lime takes by default."""
     for name, job in workloads.small_media(folder).items():
-        yield {"Work": name} | _lime(job, 20_000, peer_rows=40, judged_rows=20, batches=(100, 1000))
+        ours = {"xdl-monitor": job, "without stopping early": replace(job, stops_early=False)}
+        yield from _lime(name, job, 20_000, ours, (100, 1000) if job.kind == "image" else (100,))
 
 
-def table_anchors(folder: Path) -> Iterator[Row]:
-    for name, family in product(workloads.TABLES, workloads.FAMILIES):
+def table_anchors(name: str, folder: Path) -> Iterator[Row]:
+    own_rows, peers_rows = _ROWS_FOR_ANCHORS[name]
+    for family in workloads.FAMILIES:
         job = workloads.table(folder, name, family, "anchors")
-        ours = run(job)
-        shared = replace(job, rows=_first(ours, _ROWS_FOR_ANCHORS[name]))
+        ours = run(replace(job, rows=job.rows[:own_rows]))
+        shared = replace(job, rows=_first(ours, peers_rows))
         outcomes = {"xdl-monitor": ours} | {
-            tool: _at_its_best(replace(shared, tool=tool), (100, 1000))
+            tool: _at_its_best(replace(shared, tool=tool), _BATCHES[name])
             for tool in ("anchor-exp", "alibi")
         }
         for tool, outcome in outcomes.items():
             quality = rule_quality(job, outcome)
-            yield {
-                "Work": f"{name}, {family}",
-                "Tool": tool,
-                "ms a row": outcome.milliseconds_a_row,
-                "Times ours": outcome.milliseconds_a_row / ours.milliseconds_a_row,
-                "Queries a row": outcome.queries_a_row,
-                "MB": outcome.megabytes,
+            yield _cost(family, tool, outcome, ours) | {
                 "Rules that miss 95%": f"{quality.imprecise} of {quality.rules}",
                 "No anchor": f"{quality.unanchored:.1%}",
                 "Coverage": f"{np.mean([quality.coverage[str(row)] for row in shared.rows]):.1%}",
@@ -55,21 +53,28 @@ def table_anchors(folder: Path) -> Iterator[Row]:
 
 
 def _lime(
-    job: Job, long_run: int, peer_rows: int, judged_rows: int, batches: Sequence[int] = (100,)
-) -> Row:
+    work: str, job: Job, long_run: int, ours: Mapping[str, Job], batches: Sequence[int]
+) -> Iterator[Row]:
     """Each tool is judged against a long run of itself, with another seed."""
-    ours = run(job)
-    theirs = replace(job, tool="lime", rows=_first(ours, peer_rows))
-    peer = _at_its_best(theirs, batches if job.kind == "image" else batches[:1])
+    outcomes = {tool: run(own) for tool, own in ours.items()}
+    first = outcomes["xdl-monitor"]
+    theirs = replace(job, tool="lime", rows=_first(first, _PEERS_ROWS))
+    outcomes["lime"] = _at_its_best(theirs, batches)
     longer = replace(job, samples=long_run, stops_early=False, seed=1)
-    its_longer = replace(longer, tool="lime", rows=theirs.rows[:judged_rows])
-    pair = ours, peer
+    truths = dict.fromkeys(ours, run(longer))
+    truths["lime"] = run(replace(longer, tool="lime", rows=theirs.rows[:_PEERS_JUDGED_ROWS]))
+    for tool, outcome in outcomes.items():
+        yield _cost(work, tool, outcome, first) | {"Agreement": agreement(outcome, truths[tool])}
+
+
+def _cost(work: str, tool: str, outcome: Outcome, ours: Outcome) -> Row:
     return {
-        "ms a row": " / ".join(f"{own.milliseconds_a_row:.3g}" for own in pair),
-        "Ratio": peer.milliseconds_a_row / ours.milliseconds_a_row,
-        "Queries a row": " / ".join(f"{own.queries_a_row:,}" for own in pair),
-        "MB": " / ".join(f"{own.megabytes:.0f}" for own in pair),
-        "Agreement": f"{agreement(ours, run(longer)):.3f} / {agreement(peer, run(its_longer)):.3f}",
+        "Model": work,
+        "Tool": tool,
+        "ms a row": outcome.milliseconds_a_row,
+        "Ratio": outcome.milliseconds_a_row / ours.milliseconds_a_row,
+        "Queries a row": outcome.queries_a_row,
+        "MB": outcome.megabytes,
     }
 
 

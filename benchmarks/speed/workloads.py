@@ -38,9 +38,9 @@ def synthetic(folder: Path, rows: int, columns: int) -> Job:
 
 def small_media(folder: Path) -> dict[str, Job]:
     return {
-        "rt_polarity, TF-IDF": _texts(folder, "rt_polarity", 200),
-        "reviews_books, TF-IDF": _texts(folder, "reviews_books", 50),
-        "Fashion-MNIST, CNN": _images(folder, 100),
+        "rt_polarity, TF-IDF": _texts(folder, "rt_polarity", 50),
+        "reviews_books, TF-IDF": _texts(folder, "reviews_books", 20),
+        "Fashion-MNIST, CNN": _images(folder, 50),
     }
 
 

@@ -10,8 +10,6 @@ from xdl_monitor.explainers.lasso import first_on_lasso_path, solve_on
 from xdl_monitor.results import Explanation, Floats, Ints, Mask
 from xdl_monitor.spaces.space import Neighbourhood, Space
 
-# The lime package's default: the root of a kernel whose width is 0.75 times the root of the parts.
-_SQUARED_WIDTH_PER_PART = 2 * 0.75**2
 # A penalty of one perturbation's weight keeps a part that is hardly ever kept from a wild weight.
 _RIDGE = 1.0
 _PARTS_IN_LASSO = 32
@@ -76,7 +74,7 @@ def explain_rows(
     columns = [space.model.task.explained_column(answer) for answer in space.answers[rows]]
     neighbourhoods = space.neighbourhoods(rows, settings.samples, rng)
     moments = [
-        _settled_moments(growing, column, settings, space.parts_fitted)
+        _settled_moments(growing, column, settings, space)
         for growing, column in zip(neighbourhoods, columns, strict=True)
     ]
     # Rows with fewer parts are padded with parts that do nothing.
@@ -107,11 +105,11 @@ def reliability_warnings(explanations: Sequence[Explanation]) -> list[str]:
 
 
 def _settled_moments(
-    growing: Iterable[Neighbourhood], column: int, settings: ExplainSettings, most_parts: int
+    growing: Iterable[Neighbourhood], column: int, settings: ExplainSettings, space: Space
 ) -> _Moments:
     before = None
     for neighbourhood in growing:
-        moments = _moments(neighbourhood, column, settings, most_parts)
+        moments = _moments(neighbourhood, column, settings, space)
         if before and settings.stop_early and _is_settled(before, moments):
             break
         before = moments
@@ -124,7 +122,7 @@ def _is_settled(half: _Moments, whole: _Moments) -> bool:
     An estimate differs from that of its first half by about as much as it does from the truth.
     """
     _, in_half, in_whole = np.intersect1d(half.parts, whole.parts, return_indices=True)
-    if len(in_whole) <= _TOP_PARTS:
+    if len(in_whole) <= _TOP_PARTS or whole.effective_samples < _FEWEST_SAMPLES:
         return False
     effects = whole.effects()
     noise = np.sqrt(np.mean((effects[in_whole] - half.effects()[in_half]) ** 2))
@@ -134,14 +132,14 @@ def _is_settled(half: _Moments, whole: _Moments) -> bool:
 
 
 def _moments(
-    neighbourhood: Neighbourhood, column: int, settings: ExplainSettings, most_parts: int
+    neighbourhood: Neighbourhood, column: int, settings: ExplainSettings, space: Space
 ) -> _Moments:
     """In single precision, which is quicker and rounds far below the noise of sampling."""
     kept, scores = neighbourhood.kept, neighbourhood.scores[:, column].copy()
     squared_width = (
         settings.kernel_width**2
         if settings.kernel_width
-        else _SQUARED_WIDTH_PER_PART * max(1, len(kept))
+        else space.squared_width_a_part * max(1, len(kept))
     )
     counts = kept.view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(len(kept))).astype(np.float32)
     # Relative to the nearest perturbation, so that a narrow kernel does not underflow.
@@ -153,7 +151,7 @@ def _moments(
     scale = 1 / spread if spread > _NOISE * abs(mean_score) else 0
     centred = ((scores - mean_score) * scale).astype(np.float32)
     in_lasso = max(_PARTS_IN_LASSO, 2 * settings.features)
-    fitted = max(in_lasso, min(most_parts, len(scores) // _SAMPLES_A_PART))
+    fitted = max(in_lasso, min(space.parts_fitted, len(scores) // _SAMPLES_A_PART))
     parts = _screen(kept, counts - shares @ counts, shares, centred, fitted)
     design = kept.take(parts, axis=0).astype(np.float32)
     mean_kept = design @ shares

@@ -136,6 +136,8 @@ class Space(ABC):
     """
 
     parts_fitted = 32
+    # The lime package's default: the root of a kernel of width 0.75 times the root of the parts.
+    squared_width_a_part = 2 * 0.75**2
 
     def __init__(
         self,

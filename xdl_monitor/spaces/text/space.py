@@ -44,6 +44,8 @@ class TextSpace(PartsSpace[str]):
     """
 
     new_parts = 8
+    # What a model makes of a few scattered words says little about the whole text.
+    squared_width_a_part = 1 / 3
 
     def __init__(
         self,

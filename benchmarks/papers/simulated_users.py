@@ -42,7 +42,7 @@ def recall() -> Iterator[Row]:
             ]
             for words, truths in ("used", used), ("that can move the score", felt):
                 recalls = {method: _recall(own, truths) for method, own in found.items()}
-                yield {"Model": f"{domain}, {name}", "Words": words} | recalls
+                yield {"Model": f"{domain}, {name}", "Words": words, **recalls}
 
 
 def _recall(accounts: Sequence[Account], truths: Sequence[set[str]]) -> float:

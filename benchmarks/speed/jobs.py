@@ -12,6 +12,7 @@ from time import perf_counter
 from typing import Any
 
 PEERS_PYTHON = ".venv-peers/bin/python"
+_LONG_SECONDS = 5
 
 Limit = tuple[int, float, float]
 """A column, whose value must be above the first number and at most the second."""
@@ -71,12 +72,17 @@ def run(job: Job) -> Outcome:
 
 
 def serve(work: Callable[[Job], Outcome]) -> None:
-    """The time has all of the work, from loading the model on. A first try does the imports."""
+    """The time has all of the work, from loading the model on. A first try does the imports.
+
+    Short work is done up to three times, and the quickest counts.
+    """
     job = Job(**json.load(sys.stdin))
     work(replace(job, rows=job.rows[:1], samples=job.samples and min(job.samples, 500)))
-    started = perf_counter()
-    outcome = work(job)
-    seconds = perf_counter() - started
+    outcomes: list[Outcome] = []
+    while len(outcomes) < 3 and sum(own.seconds for own in outcomes) < _LONG_SECONDS:
+        started = perf_counter()
+        outcomes.append(replace(work(job), seconds=perf_counter() - started))
+    outcome = min(outcomes, key=lambda own: own.seconds)
     # `getrusage` would count the parent's memory too.
     kilobytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    print(json.dumps(asdict(replace(outcome, seconds=seconds, megabytes=int(kilobytes) / 1000))))
+    print(json.dumps(asdict(replace(outcome, megabytes=int(kilobytes) / 1000))))

@@ -15,8 +15,12 @@ from benchmarks.speed.jobs import Job, Outcome, run
 from benchmarks.speed.quality import agreement, rule_quality
 
 # On the wide table a peer takes many seconds for one anchor, so it gets few rows and one try.
-_ROWS_FOR_ANCHORS = {"adult": (1000, 50), "lending_club": (200, 4)}
-_BATCHES = {"adult": (100, 1000), "lending_club": (1000,)}
+# There anchor-exp is slower in batches of 1,000, and needs 18 GB for them.
+_ROWS_FOR_ANCHORS = {"adult": (1000, 50), "lending_club": (200, 3)}
+_BATCHES: dict[str, dict[str, Sequence[int]]] = {
+    "adult": {"anchor-exp": (100, 1000), "alibi": (100, 1000)},
+    "lending_club": {"anchor-exp": (100,), "alibi": (1000,)},
+}
 _PEERS_ROWS, _PEERS_JUDGED_ROWS = 40, 10
 
 
@@ -40,8 +44,8 @@ def table_anchors(name: str, folder: Path) -> Iterator[Row]:
         ours = run(replace(job, rows=job.rows[:own_rows]))
         shared = replace(job, rows=_first(ours, peers_rows))
         outcomes = {"xdl-monitor": ours} | {
-            tool: _at_its_best(replace(shared, tool=tool), _BATCHES[name])
-            for tool in ("anchor-exp", "alibi")
+            tool: _at_its_best(replace(shared, tool=tool), batches)
+            for tool, batches in _BATCHES[name].items()
         }
         for tool, outcome in outcomes.items():
             quality = rule_quality(job, outcome)

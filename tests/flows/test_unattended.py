@@ -226,6 +226,7 @@ def test_dask_workers_give_the_result_of_one_process_even_if_one_is_killed(proje
     project.add('[policy]\nprotected = ["sex"]\nforbidden = ["promo"]')
     alone = project.audit("--json").json
     assert alone["checks"][-1]["measures"], "the confounding check must have run"
+    varying = {"cost": None, "inputs": None}  # a repeat also watches the findings that are open
     address, environment = f"tcp://127.0.0.1:{free_port(0)}", {"PREFECT_API_URL": prefect_api}
     project.add(f'[workers]\nscheduler = "{address}"')
     quiet = {"cwd": project.folder, "stderr": subprocess.DEVNULL}
@@ -236,7 +237,7 @@ def test_dask_workers_give_the_result_of_one_process_even_if_one_is_killed(proje
     def on_workers():
         audit = run([*XDL, "audit", project.file, "--json"], environment)
         assert audit.returncode == 0, audit.stderr
-        return json.loads(audit.stdout) | {"cost": None}
+        return json.loads(audit.stdout) | varying
 
     with running(scheduler, **quiet), ExitStack() as stack:
         workers = [
@@ -244,10 +245,10 @@ def test_dask_workers_give_the_result_of_one_process_even_if_one_is_killed(proje
         ]
         logs = [project.folder / f"worker-{worker.pid}.log" for worker in workers]
         eventually(lambda: all(log.exists() for log in logs))
-        assert on_workers() == on_workers() == alone | {"cost": None}
+        assert on_workers() == on_workers() == alone | varying
         assert [log.read_text().count("Loading the model") for log in logs] == [1, 1]
 
         (project.folder / "kill-a-worker").touch()
-        assert on_workers() == alone | {"cost": None}
+        assert on_workers() == alone | varying
         assert {worker.poll() for worker in workers} == {None, -signal.SIGKILL}
     assert len(project.history()) == 1

@@ -66,10 +66,12 @@ def tinted(images: Pixels, is_blue: Mask) -> Pixels:
     return np.asarray(images * tints, np.uint8)
 
 
-def tf_idf_model(texts: Sequence[str], labels: Sequence[Any], path: Path, c: float = 1.0) -> Path:
+def tf_idf_model(
+    texts: Sequence[str], labels: Sequence[Any], path: Path, c: float = 1.0, *, zipmap: bool = True
+) -> Path:
     pipeline = make_pipeline(TfidfVectorizer(min_df=2), LogisticRegression(C=c)).fit(texts, labels)
     types = [("text", StringTensorType([None, 1]))]
-    options = {TfidfVectorizer: {"locale": "C"}}
+    options = {TfidfVectorizer: {"locale": "C"}, LogisticRegression: {"zipmap": zipmap}}
     path.write_bytes(to_onnx(pipeline, initial_types=types, options=options).SerializeToString())
     return path
 

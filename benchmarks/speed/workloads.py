@@ -45,7 +45,7 @@ def small_media(folder: Path) -> dict[str, Job]:
 
 
 def networks(folder: Path) -> dict[str, Job]:
-    """Ten sentences for DistilBERT, and four images for ResNet-18."""
+    """Five sentences for DistilBERT, and two images for ResNet-18."""
     from benchmarks import pretrained
 
     texts, images = folder / "distilbert", folder / "resnet"
@@ -53,8 +53,8 @@ def networks(folder: Path) -> dict[str, Job]:
         if not (own / "audit.toml").exists():
             own.mkdir(exist_ok=True)
             project(own)
-    sentences = media.public_texts("rt_polarity").text[:10].to_numpy(object)
-    resnet = _job(images / "images.npy", np.zeros(4), images / "model.onnx", "image")
+    sentences = media.public_texts("rt_polarity").text[:5].to_numpy(object)
+    resnet = _job(images / "images.npy", np.zeros(2), images / "model.onnx", "image")
     return {
         "DistilBERT": _job(texts / "texts.npy", sentences, texts / "model.onnx", "text"),
         "ResNet-18": replace(resnet, samples=256, settings=pretrained.IMAGENET),
@@ -64,7 +64,7 @@ def networks(folder: Path) -> dict[str, Job]:
 def _texts(folder: Path, name: str, count: int) -> Job:
     reviews, model = media.public_texts(name), folder / f"{name}.onnx"
     if not model.exists():
-        media.tf_idf_model(reviews.text[count:], reviews.label[count:], model)
+        media.tf_idf_model(reviews.text[count:], reviews.label[count:], model, zipmap=False)
     job = _job(folder / f"{name}.npy", reviews.text[:count].to_numpy(object), model, "text")
     return replace(job, samples=5000)
 

@@ -66,7 +66,10 @@ def run(job: Job) -> Outcome:
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(job.threads))
     command = [python, "-m", f"benchmarks.speed.{'ours' if is_ours else 'peers'}"]
     answer = subprocess.check_output(
-        command, input=json.dumps(asdict(job)), env=os.environ | threads, text=True
+        command,
+        input=json.dumps(asdict(job)),
+        env=os.environ | threads | {"TQDM_DISABLE": "1"},
+        text=True,
     )
     return Outcome(**json.loads(answer.splitlines()[-1]))
 

@@ -20,6 +20,10 @@ def within_limits(settings: Settings, space: Space) -> tuple[Settings, list[str]
         elif samples < explain.samples:
             explain = explain.model_copy(update={"samples": samples})
             cuts.append(f"explain.samples was lowered to {samples:,}")
+    # Holding every feature of a narrow table leaves no row without an anchor.
+    if len(space.features) <= _FEW_FEATURES and "max_conditions" not in anchors.model_fields_set:
+        most_conditions = max(anchors.max_conditions, len(space.features))
+        anchors = anchors.model_copy(update={"max_conditions": most_conditions})
     # A row for which this budget runs out says so itself.
     if space.query_limit < anchors.budget and "budget" not in anchors.model_fields_set:
         anchors = anchors.model_copy(update={"budget": space.query_limit})

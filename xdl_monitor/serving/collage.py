@@ -62,6 +62,11 @@ class Collage(Column):
             pixels[0] = sent(self.album.fill, device)
         pixels = convert(pixels)
         labels = sent(self.labels[cuts], device).long()
+        if len(used) == 2 and len(cuts) == 1 and pixels.is_floating_point():
+            # As in LIME. Blending by 0 or 1 is exact, and five times as quick as indexing.
+            is_second = sent(sources, device).view(len(codes), -1).to(pixels.dtype)
+            blend = is_second.index_select(1, labels.flatten()).view(-1, *labels.shape[1:])
+            return pixels[0].lerp(pixels[1], blend.unsqueeze(channel_axis))
         patches = (
             labels[sent(codes, device)] if len(cuts) > 1 else labels.expand(len(codes), -1, -1)
         )

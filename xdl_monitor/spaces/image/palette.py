@@ -2,6 +2,7 @@
 
 import colorsys
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -9,7 +10,7 @@ from skimage.color import lab2rgb, rgb2lab
 from sklearn.cluster import KMeans
 
 from xdl_monitor.results import Floats, Ints, Pixels
-from xdl_monitor.spaces.image.superpixels import as_rgb, mean_colours, superpixels
+from xdl_monitor.spaces.image.superpixels import as_rgb, mean_colours
 
 COLOURS = 6
 
@@ -25,10 +26,11 @@ _GREYS = {0.12: "black", 0.38: "dark grey", 0.62: "grey", 0.85: "light grey", 1.
 class Palette:
     """The traffic's `mean` colour hides a patch. The patch's own mean would not hide snow."""
 
-    def __init__(self, images: Pixels) -> None:
+    def __init__(self, images: Pixels, patches_of: Callable[[int], Pixels]) -> None:
         fitted = images[:_IMAGES_FITTED]
         self.mean: Pixels = fitted.mean(axis=(0, 1, 2)).round().astype(np.uint8)
-        colours, areas = zip(*(mean_colours(i, superpixels(i)) for i in fitted), strict=True)
+        by_image = (mean_colours(image, patches_of(row)) for row, image in enumerate(fitted))
+        colours, areas = zip(*by_image, strict=True)
         centres = _centres(rgb2lab(as_rgb(np.vstack(colours))), np.concatenate(areas))
         self.names = _numbered([_name(rgb) for rgb in lab2rgb(centres)])
         steps = np.arange(2**_BITS, dtype=np.uint8) << (8 - _BITS) | 1 << (7 - _BITS)

@@ -61,10 +61,11 @@ class ImageSpace(PartsSpace[_Patchwork]):
     ) -> None:
         (column,) = inputs.values()
         self._images: Pixels = column.values
-        self._palette: Palette = like._palette if like else Palette(self._images)
+        self._patches: dict[int, Pixels] = {}
+        self._looks: dict[int, list[tuple[str, str]]] = {}
+        self._palette: Palette = like._palette if like else Palette(self._images, self._labels)
         self._areas: Ints = like._areas if like else grid.areas(self._images)
         self._cells = grid.cells(*self._images.shape[1:3])
-        self._patches: dict[int, Pixels] = {}
         self._album = Album(self._images, self._palette.mean)
         affordable = (query_limit // len(column) - COLOURS) // _REGIONS
         self._donors = int(np.clip(affordable, 2, _MOST_DONORS))
@@ -78,7 +79,7 @@ class ImageSpace(PartsSpace[_Patchwork]):
 
     def hidden(self, row: int, kept: Iterable[Mask]) -> Iterator[_Patchwork]:
         labels = self._labels(row)
-        return (_Patchwork(labels, np.where(mask, row, FILL)) for mask in kept)
+        return (_Patchwork(labels, sources) for sources in np.where(list(kept), row, FILL))
 
     def disguised(
         self, row: int, held: Mask, rngs: Iterable[np.random.Generator]
@@ -89,10 +90,7 @@ class ImageSpace(PartsSpace[_Patchwork]):
         return (_Patchwork(labels, np.where(held, row, other)) for other in others)
 
     def weight(self, row: int, part: int, value: float) -> Weight:
-        labels = self._labels(row)
-        region = grid.NAMES[np.bincount(self._cells[labels == part]).argmax()]
-        colours, _ = mean_colours(self._images[row], labels)
-        colour = self._palette.names[int(self._palette.of(colours[part]))]
+        region, colour = self._regions_and_colours(row)[part]
         condition = f"{colour.removeprefix('colour ').rstrip(' 0123456789')} patch in the {region}"
         return Weight(feature=region, appearance=colour, condition=condition, weight=value)
 
@@ -173,6 +171,19 @@ class ImageSpace(PartsSpace[_Patchwork]):
         if row not in self._patches:
             self._patches[row] = superpixels(self._images[row]).astype(np.uint8)
         return self._patches[row]
+
+    def _regions_and_colours(self, row: int) -> list[tuple[str, str]]:
+        if row not in self._looks:
+            labels = self._labels(row)
+            pairs = (labels.astype(int) * _REGIONS + self._cells).ravel()
+            overlaps = np.bincount(pairs, minlength=self.parts(row) * _REGIONS)
+            regions = overlaps.reshape(-1, _REGIONS).argmax(axis=1)
+            colours = self._palette.of(mean_colours(self._images[row], labels)[0])
+            self._looks[row] = [
+                (grid.NAMES[region], self._palette.names[colour])
+                for region, colour in zip(regions, colours, strict=True)
+            ]
+        return self._looks[row]
 
     def _area(self, row: int, feature: int) -> Mask:
         if feature < _REGIONS:

@@ -120,7 +120,12 @@ def pixel_trees(
     return path
 
 
-def exported(network: nn.Module, example: dict[str, torch.Tensor], path: Path) -> Path:
+def exported(
+    network: nn.Module,
+    example: dict[str, torch.Tensor],
+    path: Path,
+    outputs: Sequence[str] = ("logits",),
+) -> Path:
     """With any number of rows and, for token ids, of tokens."""
     axes = {n: {0: "rows"} | ({1: "tokens"} if t.ndim == 2 else {}) for n, t in example.items()}
     with warnings.catch_warnings(action="ignore"):
@@ -129,8 +134,8 @@ def exported(network: nn.Module, example: dict[str, torch.Tensor], path: Path) -
             tuple(example.values()),
             path,
             input_names=list(example),
-            output_names=["logits"],
-            dynamic_axes=axes | {"logits": {0: "rows"}},
+            output_names=list(outputs),
+            dynamic_axes=axes | {name: {0: "rows"} for name in outputs},
             dynamo=False,
         )
     return path

@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -22,7 +23,7 @@ from benchmarks import media
 
 SENTENCE = "This movie is not bad."
 IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
-_DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 _RESNET = "timm/resnet18.a1_in1k"
 # From timm's names for ResNet's weights to those of transformers, in turn.
 _RENAMINGS = {
@@ -36,25 +37,35 @@ _RENAMINGS = {
 }
 
 
-class _Logits(torch.nn.Module):
-    def __init__(self, network: Any) -> None:
+class _Outputs(torch.nn.Module):
+    """The output "attention" is that of the last layer."""
+
+    def __init__(self, network: Any, names: Sequence[str] = ("logits",)) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.names = network, names
 
-    def forward(self, *inputs: torch.Tensor) -> Any:
-        return self.network(*inputs).logits
+    def forward(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        output = self.network(
+            *inputs, **{"output_attentions": True} if "attention" in self.names else {}
+        )
+        return tuple(output.attentions[-1] if n == "attention" else output[n] for n in self.names)
 
 
-def distilbert_project(folder: Path) -> Path:
-    """The audit file of DistilBERT SST-2 on rt_polarity, whose row 0 is `SENTENCE`."""
-    tokenizer = transformers.AutoTokenizer.from_pretrained(_DISTILBERT)
+def exported_transformer(name: str, kind: Any, outputs: Sequence[str], folder: Path) -> Path:
+    """`kind` is the class that loads it. Its tokenizer is saved beside it."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))
-    network = transformers.AutoModelForSequenceClassification.from_pretrained(
-        _DISTILBERT, attn_implementation="eager"
-    )
+    network = _Outputs(kind.from_pretrained(name, attn_implementation="eager"), outputs)
     example = tokenizer([SENTENCE, "Good."], padding=True, return_tensors="pt")
     inputs = {name: example[name] for name in ("input_ids", "attention_mask")}
-    media.exported(_Logits(network), inputs, folder / "model.onnx")
+    return media.exported(network, inputs, folder / "model.onnx", outputs)
+
+
+def distilbert_project(folder: Path, outputs: Sequence[str] = ("logits",)) -> Path:
+    """The audit file of DistilBERT SST-2 on rt_polarity, whose row 0 is `SENTENCE`."""
+    exported_transformer(
+        DISTILBERT, transformers.AutoModelForSequenceClassification, outputs, folder
+    )
     reviews = media.public_texts("rt_polarity")
     reviews.loc[0, ["text", "label"]] = SENTENCE, "positive"
     reviews.to_parquet(folder / "reviews.parquet")
@@ -75,7 +86,9 @@ def resnet_project(folder: Path) -> Path:
     for old, new in _RENAMINGS.items():
         weights = {re.sub(old, new, name): value for name, value in weights.items()}  # type: ignore[call-overload]
     network.load_state_dict(weights)
-    media.exported(_Logits(network), {"pixels": torch.zeros(2, 3, 224, 224)}, folder / "model.onnx")
+    media.exported(
+        _Outputs(network), {"pixels": torch.zeros(2, 3, 224, 224)}, folder / "model.onnx"
+    )
     images = np.load(Path(os.environ["XDL_TEST_DATA"], "cifar10", "cifar10.npz"))["images"]
     media.saved(images[:1000], folder / "images")
     (folder / "audit.toml").write_text(

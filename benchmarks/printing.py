@@ -1,8 +1,17 @@
 """Prints results as Markdown."""
 
-from collections.abc import Iterable
+import argparse
+from collections.abc import Callable, Iterable, Mapping
 
 Row = dict[str, object]
+
+
+def print_parts(parts: Mapping[str, Callable[[], Iterable[Row]]]) -> None:
+    """A table for each part, or for those that the command line names after --only."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    for name in parser.parse_args().only:
+        print_table(name, parts[name]())
 
 
 def print_table(title: str, rows: Iterable[Row]) -> None:

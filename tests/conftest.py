@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-import xdl_monitor  # noqa: F401 (turns telemetry off before any test imports a library)
+from xdl_monitor import entry_points  # also turns telemetry off before any test imports a library
 
 settings.register_profile(
     "seeded",
@@ -107,6 +107,22 @@ def s3():
 
     with s3_server() as variables:
         yield variables
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Installs a module as pip would, with one entry point."""
+
+    def installed(source, group, name, attribute):
+        (tmp_path / f"{name}_package.py").write_text(source)
+        (info := tmp_path / f"{name}_package-1.dist-info").mkdir()
+        (info / "METADATA").write_text(f"Name: {name}_package\nVersion: 1\n")
+        (info / "entry_points.txt").write_text(f"[{group}]\n{name} = {name}_package:{attribute}\n")
+        monkeypatch.syspath_prepend(tmp_path)
+        entry_points.declared.cache_clear()
+
+    yield installed
+    entry_points.declared.cache_clear()
 
 
 @pytest.fixture

@@ -13,12 +13,15 @@ from xdl_monitor.checks.plan import check_classes, check_result, finding, most_p
 from xdl_monitor.checks.policy import forbidden_features
 from xdl_monitor.distributions import distributions
 from xdl_monitor.explainers.anchors import Anchors, find_anchors
-from xdl_monitor.explainers.lime import LocalModel, explain_rows, reliability_warnings
+from xdl_monitor.explainers.explainer import LocalModel
+from xdl_monitor.explainers.lime import reliability_warnings
+from xdl_monitor.explainers.methods import explainer_for
 from xdl_monitor.explainers.pick import global_importance, pick_explanations
-from xdl_monitor.results import AuditResult, CheckResult, Finding, RuleBook
+from xdl_monitor.results import AuditResult, CheckResult, Finding, RuleBook, Summary
 from xdl_monitor.seeds import stream
 from xdl_monitor.showing import shown_features, shown_rows
 from xdl_monitor.steps import Executor, Ledger
+from xdl_monitor.summaries import prototypes, soft_tree
 
 
 @dataclass(frozen=True)
@@ -48,26 +51,28 @@ def explain(case: Case) -> Explained:
     local_models: list[LocalModel] = []
     with ledger.step("explain", space.model):
         rng = stream(settings.seed, "explain")
-        local_models = explain_rows(space, ids[: settings.explain.rows], settings.explain, rng)
+        local_models = explainer_for(settings).explain(space, ids[: settings.explain.rows], rng)
     features = _features_to_check(case, local_models)
     with ledger.step("reliance", space.model):
-        for feature in features if any(check.reads_reliance for check in case.checks) else ():
+        is_read = any(c.reads_reliance and settings.traffic.kind in c.kinds for c in case.checks)
+        for feature in features if is_read else ():
             case.traffic.reliance.push(feature)
     return Explained(case, local_models, features, ledger)
 
 
 def conclude(explained: Explained, executor: Executor) -> AuditResult:
-    """The anchors and the checks need nothing of each other, so they may run side by side."""
+    """Anchors, summaries and checks need nothing of each other, so they may run side by side."""
     searching = executor.submit("anchors", partial(_find_rules, explained))
+    summarising = executor.submit("summaries", partial(_summarise, explained))
     checking = [
         executor.submit(c.name, partial(_check, explained, c)) for c in explained.case.checks
     ]
-    anchors, ledger = searching()
+    (anchors, ledger), (summaries, of_summaries) = searching(), summarising()
     checked = [outcome() for outcome in checking]
-    ledger = explained.ledger | ledger
+    ledger = explained.ledger | ledger | of_summaries
     for one in checked:
         ledger |= one.ledger
-    return _result(explained, anchors, checked, ledger)
+    return _result(explained, anchors, summaries, checked, ledger)
 
 
 def _features_to_check(case: Case, local_models: list[LocalModel]) -> list[int]:
@@ -90,6 +95,14 @@ def _find_rules(explained: Explained) -> tuple[Anchors, Ledger]:
     return anchors, ledger
 
 
+def _summarise(explained: Explained) -> tuple[list[Summary], Ledger]:
+    case, summaries, ledger = explained.case, [], Ledger()
+    with ledger.step("summaries", case.traffic.space.model):
+        summaries += prototypes(case.traffic, explained.local_models, case.settings)
+        summaries += soft_tree(case.traffic, case.settings)
+    return summaries, ledger
+
+
 def _check(explained: Explained, check: Check[Any]) -> _Checked:
     case, settings, space = explained.case, explained.case.settings, explained.case.traffic.space
     context = Context(
@@ -99,6 +112,7 @@ def _check(explained: Explained, check: Check[Any]) -> _Checked:
         case.reference,
         case.baseline,
         explained.features_to_check,
+        explained.local_models,
         case.saved,
         alpha=settings.policy.false_alarm_rate * check.alarm_share,
     )
@@ -115,7 +129,11 @@ def _check(explained: Explained, check: Check[Any]) -> _Checked:
 
 
 def _result(
-    explained: Explained, anchors: Anchors, checked: list[_Checked], ledger: Ledger
+    explained: Explained,
+    anchors: Anchors,
+    summaries: list[Summary],
+    checked: list[_Checked],
+    ledger: Ledger,
 ) -> AuditResult:
     case, settings, space = explained.case, explained.case.settings, explained.case.traffic.space
     sample = case.traffic.sample
@@ -150,10 +168,13 @@ def _result(
         picks=picks,
         anchors=anchors.anchors,
         rule_book=anchors.rule_book,
+        summaries=tuple(summaries),
         shown_rows=shown_rows(case.traffic, explained.local_models, picks, anchors.anchors),
         shown_features=shown_features(case.traffic, findings, importance),
         checks=tuple(one.result for one in checked),
-        switched_off=tuple(c.name for c in check_classes() if c not in map(type, case.checks)),
+        switched_off=tuple(
+            n for n, c in check_classes().items() if c not in map(type, case.checks)
+        ),
         findings=tuple(findings),
         warnings=(*case.warnings, *reliability_warnings(explanations)),
         failures=tuple(ledger.failures.values()),

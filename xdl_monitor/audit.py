@@ -24,6 +24,7 @@ from xdl_monitor.errors import EmptyWindowError, InputError
 from xdl_monitor.locations import locate
 from xdl_monitor.media import Precedent
 from xdl_monitor.results import AuditResult, ModelInfo, RowCounts, digest
+from xdl_monitor.serving.answering import backend_for
 from xdl_monitor.serving.function_backend import FunctionBackend, MediaFunction, ModelFunction
 from xdl_monitor.serving.model import Backend
 from xdl_monitor.serving.onnx_backend import OnnxBackend
@@ -67,13 +68,15 @@ def assess(
     """
     settings = _settings(settings or Settings())
     backend: Backend
+    if callable(model) and settings.traffic.kind == "question":
+        raise InputError("A model that answers questions must be an ONNX file.")
     if callable(model) and settings.traffic.kind != "table":
         backend = MediaFunction(model)
     elif callable(model):
         backend = function = FunctionBackend(model, settings.traffic.features)
         data, reference = function.translated(data), function.translated(reference)
     elif isinstance(model, str | os.PathLike):
-        backend = OnnxBackend(locate(model), settings)
+        backend = backend_for(locate(model), settings)
     else:
         raise InputError("The model must be an ONNX file's path, or a function like predict_proba.")
     reference_log = None if reference is None else MemoryLog(reference)

@@ -1,4 +1,4 @@
-"""Turns the time allowed for a text or image audit into queries, and shares those among its steps.
+"""Turns the time allowed for an audit of texts or images into queries, and shares those out.
 
 Time itself never stops a step, or the result would depend on how busy the machine was.
 """
@@ -39,6 +39,7 @@ class _Defaults:
 
 _DEFAULTS = {
     "text": _Defaults(150, 1000, 50, 3000, 8, least=4, most=13),
+    "question": _Defaults(100, 200, 0, 1000, 8, least=4, most=13),
     "image": _Defaults(100, 1000, 20, 5000, 16, 1 + queries_an_image(2), 1 + queries_an_image()),
 }
 

@@ -20,12 +20,13 @@ from xdl_monitor.checks.policy import fixed_features
 from xdl_monitor.checks.replay import compare_with_log
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import EmptyWindowError, InputError
+from xdl_monitor.explainers.methods import explainer_for
 from xdl_monitor.media import Precedent, medium_for
 from xdl_monitor.results import AuditResult, Column, Failure, Floats, InputHashes, Sample, digest
+from xdl_monitor.serving.answering import backend_for
 from xdl_monitor.serving.binding import bind
 from xdl_monitor.serving.labels import mismatch_warnings, outcomes
 from xdl_monitor.serving.model import Backend, Model
-from xdl_monitor.serving.onnx_backend import OnnxBackend
 from xdl_monitor.serving.outputs import RawOutput
 from xdl_monitor.serving.probing import Fitted, Fitter
 from xdl_monitor.spelling import match_columns
@@ -105,6 +106,7 @@ class Sources:
     ) -> None:
         self._ids = ids
         self._checks = plan_checks(settings)
+        explainer_for(settings)  # refuses a method that does not suit
         settings = _without_spare_columns(settings, log)
         self._log, self._settings = _with_labels(log, settings)
         self._slots = bind(backend.slots, self._settings, self._log.columns)
@@ -117,7 +119,7 @@ class Sources:
     ) -> "Sources":
         if settings.model.path is None:
             raise InputError("An audit needs model.path.")
-        backend = OnnxBackend(settings.resolve(settings.versioned(settings.model.path)), settings)
+        backend = backend_for(settings.resolve(settings.versioned(settings.model.path)), settings)
         names = [slot.name for slot in backend.slots if slot.name]
         return cls(backend, traffic_log(settings, names), settings, precedent, ids)
 

@@ -84,6 +84,7 @@ def compare(
         checks={"only": (*_CHECKS, "confounding")},
         explain={"rows": _ROWS_EXPLAINED * (settings.traffic.kind == "table")},
         anchors={"rows": 0},
+        summaries={"prototypes": 0, "tree_depth": 0},
     )
     own_path = settings.versioned(str(settings.model.path))
     current = _audited(settings, own_path, until, progress)

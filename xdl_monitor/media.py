@@ -1,4 +1,4 @@
-"""What differs between tables, texts and images, on the way from a drawn sample to its space."""
+"""What differs between the kinds of traffic, on the way from a drawn sample to its space."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -11,24 +11,28 @@ from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError
 from xdl_monitor.explainers.limits import within_limits
 from xdl_monitor.results import Column, Floats, Inputs, Sample, Unusable
-from xdl_monitor.serving.model import Backend, Model
+from xdl_monitor.serving.model import Backend, Model, batches
+from xdl_monitor.spaces.facts import FactSpace
 from xdl_monitor.spaces.image import ImageSpace
 from xdl_monitor.spaces.space import Space
 from xdl_monitor.spaces.table import TableSpace
 from xdl_monitor.spaces.text import TextSpace
 from xdl_monitor.traffic.images import ImageReader
 
-_TRIAL_TEXTS = 64
 _TRIAL_PIXELS = 800_000
+_CLASSIFIED = ("table", "text", "image")
 _ONLY_FOR = {
     "policy.forbidden_patterns": ("text",),
     "policy.fixed": ("table",),
-    "model.tokenizer": ("text",),
+    **dict.fromkeys(["traffic.label", "traffic.prediction", "labels.column"], _CLASSIFIED),
+    **dict.fromkeys(["policy.forbidden", "policy.protected", "model.threshold"], _CLASSIFIED),
+    "summaries.tree_depth": ("table", "image"),
+    "model.tokenizer": ("text", "question"),
     "model.mean": ("image",),
     "model.std": ("image",),
     "model.size": ("image",),
-    "budget.time": ("text", "image"),
-    "budget.queries": ("text", "image"),
+    "budget.time": ("text", "image", "question"),
+    "budget.queries": ("text", "image", "question"),
 }
 
 
@@ -64,12 +68,11 @@ class Tables(Medium):
 class _Budgeted(Medium):
     _plan: Plan | None = None
 
-    def _affordable(self, sample: Sample, trial: Column, bytes_a_row: int = 0) -> Sample:
+    def _affordable(self, sample: Sample, trial: Inputs, bytes_a_row: int = 0) -> Sample:
         if self._plan is None:
             before = self.precedent.queries.get(self._backend.sha256)
-            inputs = dict.fromkeys(sample.features, trial)
             try:
-                queries = affordable_queries(self._backend, inputs, self.settings, before)
+                queries = affordable_queries(self._backend, trial, self.settings, before)
             except Exception:  # fitting the sample finds the rows at fault, and says why
                 queries = before or 10_000
             self._plan = plan(self.settings, queries, len(sample), bytes_a_row)
@@ -78,12 +81,13 @@ class _Budgeted(Medium):
 
 
 class Texts(_Budgeted):
+    _trial_rows = 64
+
     def prepared(self, sample: Sample, source: str | None) -> Sample:
-        (column,) = sample.features.values()
-        is_empty = np.array([not (text or "").strip() for text in column.cells()])
+        rows = zip(*(column.cells() for column in sample.features.values()), strict=True)
+        is_empty = np.array([not all((text or "").strip() for text in row) for row in rows])
         sample = sample.without([Unusable(is_empty, "the text is empty")])
-        (column,) = sample.features.values()
-        return self._affordable(sample, column.take(slice(_TRIAL_TEXTS)))
+        return self._affordable(sample, batches(sample.features, self._trial_rows)[0])
 
     def space(self, inputs: Inputs, model: Model, scores: Floats) -> tuple[Space, list[str]]:
         assert self._plan is not None
@@ -93,6 +97,14 @@ class Texts(_Budgeted):
         ]
 
 
+class Questions(Texts):
+    _trial_rows = 8
+
+    def space(self, inputs: Inputs, model: Model, scores: Floats) -> tuple[Space, list[str]]:
+        assert self._plan is not None
+        return FactSpace(inputs, model, scores, self._plan.query_limit), [*self._plan.warnings]
+
+
 class Images(_Budgeted):
     _shape: tuple[int, int, int] | None = None
 
@@ -100,7 +112,7 @@ class Images(_Budgeted):
         reader = ImageReader(self.settings, source)
         self._shape = shape = self._shape or reader.shape_for(self._backend.image_shape, sample)
         count = int(np.clip(_TRIAL_PIXELS // (shape[0] * shape[1]), 1, 256))
-        trial = Column.of(np.zeros((count, *shape), np.uint8))
+        trial = dict.fromkeys(sample.features, Column.of(np.zeros((count, *shape), np.uint8)))
         return reader.read(self._affordable(sample, trial, int(np.prod(shape))), shape)
 
     def space(self, inputs: Inputs, model: Model, scores: Floats) -> tuple[Space, list[str]]:
@@ -112,7 +124,13 @@ def medium_for(backend: Backend, settings: Settings, precedent: Precedent) -> Me
     kind = settings.traffic.kind
     for key, kinds in _ONLY_FOR.items():
         section, name = key.split(".")
-        if kind not in kinds and name in getattr(settings, section).model_fields_set:
+        own = getattr(settings, section)
+        if kind not in kinds and name in own.model_fields_set and getattr(own, name):
             raise InputError(f'{key} does not apply where traffic.kind is "{kind}".')
-    media: dict[str, type[Medium]] = {"table": Tables, "text": Texts, "image": Images}
+    media: dict[str, type[Medium]] = {
+        "table": Tables,
+        "text": Texts,
+        "image": Images,
+        "question": Questions,
+    }
     return media[kind](backend, settings, precedent)

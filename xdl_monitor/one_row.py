@@ -1,4 +1,4 @@
-"""One prediction, explained by LIME, an anchor and a counterfactual."""
+"""One prediction, explained by weights, an anchor and a counterfactual."""
 
 from datetime import datetime
 
@@ -7,7 +7,8 @@ from xdl_monitor.checks.policy import fixed_features
 from xdl_monitor.config import Settings
 from xdl_monitor.explainers.anchors import find_anchors
 from xdl_monitor.explainers.counterfactual import find_counterfactual
-from xdl_monitor.explainers.lime import explain_rows, reliability_warnings
+from xdl_monitor.explainers.lime import reliability_warnings
+from xdl_monitor.explainers.methods import explainer_for
 from xdl_monitor.results import Explanation, RowAccount
 from xdl_monitor.results.wording import cell, number
 from xdl_monitor.seeds import stream
@@ -32,7 +33,7 @@ def for_one_row(settings: Settings) -> Settings:
 def account_for(sources: Sources, row_id: str, until: datetime | None) -> RowAccount:
     cohort, settings = sources.around_row(row_id, until)
     space, seed = cohort.space, settings.seed
-    (local,) = explain_rows(space, [row_id], settings.explain, stream(seed, "explain"))
+    (local,) = explainer_for(settings).explain(space, [row_id], stream(seed, "explain"))
     found = find_anchors(
         space, [row_id], [local.effects], settings.anchors, stream(seed, "anchors")
     )
@@ -61,9 +62,7 @@ def _reasons(explanation: Explanation, space: Space) -> tuple[str, ...]:
             effect = f"{direction} the value by about {number(abs(weight.weight), 3)}"
         column = space.column(space.features.index(weight.feature))
         if column is None:
-            reasons.append(
-                f"The {'word ' * (weight.appearance is None)}{weight.condition} {effect}."
-            )
+            reasons.append(f"{space.part_in_words.format(weight.condition)} {effect}.")
             continue
         value = cell(column.cells()[0]).replace("(missing)", "missing")
         reasons.append(f"{weight.feature} is {value}, which {effect}.")

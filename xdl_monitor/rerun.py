@@ -75,7 +75,7 @@ def _settings_of(then: AuditResult, today: Settings) -> Settings:
     if then.inputs.reference:
         recorded["reference"]["source"] = today.reference.source
     recorded["labels"]["source"] = today.labels.source
-    checks = {check.name: check for check in check_classes()}
+    checks = check_classes()
     recorded["checks"] = {"only": list(then.settings["checks"])} | {
         name: checks[name].from_the_record(options, today.checks.tables.get(name, {}))
         for name, options in then.settings["checks"].items()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from xdl_monitor.checks.context import Cohort
-from xdl_monitor.explainers.lime import LocalModel
+from xdl_monitor.explainers.explainer import LocalModel
 from xdl_monitor.results import Anchor, Evidence, Finding, Importance
 
 _FINDINGS_SHOWN = 8

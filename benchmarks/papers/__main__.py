@@ -1,9 +1,7 @@
 """python -m benchmarks.papers [--only PART ...]"""
 
-import argparse
-
 from benchmarks.papers import anchors, simulated_users
-from benchmarks.printing import print_table
+from benchmarks.printing import print_parts
 
 _PARTS = {
     "recall": simulated_users.recall,
@@ -13,12 +11,5 @@ _PARTS = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS)
-    for part in parser.parse_args().only:
-        print_table(part, _PARTS[part]())
-
-
 if __name__ == "__main__":
-    main()
+    print_parts(_PARTS)

@@ -66,7 +66,7 @@ def _foreseen(explanation: Explanation, row: Floats, test: Floats) -> Mask:
     """Where the explanation's linear model, applied to every test row, gives the row's answer."""
     columns = [int(weight.feature[1:]) for weight in explanation.weights]
     lost = (test[:, columns] != row[columns]) @ [weight.weight for weight in explanation.weights]
-    return np.asarray(explanation.score + explanation.local_error - lost > 0.5)
+    return np.asarray(explanation.score + (explanation.local_error or 0) - lost > 0.5)
 
 
 def _growth(covers: Sequence[Mask]) -> list[float]:

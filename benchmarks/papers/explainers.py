@@ -50,6 +50,7 @@ def ours_with_picks(
         "traffic": {"kind": "text"},
         "explain": {"rows": len(texts), "features": K, "samples": samples, "picks": picks},
         "anchors": {"rows": 0},
+        "summaries": {"prototypes": 0},
         "checks": {"only": []},
         "budget": {"queries": 10**9},
     }
@@ -57,7 +58,7 @@ def ours_with_picks(
     for own in sorted(result.explanations, key=lambda own: int(own.row)):
         sign = 1 if own.prediction == "positive" else -1
         weights = {weight.feature: sign * weight.weight for weight in own.weights}
-        accounts.append(Account(weights, 0.5 + sign * (own.score + own.local_error - 0.5)))
+        accounts.append(Account(weights, 0.5 + sign * (own.score + (own.local_error or 0) - 0.5)))
     return accounts, list(map(int, result.picks))
 
 

@@ -1,8 +1,7 @@
 """The LIME paper's three experiments with simulated users. Results are in percent."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
-from itertools import combinations
+from itertools import islice
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
@@ -23,7 +22,7 @@ from benchmarks.printing import Row
 _TEXTS = 100
 _TRUST_RUNS = 100
 _NOISY_WORDS = [f"noisy{at}" for at in range(10)]
-_FORESTS = 100
+_PAIRS = 30
 _SHOWN = (5, 10, 20, 30)
 _RANDOM_PICKS = 50
 
@@ -81,45 +80,59 @@ def trust() -> Iterator[Row]:
 
 
 def choosing() -> Iterator[Row]:
-    """How often a user who is shown so many explanations chooses the better of two forests."""
+    """How often a user who is shown so many explanations chooses the better of two forests.
+
+    The oracle removes every noisy word and asks the forests, which no explanation can improve on.
+    """
     rng = np.random.default_rng(0)
     for domain in DOMAINS:
-        train, test = Reviews.split(domain)
-        train, validation = _noisy(train, rng, (0.1, 0.2)).cut(len(train.texts) * 4 // 5)
-        gaps = np.array(list(_gaps_in_mistrust(train, validation, _noisy(test, rng, (0.1, 0.1)))))
+        gaps = np.array(list(islice(_gaps_in_mistrust(domain, rng), _PAIRS)))
         right = 100 * ((np.sign(gaps) + 1) / 2).mean(axis=0)
-        for pick, shares in ("Submodular", right[0]), ("Random", right[1:].mean(axis=0)):
+        picks = {"Oracle": right[0], "Submodular": right[1], "Random": right[2:].mean(axis=0)}
+        for pick, shares in picks.items():
             by_shown = {f"{shown} shown": own for shown, own in zip(_SHOWN, shares, strict=True)}
             yield {"Reviews": domain, "Pairs": len(gaps), "Pick": pick} | by_shown
 
 
 def _noisy(reviews: Reviews, rng: np.random.Generator, rates: tuple[float, float]) -> Reviews:
-    """Half of the words follow each class."""
-    turned = [rates, rates[::-1]] * (len(_NOISY_WORDS) // 2)
-    has = np.column_stack([marks(reviews.labels, own, rng, holds=True) for own in turned])
+    has = np.column_stack([marks(reviews.labels, rates, rng, holds=True) for _ in _NOISY_WORDS])
     added = (np.compress(own, _NOISY_WORDS) for own in has)
     texts = [" ".join([text, *own]) for text, own in zip(reviews.texts, added, strict=True)]
     return Reviews(texts, reviews.labels)
 
 
-def _gaps_in_mistrust(train: Reviews, validation: Reviews, test: Reviews) -> Iterator[np.ndarray]:
-    """For each pair that only the test set tells apart, the worse one's less the better one's."""
-    forests = [
-        Classifier(RandomForestClassifier(30, random_state=seed), train) for seed in range(_FORESTS)
-    ]
-    seen, real = ({own: own.accuracy(part) for own in forests} for part in (validation, test))
-    mistrust = cache(lambda forest: _mistrust(forest, validation.texts))
-    for worse, better in combinations(sorted(forests, key=real.__getitem__), 2):
-        if abs(seen[worse] - seen[better]) <= 0.001 and real[better] - real[worse] >= 0.05:
-            yield mistrust(worse) - mistrust(better)
+def _gaps_in_mistrust(domain: str, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """The worse forest's less the better one's, for pair after pair, each with noise of its own."""
+    whole, test = Reviews.split(domain)
+    while True:
+        train, validation = _noisy(whole, rng, (0.1, 0.2)).cut(len(whole.texts) * 4 // 5)
+        worse, better = _pair(train, validation, _noisy(test, rng, (0.1, 0.1)), rng)
+        yield _mistrust(worse, validation.texts) - _mistrust(better, validation.texts)
+
+
+def _pair(
+    train: Reviews, validation: Reviews, test: Reviews, rng: np.random.Generator
+) -> tuple[Classifier, Classifier]:
+    """The first two forests that only the test set tells apart, the worse one first."""
+    earlier: list[tuple[Classifier, float, float]] = []
+    while True:
+        forest = Classifier(RandomForestClassifier(30, random_state=rng.integers(2**31)), train)
+        seen, real = forest.accuracy(validation), forest.accuracy(test)
+        for other, other_seen, other_real in earlier:
+            if abs(seen - other_seen) <= 0.001 and abs(real - other_real) >= 0.05:
+                return (forest, other) if real < other_real else (other, forest)
+        earlier.append((forest, seen, real))
 
 
 def _mistrust(forest: Classifier, texts: Sequence[str]) -> np.ndarray:
-    """By pick, the submodular one first, and by the number shown."""
+    """By the number shown, for the oracle, the submodular pick and then each random one."""
+    cleaned = [without(text, set(_NOISY_WORDS)) for text in texts]
+    changed = np.sum(forest.answers(cleaned) != forest.answers(texts))
     accounts, submodular = ours_with_picks(forest, texts, samples=500, picks=max(_SHOWN))
     rng = np.random.default_rng(0)
     picks = [submodular, *(rng.permutation(len(texts)).tolist() for _ in range(_RANDOM_PICKS))]
-    return np.array([[_mistrusted(accounts, own[:shown]) for shown in _SHOWN] for own in picks])
+    by_pick = [[_mistrusted(accounts, own[:shown]) for shown in _SHOWN] for own in picks]
+    return np.array([[changed] * len(_SHOWN), *by_pick])
 
 
 def _mistrusted(accounts: Sequence[Account], shown: Sequence[int]) -> int:

@@ -36,6 +36,7 @@ def assessed(job: Job) -> xdl_monitor.AuditResult:
         "explain": {"rows": count, "stop_early": job.stops_early}
         | ({"samples": job.samples} if job.samples else {}),
         "anchors": {"rows": count if job.task == "anchors" else 0},
+        "summaries": {"prototypes": 0},
         "checks": {"only": []},
         "budget": {} if job.kind == "table" else {"queries": 10**9},
     }

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from xdl_monitor.results import Anchor, AuditResult, Condition, Finding, Measure, Severity
@@ -16,7 +16,9 @@ _ACCURACY = {
     "mean_absolute_error": "Average size of the error",
     "constant_error": "Average error if the median outcome were always answered",
 }
-MEASURE_COLUMNS = ("Measure", "Subject", "Value", "Interval", "Threshold", "Verdict")
+_ABBREVIATIONS = {name.lower(): name for name in ("CSR", "JSD", "nDCG", "TVD")}
+UNRELIABLE = "Unreliable: the faithfulness check found these weights little better than random."
+_MEASURE_COLUMNS = ("Measure", "Subject", "Value", "Interval", "Threshold", "Verdict")
 
 
 def headline(result: AuditResult) -> str:
@@ -113,7 +115,13 @@ def figure(value: float | None) -> str:
     )
 
 
-def measure_row(measure: Measure) -> list[str]:
+def measure_table(measures: Sequence[Measure]) -> tuple[Sequence[str], list[list[str]]]:
+    """Columns and rows. If the measures only inform, there is none for a threshold or a verdict."""
+    columns = _MEASURE_COLUMNS[: None if any(own.verdict for own in measures) else -2]
+    return columns, [_measure_row(own)[: len(columns)] for own in measures]
+
+
+def _measure_row(measure: Measure) -> list[str]:
     return [
         measure_name(measure.name),
         subject(measure),
@@ -155,7 +163,8 @@ def subject(measure: Measure | Finding) -> str:
 
 
 def measure_name(name: str) -> str:
-    return name.replace("_", " ").capitalize().replace("ndcg", "nDCG")
+    words = name.replace("_", " ").capitalize().split()
+    return " ".join(_ABBREVIATIONS.get(word.lower(), word) for word in words)
 
 
 def signed(weight: float, largest: float) -> str:

@@ -38,7 +38,8 @@ def show_account(account: RowAccount) -> None:
             console.print(plain(line))
     if account.weights:
         console.print()
-        console.print(plain(f"LIME's weights, with a fit of {account.fit:.2f}", "bold"))
+        fitted = account.fit is not None and f"LIME's weights, with a fit of {account.fit:.2f}"
+        console.print(plain(fitted or "Weights", "bold"))
         grid = Table.grid(padding=(0, 2))
         grid.add_column(justify="right")
         for weight in account.weights:

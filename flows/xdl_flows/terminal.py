@@ -28,6 +28,7 @@ _ACTIVITIES = {
     "sample": "Sampling the traffic",
     "explain": "Explaining predictions",
     "anchors": "Searching for rules",
+    "summaries": "Summarising the model",
     "record": "Recording the result",
     "deliver": "Delivering reports, alerts and snapshots",
     "servers": "Starting the servers",
@@ -101,7 +102,8 @@ def _behaviour(result: AuditResult) -> list[tuple[str, Text]]:
     if result.importance:
         top = [item for item in result.importance[:_FEATURES_SHOWN] if item.importance]
         names = ", ".join(f"{item.feature} {item.importance:.2f}" for item in top)
-        rows.append(("relies on", plain(names or "no feature")))
+        doubt = " (unreliable)" * result.has_unreliable_explanations
+        rows.append(("relies on", plain((names or "no feature") + doubt)))
     if rules := result.rule_book_anchors():
         covered = percent(result.rule_book.coverage)
         extent = f"{covered} of the traffic in {count(len(rules), 'rule')}. The widest:"

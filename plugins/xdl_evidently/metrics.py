@@ -16,7 +16,7 @@ from evidently.legacy.model.widget import BaseWidgetInfo
 
 from xdl_dashboards import phrases
 from xdl_evidently import widgets
-from xdl_monitor.results import SEVERITIES, AuditResult, CheckResult, Finding, Measure
+from xdl_monitor.results import SEVERITIES, AuditResult, CheckResult, Finding, Measure, Summary
 
 _FEATURES_SHOWN = 12
 _ALMOST_ZERO = 1e-9
@@ -92,8 +92,7 @@ class CheckMeasure(AuditMetric, ByLabelMetric):
     measure: str
 
     def value(self) -> dict[str, float]:
-        measures = self._measures(self.check, self.measure)
-        return {phrases.subject(own): own.value for own in measures if own.value is not None}
+        return _by_subject(self._measures(self.check, self.measure))
 
 
 class CheckThreshold(AuditMetric, SingleValueMetric):
@@ -124,7 +123,22 @@ class FeatureImportance(AuditMetric, ByLabelMetric):
         return {own.feature: own.importance for own in self._audit.importance[:_FEATURES_SHOWN]}
 
     def widgets(self) -> list[BaseWidgetInfo]:
-        return [widgets.importance(self.value()), *widgets.shown(self._audit)]
+        return [widgets.importance(self.value(), self._audit), *widgets.shown(self._audit)]
+
+
+class SummaryMeasures(AuditMetric, ByLabelMetric):
+    """The measures of one summary of the model, such as the soft tree's agreement with it."""
+
+    summary: str
+
+    def value(self) -> dict[str, float]:
+        return _by_subject(self._summary().measures)
+
+    def widgets(self) -> list[BaseWidgetInfo]:
+        return widgets.measured(self._summary().title, self._summary())
+
+    def _summary(self) -> Summary:
+        return next(own for own in self._audit.summaries if own.name == self.summary)
 
 
 class ModelQuality(AuditMetric, SingleValueMetric):
@@ -166,6 +180,10 @@ class FleetFigure(AuditMetric, ByLabelMetric):
 
     def widgets(self) -> list[BaseWidgetInfo]:
         return widgets.findings(self._audit) if self.figure == "open_findings" else []
+
+
+def _by_subject(measures: Sequence[Measure]) -> dict[str, float]:
+    return {phrases.subject(own): own.value for own in measures if own.value is not None}
 
 
 def _define_calculation(metric: type[AuditMetric]) -> None:

@@ -30,6 +30,7 @@ from xdl_evidently.metrics import (
     ModelQuality,
     OpenFindings,
     RuleBookCoverage,
+    SummaryMeasures,
 )
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError
@@ -117,6 +118,7 @@ def metrics_of(
     metrics: list[AuditMetric] = [OpenFindings()]
     metrics += [FeatureImportance()] if audit.importance else []
     metrics += [RuleBookCoverage()] if audit.anchors else []
+    metrics += [SummaryMeasures(summary=own.name) for own in audit.summaries]
     metrics += [ModelQuality(measure=own.name) for own in audit.accuracy[:2]]
     for check in audit.checks:
         metrics.append(CheckFindings(check=check.name, tests=[CheckPasses()] if with_tests else []))

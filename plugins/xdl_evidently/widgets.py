@@ -14,7 +14,7 @@ from evidently.legacy.renderers.html_widgets import (
 from xdl_dashboards import phrases
 from xdl_dashboards.deciding import MOST_CHARTED, can_be_charted, deciding_measures
 from xdl_evidently import figures
-from xdl_monitor.results import AuditResult, CheckResult, Evidence
+from xdl_monitor.results import AuditResult, CheckResult, Evidence, Summary
 from xdl_monitor.results.wording import cell, percent
 
 _BLOCKS_SHOWN = 4
@@ -38,14 +38,17 @@ def check(result: CheckResult) -> list[BaseWidgetInfo]:
     if result.status == "skipped":
         return []
     title = f"Check {result.name}: {result.status}"
-    rows = list(map(phrases.measure_row, result.measures))
     charts = [
         plotly_figure(title=title, figure=figures.intervals(measures[:MOST_CHARTED]))
         for measures in deciding_measures(result).values()
         if can_be_charted(measures)
     ]
-    evidence = [w for block in result.evidence[:_BLOCKS_SHOWN] for w in _block(block.title, block)]
-    return [*charts, *_table("" if charts else title, phrases.MEASURE_COLUMNS, rows), *evidence]
+    return [*charts, *measured("" if charts else title, result)]
+
+
+def measured(title: str, found: CheckResult | Summary) -> list[BaseWidgetInfo]:
+    evidence = [w for block in found.evidence[:_BLOCKS_SHOWN] for w in _block(block.title, block)]
+    return [*_table(title, *phrases.measure_table(found.measures)), *evidence]
 
 
 def accuracy(audit: AuditResult) -> list[BaseWidgetInfo]:
@@ -66,8 +69,9 @@ def rule_book(audit: AuditResult) -> list[BaseWidgetInfo]:
     return _table(title, ["If", "The model answers", "Precision", "Covers"], rows)
 
 
-def importance(values: Mapping[str, float]) -> BaseWidgetInfo:
-    return plotly_figure(title="What the model relies on", figure=figures.bars(values))
+def importance(values: Mapping[str, float], audit: AuditResult) -> BaseWidgetInfo:
+    title = "What the model relies on" + " (unreliable)" * audit.has_unreliable_explanations
+    return plotly_figure(title=title, figure=figures.bars(values))
 
 
 def shown(audit: AuditResult) -> list[BaseWidgetInfo]:

@@ -73,8 +73,9 @@ def test_run_audit_returns_the_documented_fields(project):
     assert result["model"]["device"] in ("cpu", "cuda")
     assert len(result["explanations"]) == len(result["anchors"]) == 20
     assert list(result["cost"]) == [
-        "explain", "reliance", "anchors",
+        "explain", "reliance", "anchors", "summaries",
         "replay", "forbidden", "shortcut", "leak", "proxy", "drift", "disparity", "confounding",
+        "faithfulness",
     ]  # fmt: skip
     assert [(f["kind"], f["subject"]) for f in result["findings"]] == [("shortcut", "promo")]
 

@@ -1,5 +1,8 @@
 """Models whose behaviour can be worked out by hand."""
 
+import re
+from unittest.mock import ANY
+
 import numpy as np
 import onnx
 import pandas as pd
@@ -7,6 +10,8 @@ from onnx import TensorProto, helper, numpy_helper
 from scipy.special import expit
 
 from xdl_monitor import assess
+
+FILLERS = [f"w{number}" for number in range(40)]
 
 
 def save_graph(path, nodes, inputs, outputs, constants=None, opset=18):
@@ -49,6 +54,22 @@ def logistic(**weights):
     return lambda frame: two_classes(expit(sum(w * frame[name] for name, w in weights.items())))
 
 
+def counting(**weights):
+    """A logistic model of which words are present."""
+
+    def score(texts):
+        present = [set(re.findall(r"\w+", text.lower())) for text in texts]
+        return two_classes(expit([sum(weights.get(word, 0) for word in own) for own in present]))
+
+    return score
+
+
+def reviews(count, rng, length=8):
+    return [
+        " ".join([*rng.choice(FILLERS, length), rng.choice(["good", "bad"])]) for _ in range(count)
+    ]
+
+
 def assess_with(
     model, data, *, features=None, label=None, model_settings=None, reference=None, **sections
 ):
@@ -58,6 +79,7 @@ def assess_with(
         "model": model_settings or {},
         "explain": {"rows": sections.get("anchors", {}).get("rows", 0)},
         "anchors": {"rows": 0},
+        "summaries": {"prototypes": 0},
         "checks": {"only": []},
     } | sections
     settings["traffic"] = {"features": features, "label": label} | sections.get("traffic", {})
@@ -70,7 +92,8 @@ def assess_media(kind, model, cells, /, **sections):
     """The same for texts or images' paths, alone or in a frame."""
     column = {"text": "text", "image": "path"}[kind]
     frame = cells if isinstance(cells, pd.DataFrame) else pd.DataFrame({column: cells})
-    settings = {"checks": {"only": []}, "anchors": {"rows": 0}, "explain": {"rows": 0}} | sections
+    settings = {"checks": {"only": []}, "anchors": {"rows": 0}, "explain": {"rows": 0}}
+    settings |= {"summaries": {"prototypes": 0}} | sections
     settings["traffic"] = {"kind": kind, "label": "label" if "label" in frame else None}
     result = assess(model, frame, settings)
     assert not result.failures
@@ -104,12 +127,12 @@ def check_named(result, name):
     return next(check for check in result.checks if check.name == name)
 
 
-def measure(result, check, name, subject):
+def measure(result, check, name, subject, qualifier=ANY):
     (found,) = [
         measure
         for one in result.checks
         if one.name == check
         for measure in one.measures
-        if (measure.name, measure.subject) == (name, subject)
+        if (measure.name, measure.subject, measure.qualifier) == (name, subject, qualifier)
     ]
     return found

@@ -119,5 +119,6 @@ def awkward_result():
         name="<b>loans</b>",
         anchors={"rows": 30},
         policy={"forbidden": [AWKWARD[0]], "protected": ["sex"]},
+        summaries={"tree_depth": 2},
         checks={},
     )

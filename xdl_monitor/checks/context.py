@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from xdl_monitor.config import Settings
+from xdl_monitor.explainers.explainer import LocalModel
 from xdl_monitor.explainers.reliance import Reliance
 from xdl_monitor.results import AuditResult, Floats, Ints, Sample
 from xdl_monitor.results.wording import called
@@ -80,8 +81,8 @@ class Context:
     """`features` are those to test: all of them, unless there are very many.
 
     `labelled` says why there are no outcomes, where there are none. `baseline` is an earlier audit.
-    `saved` has the content of earlier audits' artefacts, by key. `alpha` is this check's share of
-    the audit's false-alarm rate.
+    `local_models` explain the sample's first rows. `saved` has the content of earlier audits'
+    artefacts, by key. `alpha` is this check's share of the audit's false-alarm rate.
     """
 
     settings: Settings
@@ -90,6 +91,7 @@ class Context:
     reference: Cohort | None
     baseline: AuditResult | None
     features: Sequence[int]
+    local_models: Sequence[LocalModel]
     saved: Mapping[str, str]
     alpha: float
 

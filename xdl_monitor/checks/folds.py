@@ -5,13 +5,13 @@ import numpy as np
 from xdl_monitor.checks.intervals import mean_error
 from xdl_monitor.results import Floats, Ints
 
-_FOLDS = 5
+FOLDS = 5
 
 
 def held_out_sums(levels: Ints, values: Floats, clusters: Ints) -> Floats:
     """For each row, the sum of `values` over the rows of its level that are in other folds."""
-    folds = clusters % _FOLDS  # so a cluster's rows cannot vouch for each other
-    sums = np.zeros((_FOLDS, levels.max() + 1, *values.shape[1:]))
+    folds = clusters % FOLDS  # so a cluster's rows cannot vouch for each other
+    sums = np.zeros((FOLDS, levels.max() + 1, *values.shape[1:]))
     np.add.at(sums, (folds, levels), values)
     return np.asarray(sums.sum(axis=0)[levels] - sums[folds, levels])
 

@@ -6,12 +6,14 @@ from xdl_monitor.checks.check import Check, Flag, Outcome
 from xdl_monitor.checks.confounding import Confounding
 from xdl_monitor.checks.disparity import Disparity
 from xdl_monitor.checks.drift import Drift
+from xdl_monitor.checks.faithfulness import Faithfulness
 from xdl_monitor.checks.forbidden import Forbidden
 from xdl_monitor.checks.leak import Leak
 from xdl_monitor.checks.proxy import Proxy
 from xdl_monitor.checks.replay import Replay
 from xdl_monitor.checks.shortcut import Shortcut
 from xdl_monitor.config import Settings, parse_section
+from xdl_monitor.entry_points import with_installed
 from xdl_monitor.errors import InputError, suggestion
 from xdl_monitor.results import SEVERITIES, CheckResult, Finding, digest
 from xdl_monitor.spaces.space import Space
@@ -25,16 +27,18 @@ CHECKS: tuple[type[Check[Any]], ...] = (
     Drift,
     Disparity,
     Confounding,
+    Faithfulness,
 )
 
 
-def check_classes() -> tuple[type[Check[Any]], ...]:
-    return CHECKS
+def check_classes() -> dict[str, type[Check[Any]]]:
+    return with_installed(CHECKS, "xdl_monitor.checks", Check)
 
 
 def plan_checks(settings: Settings) -> list[Check[Any]]:
     """The checks to run, each with its own table of the audit file validated."""
-    names, only, tables = [c.name for c in CHECKS], settings.checks.only, settings.checks.tables
+    classes = check_classes()
+    names, only, tables = list(classes), settings.checks.only, settings.checks.tables
     for name in only or ():
         if name not in names:
             raise InputError(f"checks.only: {name!r} is not a check. {suggestion(name, names)}")
@@ -45,7 +49,7 @@ def plan_checks(settings: Settings) -> list[Check[Any]]:
             )
     checks = [
         check(parse_section(check.Options, tables.get(check.name, {}), ["checks", check.name]))
-        for check in CHECKS
+        for check in classes.values()
     ]
     return [check for check in checks if only is None or check.name in only]
 

@@ -28,7 +28,7 @@ class Replay(Check[ReplayOptions]):
     glossary: ClassVar = {
         "mismatch_rate": "The share of rows for which the file's answer is not the logged one."
     }
-    alarm_share = 0.05
+    alarm_share = 0.01
     Options = ReplayOptions
 
     def run(self, context: Context) -> Outcome:

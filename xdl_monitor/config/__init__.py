@@ -3,6 +3,7 @@
 from xdl_monitor.config.channels import PREFECT_EVENTS, Channel, channels_of
 from xdl_monitor.config.loading import load_settings, parse_section, read_toml, with_secrets
 from xdl_monitor.config.settings import (
+    KINDS,
     VERSION_FIELD,
     AnchorSettings,
     ExplainSettings,
@@ -15,6 +16,7 @@ from xdl_monitor.config.settings import (
 from xdl_monitor.config.values import Line, Location, Names
 
 __all__ = [
+    "KINDS",
     "PREFECT_EVENTS",
     "VERSION_FIELD",
     "AnchorSettings",

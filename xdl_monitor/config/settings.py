@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
@@ -26,6 +26,9 @@ from xdl_monitor.errors import InputError
 from xdl_monitor.locations import AnyPath, locate
 
 VERSION_FIELD = "{version}"
+
+Kind = Literal["table", "text", "image", "question"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 _Side = Annotated[int, Field(ge=1, le=4096)]
 
@@ -66,7 +69,7 @@ class ModelSettings(Section):
 
 
 class TrafficSettings(Section):
-    kind: Literal["table", "text", "image"] = "table"
+    kind: Kind = "table"
     source: Location | None = None
     features: Names | None = Field(None, min_length=1)
     id: str | None = None
@@ -124,7 +127,7 @@ class PolicySettings(Section):
 
 
 class ExplainSettings(Section):
-    method: Literal["lime"] = "lime"
+    method: Line = "lime"
     rows: int = Field(500, ge=0)
     features: int = Field(10, ge=1)
     picks: int = Field(10, ge=0)
@@ -145,6 +148,11 @@ class AnchorSettings(Section):
     budget: int = Field(10_000_000, ge=1)
     replace_with: Literal["placeholder", "similar"] = "placeholder"
     placeholder: str = "UNK"
+
+
+class SummarySettings(Section):
+    prototypes: int = Field(3, ge=0, le=10)
+    tree_depth: int = Field(0, ge=0, le=10)
 
 
 class BudgetSettings(Section):
@@ -217,6 +225,7 @@ class Settings(Section):
     policy: PolicySettings = PolicySettings()
     explain: ExplainSettings = ExplainSettings()
     anchors: AnchorSettings = AnchorSettings()
+    summaries: SummarySettings = SummarySettings()
     budget: BudgetSettings = BudgetSettings()
     checks: CheckSettings = CheckSettings()
     store: StoreSettings = StoreSettings()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from xdl_monitor.config import ExplainSettings
+from xdl_monitor.explainers.explainer import Explainer, LocalModel, explanation_of, largest_first
 from xdl_monitor.explainers.lasso import first_on_lasso_path, solve_on
 from xdl_monitor.results import Explanation, Floats, Ints, Mask
 from xdl_monitor.spaces.space import Neighbourhood, Space
@@ -21,18 +22,6 @@ _TOP_PARTS = 5
 # Weights that differ by less than this share of the largest are as good as tied.
 _TIE = 0.01
 _STANDARD_ERRORS = 3
-
-
-@dataclass(frozen=True)
-class LocalModel:
-    """A row's explanation, with its `weights` by part.
-
-    `effects` are the weights of a fit to many more parts, the largest in size first.
-    """
-
-    explanation: Explanation
-    weights: dict[int, float]
-    effects: dict[int, float]
 
 
 @dataclass(frozen=True)
@@ -64,12 +53,21 @@ class _Moments:
         )
 
 
-def explain_rows(
+class Lime(Explainer):
+    name = "lime"
+
+    def explain(
+        self, space: Space, ids: Sequence[str], rng: np.random.Generator
+    ) -> list[LocalModel]:
+        return _explain(space, ids, self.settings, rng) if ids else []
+
+    def queries(self, space: Space, rows: int) -> int:
+        return space.neighbourhood_queries(rows, self.settings.samples)
+
+
+def _explain(
     space: Space, ids: Sequence[str], settings: ExplainSettings, rng: np.random.Generator
 ) -> list[LocalModel]:
-    """Explain the first rows of the sample, whose ids are given."""
-    if not ids:
-        return []
     rows = range(len(ids))
     columns = [space.model.task.explained_column(answer) for answer in space.answers[rows]]
     neighbourhoods = space.neighbourhoods(rows, settings.samples, rng)
@@ -94,12 +92,14 @@ def explain_rows(
 def reliability_warnings(explanations: Sequence[Explanation]) -> list[str]:
     """Says so when most of the explanations should not be taken at face value."""
     warnings = []
-    if explanations and np.median([e.effective_samples for e in explanations]) < _FEWEST_SAMPLES:
+    fits = [(e.effective_samples, e.fit) for e in explanations if e.fit is not None]
+    samples, fit = np.median(np.array(fits), axis=0) if fits else (np.inf, 1)
+    if samples < _FEWEST_SAMPLES:
         warnings.append(
             f"Most explanations rest on fewer than {_FEWEST_SAMPLES} effective samples, so their "
             "weights are noise. Raise explain.kernel_width or explain.samples."
         )
-    if explanations and np.median([e.fit for e in explanations]) < _USELESS_FIT:
+    if fit < _USELESS_FIT:
         warnings.append("Most explanations fit the model poorly. Prefer the anchors to them.")
     return warnings
 
@@ -187,22 +187,19 @@ def _local_model(
     space: Space, row: int, row_id: str, moments: _Moments, weights: Floats, effects: Floats
 ) -> LocalModel:
     weights, effects = weights[: len(moments.parts)], effects[: len(moments.parts)]
-    score = space.scores[row, space.model.task.explained_column(space.answers[row])]
+    score = space.explained(row, space.scores[row])
     residual = moments.variance - weights @ (2 * moments.covariance - moments.gram @ weights)
     at_row = moments.mean_score + weights @ (1 - moments.mean_kept)
-    largest_first = np.argsort(-np.abs(weights), kind="stable")[: np.count_nonzero(weights)]
-    by_part = dict(
-        zip(moments.parts[largest_first].tolist(), weights[largest_first].tolist(), strict=True)
-    )
-    explanation = Explanation(
-        row=row_id,
-        prediction=space.model.task.prediction(space.answers[row]),
-        score=score,
+    parts = moments.parts.tolist()
+    by_part = largest_first({p: w for p, w in zip(parts, weights.tolist(), strict=True) if w})
+    explanation = explanation_of(
+        space,
+        row,
+        row_id,
+        by_part,
         fit=float(np.clip(1 - residual / moments.variance, 0, 1)) if moments.variance else 1.0,
-        local_error=at_row - score,
+        local_error=float(at_row - score),
         effective_samples=moments.effective_samples,
-        weights=tuple(space.weight(row, part, weight) for part, weight in by_part.items()),
     )
-    ranked = np.argsort(-np.abs(effects), kind="stable")
-    pairs = zip(moments.parts[ranked].tolist(), effects[ranked].tolist(), strict=True)
-    return LocalModel(explanation, by_part, dict(pairs))
+    every = largest_first(dict(zip(parts, effects.tolist(), strict=True)))
+    return LocalModel(explanation, by_part, every)

@@ -21,6 +21,7 @@ from xdl_monitor.results.checks import (
     Measure,
     Region,
     Severity,
+    Summary,
     Verdict,
     is_worse,
 )
@@ -130,6 +131,7 @@ __all__ = [
     "Severity",
     "State",
     "Stretch",
+    "Summary",
     "TableEvidence",
     "TextEvidence",
     "TrackedFinding",

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field
 
 from xdl_monitor.results import wording
-from xdl_monitor.results.checks import Artefact, CheckResult, Finding, Measure
+from xdl_monitor.results.checks import Artefact, CheckResult, Finding, Measure, Summary
 from xdl_monitor.results.evidence import Evidence
 from xdl_monitor.results.explanations import Anchor, Explanation, Importance, RuleBook
 from xdl_monitor.results.record import Record
@@ -146,6 +146,7 @@ class AuditResult(Record):
     picks: tuple[str, ...] = ()
     anchors: tuple[Anchor, ...] = ()
     rule_book: RuleBook = RuleBook()
+    summaries: tuple[Summary, ...] = ()
     shown_rows: dict[str, Evidence] = Field(default_factory=dict)
     shown_features: dict[str, Evidence] = Field(default_factory=dict)
     checks: tuple[CheckResult, ...] = ()
@@ -155,6 +156,11 @@ class AuditResult(Record):
     failures: tuple[Failure, ...] = ()
     cost: dict[str, Cost] = Field(default_factory=dict)
     settings: dict[str, Any]
+
+    @property
+    def has_unreliable_explanations(self) -> bool:
+        """Whether they were found to be little better than random, and `importance` with them."""
+        return any(finding.kind == "faithfulness" for finding in self.findings)
 
     def artefacts(self) -> list[Artefact]:
         return [artefact for check in self.checks for artefact in check.artefacts]
@@ -166,20 +172,27 @@ class AuditResult(Record):
             grouped.setdefault(finding.subject, []).append(finding)
         return grouped
 
+    def checks_and_summaries(self) -> list[CheckResult | Summary]:
+        return [*self.checks, *self.summaries]
+
     def blocks(self) -> list[Evidence]:
-        checked = (block for check in self.checks for block in check.evidence)
-        return [*checked, *self.shown_rows.values(), *self.shown_features.values()]
+        found = (block for own in self.checks_and_summaries() for block in own.evidence)
+        return [*found, *self.shown_rows.values(), *self.shown_features.values()]
 
     def with_evidence(self, change: Callable[[Evidence], Evidence]) -> Self:
         """This result with each of its blocks changed."""
-        checks = (
-            c.model_copy(update={"evidence": tuple(map(change, c.evidence))}) for c in self.checks
-        )
+        found = {
+            name: tuple(
+                own.model_copy(update={"evidence": tuple(map(change, own.evidence))})
+                for own in getattr(self, name)
+            )
+            for name in ("checks", "summaries")
+        }
         shown = {
             name: {key: change(block) for key, block in getattr(self, name).items()}
             for name in ("shown_rows", "shown_features")
         }
-        return self.model_copy(update={"checks": tuple(checks), **shown})
+        return self.model_copy(update={**found, **shown})
 
     def features_shown(self) -> dict[str, Evidence]:
         """Those at fault first, and then by importance. Stored JSON keeps no order."""

@@ -66,6 +66,17 @@ class CheckResult(Record):
     artefacts: tuple[Artefact, ...] = ()
 
 
+class Summary(Record):
+    """A view of the whole model, which judges nothing. `lead` says how to read it."""
+
+    name: str
+    title: str
+    lead: str
+    measures: tuple[Measure, ...] = ()
+    glossary: dict[str, str] = Field(default_factory=dict)
+    evidence: tuple[Evidence, ...] = ()
+
+
 class Finding(Record):
     """A flagged measure, in words. `id` is the same in every audit that finds the same fault."""
 

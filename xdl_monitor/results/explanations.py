@@ -62,26 +62,27 @@ class Weight(Record):
 
 
 class Explanation(Record):
-    """LIME's sparse linear account of one prediction, with the largest weights first.
+    """An account of one prediction, with the largest weights first.
 
     `score` is what the weights explain: the predicted class's probability, or a regression's value.
     `fit` is the kernel-weighted R² of the linear model: at 1 it reproduces the model around the
     row, and at 0 it says nothing. `local_error` is its value at the row itself less `score`.
     `effective_samples` is the number of equally weighted queries that the kernel's weights amount
-    to; under about a hundred, the weights are noise however good the fit looks.
+    to; under about a hundred, the weights are noise however good the fit looks. Only LIME fits
+    a linear model, so those three are None for other explainers.
     """
 
     row: str
     prediction: str | float
     score: float
-    fit: float
-    local_error: float
-    effective_samples: float
+    fit: float | None = None
+    local_error: float | None = None
+    effective_samples: float | None = None
     weights: tuple[Weight, ...]
 
     @property
     def is_poor(self) -> bool:
-        return self.fit < POOR_FIT
+        return self.fit is not None and self.fit < POOR_FIT
 
 
 class Importance(Record):

@@ -9,6 +9,12 @@ from xdl_monitor.errors import InputError, listing, suggestion
 from xdl_monitor.serving.model import MOST_INPUTS, InputSlot
 from xdl_monitor.spelling import column_key, folded
 
+_CONTENT = {
+    "text": (["text"], "the one column of texts"),
+    "image": (["path"], "the one column of images' paths"),
+    "question": (["question", "context"], "the column of questions, and then that of passages"),
+}
+
 
 def bind(
     slots: Sequence[InputSlot], settings: Settings, columns: Sequence[str]
@@ -16,13 +22,10 @@ def bind(
     """Which of the log's `columns` to feed, in input order, and the slot that each one fills."""
     listed, kind = settings.traffic.features, settings.traffic.kind
     if kind != "table":
-        usual = "text" if kind == "text" else "path"
-        listed = listed or tuple(column for column in columns if folded(column) == usual)
-        if len(listed) != 1:
-            what = "texts" if kind == "text" else "images' paths"
-            raise InputError(
-                f"traffic.features must name the one column of {what}. There is {listing(columns)}."
-            )
+        usual, what = _CONTENT[kind]
+        listed = listed or tuple(own for name in usual for own in columns if folded(own) == name)
+        if len(listed) != len(usual):
+            raise InputError(f"traffic.features must name {what}. There is {listing(columns)}.")
     if len(listed or slots) > MOST_INPUTS:
         raise InputError(f"The model has more inputs than the limit of {MOST_INPUTS:,}.")
     if all(slot.name for slot in slots):

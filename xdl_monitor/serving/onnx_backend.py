@@ -3,6 +3,7 @@
 import logging
 import re
 import threading
+from collections.abc import Sequence
 from functools import cached_property, lru_cache, partial
 from timeit import repeat
 from typing import Any
@@ -14,8 +15,10 @@ from numpy.typing import NDArray
 from xdl_monitor.config import ModelSettings, Settings
 from xdl_monitor.errors import InputError, first_line, listing, suggestion
 from xdl_monitor.locations import AnyPath, locate
-from xdl_monitor.results import Inputs
+from xdl_monitor.results import Inputs, Ints
 from xdl_monitor.serving.feeds import feeder_for
+from xdl_monitor.serving.feeds.text import TokenFeeder
+from xdl_monitor.serving.feeds.tokenizer import Tokens
 from xdl_monitor.serving.graph import Graph, label_text, load_graph
 from xdl_monitor.serving.outputs import RawOutput
 from xdl_monitor.serving.pacing import fastest_scale, one_ahead
@@ -26,7 +29,10 @@ _FLOAT_TENSORS = ("tensor(float)", "tensor(double)", "tensor(float16)")
 _LABEL_TENSORS = ("tensor(string)", "tensor(int64)", "tensor(int32)")
 # Of several outputs, the one that decides has one of these in its name; the first is the surest.
 _DECIDING_NAMES = ("prob", "logit", "score|^(variable|predictions?)$")
+_ATTENTION = "(?i)attention"
 _MODELS_KEPT = 16
+
+ByToken = tuple[Tokens, list[NDArray[Any]]]
 
 _log = logging.getLogger(__name__)
 _loading = threading.Lock()
@@ -55,7 +61,13 @@ class OnnxBackend:
         self.tokenizer_sha256, self.tokenizer_path = feeder.tokenizer_sha256, feeder.tokenizer_path
         self.weight_files = {name: graph.path.parent / name for name in graph.weight_files}
         outputs = session.runtime.get_outputs()
-        self._scores = _score_output(outputs, settings.model.output_name)
+        self.outputs = tuple(output.name for output in outputs if output.type in _FLOAT_TENSORS)
+        self._choose_outputs(graph, outputs, settings)
+
+    def _choose_outputs(
+        self, graph: Graph, outputs: list[onnxruntime.NodeArg], settings: Settings
+    ) -> None:
+        self._scores = _score_output(self.outputs, settings.model.output_name)
         (shape,) = (output.shape for output in outputs if output.name == self._scores)
         if settings.traffic.kind == "text" and len(shape) > 2:
             raise InputError(
@@ -93,7 +105,26 @@ class OnnxBackend:
         chosen = tuple(map(label_text, labels[0][:, 0].tolist())) if labels else None
         return RawOutput(scores, chosen, self._classes, self._likely_kind)
 
+    def by_token(self, names: list[str], inputs: Inputs) -> list[ByToken]:
+        """For each row, its tokens and those outputs. Empty if the model takes no tokens."""
+        if not isinstance(feeder := self._feeder, TokenFeeder):
+            return []
+        tokens = feeder.tokens(inputs)
+        found = {
+            row: [feeder.unpadded(output[at], len(tokens[row].ids)) for output in outputs]
+            for rows, outputs in self._batches(names, inputs)
+            for at, row in enumerate(rows.tolist())
+        }
+        return [(own, found[row]) for row, own in enumerate(tokens)]
+
     def _fetch(self, names: list[str], inputs: Inputs) -> list[NDArray[Any]]:
+        """Each output as a matrix."""
+        rows, outputs = zip(*self._batches(names, inputs), strict=True)
+        order = np.argsort(np.concatenate(rows), kind="stable")
+        by_output = zip(*outputs, strict=True)
+        return [np.concatenate(own).reshape(len(order), -1)[order] for own in by_output]
+
+    def _batches(self, names: list[str], inputs: Inputs) -> list[tuple[Ints, list[NDArray[Any]]]]:
         runner = self._runner
         if self._scale is None:
             # On a CPU a measured size would gain little, and make the last digits vary by run.
@@ -101,12 +132,7 @@ class OnnxBackend:
             self._scale = fastest_scale(partial(self._seconds_a_row, inputs)) if is_measured else 1
         built = self._feeder.batches(inputs, self._scale, self.device)
         built = built if self._settings.threads == 1 else one_ahead(built)
-        batches = [(rows, runner.run(names, tensors)) for rows, tensors in built]
-        order = np.argsort(np.concatenate([rows for rows, _ in batches]), kind="stable")
-        return [
-            np.concatenate([outputs[at] for _, outputs in batches])[order]
-            for at in range(len(names))
-        ]
+        return [(rows, runner.run(names, tensors)) for rows, tensors in built]
 
     def _seconds_a_row(self, inputs: Inputs, scale: int) -> float:
         """In a full batch of the first row. The first run of a new shape is spent on tuning."""
@@ -126,8 +152,7 @@ def worker_session(location: str, sha256: str, settings: ModelSettings) -> Sessi
     return start_session(graph, settings)
 
 
-def _score_output(outputs: list[onnxruntime.NodeArg], chosen: str | None) -> str:
-    names: list[str] = [output.name for output in outputs if output.type in _FLOAT_TENSORS]
+def _score_output(names: Sequence[str], chosen: str | None) -> str:
     if not names:
         raise InputError(
             "The model outputs no scores as floating-point numbers. Export it with its "
@@ -140,6 +165,7 @@ def _score_output(outputs: list[onnxruntime.NodeArg], chosen: str | None) -> str
                 + suggestion(chosen, names)
             )
         return chosen
+    names = [name for name in names if not re.search(_ATTENTION, name)] or names
     for pattern in ("", *_DECIDING_NAMES):
         matches = [name for name in names if re.search(pattern, name, re.IGNORECASE)]
         if len(matches) == 1:

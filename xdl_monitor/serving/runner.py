@@ -28,7 +28,7 @@ class Runner:
         self._of_this_thread = threading.local()
 
     def run(self, names: list[str], tensors: Tensors) -> list[NDArray[Any]]:
-        """Each output as a matrix. If memory runs out, this and later batches are run in halves."""
+        """Each output, by row. If memory runs out, this and later batches are run in halves."""
         rows = len(next(iter(tensors.values())))
         while True:
             size = self.fixed_rows or min(rows, self._most_rows)
@@ -65,7 +65,8 @@ class Runner:
                 binding.bind_output(name, self._device)
             self._runtime.run_with_iobinding(binding)
             outputs = binding.copy_outputs_to_cpu()
-        return [output.reshape(len(next(iter(tensors.values()))), -1) for output in outputs]
+        rows = len(next(iter(tensors.values())))
+        return [o if o.ndim > 1 and len(o) == rows else o.reshape(rows, -1) for o in outputs]
 
     def _bind(self, binding: onnxruntime.IOBinding, name: str, tensor: Any) -> None:
         if isinstance(tensor, np.ndarray):

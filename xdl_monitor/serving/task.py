@@ -5,7 +5,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from xdl_monitor.results import Floats, Mask
+from xdl_monitor.results import Floats, Ints, Mask
 
 # Probabilities come in single precision, whose log-odds are noise beyond this.
 _SMALLEST_PROBABILITY = 1e-6
@@ -39,6 +39,12 @@ class Task(Protocol):
 
     def prediction(self, answer: float) -> str | float:
         """The answer as users know it."""
+
+    def groups(self, answers: Floats) -> Ints:
+        """Each answer as one of a few: its class, or whether its value is above the median."""
+
+    @property
+    def group_names(self) -> tuple[str, ...]: ...
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,13 @@ class Classification:
     def prediction(self, answer: float) -> str:
         return self.classes[int(answer)]
 
+    def groups(self, answers: Floats) -> Ints:
+        return answers.astype(int)
+
+    @property
+    def group_names(self) -> tuple[str, ...]:
+        return self.classes
+
 
 @dataclass(frozen=True)
 class Regression:
@@ -87,12 +100,16 @@ class Regression:
 
     half_band: float
     least_change: float
+    median: float
+    group_names = ("a lower value", "a higher value")
 
     @classmethod
     def of(cls, values: Floats, half_band: float | None) -> Self:
         """Both distances are in units of the spread of the model's values over the sample."""
         spread = max(float(values.std()), 1e-4 * float(np.abs(values).max()), 1e-30)
-        return cls(half_band or _BAND_SPREADS * spread, _CHANGE_SPREADS * spread)
+        return cls(
+            half_band or _BAND_SPREADS * spread, _CHANGE_SPREADS * spread, float(np.median(values))
+        )
 
     def decide(self, scores: Floats) -> Floats:
         return scores[:, 0]
@@ -117,3 +134,6 @@ class Regression:
 
     def prediction(self, answer: float) -> float:
         return float(answer)
+
+    def groups(self, answers: Floats) -> Ints:
+        return (answers > self.median).astype(int)

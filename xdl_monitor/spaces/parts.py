@@ -28,10 +28,6 @@ class PartsSpace(Space, Generic[Item]):
     parts_fitted = 400  # each query costs far more than its share of the fit
 
     @abstractmethod
-    def parts(self, row: int) -> int:
-        """How many the row has."""
-
-    @abstractmethod
     def hidden(self, row: int, kept: Iterable[Mask]) -> Iterator[Item]:
         """For each mask, the row without its other parts."""
 
@@ -55,7 +51,7 @@ class PartsSpace(Space, Generic[Item]):
     def _as_bytes(self, item: Item) -> bytes: ...
 
     @abstractmethod
-    def _as_column(self, items: list[Item]) -> Column: ...
+    def _as_columns(self, items: list[Item]) -> list[Column]: ...
 
     def score(self, items: Iterable[Item], known: dict[bytes, Floats] | None = None) -> Floats:
         """Holds few items at a time, and asks the model about none twice, nor about one `known`."""
@@ -65,7 +61,7 @@ class PartsSpace(Space, Generic[Item]):
         size = 0
 
         def ask() -> None:
-            inputs = dict.fromkeys(self.inputs, self._as_column(list(waiting.values())))
+            inputs = dict(zip(self.inputs, self._as_columns(list(waiting.values())), strict=True))
             known.update(zip(waiting, self.model.score(inputs), strict=True))
             waiting.clear()
 
@@ -86,6 +82,19 @@ class PartsSpace(Space, Generic[Item]):
         scores = self.scores.copy()
         scores[rows] = self.score(changed)
         return scores
+
+    def keeping(self, masks: Iterable[Mask], seed: int) -> list[Floats]:
+        counts: list[int] = []
+
+        def items() -> Iterator[Item]:
+            for row, own in enumerate(masks):
+                counts.append(len(own))
+                yield from self.hidden(row, own)
+
+        return np.split(self.score(items()), np.cumsum(counts, dtype=int))[:-1]
+
+    def neighbourhood_queries(self, rows: int, samples: int) -> int:
+        return sum(min(samples, 1 << self.parts(row)) for row in range(rows))
 
     def neighbourhoods(
         self, rows: Sequence[int], samples: int, rng: np.random.Generator
@@ -134,7 +143,7 @@ class LocalRules:
         self.rows = range(row, row + 1)
         self._known: dict[bytes, Floats] = {}
 
-    def promising(self, effects: Mapping[int, float]) -> Sequence[int]:
+    def promising(self, effects: Mapping[int, float], settings: AnchorSettings) -> Sequence[int]:
         return self._space.promising(effects)
 
     def proposals(

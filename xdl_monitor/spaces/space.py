@@ -1,7 +1,7 @@
-"""What a kind of data must offer so that one LIME, one anchor search and one xGEM can serve it.
+"""What a kind of data must offer so that each explainer and check is written only once.
 
-Rows are positions in the sample. A row's *parts* are what is kept or changed: columns, words or
-superpixels. *Features* are what parts stand for in every row, and are positions in
+Rows are positions in the sample. A row's *parts* are what is kept or changed: columns, words,
+sentences or superpixels. *Features* are what parts stand for in every row, and are positions in
 `Space.features`.
 """
 
@@ -56,6 +56,36 @@ class Edit:
     code: int = 0
 
 
+@dataclass(frozen=True)
+class Text:
+    """A row that is a text. `spans` has each word's start and end, and `parts` the part it is."""
+
+    text: str
+    spans: Ints
+    parts: Ints
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Rows with other rows' parts mixed in and, for each, which parts are its own."""
+
+    space: "Space"
+    is_real: Sequence[Mask]
+
+
+@dataclass(frozen=True)
+class Branch:
+    """Of a tree. Vectors that score high on its `weights` take it, and not its sibling.
+
+    Its `name` is its path, such as "1.2". Of the `share` of rows that take it, most get `answer`.
+    """
+
+    name: str
+    weights: Floats
+    share: float
+    answer: str
+
+
 RuleSampler = Callable[[Sequence[Rule], Ints, Ints], Floats]
 """Given rules and, for each, the index of its first draw and a count, the model's answers for those
 draws, end to end. A rule's draws are independent; other rules' draws of the same index are not."""
@@ -76,7 +106,7 @@ class Rules(Protocol[Rule]):
     @property
     def empty(self) -> Rule: ...
 
-    def promising(self, effects: Mapping[int, float]) -> Sequence[int]:
+    def promising(self, effects: Mapping[int, float], settings: AnchorSettings) -> Sequence[int]:
         """The parts that are worth a condition, given their effects with the largest first."""
 
     def proposals(
@@ -136,6 +166,8 @@ class Space(ABC):
     """
 
     parts_fitted = 32
+    queries_a_mask = 1
+    part_in_words = "The {}"
     # The lime package's default: the root of a kernel of width 0.75 times the root of the parts.
     squared_width_a_part = 2 * 0.75**2
 
@@ -156,7 +188,39 @@ class Space(ABC):
     def alike(self, inputs: Inputs, scores: Floats) -> "Space":
         """The space of another sample, with these same features."""
 
+    def prediction(self, row: int) -> str | float:
+        """The model's answer for the row, as users know it."""
+        return self.model.task.prediction(self.answers[row])
+
+    def explained(self, row: int, scores: Floats) -> Floats:
+        """Of any scores, those that an explanation of this row is about."""
+        return scores[..., self.model.task.explained_column(self.answers[row])]
+
     # Parts, for the explainers
+
+    @abstractmethod
+    def parts(self, row: int) -> int:
+        """How many the row has."""
+
+    @abstractmethod
+    def keeping(self, masks: Iterable[Mask], seed: int) -> list[Floats]:
+        """The model's scores with only some parts kept, for the sample's first rows in turn.
+
+        Each has a matrix, with a row for each mask and a column for each part. Where hiding takes
+        random draws, all masks of a row and a seed share them.
+        """
+
+    def text(self, row: int) -> Text | None:
+        """None unless the parts are words."""
+        return None
+
+    def mixed_with_others(self, rows: int, rng: np.random.Generator) -> Mixture | None:
+        """The first so many rows, if their parts can stand in each other's company."""
+        return None
+
+    @abstractmethod
+    def neighbourhood_queries(self, rows: int, samples: int) -> int:
+        """The most that the first so many rows' neighbourhoods take."""
 
     @abstractmethod
     def neighbourhoods(
@@ -181,6 +245,14 @@ class Space(ABC):
 
     def vectors(self, layout: Any = None) -> Vectors:
         raise TypeError("This kind of input has no vectors. A check's `kinds` must leave it out.")
+
+    def varied(self, rows: Ints, rng: np.random.Generator) -> Inputs:
+        """A likely row near each of these, made from them alone."""
+        raise TypeError("This kind of input has no vectors, so nothing is fitted to it.")
+
+    def points(self, important: Sequence[int]) -> Floats | None:
+        """A vector for each row, by which rows that are alike lie close. None if there is none."""
+        return None
 
     # Features, for the checks
 
@@ -230,6 +302,22 @@ class Space(ABC):
     ) -> Evidence | None:
         """The row with its parts marked by their weights, where words alone would not do."""
         return None
+
+    def show_rows(
+        self, title: str, captions: Mapping[int, str], important: Sequence[int]
+    ) -> Evidence | None:
+        """Those rows that have captions, by what their `points` are made of."""
+        return None
+
+    def show_likeness(
+        self, row: int, part: int, others: Sequence[int], ids: Sequence[str]
+    ) -> Evidence | None:
+        """The part, beside the one that looks most like it in any of the other rows."""
+        return None
+
+    def show_tree(self, branches: Sequence[Branch], vectors: Any) -> list[Evidence]:
+        """The branches come depth first, and weigh this space's own `vectors`."""
+        return []
 
     def show_feature(
         self, feature: int, rows: Sequence[int], ids: Sequence[str]

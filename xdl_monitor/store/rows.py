@@ -27,7 +27,7 @@ def audit_row(record: AuditResult, recorded_at: datetime) -> AuditRow:
 
 
 def measure_rows(record: AuditResult) -> list[MeasureRow]:
-    by_step = [(check.name, measure) for check in record.checks for measure in check.measures]
+    by_step = [(own.name, m) for own in record.checks_and_summaries() for m in own.measures]
     by_step += [("accuracy", measure) for measure in record.accuracy]
     by_step += [
         ("explain", Measure(name="importance", subject=item.feature, value=item.importance))

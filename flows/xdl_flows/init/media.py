@@ -1,4 +1,4 @@
-"""Recognises a text or an image model, and the column that feeds it."""
+"""Recognises a model of texts, images or questions, and the column that feeds it."""
 
 from pathlib import Path
 
@@ -17,6 +17,8 @@ from xdl_monitor.traffic.sources import is_database, open_log
 def kind_of(model: AnyPath, traffic: str) -> str:
     graph = load_graph(model)
     inputs = graph.proto.graph.input
+    if {"start_logits", "end_logits"} <= {one.name for one in graph.proto.graph.output}:
+        return "question"
     splits_words = bool(graph.operators & {"Tokenizer", "StringSplit", "StringNormalizer"})
     if any(one.name == "input_ids" for one in inputs) or (splits_words and len(inputs) == 1):
         return "text"
@@ -39,7 +41,7 @@ def content_column(kind: str, head: Batch, candidates: list[str]) -> str:
             texts = [text or "" for text in cells.texts([head], name)]
         except InputError:
             return 0
-        if kind == "text":
+        if kind != "image":
             return float(np.mean([len(text) for text in texts]))
         return float(np.mean([text.lower().endswith((".png", ".jpg", ".jpeg")) for text in texts]))
 

@@ -62,6 +62,10 @@ def guess_roles(slots: Sequence[InputSlot], log: Log, label: str | None, kind: s
     doubts = [f"Of {listing(times)}, it took {time!r} for traffic.time."] * (len(times) > 1)
     prediction = next((name for name in others if _PREDICTION.search(name)), None)
     protected = [name for name in log.columns if _PROTECTED.search(name) and name != label]
+    if kind == "question":
+        passage = content_column(kind, head, others)
+        question = content_column(kind, head, [name for name in others if name != passage])
+        return Roles([question, passage], row_id, time, None, [], doubts)
     if kind != "table":
         content = content_column(kind, head, others)
         if kind == "image":

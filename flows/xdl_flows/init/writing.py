@@ -22,7 +22,7 @@ from xdl_monitor.checks.replay import implied_threshold
 from xdl_monitor.config import Settings, parse_section
 from xdl_monitor.errors import InputError, listing
 from xdl_monitor.locations import locate, scheme
-from xdl_monitor.serving.onnx_backend import OnnxBackend
+from xdl_monitor.serving.answering import backend_for
 from xdl_monitor.traffic.sources import is_database, open_log
 
 _WINDOWS = ("7d", "30d", "90d", "365d")
@@ -69,7 +69,7 @@ def write_audit_file(
 ) -> None:
     kind = kind_of(locate(model), traffic)
     settings = parse_section(Settings, {"traffic": {"kind": kind, "label": label, "table": table}})
-    slots = OnnxBackend(locate(model), settings).slots
+    slots = backend_for(locate(model), settings).slots
     if is_database(traffic) and table is None:
         raise InputError("Name the database's table with --table.")
     log = open_log(traffic, settings, [slot.name for slot in slots if slot.name])

@@ -1,5 +1,4 @@
 import json
-import re
 import tracemalloc
 from functools import partial
 
@@ -11,34 +10,24 @@ from hypothesis import strategies as st
 from onnx import TensorProto, helper
 from scipy.special import expit
 
-from tests.support.models import assess_media, check_named, save_graph, two_classes
+from tests.support.models import (
+    FILLERS,
+    assess_media,
+    check_named,
+    counting,
+    reviews,
+    save_graph,
+    two_classes,
+)
 from xdl_monitor import InputError, anchor_text, assess
 from xdl_monitor.spaces.text.words import Document, word_spans
-
-FILLERS = [f"w{number}" for number in range(40)]
 
 
 def words_of(text):
     return [text[start:end] for start, end in word_spans(text)]
 
 
-def counting(**weights):
-    """A logistic model of which words are present."""
-
-    def score(texts):
-        present = [set(re.findall(r"\w+", text.lower())) for text in texts]
-        return two_classes(expit([sum(weights.get(word, 0) for word in own) for own in present]))
-
-    return score
-
-
 audit = partial(assess_media, "text")
-
-
-def reviews(count, rng, length=8):
-    return [
-        " ".join([*rng.choice(FILLERS, length), rng.choice(["good", "bad"])]) for _ in range(count)
-    ]
 
 
 @pytest.mark.parametrize(

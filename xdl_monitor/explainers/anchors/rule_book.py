@@ -49,7 +49,7 @@ def find_anchors(
         allowed = min(draws_left, _MOST_SHARES * draws_left // len(groups))
         rules = groups.pop(0)
         budget = Budget(allowed, (lambda: space.model.queries) if rules.is_local else None)
-        parts = [rules.promising(effects[row]) for row in rules.rows]
+        parts = [rules.promising(effects[row], settings) for row in rules.rows]
         search = BeamSearch(space, rules, parts, each, budget, rng)
         search.run()
         draws_left -= allowed - budget.draws_left

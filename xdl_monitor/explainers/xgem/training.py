@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import conv2d, conv_transpose2d, cross_entropy
 
+from xdl_monitor.explainers.descent import descend
 from xdl_monitor.explainers.xgem.networks import KERNEL, PADDING, STRIDE, Layer, Network
 from xdl_monitor.results import Floats, Ints
-from xdl_monitor.serving.one_thread import one_thread
 from xdl_monitor.spaces.space import Vectors
 
 _FILTERS = 8, 16
@@ -160,13 +160,5 @@ def _train(
     batches: Ints,
     weight_decay: float = 0.0,
 ) -> None:
-    """Minimise `loss(rows, progress)` with Adam, whose steps shrink over the second half."""
     parameters = [array for layer in layers for array in layer.arrays]
-    optimiser = torch.optim.Adam(parameters, weight_decay=weight_decay, fused=True)
-    with torch.enable_grad(), one_thread():
-        for step, rows in enumerate(torch.from_numpy(batches)):
-            progress = step / len(batches)
-            optimiser.param_groups[0]["lr"] = _RATE * min(1, 2 * (1 - progress))
-            optimiser.zero_grad()
-            loss(rows, progress).backward()
-            optimiser.step()
+    descend(parameters, loss, batches, _RATE, weight_decay)

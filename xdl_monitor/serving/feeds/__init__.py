@@ -17,7 +17,7 @@ __all__ = ["Feeder", "feeder_for"]
 def feeder_for(
     graph: Graph, arguments: Sequence[onnxruntime.NodeArg], settings: Settings
 ) -> Feeder:
-    if settings.traffic.kind == "text":
+    if settings.traffic.kind in ("text", "question"):
         return text_feeder(graph, arguments, settings)
     if settings.traffic.kind == "image":
         return ImageFeeder(arguments, settings.model)

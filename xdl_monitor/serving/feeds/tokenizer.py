@@ -2,15 +2,34 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import tokenizers
 
 from xdl_monitor.errors import InputError, first_line
 from xdl_monitor.locations import AnyPath
+from xdl_monitor.results import Ints
 
 _USUAL_LIMIT = 512
 _TEXTS_AT_ONCE = 64
+
+
+Texts = list[str] | list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """A row as the model gets it. `spans` has each token's start and end in its text.
+
+    `sources` says which of the row's texts that is, and is −1 for a token such as [CLS].
+    """
+
+    ids: Ints
+    spans: Ints
+    sources: Ints
 
 
 class Tokenizer:
@@ -39,11 +58,21 @@ class Tokenizer:
         except Exception as error:  # the library raises plain exceptions
             raise InputError(f"{path} is not a tokenizer.json: {first_line(error)}") from None
 
-    def encode(self, texts: list[str]) -> list[list[int]]:
-        return _encoded(self._cut, texts)
+    def ids_and_types(self, texts: Texts) -> list[tuple[list[int], list[int]]]:
+        return [(own.ids, own.type_ids) for own in _encoded(self._cut, texts)]
 
-    def count_truncated(self, texts: list[str]) -> int:
-        return sum(len(self._whole.encode(text).ids) > self.longest for text in texts)
+    def tokens(self, texts: Texts) -> list[Tokens]:
+        return [
+            Tokens(
+                np.array(own.ids, int),
+                np.array(own.offsets, int).reshape(-1, 2),
+                np.array([-1 if source is None else source for source in own.sequence_ids], int),
+            )
+            for own in _encoded(self._cut, texts)
+        ]
+
+    def count_truncated(self, texts: Texts) -> int:
+        return sum(len(own.ids) > self.longest for own in _encoded(self._whole, texts))
 
 
 def _built(spec: dict[str, Any]) -> Any:
@@ -52,12 +81,10 @@ def _built(spec: dict[str, Any]) -> Any:
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
-def _encoded(tokenizer: Any, texts: list[str]) -> list[list[int]]:
+def _encoded(tokenizer: Any, texts: Texts) -> Iterator[Any]:
     """A few at a time, since an encoding also holds all that was cut off."""
-    parts = (
-        texts[start : start + _TEXTS_AT_ONCE] for start in range(0, len(texts), _TEXTS_AT_ONCE)
-    )
-    return [encoding.ids for part in parts for encoding in tokenizer.encode_batch(part)]
+    for start in range(0, len(texts), _TEXTS_AT_ONCE):
+        yield from tokenizer.encode_batch(texts[start : start + _TEXTS_AT_ONCE])
 
 
 def _padding_id(spec: dict[str, Any]) -> int:

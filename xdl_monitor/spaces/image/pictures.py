@@ -2,16 +2,21 @@
 
 import base64
 import io
+from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
 from skimage.segmentation import find_boundaries
 
-from xdl_monitor.results import Floats, Ints, Mask, Picture, Pixels
+from xdl_monitor.results import Evidence, Floats, Ints, Mask, Picture, PictureEvidence, Pixels
+from xdl_monitor.results.wording import percent
 from xdl_monitor.spaces.image.superpixels import as_rgb
+from xdl_monitor.spaces.space import Branch
 
 LARGE, SMALL = 168, 96
 
+_LEVELS_DRAWN = 3
 # The report's colours for and against, which colour-blind readers can tell apart.
 _FOR, _AGAINST = np.array([0, 140, 230]), np.array([240, 150, 0])
 _OUTLINE = np.array([255, 0, 160])
@@ -37,6 +42,31 @@ def lit(caption: str, image: Pixels, area: Mask, side: int) -> Picture:
     shown = np.where(area[..., None], scaled, 0.3 * scaled + 0.7 * 170)
     shown[find_boundaries(area, mode="outer")] = _OUTLINE
     return _picture(caption, shown)
+
+
+def in_a_row(title: str, images: Pixels, captions: Sequence[str]) -> PictureEvidence:
+    pairs = zip(captions, images, strict=True)
+    return PictureEvidence(title=title, pictures=tuple(plain(*pair, SMALL) for pair in pairs))
+
+
+def filters(branches: Sequence[Branch], grid: tuple[int, int, int]) -> list[Evidence]:
+    """The weights of a tree's first branches, with siblings side by side."""
+    shown = defaultdict(list)
+    for branch in (own for own in branches if own.name.count(".") < _LEVELS_DRAWN):
+        weights = branch.weights.reshape(grid).sum(axis=0)[..., None]
+        cover = np.minimum(1, np.abs(weights) / (np.quantile(np.abs(weights), 0.99) or 1))
+        image = 255 * (1 - cover) + np.where(weights > 0, _FOR, _AGAINST) * cover
+        caption = f"{branch.name}: {percent(branch.share)} of rows, {branch.answer}"
+        shown[branch.name[:-2]].append(plain(caption, image.astype(np.uint8), LARGE))
+    return [
+        PictureEvidence(
+            title=f"Within branch {parent}" if parent else "The first split",
+            note="" if parent else "An image takes the branch whose blue it is brighter on.",
+            pictures=tuple(shown[parent]),
+            holds_traffic=False,
+        )
+        for parent in sorted(shown, key=len)
+    ]
 
 
 def _scaled(image: Pixels, side: int) -> Floats:

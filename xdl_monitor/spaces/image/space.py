@@ -10,6 +10,7 @@ from xdl_monitor.results import (
     Anchor,
     Column,
     Condition,
+    Evidence,
     Floats,
     Inputs,
     Ints,
@@ -22,12 +23,12 @@ from xdl_monitor.results import (
 from xdl_monitor.results.wording import called
 from xdl_monitor.serving.collage import FILL, Album, Collage
 from xdl_monitor.serving.model import Model
-from xdl_monitor.spaces.image import grid, pictures
+from xdl_monitor.spaces.image import grid, likeness, pictures
 from xdl_monitor.spaces.image.palette import COLOURS, Palette
 from xdl_monitor.spaces.image.superpixels import mean_colours, superpixels
 from xdl_monitor.spaces.image.vectors import ImageVectors
 from xdl_monitor.spaces.parts import Held, PartsSpace
-from xdl_monitor.spaces.space import Replacements, Space
+from xdl_monitor.spaces.space import Branch, Replacements, Space
 
 _REGIONS = len(grid.NAMES)
 _MOST_DONORS = 4
@@ -79,7 +80,8 @@ class ImageSpace(PartsSpace[_Patchwork]):
 
     def hidden(self, row: int, kept: Iterable[Mask]) -> Iterator[_Patchwork]:
         labels = self._labels(row)
-        return (_Patchwork(labels, sources) for sources in np.where(list(kept), row, FILL))
+        masks = np.array(list(kept), bool)
+        return (_Patchwork(labels, sources) for sources in np.where(masks, row, FILL))
 
     def disguised(
         self, row: int, held: Mask, rngs: Iterable[np.random.Generator]
@@ -106,6 +108,12 @@ class ImageSpace(PartsSpace[_Patchwork]):
 
     def vectors(self, layout: Any = None) -> ImageVectors:
         return ImageVectors(self.inputs, layout)
+
+    def varied(self, rows: Ints, rng: np.random.Generator) -> Inputs:
+        return dict.fromkeys(self.inputs, Column.of(likeness.nudged(self._images[rows], rng)))
+
+    def points(self, important: Sequence[int]) -> Floats:
+        return self.vectors().encode(self.inputs)
 
     def about(self, feature: int) -> About:
         return "region" if feature < _REGIONS else "appearance"
@@ -139,6 +147,39 @@ class ImageSpace(PartsSpace[_Patchwork]):
             shown.append(pictures.lit("Enough by itself", image, held, pictures.LARGE))
         return PictureEvidence(title="", pictures=tuple(shown))
 
+    def show_rows(
+        self, title: str, captions: Mapping[int, str], important: Sequence[int]
+    ) -> PictureEvidence:
+        return pictures.in_a_row(title, self._images[list(captions)], list(captions.values()))
+
+    def show_likeness(
+        self, row: int, part: int, others: Sequence[int], ids: Sequence[str]
+    ) -> PictureEvidence | None:
+        """Only patches of the same colour of the palette can be alike."""
+        colour = self._regions_and_colours(row)[part][1]
+        own = likeness.looks(self._images[row], self._labels(row))[part]
+        alike = [
+            (float(np.linalg.norm(look - own)), other, patch)
+            for other in others
+            for patch, look in enumerate(likeness.looks(self._images[other], self._labels(other)))
+            if self._regions_and_colours(other)[patch][1] == colour
+        ]
+        if not alike:
+            return None
+        _, other, patch = min(alike)
+        pair = (
+            (f"This part of row {ids[row]}", row, part),
+            (f"looks like that part of row {ids[other]}", other, patch),
+        )
+        shown = (
+            pictures.lit(caption, self._images[at], self._labels(at) == label, pictures.LARGE)
+            for caption, at, label in pair
+        )
+        return PictureEvidence(title=f"Why {self.prediction(row)}?", pictures=tuple(shown))
+
+    def show_tree(self, branches: Sequence[Branch], vectors: ImageVectors) -> list[Evidence]:
+        return pictures.filters(branches, vectors.grid)
+
     def show_feature(
         self, feature: int, rows: Sequence[int], ids: Sequence[str]
     ) -> PictureEvidence:
@@ -153,19 +194,19 @@ class ImageSpace(PartsSpace[_Patchwork]):
 
     def show_path(self, title: str, steps: Inputs, captions: Sequence[str]) -> PictureEvidence:
         (column,) = steps.values()
-        pairs = zip(captions, column.cells(), strict=True)
-        shown = (pictures.plain(caption, image, pictures.SMALL) for caption, image in pairs)
-        return PictureEvidence(title=title, pictures=tuple(shown))
+        return pictures.in_a_row(title, column.cells(), captions)
 
     def _as_bytes(self, item: _Patchwork) -> bytes:
         return item.labels.tobytes() + item.sources.tobytes()
 
-    def _as_column(self, items: list[_Patchwork]) -> Column:
+    def _as_columns(self, items: list[_Patchwork]) -> list[Column]:
         cuts = {id(item.labels): item.labels for item in items}
         code_of = {key: code for code, key in enumerate(cuts)}
         codes = np.array([code_of[id(item.labels)] for item in items])
-        labels, sources = np.stack([*cuts.values()]), np.array([item.sources for item in items])
-        return Collage(self._images, codes, self._album, labels, sources)
+        labels, sources = np.stack([*cuts.values()]), [item.sources for item in items]
+        if len(lengths := set(map(len, sources))) > 1:  # images differ in their number of patches
+            sources = [np.resize(own, max(lengths)) for own in sources]
+        return [Collage(self._images, codes, self._album, labels, np.array(sources))]
 
     def _labels(self, row: int) -> Pixels:
         if row not in self._patches:

@@ -24,14 +24,8 @@ class Draws:
         self._redrawn = lru_cache(_CELLS_KEPT // most_draws)(self._redraw)
 
     def answers(self, rules: Sequence[TableRule], first: Ints, counts: Ints) -> Floats:
-        table, scores, blocks, rows = self._table, [], list[Ints](), 0
-        for block in self._blocks(rules, first.tolist(), (first + counts).tolist()):
-            if rows + len(block) > table.rows_at_once:
-                scores.append(table.score(np.concatenate(blocks)))
-                blocks, rows = [], 0
-            blocks.append(block)
-            rows += len(block)
-        return table.model.task.decide(np.vstack([*scores, table.score(np.concatenate(blocks))]))
+        blocks = self._blocks(rules, first.tolist(), (first + counts).tolist())
+        return self._table.model.task.decide(np.vstack([*self._table.scores_of(blocks)]))
 
     def _blocks(
         self, rules: Sequence[TableRule], starts: Sequence[int], stops: Sequence[int]

@@ -35,8 +35,8 @@ class TableRules:
         self._spans_holding = cache(self._find_spans_holding)
         self._bits = cache(self._find_bits)
 
-    def promising(self, effects: Mapping[int, float]) -> Sequence[int]:
-        return sorted(list(effects)[:_PARTS_SEARCHED])
+    def promising(self, effects: Mapping[int, float], settings: AnchorSettings) -> Sequence[int]:
+        return sorted(list(effects)[: max(_PARTS_SEARCHED, settings.max_conditions)])
 
     def proposals(
         self, parts: Sequence[Sequence[int]], settings: AnchorSettings, most_queries: int

@@ -1,17 +1,29 @@
 """The table space."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from scipy.stats.qmc import Sobol
 
-from xdl_monitor.results import About, Change, Column, Condition, Floats, Inputs, Ints, Weight
+from xdl_monitor.results import (
+    About,
+    Change,
+    Column,
+    Condition,
+    Evidence,
+    Floats,
+    Inputs,
+    Ints,
+    Mask,
+    TableEvidence,
+    Weight,
+)
 from xdl_monitor.results.wording import cell
 from xdl_monitor.serving.model import Model
-from xdl_monitor.spaces.space import Edit, Neighbourhood, Replacements, Space
-from xdl_monitor.spaces.table import bins
+from xdl_monitor.spaces.space import Branch, Edit, Neighbourhood, Replacements, Space
+from xdl_monitor.spaces.table import bins, showing
 from xdl_monitor.spaces.table.rules import TableRules
 from xdl_monitor.spaces.table.table import Table
 from xdl_monitor.spaces.table.vectors import TableVectors
@@ -19,6 +31,8 @@ from xdl_monitor.spaces.table.vectors import TableVectors
 _REPLACEMENTS = 12
 _BACKGROUND_ROWS = 100
 _MOST_LEVELS = 50
+_FEATURES_COMPARED = 8
+_SWAPPED = 0.3
 _CELLS_A_STEP = 2_000_000_000
 _FEWEST_TESTED = 10
 _MOST_EVEN_COLUMNS = 1000
@@ -29,6 +43,8 @@ _OVERHEAD_ROWS = 3000
 class TableSpace(Space):
     """Parts and features are both the columns."""
 
+    queries_a_mask = _REPLACEMENTS
+
     def __init__(self, inputs: Inputs, model: Model, scores: Floats) -> None:
         super().__init__(inputs, model, scores, list(inputs), _CELLS_A_STEP // len(inputs))
         self._table = Table(inputs, model)
@@ -36,6 +52,32 @@ class TableSpace(Space):
 
     def alike(self, inputs: Inputs, scores: Floats) -> Space:
         return TableSpace(inputs, self.model, scores)
+
+    def parts(self, row: int) -> int:
+        return len(self.features)
+
+    def keeping(self, masks: Iterable[Mask], seed: int) -> list[Floats]:
+        """The mean over a few draws, in which each hidden column takes evenly spread values."""
+        table, features = self._table, np.arange(len(self.features))
+        in_order, counts = np.sort(table.codes, axis=0), list[int]()
+        strata = np.tile(np.arange(_REPLACEMENTS)[:, None], len(features))
+
+        def blocks() -> Iterator[Ints]:
+            for row, own in enumerate(masks):
+                counts.append(len(own))
+                rng = np.random.default_rng([seed, row])
+                quantiles = (rng.permuted(strata, axis=0) + rng.random(strata.shape)) / len(strata)
+                drawn = in_order[(quantiles * len(in_order)).astype(int), features]
+                for some in np.array_split(own, 1 + len(own) * len(drawn) // table.rows_at_once):
+                    codes = np.where(some[:, None], table.codes[row], drawn)
+                    yield codes.reshape(-1, len(features))
+
+        scores = np.vstack([self.scores[:0], *table.scores_of(blocks())])
+        means = scores.reshape(-1, _REPLACEMENTS, scores.shape[1]).mean(axis=1)
+        return np.split(means, np.cumsum(counts, dtype=int))[:-1]
+
+    def neighbourhood_queries(self, rows: int, samples: int) -> int:
+        return samples
 
     def neighbourhoods(
         self, rows: Sequence[int], samples: int, rng: np.random.Generator
@@ -133,6 +175,27 @@ class TableSpace(Space):
 
     def vectors(self, layout: Any = None) -> TableVectors:
         return TableVectors(self._table, layout)
+
+    def varied(self, rows: Ints, rng: np.random.Generator) -> Inputs:
+        codes = self._table.codes[rows]
+        is_swapped = rng.random(codes.shape) < _SWAPPED
+        return self._table.inputs(np.where(is_swapped, rng.permutation(codes), codes))
+
+    def points(self, important: Sequence[int]) -> Floats:
+        inputs = self._leading(important)
+        return TableVectors(Table(inputs, self.model)).encode(inputs)
+
+    def show_rows(
+        self, title: str, captions: Mapping[int, str], important: Sequence[int]
+    ) -> TableEvidence:
+        return showing.side_by_side(title, self._leading(important), captions)
+
+    def show_tree(self, branches: Sequence[Branch], vectors: TableVectors) -> list[Evidence]:
+        return [showing.outline(branches, vectors.terms(), vectors.encode(self.inputs).std(axis=0))]
+
+    def _leading(self, important: Sequence[int]) -> Inputs:
+        ranked = list(dict.fromkeys([*important, *range(len(self.features))]))[:_FEATURES_COMPARED]
+        return {self.features[feature]: self.column(feature) for feature in ranked}
 
 
 def _even_points(

@@ -1,5 +1,6 @@
 """The sample as a matrix of codes, and the model as a function of such matrices."""
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -53,6 +54,18 @@ class Table:
             name: Column(column.values, codes[:, index])
             for index, (name, column) in enumerate(zip(self.features, self.columns, strict=True))
         }
+
+    def scores_of(self, blocks: Iterable[Ints]) -> Iterator[Floats]:
+        """The scores of many small blocks of rows, a large batch at a time."""
+        waiting, rows = list[Ints](), 0
+        for block in blocks:
+            if rows and rows + len(block) > self.rows_at_once:
+                yield self.score(np.concatenate(waiting))
+                waiting, rows = [], 0
+            waiting.append(block)
+            rows += len(block)
+        if rows:
+            yield self.score(np.concatenate(waiting))
 
     def score(self, codes: Ints) -> Floats:
         """The model's scores. Perturbed rows often coincide, and are then scored once."""

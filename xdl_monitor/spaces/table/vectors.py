@@ -9,7 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import ndtri
 
-from xdl_monitor.results import Column, Floats, Inputs, Ints, Mask, Record, digest
+from xdl_monitor.results import Column, Condition, Floats, Inputs, Ints, Mask, Record, digest
+from xdl_monitor.results.redaction import FEWEST_SHARING
 from xdl_monitor.spaces.table import bins
 from xdl_monitor.spaces.table.table import Table
 
@@ -91,6 +92,27 @@ class TableVectors:
     def unknown_share(self) -> float:
         parts = self._scales | self._choices
         return max(float(np.mean(~parts[at].is_known[self._table.codes[:, at]])) for at in parts)
+
+    def terms(self) -> list[tuple[str, str] | None]:
+        """For each place in a vector, what a low and a high value there say of a row.
+
+        None for an option that is too rare to show, or that stands for many rare values.
+        """
+        table, terms = self._table, list[tuple[str, str] | None]()
+        terms += [
+            (f"lower {table.features[f]}", f"higher {table.features[f]}") for f in self._scales
+        ]
+        for feature, choice in self._choices.items():
+            column, name = table.columns[feature], table.features[feature]
+            for option in range(len(choice.barred)):
+                codes = np.flatnonzero(choice.option_of_code == option)
+                is_pooled = len(codes) > 1 and not column.is_numeric
+                if is_pooled or column.counts()[codes].sum() < FEWEST_SHARING:
+                    terms.append(None)
+                    continue
+                (term,) = Condition.phrases(bins.conditions(name, column, codes[0], codes[-1] + 1))
+                terms.append((f"not {term}", term))
+        return terms
 
     def encode(self, inputs: Inputs) -> Floats:
         codes = [column.codes for column in inputs.values()]

@@ -20,6 +20,10 @@ def marked(text: str, marks: Sequence[Mark], room: int) -> tuple[Stretch, ...]:
     return _stretches(text, sorted(shown), room // max(1, len(shown)) // 2)
 
 
+def opening(text: str, room: int) -> tuple[Stretch, ...]:
+    return _stretches(text, [], room)
+
+
 def _stretches(text: str, marks: Sequence[Mark], margin: int) -> tuple[Stretch, ...]:
     stretches, position = [], 0
     for start, end, weight in marks:

@@ -25,15 +25,16 @@ from xdl_monitor.results.redaction import FEWEST_SHARING
 from xdl_monitor.results.wording import called
 from xdl_monitor.serving.model import Model
 from xdl_monitor.spaces.parts import Held, PartsSpace
-from xdl_monitor.spaces.space import Replacements, Space
+from xdl_monitor.spaces.space import Replacements, Space, Text
 from xdl_monitor.spaces.text import words
-from xdl_monitor.spaces.text.marking import marked
+from xdl_monitor.spaces.text.marking import marked, opening
 from xdl_monitor.spaces.text.similar import SimilarWords
 from xdl_monitor.spaces.text.words import Document
 
 _MOST_TESTED = 50
 _DECOYS = 2
 _TEXTS_SHOWN = 3
+_WORDS_COMPARED = 300
 _NO_ROWS = np.zeros(0, int)
 
 
@@ -44,6 +45,7 @@ class TextSpace(PartsSpace[str]):
     """
 
     new_parts = 8
+    part_in_words = "The word {}"
     # What a model makes of a few scattered words says little about the whole text.
     squared_width_a_part = 1 / 3
 
@@ -81,6 +83,10 @@ class TextSpace(PartsSpace[str]):
 
     def parts(self, row: int) -> int:
         return len(self._words_of(row)[0])
+
+    def text(self, row: int) -> Text:
+        document = self._documents[row]
+        return Text(document.text, document.spans, self._words_of(row)[1])
 
     def hidden(self, row: int, kept: Iterable[Mask]) -> Iterator[str]:
         pieces, part_of = np.array(self._documents[row].pieces(), object), self._words_of(row)[1]
@@ -132,12 +138,8 @@ class TextSpace(PartsSpace[str]):
 
     def shortlist(self, important: Sequence[int]) -> list[int]:
         """LIME has seen few texts, so its words alternate with those that follow the scores."""
-        margins = self.model.task.margins(self.scores)
-        margins = margins - margins.mean(axis=0)
-        pull = {w: np.linalg.norm(margins[rows].sum(axis=0)) for w, rows in self._rows_of.items()}
-        following = sorted(pull, key=lambda word: (-round(pull[word], 2), word))
         chosen, queries_left = [], self.query_limit
-        for word in dict.fromkeys(chain.from_iterable(zip_longest(following, important))):
+        for word in dict.fromkeys(chain.from_iterable(zip_longest(self._pulls(), important))):
             if (
                 word is not None
                 and FEWEST_SHARING <= (cost := len(self._rows_of[word])) <= queries_left
@@ -147,6 +149,15 @@ class TextSpace(PartsSpace[str]):
             if len(chosen) == _MOST_TESTED:
                 break
         return chosen
+
+    def points(self, important: Sequence[int]) -> Floats:
+        """Of unit length, by the words that follow the scores. A text without any has its own."""
+        pulls = list(self._pulls().items())[:_WORDS_COMPARED]
+        points = np.zeros((len(self._documents), len(pulls) + 1), np.float32)
+        for at, (word, pull) in enumerate(pulls):
+            points[self._rows_of[word], at] = pull / max(1, len(self._rows_of[word])) ** 0.5
+        points[:, -1] = ~points.any(axis=1)
+        return np.asarray(points / np.linalg.norm(points, axis=1, keepdims=True))
 
     def replacements(self, feature: int) -> Replacements:
         return self._without([feature])
@@ -185,6 +196,15 @@ class TextSpace(PartsSpace[str]):
             title="", passages=(Passage(stretches=marked(document.text, marks, 700)),)
         )
 
+    def show_rows(
+        self, title: str, captions: Mapping[int, str], important: Sequence[int]
+    ) -> TextEvidence:
+        passages = (
+            Passage(caption=caption, stretches=opening(self._documents[row].text, 250))
+            for row, caption in captions.items()
+        )
+        return TextEvidence(title=title, passages=tuple(passages))
+
     def show_feature(self, feature: int, rows: Sequence[int], ids: Sequence[str]) -> TextEvidence:
         passages = []
         for row in [row for row in rows if row in self._rows_of.get(feature, ())][:_TEXTS_SHOWN]:
@@ -197,8 +217,15 @@ class TextSpace(PartsSpace[str]):
     def _as_bytes(self, item: str) -> bytes:
         return item.encode(errors="surrogatepass")
 
-    def _as_column(self, items: list[str]) -> Column:
-        return Column(np.array(items, object), np.arange(len(items)))
+    def _as_columns(self, items: list[str]) -> list[Column]:
+        return [Column(np.array(items, object), np.arange(len(items)))]
+
+    def _pulls(self) -> dict[int, float]:
+        """How far the scores of each word's texts are from the mean in sum, the farthest first."""
+        margins = self.model.task.margins(self.scores)
+        margins = margins - margins.mean(axis=0)
+        pull = {w: np.linalg.norm(margins[rows].sum(axis=0)) for w, rows in self._rows_of.items()}
+        return {w: float(pull[w]) for w in sorted(pull, key=lambda w: (-round(pull[w], 2), w))}
 
     def _words_of(self, row: int) -> tuple[Ints, Ints]:
         """The row's distinct words in the order of the text, and which of them each word is."""

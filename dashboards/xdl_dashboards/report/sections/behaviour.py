@@ -16,12 +16,14 @@ from xdl_dashboards.report.blocks import (
     Text,
 )
 from xdl_dashboards.report.content import AuditLine
+from xdl_dashboards.report.sections.checks import measures_explained
 from xdl_dashboards.report.sections.evidence import WITHHELD, cards, shown
-from xdl_monitor.results import Anchor, AuditResult, Explanation
+from xdl_monitor.results import Anchor, AuditResult, Explanation, Summary
 from xdl_monitor.results.wording import count, number, percent
 
 _FEATURES_CHARTED = 20
-_PARTS = {"table": "condition", "text": "word", "image": "patch"}
+_FIT = " The fit, from 0 to 1, says how much of the behaviour near the row the bars account for."
+_PARTS = {"table": "condition", "text": "word", "image": "patch", "question": "sentence"}
 
 
 def sections(result: AuditResult, audits: Sequence[AuditLine] = ()) -> list[Section]:
@@ -30,7 +32,20 @@ def sections(result: AuditResult, audits: Sequence[AuditLine] = ()) -> list[Sect
         Section("importance", "What the model relies on", _importance(result)),
         Section("rule-book", "Rule book", _rule_book(result)),
         Section("explanations", "Picked explanations", _explanations(result)),
+        *(
+            Section(own.name.replace("_", "-"), own.title, _summary(own))
+            for own in result.summaries
+        ),
     ]
+
+
+def _summary(summary: Summary) -> list[Block]:
+    measures = measures_explained(summary.measures, summary.glossary) if summary.measures else []
+    return [Paragraph(summary.lead, "quiet"), *measures, *cards(summary.evidence)]
+
+
+def _doubts(result: AuditResult) -> list[Block]:
+    return [Paragraph(phrases.UNRELIABLE, "caveat")] * result.has_unreliable_explanations
 
 
 def _accuracy(result: AuditResult, audits: Sequence[AuditLine]) -> list[Block]:
@@ -50,6 +65,7 @@ def _importance(result: AuditResult) -> list[Block]:
         "(SP-LIME). An important feature is not a fault."
     ) + f" These are the first {len(first)} of {total:,}." * (total > len(first))
     return [
+        *_doubts(result),
         Paragraph(lead, "quiet"),
         Chart(charts.importance_chart(first, flagged), "Importance of each feature"),
         *cards(own for name, own in result.features_shown().items() if name not in flagged),
@@ -98,11 +114,10 @@ def _explanations(result: AuditResult) -> list[Block]:
     lead = (
         "These predictions together show the most of the model's behaviour. A bar to the right "
         f"means that the {_PARTS[result.settings['traffic']['kind']]} raises the {raised}, and one "
-        "to the left that it lowers it (LIME). The fit, from 0 to 1, says how much of the model's "
-        "behaviour near the row the bars account for."
-    )
+        f"to the left that it lowers it (method: {result.settings['explain']['method']})."
+    ) + _FIT * any(own.fit is not None for own in result.explanations)
     picked = [_explanation(own, result) for own in result.picked_explanations()]
-    return [Paragraph(lead, "quiet"), Grid(picked)]
+    return [*_doubts(result), Paragraph(lead, "quiet"), Grid(picked)]
 
 
 def _explanation(explanation: Explanation, result: AuditResult) -> Card:
@@ -120,7 +135,8 @@ def _explanation(explanation: Explanation, result: AuditResult) -> Card:
         (own.condition, own.weight / largest, phrases.signed(own.weight, largest))
         for own in explanation.weights
     ]
-    fit = f"Fit {explanation.fit:.2f}{', which is poor' * explanation.is_poor}. "
+    poor = ", which is poor" * explanation.is_poor
+    fit = "" if explanation.fit is None else f"Fit {explanation.fit:.2f}{poor}. "
     rule = next((anchor.summary for anchor in result.anchors if anchor.row == row), "")
     example = shown(result.shown_rows[row]) if row in result.shown_rows else []
     return Card(title, [*example, Bars(bars), Paragraph(fit + rule, "quiet")])

@@ -1,6 +1,6 @@
 """Each check's question and verdict, and the measures behind it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from xdl_dashboards import charts, phrases
 from xdl_dashboards.deciding import MOST_CHARTED, can_be_charted, deciding_measures
@@ -70,19 +70,25 @@ def _evidence(check: CheckResult) -> list[Block]:
             rest = 0
         else:
             blocks.append(_table(first))
-        blocks += _glosses(check, [name], f" {rest:,} more are not shown here." * (rest > 0))
+        blocks += _glosses(
+            check.glossary, [name], f" {rest:,} more are not shown here." * (rest > 0)
+        )
     artefacts = (
         Paragraph(f"The {a.role} for {a.subject}: {a.origin}, SHA-256 {a.sha256}", "quiet")
         for a in check.artefacts
     )
-    everything = [_table(check.measures), *_glosses(check, check.glossary), *artefacts]
+    everything = [*measures_explained(check.measures, check.glossary), *artefacts]
     return [*blocks, *cards(check.evidence), Fold("All measures", everything)]
 
 
+def measures_explained(measures: Sequence[Measure], glossary: Mapping[str, str]) -> list[Block]:
+    return [_table(measures), *_glosses(glossary, glossary)]
+
+
 def _table(measures: Sequence[Measure]) -> Table:
-    return Table(phrases.MEASURE_COLUMNS, [phrases.measure_row(own) for own in measures])
+    return Table(*phrases.measure_table(measures))
 
 
-def _glosses(check: CheckResult, names: Iterable[str], more: str = "") -> list[Block]:
-    meanings = {phrases.measure_name(name): check.glossary.get(name, "") for name in names}
+def _glosses(glossary: Mapping[str, str], names: Iterable[str], more: str = "") -> list[Block]:
+    meanings = {phrases.measure_name(name): glossary.get(name, "") for name in names}
     return [Paragraph([Span(f"{n}. ", "bold"), own + more], "quiet") for n, own in meanings.items()]

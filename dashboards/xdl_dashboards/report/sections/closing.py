@@ -33,6 +33,7 @@ _TERMS = [
     ("Inconclusive", "There is too little evidence either way. This is not a pass."),
     ("Skipped", "Not assessed: the check does not apply, or lacks the data that it needs."),
     ("LIME", "Varies a row many times, and weighs each of its parts by how the answer moves."),
+    ("Erasure", "Hides the parts of a row in turn, and weighs each by how far the answer moves."),
     ("SP-LIME", "Sums those weights over rows, and picks rows that show the most between them."),
     ("Anchors", "If-then rules that the model follows, each proven on fresh trials."),
     (

@@ -21,6 +21,7 @@ from xdl_monitor.results import AuditResult
 from xdl_monitor.results.wording import count
 
 _MOST_NAMES = 40
+_INPUTS = {"text": "A text", "image": "An image", "question": "A question and a passage"}
 _SOURCES = {"traffic": "Log today", "labels": "Outcomes today", "reference": "Reference today"}
 
 
@@ -34,7 +35,7 @@ def model(report: Report) -> Section:
         return Section("model", "The model", [Facts(facts)])
     info = report.latest.model
     kind = report.latest.settings.get("traffic", {}).get("kind")
-    inputs = {"text": "A text", "image": "An image"}.get(kind) or _names(info.features)
+    inputs = _INPUTS.get(kind) or _names(info.features)
     facts += [("Inputs", inputs), ("Answers", _names(info.classes) or "A number")]
     rows = [
         [_identity(own), f"{own.first:%Y-%m-%d}", f"{own.last:%Y-%m-%d}", f"{own.audits:,}"]

@@ -1,0 +1,1 @@
+"""Whether explanations and summaries are faithful, on public data."""

@@ -1,0 +1,44 @@
+"""The pointing game with a real model that answers questions."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import transformers
+
+from benchmarks import media, pretrained
+from benchmarks.printing import Row
+from xdl_monitor.case import Sources
+from xdl_monitor.checks.faithfulness import pointing
+from xdl_monitor.config import Settings, parse_section
+from xdl_monitor.explainers.erasure import LeaveOneOut
+from xdl_monitor.explainers.lime import Lime
+from xdl_monitor.serving.answering import backend_for
+from xdl_monitor.traffic.memory import MemoryLog
+
+_MODEL = "distilbert/distilbert-base-cased-distilled-squad"
+_QUESTIONS = 130
+
+
+def squad_model(folder: Path) -> Path:
+    kind, outputs = transformers.AutoModelForQuestionAnswering, ("start_logits", "end_logits")
+    return pretrained.exported_transformer(_MODEL, kind, outputs, folder)
+
+
+def on_squad() -> Iterator[Row]:
+    sections = {"traffic": {"kind": "question", "sample": _QUESTIONS}, "explain": {"samples": 100}}
+    settings = parse_section(Settings, sections | {"budget": {"queries": 10**9}})
+    log, rng = MemoryLog(media.public_texts("squad_dev_sample")), np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+        backend = backend_for(squad_model(Path(folder)), settings)
+    mixture = (
+        Sources(backend, log, settings).case(None).traffic.space.mixed_with_others(_QUESTIONS, rng)
+    )
+    assert mixture is not None
+    ids = [str(row) for row in range(len(mixture.is_real))]
+    played = f"{len(ids)} of {_QUESTIONS}"
+    yield {"Explainer": "random", "Questions": played, "Hits": pointing.chances(mixture).mean()}
+    for explainer in (LeaveOneOut, Lime):
+        hits = pointing.hits(mixture, explainer(settings.explain), ids, rng)
+        yield {"Explainer": explainer.name, "Questions": played, "Hits": hits.mean()}

@@ -1,0 +1,87 @@
+"""Frosst and Hinton's experiment: a soft tree that learns MNIST from a CNN, or from its labels."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.tree import DecisionTreeClassifier
+from torch import nn
+
+from benchmarks import media
+from benchmarks.printing import Row
+from xdl_monitor.case import Sources
+from xdl_monitor.config import Settings, parse_section
+from xdl_monitor.explainers.descent import descend
+from xdl_monitor.explainers.soft_tree import train_soft_tree
+from xdl_monitor.results import Ints, Pixels
+from xdl_monitor.serving.onnx_backend import OnnxBackend
+from xdl_monitor.spaces.image.likeness import nudged
+from xdl_monitor.summaries.tree import lessons
+from xdl_monitor.traffic.memory import MemoryLog
+
+_DEPTH = 8
+_TRAINED_ON = 8000
+_SEEDS = range(3)
+
+
+def on_mnist() -> Iterator[Row]:
+    """Accuracy in per cent on the last 2,000 of the shuffled images, which nothing learns from."""
+    data = np.load(Path(os.environ["XDL_TEST_DATA"], "mnist", "mnist.npz"))
+    for seed in _SEEDS:
+        rng = np.random.default_rng(seed)
+        order = rng.permutation(len(data["label"]))
+        with tempfile.TemporaryDirectory() as folder:
+            yield {"Seed": seed} | _accuracies(
+                data["images"][order], data["label"][order], Path(folder), rng
+            )
+
+
+def _accuracies(images: Pixels, labels: Ints, folder: Path, rng: np.random.Generator) -> Row:
+    model = _cnn(images[:_TRAINED_ON], labels[:_TRAINED_ON], folder / "cnn.onnx", rng)
+    traffic = {"kind": "image", "sample": len(images)}
+    settings = parse_section(Settings, {"traffic": traffic, "budget": {"queries": 10**9}})
+    log = MemoryLog(pd.DataFrame({"path": media.saved(images, folder)}))
+    cohort = Sources(OnnxBackend(model, settings), log, settings).case(None).traffic
+    space, positions = cohort.space, np.array(cohort.sample.ids, int)
+    vectors, labels = space.vectors(), labels[positions]
+    train, test = np.flatnonzero(positions < _TRAINED_ON), positions >= _TRAINED_ON
+    points, (examples, targets) = vectors.encode(space.inputs), lessons(space, vectors, train, rng)
+    known = np.eye(10)[labels[train]]
+    # The examples are the training images, and then variations of each in turn.
+    trees = {
+        "Distilled": train_soft_tree(examples, targets, _DEPTH, rng),
+        "On labels": train_soft_tree(points[train], known, _DEPTH, rng),
+        "On labels, varied alike": train_soft_tree(
+            examples, np.resize(known, targets.shape), _DEPTH, rng
+        ),
+        "Hard, distilled": _hard().fit(examples, targets.argmax(axis=1)),
+        "Hard, on labels": _hard().fit(points[train], labels[train]),
+    }
+    guesses = {name: tree.predict(points[test]) for name, tree in trees.items()}
+    guesses["CNN"] = space.answers[test]
+    return {name: f"{100 * np.mean(own == labels[test]):.2f}" for name, own in guesses.items()}
+
+
+def _hard() -> DecisionTreeClassifier:
+    return DecisionTreeClassifier(max_depth=_DEPTH, random_state=0)
+
+
+def _cnn(images: Pixels, labels: Ints, path: Path, rng: np.random.Generator) -> Path:
+    torch.manual_seed(rng.integers(2**62))
+    network = nn.Sequential(
+        *(nn.Conv2d(1, 16, 5, 2, 2), nn.ReLU(), nn.Conv2d(16, 32, 5, 2, 2), nn.ReLU()),
+        *(nn.Flatten(), nn.Linear(32 * 7 * 7, 128), nn.ReLU(), nn.Linear(128, 10)),
+    )
+    varied = np.concatenate([images, *(nudged(images, rng) for _ in range(4))])
+    pixels = torch.from_numpy(varied.transpose(0, 3, 1, 2) / np.float32(255))
+    digits = torch.from_numpy(np.resize(labels, len(varied)).astype(np.int64))
+
+    def loss(rows: torch.Tensor, progress: float) -> torch.Tensor:
+        return nn.functional.cross_entropy(network(pixels[rows]), digits[rows])
+
+    descend(network.parameters(), loss, rng.integers(len(varied), size=(2000, 64)), 0.003)
+    return media.exported(network, {"pixels": pixels[:2]}, path)

@@ -1,0 +1,24 @@
+"""The pointing game (Sydorova, Poerner and Roth, 2019): is the top-ranked part a real one?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from xdl_monitor.explainers.explainer import Explainer
+from xdl_monitor.results import Floats
+from xdl_monitor.spaces.space import Mixture
+
+
+def hits(
+    mixture: Mixture, explainer: Explainer, ids: Sequence[str], rng: np.random.Generator
+) -> Floats:
+    """1 for each row in which the part that speaks most for the answer is the row's own."""
+    weights = [local.weights for local in explainer.explain(mixture.space, ids, rng)]
+    tops = (next((part for part in own if own[part] > 0), None) for own in weights)
+    pairs = zip(tops, mixture.is_real, strict=False)
+    return np.array([top is not None and is_real[top] for top, is_real in pairs], float)
+
+
+def chances(mixture: Mixture) -> Floats:
+    """For each row, that of a hit by pointing at random."""
+    return np.array([is_real.mean() for is_real in mixture.is_real])

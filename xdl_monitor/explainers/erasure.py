@@ -1,0 +1,83 @@
+"""Explainers that hide a part and see how far the score falls."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from xdl_monitor.explainers.explainer import Explainer, LocalModel
+from xdl_monitor.results import Floats
+from xdl_monitor.spaces.space import Space
+
+# After the first step, only so many of the parts that mattered most are tried again.
+_CANDIDATES = 32
+_NOISE = 1e-9
+
+
+class LeaveOneOut(Explainer):
+    """Input perturbation: a weight is the row's score less its score without that part."""
+
+    name = "leave-one-out"
+
+    def explain(
+        self, space: Space, ids: Sequence[str], rng: np.random.Generator
+    ) -> list[LocalModel]:
+        effects = self._effects(space, len(ids), int(rng.integers(2**62)))
+        return [
+            LocalModel.of(space, row, ids[row], own, self.settings.features)
+            for row, own in enumerate(effects)
+        ]
+
+    def queries(self, space: Space, rows: int) -> int:
+        return space.queries_a_mask * sum(map(space.parts, range(rows)))
+
+    def _effects(self, space: Space, rows: int, seed: int) -> list[Floats]:
+        return [
+            _fall(space.explained(row, space.scores[row]), space.explained(row, scores))
+            for row, scores in enumerate(without_each_part(space, rows, seed))
+        ]
+
+
+class IterativeErasure(LeaveOneOut):
+    """Hides for good the part that moves the score most, and then measures the rest again.
+
+    A weight is the fall in the score at its step, so two parts that back each other up both show.
+    """
+
+    name = "erasure"
+
+    def queries(self, space: Space, rows: int) -> int:
+        steps = np.arange(1, self.settings.features)
+        left = np.array([space.parts(row) for row in range(rows)], int)[:, None] - steps
+        later = int(np.clip(left, 0, _CANDIDATES).sum())
+        return super().queries(space, rows) + space.queries_a_mask * later
+
+    def _effects(self, space: Space, rows: int, seed: int) -> list[Floats]:
+        falls = super()._effects(space, rows, seed)
+        candidates = [np.arange(len(own)) for own in falls]
+        effects: list[Floats] = [np.zeros(len(own)) for own in falls]
+        kept = [np.ones(len(own), bool) for own in falls]
+        for step in range(self.settings.features):
+            if step:
+                masks = [
+                    own & (np.arange(len(own)) != parts[:, None])
+                    for own, parts in zip(kept, candidates, strict=True)
+                ]
+                for row, scores in enumerate(space.keeping(masks, seed)):
+                    now = space.explained(row, space.scores[row]) - effects[row].sum()
+                    falls[row] = _fall(now, space.explained(row, scores))
+            for row in (row for row in range(rows) if len(candidates[row])):
+                best, *rest = np.argsort(-np.abs(falls[row]), kind="stable")
+                part = candidates[row][best]
+                effects[row][part], kept[row][part] = falls[row][best], False
+                candidates[row] = candidates[row][rest[:_CANDIDATES]]
+        return effects
+
+
+def without_each_part(space: Space, rows: int, seed: int) -> list[Floats]:
+    """For each of the first rows, the model's scores with each of its parts hidden in turn."""
+    return space.keeping((~np.eye(space.parts(row), dtype=bool) for row in range(rows)), seed)
+
+
+def _fall(before: Floats, after: Floats) -> Floats:
+    """What is mere rounding counts as none."""
+    return np.where(np.abs(before - after) > _NOISE * np.abs(before), before - after, 0)

@@ -1,0 +1,36 @@
+"""Prototypes and criticisms: the points that best stand for a set, and those they cover worst."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.metrics import pairwise_distances
+
+from xdl_monitor.results import Floats
+
+_NO_DISTANCE = 1e-6
+
+
+class Representatives(NamedTuple):
+    """`prototypes` has the share of the points that are nearest to each."""
+
+    prototypes: dict[int, float]
+    criticisms: list[int]
+
+
+def representatives(points: Floats, count: int) -> Representatives:
+    """Up to `count` of each, fewer if there are too few different points.
+
+    Each prototype in turn most lowers the sum of every point's distance to the nearest. Each
+    criticism is the farthest from all that were chosen before it.
+    """
+    distances = pairwise_distances(points.astype(float)).round(5)
+    chosen, nearest = list[int](), np.full(len(points), np.inf)
+    while len(chosen) < 2 * count and nearest.max() > _NO_DISTANCE:
+        if len(chosen) < count:
+            chosen.append(int(np.minimum(distances, nearest).sum(axis=1).argmin()))
+        else:
+            chosen.append(int(nearest.argmax()))
+        nearest = np.minimum(nearest, distances[chosen[-1]])
+    shares = np.bincount(distances[chosen[:count]].argmin(axis=0)) / len(points)
+    by_share = sorted(zip(chosen, shares.tolist(), strict=False), key=lambda pair: -pair[1])
+    return Representatives(dict(by_share), chosen[count:])

@@ -79,14 +79,14 @@ def _pictures(block: PictureEvidence) -> go.Figure:
 
 
 def _texts(block: TextEvidence) -> go.Figure:
-    text = "<br><br>".join(map(_wrapped, block.passages))
+    text = "<br><br>".join(_wrapped(own, block.is_heat_map) for own in block.passages)
     corner = {"x": 0, "y": 1, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "top"}
     return go.Figure().add_annotation(text=text, align="left", showarrow=False, **corner)
 
 
-def _wrapped(passage: Passage) -> str:
-    """Plotly does not break lines. Words for the answer are blue, and those against are orange."""
-    parts, length = [], 0
+def _wrapped(passage: Passage, is_heat_map: bool) -> str:
+    """Plotly does not break lines."""
+    parts, length = [f"<i>{literal(passage.caption)}</i><br>"] if passage.caption else [], 0
     for stretch in passage.stretches:
         for piece in re.findall(r"\s|\S{1,25}", stretch.text):
             if length + len(piece) > _LINE_LENGTH or (piece == "\n" and length > 1):
@@ -95,10 +95,18 @@ def _wrapped(passage: Passage) -> str:
             length += len(piece)
             shown = " " if piece.isspace() else literal(piece)
             if stretch.weight is not None:
-                look = "color:#0072b2" if stretch.weight > 0 else "color:#c25400;font-style:italic"
-                shown = f'<span style="font-weight:bold;{look}">{shown}</span>'
+                shown = f'<span style="{_look(stretch.weight, is_heat_map)}">{shown}</span>'
             parts.append(shown)
     return "".join(parts)
+
+
+def _look(weight: float, is_heat_map: bool) -> str:
+    """Plotly cannot shade behind a word, so a heat map's words grow and turn blue."""
+    if is_heat_map:
+        strong = ";font-weight:bold;color:#0072b2" if weight >= 0.5 else ""
+        return f"font-size:{85 + 40 * weight:.0f}%{strong}"
+    side = "color:#0072b2" if weight > 0 else "color:#c25400;font-style:italic"
+    return f"font-weight:bold;{side}"
 
 
 def literal(text: str) -> str:

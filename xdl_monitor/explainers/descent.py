@@ -1,17 +1,17 @@
-"""The one training loop, for all that is fitted in torch. Importing this takes seconds."""
+"""The one training loop, for all that is fitted in torch."""
 
 from collections.abc import Callable, Iterable
-
-import torch
-from torch import Tensor
+from typing import TYPE_CHECKING
 
 from xdl_monitor.results import Ints
-from xdl_monitor.serving.one_thread import one_thread
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 def descend(
-    parameters: Iterable[Tensor],
-    loss: Callable[[Tensor, float], Tensor],
+    parameters: Iterable["Tensor"],
+    loss: Callable[["Tensor", float], "Tensor"],
     batches: Ints,
     rate: float,
     weight_decay: float = 0.0,
@@ -20,6 +20,10 @@ def descend(
 
     `batches` has the rows of each step, and `progress` runs from 0 to 1.
     """
+    import torch  # which takes seconds
+
+    from xdl_monitor.serving.one_thread import one_thread
+
     optimiser = torch.optim.Adam(parameters, weight_decay=weight_decay, fused=True)
     with torch.enable_grad(), one_thread():
         for step, rows in enumerate(torch.from_numpy(batches)):

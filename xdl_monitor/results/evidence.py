@@ -49,10 +49,13 @@ class Passage(Record):
 
 
 class TextEvidence(Record):
+    """In a heat map, weights run from 0 to 1 and have no side."""
+
     kind: Literal["text"] = "text"
     title: str
     note: str = ""
     passages: tuple[Passage, ...]
+    is_heat_map: bool = False
     holds_traffic: bool = True
 
 

@@ -16,8 +16,9 @@ from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError, listing
 from xdl_monitor.locations import AnyPath
 from xdl_monitor.results import Column, Inputs, Ints, Mask
+from xdl_monitor.serving.feeds.tokenizer import ByToken
 from xdl_monitor.serving.graph import Graph
-from xdl_monitor.serving.onnx_backend import ByToken, OnnxBackend
+from xdl_monitor.serving.onnx_backend import OnnxBackend
 from xdl_monitor.serving.outputs import RawOutput
 
 _CLASSES = ("otherwise", "the same")

@@ -23,7 +23,7 @@ _MEDIA_A_CALL = 128
 class FunctionBackend:
     """The engine knows only numbers and text. The function gets the user's own values back."""
 
-    categories = ()
+    categories = outputs = ()
     sha256 = tokenizer_sha256 = None
     image_shape = ImageShape()
     device: Literal["cpu"] = "cpu"
@@ -58,6 +58,9 @@ class FunctionBackend:
                 if not pd.api.types.is_numeric_dtype(series.infer_objects()):
                     frame.isetitem(position, self._as_text(name, series))
         return frame
+
+    def by_token(self, names: list[str], inputs: Inputs) -> list[Any]:
+        return []
 
     def remarks(self, inputs: Inputs) -> tuple[str, ...]:
         return ()

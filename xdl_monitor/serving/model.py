@@ -1,6 +1,6 @@
 """The one door through which every query reaches the model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -14,9 +14,11 @@ from xdl_monitor.serving.outputs import OutputReading, RawOutput
 
 if TYPE_CHECKING:
     from xdl_monitor.serving.encoding import Encoder
+    from xdl_monitor.serving.feeds.tokenizer import ByToken
 
 MOST_INPUTS = 25_000
 _PERTURBED = "the model failed on a perturbed row"
+_ROWS_BY_TOKEN = 32  # a long text's attention takes megabytes
 
 
 class ModelError(Exception):
@@ -74,6 +76,13 @@ class Backend(Protocol):
     @property
     def warnings(self) -> tuple[str, ...]: ...
 
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The names of those that hold floating-point numbers."""
+
+    def by_token(self, names: list[str], inputs: Inputs) -> list["ByToken"]:
+        """For each row, its tokens and those outputs. Empty if the model takes no tokens."""
+
     def remarks(self, inputs: Inputs) -> tuple[str, ...]:
         """What the user should know about how the model gets these rows."""
 
@@ -119,6 +128,14 @@ class Model:
         if not np.isfinite(scores).all():
             raise ModelError(f"{_PERTURBED}: it answered NaN or infinity")
         return scores
+
+    def by_token(self, names: list[str], inputs: Inputs) -> Iterator["ByToken"]:
+        for batch in batches(self.encode(inputs), _ROWS_BY_TOKEN):
+            started = perf_counter()
+            found = self.backend.by_token(names, batch)
+            self.seconds += perf_counter() - started
+            self.queries += len(found) if names else 0
+            yield from found
 
     @property
     def warnings(self) -> tuple[str, ...]:

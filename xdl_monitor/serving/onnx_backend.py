@@ -18,7 +18,7 @@ from xdl_monitor.locations import AnyPath, locate
 from xdl_monitor.results import Inputs, Ints
 from xdl_monitor.serving.feeds import feeder_for
 from xdl_monitor.serving.feeds.text import TokenFeeder
-from xdl_monitor.serving.feeds.tokenizer import Tokens
+from xdl_monitor.serving.feeds.tokenizer import ByToken
 from xdl_monitor.serving.graph import Graph, label_text, load_graph
 from xdl_monitor.serving.outputs import RawOutput
 from xdl_monitor.serving.pacing import fastest_scale, one_ahead
@@ -31,8 +31,6 @@ _LABEL_TENSORS = ("tensor(string)", "tensor(int64)", "tensor(int32)")
 _DECIDING_NAMES = ("prob", "logit", "score|^(variable|predictions?)$")
 _ATTENTION = "(?i)attention"
 _MODELS_KEPT = 16
-
-ByToken = tuple[Tokens, list[NDArray[Any]]]
 
 _log = logging.getLogger(__name__)
 _loading = threading.Lock()
@@ -106,16 +104,15 @@ class OnnxBackend:
         return RawOutput(scores, chosen, self._classes, self._likely_kind)
 
     def by_token(self, names: list[str], inputs: Inputs) -> list[ByToken]:
-        """For each row, its tokens and those outputs. Empty if the model takes no tokens."""
         if not isinstance(feeder := self._feeder, TokenFeeder):
             return []
         tokens = feeder.tokens(inputs)
         found = {
             row: [feeder.unpadded(output[at], len(tokens[row].ids)) for output in outputs]
-            for rows, outputs in self._batches(names, inputs)
+            for rows, outputs in (self._batches(names, inputs) if names else ())
             for at, row in enumerate(rows.tolist())
         }
-        return [(own, found[row]) for row, own in enumerate(tokens)]
+        return [(own, found.get(row, [])) for row, own in enumerate(tokens)]
 
     def _fetch(self, names: list[str], inputs: Inputs) -> list[NDArray[Any]]:
         """Each output as a matrix."""

@@ -27,6 +27,7 @@ from xdl_monitor.results import (
     Region,
     Weight,
 )
+from xdl_monitor.serving.feeds.tokenizer import ByToken
 from xdl_monitor.serving.model import Model
 
 Rule = TypeVar("Rule", bound=tuple[Hashable, ...])
@@ -195,6 +196,24 @@ class Space(ABC):
     def explained(self, row: int, scores: Floats) -> Floats:
         """Of any scores, those that an explanation of this row is about."""
         return scores[..., self.model.task.explained_column(self.answers[row])]
+
+    @property
+    def groups(self) -> Ints:
+        """Each row's answer as one of a few: its class, or 1 for a value above the median."""
+        return self.model.task.groups(self.answers)
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The names of an ONNX model's outputs."""
+        return self.model.backend.outputs
+
+    def by_token(self, rows: int, outputs: Sequence[str] = ()) -> Iterator[ByToken]:
+        """For the first rows in turn, their tokens and these outputs, without padding.
+
+        Nothing unless the model takes token ids.
+        """
+        first = {name: column.take(slice(rows)) for name, column in self.inputs.items()}
+        return self.model.by_token(list(outputs), first)
 
     # Parts, for the explainers
 

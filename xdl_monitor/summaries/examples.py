@@ -32,7 +32,7 @@ def prototypes(
     important = [position[item.feature] for item in ranked]
     if not settings.summaries.prototypes or (points := space.points(important)) is None:
         return []
-    groups, blocks, typical = task.groups(space.answers), [], {}
+    groups, blocks, typical = space.groups, [], {}
     sizes = np.bincount(groups)
     for group in np.argsort(-sizes, kind="stable")[: min(_MOST_CLASSES, np.count_nonzero(sizes))]:
         rows = np.flatnonzero(groups == group)[:_ROWS_A_CLASS].tolist()
@@ -55,7 +55,7 @@ def _likenesses(
 ) -> Iterator[Evidence | None]:
     """The part that speaks most for a row's answer, beside its like in that answer's prototypes."""
     space = traffic.space
-    groups = space.model.task.groups(space.answers).tolist()
+    groups = space.groups.tolist()
     for row, local in enumerate(local_models):
         best = next((part for part, weight in local.weights.items() if weight > 0), None)
         if best is not None and row not in (others := typical.get(groups[row], [row])):

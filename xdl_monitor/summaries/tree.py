@@ -48,7 +48,7 @@ def soft_tree(traffic: Cohort, settings: Settings) -> list[Summary]:
         stream(settings.seed, "tree"),
         traffic.clusters % FOLDS == 0,
     )
-    vectors, answers = space.vectors(), space.model.task.groups(space.answers)
+    vectors, answers = space.vectors(), space.groups
     examples, targets = lessons(space, vectors, np.flatnonzero(~held_out), rng)
     soft = train_soft_tree(examples, targets, depth, rng)
     hard = DecisionTreeClassifier(max_depth=depth, random_state=0).fit(examples, targets.argmax(1))

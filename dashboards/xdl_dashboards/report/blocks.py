@@ -19,10 +19,10 @@ _END_OF_RIGHT_TO_LEFT = regex.compile(r"(?<=[\p{bc=R}\p{bc=AL}]\p{M}*)(?= [<≤=
 
 @dataclass(frozen=True)
 class Span:
-    """A `link` leads to the section that `target` names, and a `badge` is coloured by it."""
+    """A `link` leads to the section that `target` names, which colours a `badge` or `heat`."""
 
     text: str
-    style: Literal["bold", "quiet", "code", "hash", "badge", "link", "for", "against", "break"]
+    style: Literal["bold", "quiet", "code", "hash", "badge", "link", "for", "against", "heat", "break"]
     target: str = ""
 
 

@@ -114,13 +114,12 @@ class _Tests:
         falls = {own.name: own.erased.first(rows)[:2] for own in trials}
         falls[_RANDOM] = trials[0].erased.first(rows)[2:4]
         rankings = {t.name: [list(own.weights) for own in t.local_models[:rows]] for t in trials}
-        rankings[_RANDOM] = communication.random_rankings(self._space, rows, self._rng(_RANDOM))
         names = "comprehensiveness", "sufficiency"
         means = {
             sender: [mean_measure(context, *pair, sender) for pair in zip(names, own, strict=True)]
             for sender, own in falls.items()
         }
-        rates = {n: communication.communication_rates(context, n, r) for n, r in rankings.items()}
+        rates, chart = communication.communication(context, rankings)
         table = TableEvidence(
             title=f"How far the score falls, over {rows:,} rows",
             columns=("Parts chosen by", f"Without the top {self._top}", "With only those"),
@@ -130,7 +129,6 @@ class _Tests:
             ),
             note="A faithful explainer has a large first figure and a small second one.",
         )
-        chart = communication.communication_chart(rates, rows)
         return {sender: means[sender] + rates[sender] for sender in means}, [table, *chart]
 
     def stability(self) -> list[Measure]:

@@ -1,6 +1,6 @@
 """The communication success rate of the Explanation Game (Treviso and Martins, 2020)."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
@@ -12,6 +12,7 @@ from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.folds import FOLDS
 from xdl_monitor.checks.intervals import mean_error, normal_interval
 from xdl_monitor.results import Floats, Ints, Line, Measure, SeriesEvidence
+from xdl_monitor.seeds import stream
 from xdl_monitor.spaces.space import Space
 
 STOP_WORDS: frozenset[str] = ENGLISH_STOP_WORDS
@@ -26,16 +27,24 @@ _FEWEST_OF_A_CLASS = 10
 _MOST_CLASSES = 10
 
 
-def communication_rates(
-    context: Context, sender: str, rankings: Sequence[Iterable[int]]
-) -> list[Measure]:
-    """A `csr` measure for each length of message, or none if too few rows get a second answer.
+def communication(
+    context: Context, rankings: Mapping[str, Sequence[Iterable[int]]]
+) -> tuple[dict[str, list[Measure]], list[SeriesEvidence]]:
+    """The `csr` measures of each sender and of "random", by length of message, and their chart.
 
-    `rankings` has the parts of each of the sample's first rows, with the most important first. They
-    must be ranked by size alone: ranking towards the answer would be a code for it.
+    A sender ranks the parts of each of the sample's first rows, by size alone: ranking towards the
+    answer would be a code for it. There is nothing if too few rows get a second answer.
     """
+    rows, rng = min(map(len, rankings.values())), stream(context.settings.seed, "faithfulness random")
+    shuffled = [rng.permutation(context.space.parts(row)).tolist() for row in range(rows)]
+    senders = {**rankings, "random": shuffled}
+    rates = {sender: _rates(context, sender, own[:rows]) for sender, own in senders.items()}
+    return rates, _chart(rates, rows)
+
+
+def _rates(context: Context, sender: str, rankings: Sequence[Iterable[int]]) -> list[Measure]:
     space = context.space
-    groups = space.model.task.groups(space.answers[: len(rankings)])
+    groups = space.groups[: len(rankings)]
     counts = np.bincount(groups)
     common = np.argsort(-counts, kind="stable")[:_MOST_CLASSES]
     common = common[counts[common] >= _FEWEST_OF_A_CLASS]
@@ -61,12 +70,7 @@ def communication_rates(
     return measures
 
 
-def random_rankings(space: Space, rows: int, rng: np.random.Generator) -> list[list[int]]:
-    return [rng.permutation(space.parts(row)).tolist() for row in range(rows)]
-
-
-def communication_chart(rates: dict[str, list[Measure]], rows: int) -> list[SeriesEvidence]:
-    """The rates of each sender by the length of its messages, if there are any."""
+def _chart(rates: dict[str, list[Measure]], rows: int) -> list[SeriesEvidence]:
     lines = [
         Line(name=sender, y=tuple(measure.value or 0 for measure in own))
         for sender, own in rates.items()

@@ -94,6 +94,12 @@ class TokenFeeder(Feeder):
         """One row's output, which has a value for each token or matrices from token to token."""
         places = slice(-length, None) if self._tokenizer.pads_left else slice(length)
         output = output[..., 0] if output.ndim == 2 and output.shape[1] == 1 else output
+        widest = self._width or length + self._lengths_together
+        if not length <= output.shape[-1] <= widest:
+            raise InputError(
+                f"For a text of {length} tokens, an output has the shape {output.shape}. It must "
+                "have the batch first, and the tokens last."
+            )
         is_matrix = output.ndim > 1 and output.shape[-2] == output.shape[-1]
         return output[..., places, places] if is_matrix else output[..., places]
 

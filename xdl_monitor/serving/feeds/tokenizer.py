@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import tokenizers
+from numpy.typing import NDArray
 
 from xdl_monitor.errors import InputError, first_line
 from xdl_monitor.locations import AnyPath
@@ -30,6 +31,9 @@ class Tokens:
     ids: Ints
     spans: Ints
     sources: Ints
+
+
+ByToken = tuple[Tokens, list[NDArray[Any]]]
 
 
 class Tokenizer:

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 from xdl_dashboards import charts
 from xdl_dashboards.report.blocks import Block, Card, Chart, Grid, Paragraph, Pictures, Span, Table
-from xdl_monitor.results import Evidence, Passage
+from xdl_monitor.results import Evidence, Passage, Stretch
 
 WITHHELD = Paragraph("This shows rows of traffic, which are withheld or were erased.", "quiet")
 
 _WIDEST_IN_A_CARD = 3
+_HEAT_LEVELS = 5
 
 
 def shown(evidence: Evidence) -> list[Block]:
@@ -23,7 +24,7 @@ def shown(evidence: Evidence) -> list[Block]:
         case "pictures":
             blocks = [Pictures(evidence.pictures)]
         case "text":
-            blocks = [block for passage in evidence.passages for block in _passage(passage)]
+            blocks = [b for own in evidence.passages for b in _passage(own, evidence.is_heat_map)]
     return [*blocks, Paragraph(evidence.note, "quiet")] if evidence.note else blocks
 
 
@@ -42,10 +43,15 @@ def cards(blocks: Iterable[Evidence]) -> list[Block]:
     return laid_out
 
 
-def _passage(passage: Passage) -> list[Block]:
-    text = [
-        own.text if own.weight is None else Span(own.text, "for" if own.weight > 0 else "against")
-        for own in passage.stretches
-    ]
+def _passage(passage: Passage, is_heat_map: bool) -> list[Block]:
+    text = [_stretch(own, is_heat_map) for own in passage.stretches]
     caption = [Paragraph(passage.caption, "quiet")] if passage.caption else []
     return [*caption, Paragraph(text, "passage")]
+
+
+def _stretch(stretch: Stretch, is_heat_map: bool) -> str | Span:
+    if stretch.weight is None:
+        return stretch.text
+    if is_heat_map:
+        return Span(stretch.text, "heat", f"level-{round(_HEAT_LEVELS * stretch.weight)}")
+    return Span(stretch.text, "for" if stretch.weight > 0 else "against")

@@ -32,6 +32,7 @@
   else if style == "hash" { text(font: "DejaVu Sans Mono", size: 7pt, part.text) }
   else if style == "code" { highlight(fill: rgb("#f0f3f6"), extent: 1pt, part.text) }
   else if style == "link" { link(label(target), text(fill: blue, part.text)) }
+  else if style == "heat" { highlight(fill: blue.transparentize(100% - 12% * int(target.split("level-").last())), part.text) }
   else if style == "badge" {
     let (edge, wash) = tone(target)
     let (back, front) = if target in ("critical", "failed") { (edge, white) } else { (wash, ink) }

@@ -1,0 +1,41 @@
+"""The audit file's `[checks.attention]` table."""
+
+import re
+from pathlib import Path
+
+from pydantic import Field
+
+from xdl_attention.extra import require
+from xdl_monitor.extension import InputError, Section, Settings
+
+KEY = "checks.attention"
+_HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
+
+
+class Options(Section):
+    output: str = "attention"
+    model: str | None = Field(None, min_length=1)
+    layer: int = -1
+    token: int = Field(0, ge=-1, le=0)
+    rows: int = Field(1000, ge=1)
+    min_wins: float = Field(0.8, gt=0.5, lt=1)
+    min_tvd: float = Field(0.02, gt=0, lt=1)
+
+
+def torch_source(model: str, settings: Settings) -> str:
+    """The folder of the torch model, or else its name at Hugging Face."""
+    require("transformers", f"{KEY}.model")
+    folder = settings.resolve(settings.versioned(model))
+    if isinstance(folder, Path) and folder.is_dir():
+        if not any(folder.glob("*.safetensors")):
+            raise InputError(
+                f"{KEY}.model: {folder} has no .safetensors file. Other formats can run code, so "
+                "they are not read. Write one with save_pretrained."
+            )
+        return str(folder)
+    if not _HUB_NAME.fullmatch(model):
+        raise InputError(
+            f"{KEY}.model: {folder} is not a folder on this machine, and {model!r} is not a name "
+            'at Hugging Face, such as "owner/model".'
+        )
+    return model

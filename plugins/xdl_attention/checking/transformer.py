@@ -1,0 +1,145 @@
+"""A Hugging Face classifier whose attention can be read and replaced. This imports torch."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from torch import Tensor, nn
+from transformers.masking_utils import eager_mask
+
+from xdl_attention.checking.options import KEY
+from xdl_monitor.extension import InputError, Ints
+
+_IMPLEMENTATION = "xdl_attention"
+_TOKENS_A_BATCH = 768
+
+
+@dataclass
+class Pass:
+    """One forward pass. For each layer, `weights` has the chosen token's attention by row, head
+    and token, and `values` has what they weigh."""
+
+    token: int
+    replaced: dict[int, Tensor]
+    weights: list[Tensor] = field(default_factory=list)
+    values: list[Tensor] = field(default_factory=list)
+    logits: Tensor = field(init=False)
+
+    @property
+    def scores(self) -> Tensor:
+        return self.logits.softmax(-1)
+
+
+class Transformer:
+    """`token` is the one whose attention is tested: the one that the classifier reads."""
+
+    def __init__(self, source: str, token: int) -> None:
+        transformers.logging.disable_progress_bar()
+        try:
+            self._network = transformers.AutoModelForSequenceClassification.from_pretrained(
+                source,
+                use_safetensors=True,
+                trust_remote_code=False,
+                attn_implementation=_IMPLEMENTATION,
+                dtype=torch.float32,
+            )
+        except Exception as error:  # the library's errors share no base class
+            cause = str(error).strip().partition("\n")[0]
+            raise InputError(f"{KEY}.model: {source} cannot be loaded: {cause}") from error
+        self._network.eval().requires_grad_(False)
+        config = self._network.config
+        # Nothing is padded, but decoders refuse a batch unless there is a token for it.
+        config.pad_token_id = -1 if config.pad_token_id is None else config.pad_token_id
+        self._token, self._pass = token, Pass(token, {})
+        for module in self._network.modules():
+            module.xdl_attend = self._attend
+        self._projections = self._find_projections()
+        if not self._projections:
+            raise InputError(
+                f"{KEY}.model: transformers has no way to replace the attention of a "
+                f"{config.model_type} model. Leave the key out to test the ONNX model alone."
+            )
+
+    @property
+    def layers(self) -> int:
+        return len(self._projections)
+
+    def embedded(self, ids: Tensor) -> Tensor:
+        embedded: Tensor = self._network.get_input_embeddings()(ids)
+        return embedded
+
+    def run(self, embedded: Tensor, replaced: dict[int, Tensor] | None = None) -> Pass:
+        """Texts of one length. `replaced` has other weights for the token, by layer."""
+        self._pass = done = Pass(self._token, replaced or {})
+        logits = self._network(inputs_embeds=embedded).logits
+        # One logit is that of the second class against the first.
+        done.logits = nn.functional.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits
+        return done
+
+    def contributions(self, done: Pass, layer: int) -> Tensor:
+        """αf(x): what each token adds to the layer's output for the chosen one, over all heads.
+
+        With the projection's bias, they sum to that output (Kobayashi and others, 2020).
+        """
+        weighed = (done.weights[layer][..., None] * done.values[layer]).transpose(1, 2).flatten(2)
+        project = self._projections[layer]
+        return project(weighed) - project(torch.zeros_like(weighed[:1, :1]))
+
+    def _attend(self, weights: Tensor, values: Tensor) -> Tensor:
+        done, layer = self._pass, len(self._pass.weights)
+        if layer in done.replaced:
+            weights = weights.clone()
+            weights[:, :, done.token] = done.replaced[layer]
+        done.weights.append(weights[:, :, done.token].detach().clone())
+        done.values.append(values.detach())
+        return weights
+
+    def _find_projections(self) -> list[Callable[[Tensor], Tensor]]:
+        """Architectures name it differently, but it is the first linear map after attention."""
+        found: list[Callable[[Tensor], Tensor]] = []
+
+        def note(module: nn.Module, inputs: object) -> None:
+            if len(found) < len(self._pass.weights):
+                found.append(module)
+
+        linear = nn.Linear, transformers.pytorch_utils.Conv1D
+        modules = [own for own in self._network.modules() if isinstance(own, linear)]
+        hooks = [own.register_forward_pre_hook(note) for own in modules]
+        self.run(self.embedded(torch.zeros(1, 2, dtype=torch.long)))
+        for hook in hooks:
+            hook.remove()
+        return found
+
+
+def batches(ids: Sequence[Ints], copies: int = 1) -> Iterator[tuple[list[int], Tensor]]:
+    """Rows of equal length, which need no padding, and their ids. Empty ones are left out."""
+    order = sorted((row for row, own in enumerate(ids) if len(own)), key=lambda row: len(ids[row]))
+    for length, group in groupby(order, key=lambda row: len(ids[row])):
+        alike, size = list(group), max(1, _TOKENS_A_BATCH // (length * copies))
+        for rows in (alike[start : start + size] for start in range(0, len(alike), size)):
+            yield rows, torch.from_numpy(np.stack([ids[row] for row in rows]))
+
+
+def _attention(
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    scaling: float | None = None,
+    **_: object,
+) -> tuple[Tensor, Tensor]:
+    sharing = query.shape[1] // key.shape[1]  # several heads may share their keys and values
+    key, value = key.repeat_interleave(sharing, 1), value.repeat_interleave(sharing, 1)
+    scores = query @ key.mT * (scaling or query.shape[-1] ** -0.5)
+    scores = scores if attention_mask is None else scores + attention_mask
+    weights = module.xdl_attend(scores.softmax(-1), value)
+    return (weights @ value).transpose(1, 2).contiguous(), weights
+
+
+transformers.AttentionInterface.register(_IMPLEMENTATION, _attention)
+transformers.AttentionMaskInterface.register(_IMPLEMENTATION, eager_mask)

@@ -1,0 +1,54 @@
+"""What the measures mean, and what they add up to, in plain words."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from xdl_monitor.extension import CSR, Evidence, Flag, Measure, Outcome
+
+GLOSSARY = {
+    "top_word_wins": "How often hiding the word with the most attention moves the output more than "
+    "hiding another word. Chance gives 0.5.",
+    "permuted_tvd": "How far the output moves when the attention is shuffled among the tokens, as "
+    "a share of all probability. Near 0, the weights do not decide the answer.",
+    "uniform_tvd": "How far the output moves when every token gets the same attention.",
+    "adversarial_jsd": "How unlike the real attention other weights can be, while the output moves "
+    "by at most 0.01. It runs from 0 to 0.69, where they share no token.",
+    "kendall_tau": "How alike attention and another measure of importance rank a text's words, "
+    "from −1 to 1. Chance gives 0.",
+    "csr": CSR,
+    "special_token_share": "The share of the weight on tokens such as [CLS], which are no words.",
+    "punctuation_share": "The share of the weight on punctuation.",
+}
+
+_FACTS = {
+    "top_word_wins": "The word with the most attention matters more than another word in {:.0%} of "
+    "trials; chance gives 50%.",
+    "permuted_tvd": "Shuffling the attention moves {:.1%} of the output's probability.",
+}
+# The worst first.
+_VERDICTS: dict[Literal["flagged", "inconclusive", "passed"], str] = {
+    "flagged": "The attention should not be shown as an explanation.",
+    "inconclusive": "These texts do not settle whether the attention may be shown.",
+    "passed": "The attention may be shown as an explanation.",
+}
+_ADVICE = (
+    "Show this audit's own explanations instead, if the faithfulness check passes them. Or serve a "
+    "model that explains itself, such as one from xdl_attention.train_stand_in."
+)
+
+
+def outcome(measures: Sequence[Measure], evidence: Sequence[Evidence], remark: str) -> Outcome:
+    """Attention must pass every test that has a threshold, and one failure flags it."""
+    deciding = [own for own in measures if own.verdict]
+    flagged = [own for own in deciding if own.verdict == "flagged"]
+    status = next(own for own in _VERDICTS if any(m.verdict == own for m in deciding))
+    flags = [
+        Flag(own, "warning", f"{_VERDICTS[status]} {_facts(flagged)}", _ADVICE, about="model")
+        for own in flagged[:1]
+    ]
+    reason = " ".join(filter(None, [_VERDICTS[status], _facts(deciding), remark]))
+    return Outcome(status, reason, measures, flags, evidence)
+
+
+def _facts(measures: Sequence[Measure]) -> str:
+    return " ".join(_FACTS[own.name].format(own.value) for own in measures if own.value is not None)

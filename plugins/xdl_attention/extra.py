@@ -1,0 +1,10 @@
+"""The packages that come with the `attention` extra."""
+
+from importlib.util import find_spec
+
+from xdl_monitor.extension import InputError
+
+
+def require(package: str, user: str) -> None:
+    if find_spec(package) is None:
+        raise InputError(f"{user} needs {package}. Run: pip install 'xdl-monitor[attention]'")

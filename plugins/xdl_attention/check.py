@@ -66,7 +66,9 @@ class Attention(Check[Options]):
         rankings = {method: [own.ranking(method) for own in texts] for method in texts[0].weights}
         rates, chart = communication(context, rankings)
         measures = [
-            at_least(options.min_wins, mean_measure(context, "top_word_wins", wins, are_shares=True)),
+            at_least(
+                options.min_wins, mean_measure(context, "top_word_wins", wins, are_shares=True)
+            ),
             mean_measure(context, "kendall_tau", taus, "leave-one-out"),
             *of_torch,
             *_shares(context, texts),

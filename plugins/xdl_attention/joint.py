@@ -41,7 +41,9 @@ class Joint(Explainer):
             for row, (spans, says) in zip(asked, said, strict=True):
                 lead = says[:, columns[row]] - np.delete(says, columns[row], axis=1).mean(axis=1)
                 effects = Alignment(texts[row], spans).by_part(lead)
-                explained[row] = LocalModel.of(space, row, ids[row], effects, self.settings.features)
+                explained[row] = LocalModel.of(
+                    space, row, ids[row], effects, self.settings.features
+                )
         return [explained[row] for row in range(len(ids))]
 
     def queries(self, space: Space, rows: int) -> int:

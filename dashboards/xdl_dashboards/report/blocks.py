@@ -22,7 +22,9 @@ class Span:
     """A `link` leads to the section that `target` names, which colours a `badge` or `heat`."""
 
     text: str
-    style: Literal["bold", "quiet", "code", "hash", "badge", "link", "for", "against", "heat", "break"]
+    style: Literal[
+        "bold", "quiet", "code", "hash", "badge", "link", "for", "against", "heat", "break"
+    ]
     target: str = ""
 
 

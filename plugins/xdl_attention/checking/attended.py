@@ -44,7 +44,7 @@ def attended(space: Space, rows: int, options: Options) -> list[Attended]:
     for row, (tokens, outputs) in enumerate(space.by_token(rows, names)):
         text = space.text(row)
         assert text is not None  # the check applies to texts alone
-        weights = {ATTENTION: _by_token(output, options) for output in outputs}
+        weights = {ATTENTION: _by_token(outputs[0], options)} if outputs else {}
         texts.append(Attended(tokens, Alignment(text, tokens.spans), weights))
     return texts
 
@@ -60,7 +60,7 @@ def _by_token(output: Floats, options: Options) -> Floats:
         output = output[layer_of(options, len(output))]
     if output.size and output.ndim > 1 and output.shape[-2] == output.shape[-1]:
         output = output[..., options.token, :]
-    return np.maximum(output.mean(axis=tuple(range(output.ndim - 1)), dtype=float), 0)
+    return np.asarray(output.mean(axis=tuple(range(output.ndim - 1))), float).clip(0)
 
 
 def layer_of(options: Options, layers: int) -> int:

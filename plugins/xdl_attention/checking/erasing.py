@@ -42,7 +42,7 @@ class Erased:
 def erased(space: Space, texts: Sequence[Attended], rng: np.random.Generator) -> list[Erased]:
     """As many of the first texts as the query limit allows."""
     costs = np.cumsum([min(len(own.alignment.seen), _MOST_WORDS + 1) for own in texts])
-    rows = np.clip(np.searchsorted(costs, space.query_limit), _FEWEST_ROWS, _MOST_ROWS)
+    rows = min(_MOST_ROWS, max(_FEWEST_ROWS, int((costs <= space.query_limit).sum())))
     planned = [_planned(own, rng) for own in texts[:rows]]
     tried = [np.union1d(own.top, own.drawn) for own in planned]
     masks = (np.arange(space.parts(row)) != parts[:, None] for row, parts in enumerate(tried))

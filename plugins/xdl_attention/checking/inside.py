@@ -28,7 +28,8 @@ class Inside:
     ) -> None:
         self._model, self._texts = Transformer(source, options.token), texts
         self._ids = [own.tokens.ids for own in texts]
-        gaps, distances = [], torch.zeros(self._model.layers)
+        gaps: list[float] = []
+        distances = torch.zeros(self._model.layers)
         for rows, ids in batches(self._ids[:_ROWS_COMPARED]):
             done = self._model.run(self._model.embedded(ids))
             is_alike = done.scores.shape[1] == scores.shape[1]
@@ -45,7 +46,7 @@ class Inside:
         self.layer = int(distances.argmin()) if distances.any() else named
 
     def add_weights(self) -> None:
-        """Give each text the size of gradient × input, and the norms ‖αf(x)‖."""
+        """Give each text the size of gradient × input, and that of each token's contribution."""
         for text in self._texts:
             for method in (ATTENTION, "norm", "gradient"):
                 text.weights.setdefault(method, np.zeros(len(text.tokens.ids)))

@@ -81,7 +81,7 @@ class Transformer:
         return done
 
     def contributions(self, done: Pass, layer: int) -> Tensor:
-        """αf(x): what each token adds to the layer's output for the chosen one, over all heads.
+        """What each token adds to the layer's output for the chosen one, over all heads.
 
         With the projection's bias, they sum to that output (Kobayashi and others, 2020).
         """

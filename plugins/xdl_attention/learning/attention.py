@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import entmax
-import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
 Kind = Literal["softmax", "entmax", "sparsemax", "uniform", "bernoulli", "hardkuma"]
 
@@ -30,13 +30,13 @@ def weigh(kind: Kind, scores: Tensor, mask: Tensor, draws: Tensor) -> Weights:
 
 def _bernoulli(scores: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:
     """Lei and others (2016), with the gradient passed straight through the draw."""
-    chances = (scores[..., 0] + 1).sigmoid()  # open at first, so that there is something to learn
+    chances = scores[..., 0].sigmoid()
     return (chances > draws) + (chances - chances.detach()), chances
 
 
 def _hard_kuma(scores: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:
     """Bastings and others (2019): a Kumaraswamy draw, stretched past 0 and 1 and cut back."""
-    a, b = (torch.nn.functional.softplus(scores[..., at]).clamp(0.05, 20) for at in (0, 1))
+    a, b = (0.05 + softplus(scores)).unbind(-1)
     drawn = (1 - draws ** (1 / b)).clamp(min=1e-6) ** (1 / a)
     shut_below = _STRETCH / (1 + 2 * _STRETCH)
     return ((1 + 2 * _STRETCH) * drawn - _STRETCH).clamp(0, 1), (1 - shut_below**a) ** b

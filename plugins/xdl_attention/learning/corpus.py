@@ -60,7 +60,7 @@ class Corpus:
     def steps(self, rng: np.random.Generator) -> Ints:
         """The rows of each step of training. They are about equally long, to spare padding."""
         steps = int(np.clip(_EPOCHS * len(self) // _BATCH, _FEWEST_STEPS, _MOST_STEPS))
-        epochs = []
+        epochs: list[Ints] = []
         while sum(map(len, epochs)) < steps:
             rows = np.resize(rng.permutation(len(self)), max(1, len(self) // _BATCH) * _BATCH)
             rows = rows[np.argsort(self._lengths.numpy()[rows] * rng.uniform(1, 1.2, len(rows)))]

@@ -25,7 +25,7 @@ class _Players(nn.Module):
     def __init__(self, corpus: Corpus, classes: int, state: int, rng: np.random.Generator) -> None:
         super().__init__()
         self.explainer = Classifier(corpus, state, "sparsemax", rng)
-        words = sorted((ids := corpus.tokenizer.get_vocab()), key=ids.get)
+        words = list(map(corpus.tokenizer.id_to_token, range(corpus.tokenizer.get_vocab_size())))
         self.may_send = torch.tensor([w not in STOP_WORDS and w[0].isalnum() for w in words])
         self.may_send[UNKNOWN] = False
         self.hints = nn.Parameter(torch.zeros(classes, WIDTH))
@@ -102,7 +102,9 @@ def train_explainer(
         raise InputError("told must be from 0 to 1, and faithfulness a number of at least 0.")
     corpus, rng = Corpus(texts), stream(seed, "game")
     wanted, classes = targets(predictions, len(corpus))
-    inner = _standardised(wanted.clamp(min=_SUREST).log() if states is None else states, len(wanted))
+    inner = _standardised(
+        wanted.clamp(min=_SUREST).log() if states is None else states, len(wanted)
+    )
     answers = nn.functional.one_hot(wanted.argmax(1), len(classes)).float()
     players = _Players(corpus, len(classes), inner.shape[1], rng)
 

@@ -17,6 +17,8 @@ from xdl_attention.learning.classifier import Classifier, fit
 from xdl_attention.learning.corpus import UNKNOWN, Batch, Corpus, targets
 from xdl_monitor.extension import Floats, InputError, stream
 
+_SELECTION_AT_FIRST = 0.5
+
 
 class StandIn:
     """Made by `train_stand_in`. `classes` are what the columns of its probabilities stand for."""
@@ -68,19 +70,19 @@ def train_stand_in(
     predictions: ArrayLike,
     attention: Kind = "sparsemax",
     *,
-    sparsity: float = 0.1,
+    selection: float = 0.2,
     contiguity: float = 0.05,
     seed: int = 0,
 ) -> StandIn:
     """Fit a small classifier to `predictions`: a label for each text, or rows of probabilities.
 
-    Gates ("bernoulli" and "hardkuma") pay `sparsity` times the share of tokens that they let
-    through, and `contiguity` times the share of neighbours that they treat differently.
+    Gates ("bernoulli" and "hardkuma") pay for letting through another share of the tokens than
+    `selection`, and `contiguity` times the share of neighbours that they treat differently.
     """
     if attention not in get_args(Kind):
         raise InputError(f"attention must be one of {', '.join(get_args(Kind))}.")
-    if not (0 <= sparsity < np.inf and 0 <= contiguity < np.inf):
-        raise InputError("sparsity and contiguity must be numbers of at least 0.")
+    if not (0 < selection <= 1 and 0 <= contiguity < np.inf):
+        raise InputError("selection must be over 0 and at most 1, and contiguity at least 0.")
     corpus, rng = Corpus(texts), stream(seed, "stand-in")
     wanted, classes = targets(predictions, len(corpus))
     classifier = Classifier(corpus, len(classes), attention, rng)
@@ -90,10 +92,12 @@ def train_stand_in(
         error = nn.functional.cross_entropy(logits, wanted[rows])
         if chances is None:
             return error
-        breaks = chances.diff(dim=1).abs() * batch.mask[:, 1:]
-        cost: Tensor = sparsity * chances.sum() + contiguity * breaks.sum()
-        # At full price from the start, every gate would shut before any word had proved useful.
-        return error + min(1, 3 * progress) * cost / batch.mask.sum().clamp(min=1)
+        tokens, pressure = batch.mask.sum().clamp(min=1), min(1, 3 * progress)
+        # A plain price on open gates ends with all of them shut, or all stuck open.
+        aim = pressure * selection + (1 - pressure) * _SELECTION_AT_FIRST
+        breaks = (chances.diff(dim=1).abs() * batch.mask[:, 1:]).sum() / tokens
+        penalty: Tensor = (chances.sum() / tokens - aim).abs() + pressure * contiguity * breaks
+        return error + penalty
 
     fit(classifier, corpus, loss, rng)
     return StandIn(classifier, corpus.tokenizer, classes)

@@ -158,7 +158,13 @@ def test_awkward_columns_go_through_every_step():
 
     data["y"] = rng.random(1500) < model(data)[:, 1]
     result = assess_with(
-        model, data, label="y", anchors={"rows": 30}, policy={"protected": ["sex"]}, checks={}
+        model,
+        data,
+        label="y",
+        explain={"rows": 200},
+        anchors={"rows": 30},
+        policy={"protected": ["sex"]},
+        checks={},
     )
 
     assert result.importance[0].feature == "ratio"

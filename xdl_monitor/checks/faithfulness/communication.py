@@ -35,7 +35,10 @@ def communication(
     A sender ranks the parts of each of the sample's first rows, by size alone: ranking towards the
     answer would be a code for it. There is nothing if too few rows get a second answer.
     """
-    rows, rng = min(map(len, rankings.values())), stream(context.settings.seed, "faithfulness random")
+    rows, rng = (
+        min(map(len, rankings.values())),
+        stream(context.settings.seed, "faithfulness random"),
+    )
     shuffled = [rng.permutation(context.space.parts(row)).tolist() for row in range(rows)]
     senders = {**rankings, "random": shuffled}
     rates = {sender: _rates(context, sender, own[:rows]) for sender, own in senders.items()}

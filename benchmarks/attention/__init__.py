@@ -1,0 +1,1 @@
+"""Attention and the explainers that learn, on rt_polarity."""

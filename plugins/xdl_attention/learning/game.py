@@ -6,6 +6,7 @@ explainer seldom hears the answer, and what it attends to must reproduce the mod
 """
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 import numpy as np
 import torch
@@ -25,7 +26,7 @@ class _Players(nn.Module):
     def __init__(self, corpus: Corpus, classes: int, state: int, rng: np.random.Generator) -> None:
         super().__init__()
         self.explainer = Classifier(corpus, state, "sparsemax", rng)
-        words = list(map(corpus.tokenizer.id_to_token, range(corpus.tokenizer.get_vocab_size())))
+        words = [w for w, _ in sorted(corpus.tokenizer.get_vocab().items(), key=itemgetter(1))]
         self.may_send = torch.tensor([w not in STOP_WORDS and w[0].isalnum() for w in words])
         self.may_send[UNKNOWN] = False
         self.hints = nn.Parameter(torch.zeros(classes, WIDTH))

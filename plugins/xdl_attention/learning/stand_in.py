@@ -76,8 +76,9 @@ def train_stand_in(
 ) -> StandIn:
     """Fit a small classifier to `predictions`: a label for each text, or rows of probabilities.
 
-    Gates ("bernoulli" and "hardkuma") pay for letting through another share of the tokens than
-    `selection`, and `contiguity` times the share of neighbours that they treat differently.
+    Gates ("bernoulli" and "hardkuma") pay for drawing another share of the tokens than `selection`,
+    and `contiguity` times the share of neighbours that they treat differently. Once trained, a gate
+    is open only if that is the likelier draw.
     """
     if attention not in get_args(Kind):
         raise InputError(f"attention must be one of {', '.join(get_args(Kind))}.")

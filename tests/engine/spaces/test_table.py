@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.models import assess_with, logistic, meets, two_classes
+from tests.support.models import assess_with, check_named, logistic, meets, two_classes
 from xdl_monitor import InputError
 from xdl_monitor.results import Column
 from xdl_monitor.serving.task import Classification
@@ -173,7 +173,7 @@ def test_awkward_columns_go_through_every_step():
         "empty",
     }
     assert {check.status for check in result.checks} == {"passed", "skipped"}
-    assert result.checks[-1].status == "passed"
+    assert check_named(result, "confounding").status == "passed"
 
 
 def test_very_wide_data_is_audited_within_limits_that_it_states():

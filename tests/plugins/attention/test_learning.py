@@ -58,10 +58,15 @@ def test_its_export_answers_alike_whatever_the_padding(stand_in):
         assert weights == pytest.approx(np.pad(expected, (0, 80 - len(expected))), abs=1e-4)
 
 
-def test_its_attention_passes_an_audit(stand_in):
-    result = assess_media("text", stand_in[2], ASKED, checks={"only": ["attention"]})
+def test_an_audit_passes_its_weights_if_they_point_at_the_cue(stand_in):
+    kind, trained, path = stand_in
+    on_the_cue = np.isin(top_words(trained.explain(ASKED)), ["good", "bad"]).mean()
 
-    assert check_named(result, "attention").status == "passed"
+    result = assess_media("text", path, ASKED, checks={"only": ["attention"]})
+
+    # A recurrent state can carry the cue to any token, but nothing gets past a shut gate.
+    is_explained = kind in ("bernoulli", "hardkuma") or on_the_cue > 0.8
+    assert (check_named(result, "attention").status == "passed") == is_explained
 
 
 def test_an_export_overwrites_nothing(stand_in):
@@ -89,10 +94,12 @@ def test_gates_let_through_the_selection_and_contiguity_joins_them():
             [abs(np.diff(g)).sum() for g in gates]
         )
 
-    opened, breaks = opened_and_breaks(selection=0.25, contiguity=0)
+    few, _ = opened_and_breaks(selection=1 / 8, contiguity=0)
+    many, breaks = opened_and_breaks(selection=5 / 8, contiguity=0)
 
-    assert opened == pytest.approx(0.25 * 8, abs=0.4)
-    assert opened_and_breaks(selection=0.25, contiguity=1)[1] < 0.8 * breaks
+    assert few == pytest.approx(1, abs=0.2)  # the cue, of 8 words on average
+    assert many > 4
+    assert opened_and_breaks(selection=5 / 8, contiguity=1)[1] < 0.8 * breaks
 
 
 def test_the_adversary_keeps_the_answers_with_weights_that_mislead_an_mlp():

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xdl_monitor import InputError, Settings, load_settings
-from xdl_monitor.checks.plan import CHECKS, plan_checks
+from xdl_monitor.checks.plan import check_classes, plan_checks
 
 MINIMAL = 'name = "a"\n[model]\npath = "m.onnx"\n[traffic]\nsource = "t.csv"\n'
 
@@ -105,5 +105,7 @@ def test_an_audit_file_saved_on_windows(tmp_path, encoding):
 def test_the_manual_lists_every_setting():
     manual = (Path(__file__).parents[2] / "docs/audit-file.md").read_text()
 
-    own = [f"checks.{c.name}.{key}" for c in CHECKS for key in c.Options.model_fields]
+    own = [
+        f"checks.{c.name}.{key}" for c in check_classes().values() for key in c.Options.model_fields
+    ]
     assert [key for key in KEYS + own if f"| `{key}` |" not in manual] == []

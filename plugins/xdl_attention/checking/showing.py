@@ -26,17 +26,18 @@ def heat_maps(
         (row for row, own in enumerate(erased) if len(own.drawn)),
         key=lambda row: len(erased[row].drawn) < max(_FEWEST_WORDS, len(erased[row].moves)),
     )
-    blocks = []
+    blocks: list[TextEvidence] = []
     for row in rows[:_TEXTS_SHOWN]:
         text = texts[row]
         heats = {own: text.by_part(m) for m, own in _CAPTIONS.items() if m in text.weights}
         if not np.isnan(erased[row].moves).any():
             heats["How far the output moves without the word"] = erased[row].moves
         answer = context.space.prediction(row)
+        answer = answer if isinstance(answer, str) else f"{answer:.4g}"
         blocks.append(
             TextEvidence(
-                title=f"Row {context.traffic.sample.ids[row]}: "
-                f"{answer if isinstance(answer, str) else format(answer, '.4g')}",
+                title=f"Heat map {len(blocks) + 1}",
+                note=f"Row {context.traffic.sample.ids[row]}, for which the answer is {answer}.",
                 passages=tuple(
                     Passage(caption=caption, stretches=_shaded(text.alignment.text, heat))
                     for caption, heat in heats.items()

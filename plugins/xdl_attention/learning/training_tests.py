@@ -76,7 +76,7 @@ class _Trainer:
         def loss(rows: Tensor, batch: Batch, own: Output) -> Tensor:
             real = base(batch)
             moved: Tensor = tvd(own.logits.softmax(1), real.logits.softmax(1))
-            return (moved - divergence * kl(real.weights, own.weights)).mean()
+            return (moved - divergence * kl(own.weights, real.weights)).mean()
 
         return self._fitted("adversary", "softmax", loss)
 

@@ -9,7 +9,7 @@ from xdl_attention.extra import require
 from xdl_monitor.extension import InputError, Section, Settings
 
 KEY = "checks.attention"
-_HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
+_HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 
 
 class Options(Section):

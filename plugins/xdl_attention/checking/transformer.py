@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
+from huggingface_hub import snapshot_download
 from torch import Tensor, nn
 from transformers.masking_utils import eager_mask
 
@@ -15,6 +17,7 @@ from xdl_attention.checking.options import KEY
 from xdl_monitor.extension import InputError, Ints
 
 _IMPLEMENTATION = "xdl_attention"
+_FILES = ["config.json", "model*.safetensors", "model.safetensors.index.json"]
 _TOKENS_A_BATCH = 768
 
 
@@ -40,8 +43,10 @@ class Transformer:
     def __init__(self, source: str, token: int) -> None:
         transformers.logging.disable_progress_bar()
         try:
+            # Given a name without safetensors, transformers would ask a web service to make some.
+            is_folder = Path(source).is_dir()
             self._network = transformers.AutoModelForSequenceClassification.from_pretrained(
-                source,
+                source if is_folder else snapshot_download(source, allow_patterns=_FILES),
                 use_safetensors=True,
                 trust_remote_code=False,
                 attn_implementation=_IMPLEMENTATION,
@@ -69,7 +74,10 @@ class Transformer:
         return len(self._projections)
 
     def embedded(self, ids: Tensor) -> Tensor:
-        embedded: Tensor = self._network.get_input_embeddings()(ids)
+        embeddings = self._network.get_input_embeddings()
+        if ids.max() >= len(embeddings.weight):
+            raise InputError(f"{KEY}.model knows fewer tokens than the ONNX model's tokenizer.")
+        embedded: Tensor = embeddings(ids)
         return embedded
 
     def run(self, embedded: Tensor, replaced: dict[int, Tensor] | None = None) -> Pass:

@@ -16,7 +16,6 @@ from xdl_monitor.checks.faithfulness.communication import layperson_guesses
 from xdl_monitor.extension import STOP_WORDS, Ints
 
 _K = 3
-_ERASED = 8  # enough for k words that are no stop words
 
 Weighted = list[list[tuple[str, float]]]
 
@@ -32,7 +31,8 @@ def table() -> Iterator[Row]:
             joint = train_explainer(texts[:TAUGHT], scores[:TAUGHT])
             senders = {
                 "random": [[(word, rng.random()) for word, _ in text] for text in own],
-                "erasure": _erasure(model, texts),
+                "erasure, k steps": _by_an_audit(model, texts, "erasure", _K),
+                "leave-one-out": _by_an_audit(model, texts, "leave-one-out", 100),
                 "gradient": _gradient(model, texts),
                 "joint": joint.explain(texts),
                 "joint, told the answer": joint.explain(texts, answers.tolist()),
@@ -64,10 +64,10 @@ def _message(tokens: list[tuple[str, float]]) -> list[str]:
     return [word for word in dict.fromkeys(ranked) if word.isalnum() and word not in STOP_WORDS]
 
 
-def _erasure(model: StandIn, texts: Sequence[str]) -> Weighted:
+def _by_an_audit(model: StandIn, texts: Sequence[str], method: str, words: int) -> Weighted:
     settings = {
         "traffic": {"kind": "text", "sample": len(texts)},
-        "explain": {"method": "erasure", "rows": len(texts), "features": _ERASED, "picks": 0},
+        "explain": {"method": method, "rows": len(texts), "features": words, "picks": 0},
         "anchors": {"rows": 0},
         "summaries": {"prototypes": 0},
         "checks": {"only": []},

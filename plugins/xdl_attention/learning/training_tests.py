@@ -25,7 +25,7 @@ def run_training_tests(
     predictions: ArrayLike,
     *,
     other_seeds: int = 3,
-    divergence: float = 0.003,
+    divergence: float = 0.02,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Does attention matter for these predictions, and could other weights serve as well?
@@ -65,42 +65,46 @@ class _Trainer:
     wanted: Tensor
     seed: int
 
-    def plain(self, name: str, kind: Kind = "softmax") -> Network:
-        return self._fitted(name, kind, self._error)
+    def plain(self, name: str, kind: Kind = "softmax") -> Classifier:
+        model = self._untrained(name, kind)
+        self._imitate(model, model, name)
+        return model
 
     def guided(self, guide: Network | None) -> Network:
         """It sees each word alone, so all that it knows of their context is in the weights."""
-        return self._fitted("guided", "softmax", self._error, guide, reads_words_alone=True)
-
-    def adversary(self, base: Network, divergence: float) -> Network:
-        def loss(rows: Tensor, batch: Batch, own: Output) -> Tensor:
-            real = base(batch)
-            moved: Tensor = tvd(own.logits.softmax(1), real.logits.softmax(1))
-            return (moved - divergence * kl(own.weights, real.weights)).mean()
-
-        return self._fitted("adversary", "softmax", loss)
-
-    def _error(self, rows: Tensor, batch: Batch, own: Output) -> Tensor:
-        return nn.functional.cross_entropy(own.logits, self.wanted[rows])
-
-    def _fitted(
-        self,
-        name: str,
-        kind: Kind,
-        loss: Callable[[Tensor, Batch, Output], Tensor],
-        guide: Network | None = None,
-        *,
-        reads_words_alone: bool = False,
-    ) -> Network:
-        rng, classes = stream(self.seed, name), self.wanted.shape[1]
-        model = Classifier(self.corpus, classes, kind, rng, reads_words_alone=reads_words_alone)
+        model = self._untrained("guided", "softmax", reads_words_alone=True)
 
         def network(batch: Batch) -> Output:
             output: Output = model(batch, imposed=guide(batch).weights if guide else None)
             return output
 
-        fit(model, self.corpus, lambda rows, batch, _: loss(rows, batch, network(batch)), rng)
+        self._imitate(model, network, "guided")
         return network
+
+    def adversary(self, base: Classifier, divergence: float) -> Classifier:
+        """It starts as the base but for its attention, and has no dropout to blur its copy."""
+        model = self._untrained("adversary", "softmax").eval()
+        shared = {n: own for n, own in base.state_dict().items() if not n.startswith("scorer")}
+        model.load_state_dict(shared, strict=False)
+        model.embedding.requires_grad_(False)  # or it would learn the texts by heart
+
+        def loss(rows: Tensor, batch: Batch, progress: float) -> Tensor:
+            own, real = model(batch), base(batch)
+            moved: Tensor = tvd(own.logits.softmax(1), real.logits.softmax(1))
+            return (moved - divergence * kl(own.weights, real.weights)).mean()
+
+        fit(model, self.corpus, loss, stream(self.seed, "adversary", "steps"))
+        return model
+
+    def _untrained(self, name: str, kind: Kind, *, reads_words_alone: bool = False) -> Classifier:
+        rng, classes = stream(self.seed, name), self.wanted.shape[1]
+        return Classifier(self.corpus, classes, kind, rng, reads_words_alone=reads_words_alone)
+
+    def _imitate(self, model: Classifier, network: Network, name: str) -> None:
+        def loss(rows: Tensor, batch: Batch, progress: float) -> Tensor:
+            return nn.functional.cross_entropy(network(batch).logits, self.wanted[rows])
+
+        fit(model, self.corpus, loss, stream(self.seed, name, "steps"))
 
 
 def _measured(model: Network, base: Network, corpus: Corpus, wanted: Tensor) -> list[float]:

@@ -103,7 +103,7 @@ def test_gates_let_through_the_selection_and_contiguity_joins_them():
 
 
 def test_the_adversary_keeps_the_answers_with_weights_that_mislead_an_mlp():
-    table = run_training_tests(TAUGHT, MODEL(TAUGHT), other_seeds=1, divergence=0.02)
+    table = run_training_tests(TAUGHT, MODEL(TAUGHT), other_seeds=1)
 
     assert table.loc["base"].tolist() == pytest.approx([1, 0, 0], abs=1e-6)
     assert table.agreement["adversary"] > 0.9

@@ -44,7 +44,7 @@ def run_training_tests(
     trainer = _Trainer(Corpus([texts[row] for row in taught]), wanted[taught], seed)
     base, uniform = trainer.plain("base"), trainer.plain("uniform", "uniform")
     adversary = trainer.adversary(base, divergence)
-    models = {
+    models: dict[str, Network] = {
         "base": base,
         "uniform": uniform,
         **{f"seed {at}": trainer.plain(f"seed {at}") for at in range(1, other_seeds + 1)},

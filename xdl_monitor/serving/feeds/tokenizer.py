@@ -56,7 +56,9 @@ class Tokenizer:
             self.pads_left = padding.get("direction") == "Left"
             rule = {"direction": "Right", "strategy": "LongestFirst", "stride": 0} | truncation
             self._cut, self._whole = (
-                _built(spec | {"padding": None, "truncation": limit})
+                tokenizers.Tokenizer.from_str(
+                    json.dumps(spec | {"padding": None, "truncation": limit})
+                )
                 for limit in (rule | {"max_length": self.longest}, None)
             )
         except Exception as error:  # the library raises plain exceptions
@@ -77,12 +79,6 @@ class Tokenizer:
 
     def count_truncated(self, texts: Texts) -> int:
         return sum(len(own.ids) > self.longest for own in _encoded(self._whole, texts))
-
-
-def _built(spec: dict[str, Any]) -> Any:
-    tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(spec))
-    # From version 1, which transformers does not yet allow, a tokenizer must be compiled.
-    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
 def _encoded(tokenizer: Any, texts: Texts) -> Iterator[Any]:

@@ -90,6 +90,7 @@ def series_chart(block: SeriesEvidence) -> str:
     legend = axes.legend(drawn, names, frameon=False, loc="lower left", bbox_to_anchor=(0, 1))
     for text in legend.get_texts():
         text.set_parse_math(False)
+    axes.locator_params(axis="x", integer=all(x == round(x) for x in block.x))
     axes.set_xlabel(block.x_label, color=INK)
     axes.set_ylabel(block.y_label, color=INK)
     axes.spines[["top", "right"]].set_visible(False)

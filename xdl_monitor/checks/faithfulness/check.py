@@ -63,7 +63,7 @@ class Faithfulness(Check[FaithfulnessOptions]):
             rows = len(rivals[0].local_models)
             of_rivals, side_by_side = tests.compared([own, *rivals], rows)
             measures |= {rival.name: of_rivals[rival.name] for rival in rivals}
-            evidence = side_by_side if rows == len(own.local_models) else evidence + side_by_side
+            evidence = side_by_side if 2 * rows > len(own.local_models) else evidence + side_by_side
         by_explainer = (measure for own in measures.values() for measure in own)
         every = [wins, *by_explainer, *tests.stability(), *tests.pointing_game()]
         flags = [_flag(wins, tests.explainer)] if wins.verdict == "flagged" else []

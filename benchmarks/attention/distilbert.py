@@ -13,7 +13,7 @@ from xdl_monitor import assess, load_settings
 
 
 def checked() -> Iterator[Row]:
-    checks = {"only": ["attention"], "attention": {"model": pretrained.DISTILBERT}}
+    checks = {"only": ("attention",), "attention": {"model": pretrained.DISTILBERT}}
     with tempfile.TemporaryDirectory() as folder:
         file = pretrained.distilbert_project(Path(folder), ("logits", "attention"))
         settings = load_settings(file).changed(

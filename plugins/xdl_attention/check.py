@@ -26,7 +26,7 @@ from xdl_monitor.extension import (
 
 _FEWEST_ROWS = 100
 # Shares of the rows. A text takes 9 passes to swap its attention, and 20 to search for another.
-_SWAPPED, _SEARCHED = 0.2, 0.03
+_SWAPPED, _SEARCHED = 0.25, 0.03
 _FEWEST_SWAPPED, _FEWEST_SEARCHED = 100, 10
 
 
@@ -56,7 +56,7 @@ class Attention(Check[Options]):
         options, space = self.options, context.space
         if options.output not in space.outputs and options.model is None:
             return Outcome("skipped", f"The model has no output named attention ({KEY}.output).")
-        rows = min(options.rows, max(_FEWEST_ROWS, space.query_limit // 4))
+        rows = min(options.rows, max(_FEWEST_ROWS, space.query_limit // 8))
         if not (texts := attended(space, rows, options)):
             return Outcome("skipped", "The model takes no token ids, so its weights have no words.")
         rng = stream(context.settings.seed, self.name)
@@ -65,10 +65,9 @@ class Attention(Check[Options]):
         wins, taus = np.array([(own.wins, own.tau) for own in moves]).T
         rankings = {method: [own.ranking(method) for own in texts] for method in texts[0].weights}
         rates, chart = communication(context, rankings)
+        winning = mean_measure(context, "top_word_wins", wins, are_shares=True)
         measures = [
-            at_least(
-                options.min_wins, mean_measure(context, "top_word_wins", wins, are_shares=True)
-            ),
+            at_least(options.min_wins, winning),
             mean_measure(context, "kendall_tau", taus, "leave-one-out"),
             *of_torch,
             *_shares(context, texts),

@@ -11,7 +11,7 @@ from xdl_attention.distances import tvd
 from xdl_monitor.extension import Floats, Ints, Space
 
 _MOST_WORDS = 24
-_FEWEST_ROWS, _MOST_ROWS = 50, 400
+_FEWEST_ROWS, _MOST_ROWS = 50, 300
 _TIE = 1e-7
 
 

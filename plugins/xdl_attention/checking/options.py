@@ -17,7 +17,7 @@ class Options(Section):
     model: str | None = Field(None, min_length=1)
     layer: int = -1
     token: int = Field(0, ge=-1, le=0)
-    rows: int = Field(1000, ge=1)
+    rows: int = Field(500, ge=1)
     min_wins: float = Field(0.8, gt=0.5, lt=1)
     min_tvd: float = Field(0.02, gt=0, lt=1)
 

@@ -10,8 +10,9 @@ from xdl_attention.checking.attended import ATTENTION, Attended
 from xdl_attention.distances import tvd
 from xdl_monitor.extension import Floats, Ints, Space
 
-_MOST_WORDS = 24
-_FEWEST_ROWS, _MOST_ROWS = 50, 300
+# Tau needs many words of a text, and the verdict gains more from many texts.
+_MANY_WORDS, _FEW_WORDS = 24, 4
+_FEWEST_IN_FULL, _MOST_IN_FULL = 30, 120
 _TIE = 1e-7
 
 
@@ -26,10 +27,13 @@ class Erased:
     moves: Floats
     top: Ints
     drawn: Ints
+    is_in_full: bool
 
     @property
     def tau(self) -> float:
-        return tau(self.attention[self.drawn], self.moves[self.drawn])
+        return (
+            tau(self.attention[self.drawn], self.moves[self.drawn]) if self.is_in_full else np.nan
+        )
 
     @property
     def wins(self) -> float:
@@ -40,10 +44,10 @@ class Erased:
 
 
 def erased(space: Space, texts: Sequence[Attended], rng: np.random.Generator) -> list[Erased]:
-    """As many of the first texts as the query limit allows."""
-    costs = np.cumsum([min(len(own.alignment.seen), _MOST_WORDS + 1) for own in texts])
-    rows = min(_MOST_ROWS, max(_FEWEST_ROWS, int((costs <= space.query_limit).sum())))
-    planned = [_planned(own, rng) for own in texts[:rows]]
+    """A few words of each text, and many of as many texts as half the query limit allows."""
+    costs = np.cumsum([min(len(own.alignment.seen), _MANY_WORDS + 1) for own in texts])
+    in_full = np.clip((2 * costs <= space.query_limit).sum(), _FEWEST_IN_FULL, _MOST_IN_FULL)
+    planned = [_planned(own, rng, is_in_full=row < in_full) for row, own in enumerate(texts)]
     tried = [np.union1d(own.top, own.drawn) for own in planned]
     masks = (np.arange(space.parts(row)) != parts[:, None] for row, parts in enumerate(tried))
     for row, scores in enumerate(space.keeping(masks, seed=0)):
@@ -58,8 +62,9 @@ def tau(attention: Floats, importance: Floats) -> float:
     return float(kendalltau(attention, importance).statistic) if np.ptp(attention) else 0.0
 
 
-def _planned(text: Attended, rng: np.random.Generator) -> Erased:
+def _planned(text: Attended, rng: np.random.Generator, *, is_in_full: bool) -> Erased:
     attention, shuffled = text.by_part(ATTENTION), rng.permutation(text.alignment.seen)
     # A tie for the top is broken by chance, since a text's first word may matter for other reasons.
     top = shuffled[np.argsort(-attention[shuffled], kind="stable")[:1]]
-    return Erased(attention, np.full(len(attention), np.nan), top, shuffled[:_MOST_WORDS])
+    drawn = shuffled[: _MANY_WORDS if is_in_full else _FEW_WORDS]
+    return Erased(attention, np.full(len(attention), np.nan), top, drawn, is_in_full)

@@ -96,8 +96,10 @@ def test_a_stock_evidently_ui_has_data_in_every_panel(awkward_result, page, tmp_
         home = f"{address}/projects/{project_id(result.name)}"
         page.goto(home)
         panels = read_panels(MODEL_PANELS, METRICS)
-        expect_data_in_every_panel(page, (own for own in panels if own.title != "Average error"))
-        expect(page.get_by_text("Average error")).to_have_count(0)
+        of_other_models = "Average error", "Attention"
+        expect_data_in_every_panel(page, (p for p in panels if p.title not in of_other_models))
+        for title in of_other_models:
+            expect(page.get_by_text(title, exact=True)).to_have_count(0)
         expect(page.get_by_text(AWKWARD[0], exact=True).first).to_be_visible()
         expect(page.get_by_text(f"At fault: {AWKWARD[0]} (")).to_be_visible()
 

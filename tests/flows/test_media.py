@@ -195,7 +195,8 @@ def test_xgem_flags_a_model_that_learned_the_tint_and_not_a_blind_one(
     xdl("init", tmp_path / "model.onnx", tmp_path / "log.csv", "--label", "label", "--out", file)
     file.write_text(file.read_text().replace('# protected = ["sex"]', 'protected = ["tint"]'))
 
-    check = xdl("audit", file, "--json").json["checks"][-1]
+    checks = xdl("audit", file, "--json").json["checks"]
+    (check,) = (own for own in checks if own["name"] == "confounding")
 
     assert (check["name"], check["status"]) == ("confounding", "passed" if is_blind else "flagged")
     assert check["evidence"][0]["pictures"][0]["caption"] == "Original"

@@ -225,7 +225,7 @@ def test_dask_workers_give_the_result_of_one_process_even_if_one_is_killed(proje
     project.save(project.traffic)
     project.add('[policy]\nprotected = ["sex"]\nforbidden = ["promo"]')
     alone = project.audit("--json").json
-    assert alone["checks"][-1]["measures"], "the confounding check must have run"
+    assert any(check["name"] == "confounding" and check["measures"] for check in alone["checks"])
     varying = {"cost": None, "inputs": None}  # a repeat also watches the findings that are open
     address, environment = f"tcp://127.0.0.1:{free_port(0)}", {"PREFECT_API_URL": prefect_api}
     project.add(f'[workers]\nscheduler = "{address}"')

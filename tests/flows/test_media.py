@@ -198,7 +198,7 @@ def test_xgem_flags_a_model_that_learned_the_tint_and_not_a_blind_one(
     checks = xdl("audit", file, "--json").json["checks"]
     (check,) = (own for own in checks if own["name"] == "confounding")
 
-    assert (check["name"], check["status"]) == ("confounding", "passed" if is_blind else "flagged")
+    assert check["status"] == ("passed" if is_blind else "flagged")
     assert check["evidence"][0]["pictures"][0]["caption"] == "Original"
 
 

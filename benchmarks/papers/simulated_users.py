@@ -22,7 +22,9 @@ from benchmarks.printing import Row
 _TEXTS = 100
 _TRUST_RUNS = 100
 _NOISY_WORDS = [f"noisy{at}" for at in range(10)]
-_PAIRS = 30
+_PAIRS = 60
+# From the authors' code, as the paper leaves it out. Without it, even the oracle chooses by chance.
+_FOREST_DEPTH = 5
 _SHOWN = (5, 10, 20, 30)
 _RANDOM_PICKS = 50
 
@@ -116,7 +118,10 @@ def _pair(
     """The first two forests that only the test set tells apart, the worse one first."""
     earlier: list[tuple[Classifier, float, float]] = []
     while True:
-        forest = Classifier(RandomForestClassifier(30, random_state=rng.integers(2**31)), train)
+        trees = RandomForestClassifier(
+            30, max_depth=_FOREST_DEPTH, random_state=rng.integers(2**31)
+        )
+        forest = Classifier(trees, train)
         seen, real = forest.accuracy(validation), forest.accuracy(test)
         for other, other_seen, other_real in earlier:
             if abs(seen - other_seen) <= 0.001 and abs(real - other_real) >= 0.05:

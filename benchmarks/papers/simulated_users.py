@@ -18,13 +18,12 @@ from benchmarks.papers.reviews import (
     without,
 )
 from benchmarks.printing import Row
+from xdl_monitor.results import Floats
 
 _TEXTS = 100
 _TRUST_RUNS = 100
 _NOISY_WORDS = [f"noisy{at}" for at in range(10)]
 _PAIRS = 60
-# From the authors' code, as the paper leaves it out. Without it, even the oracle chooses by chance.
-_FOREST_DEPTH = 5
 _SHOWN = (5, 10, 20, 30)
 _RANDOM_PICKS = 50
 
@@ -112,16 +111,25 @@ def _gaps_in_mistrust(domain: str, rng: np.random.Generator) -> Iterator[np.ndar
         yield _mistrust(worse, validation.texts) - _mistrust(better, validation.texts)
 
 
+class _ShallowForest(Classifier):
+    """The depth is from the authors' code. With no limit, even the oracle chooses by chance."""
+
+    def __init__(self, train: Reviews, seed: int) -> None:
+        super().__init__(RandomForestClassifier(30, max_depth=5, random_state=seed), train)
+
+    def __call__(self, texts: Sequence[str]) -> Floats:
+        # The forest's own method spends most of its time dispatching to such small trees.
+        rows, trees = self.words.transform(texts), self.estimator.estimators_
+        return np.asarray(np.mean([own.predict_proba(rows, check_input=False) for own in trees], 0))
+
+
 def _pair(
     train: Reviews, validation: Reviews, test: Reviews, rng: np.random.Generator
 ) -> tuple[Classifier, Classifier]:
     """The first two forests that only the test set tells apart, the worse one first."""
     earlier: list[tuple[Classifier, float, float]] = []
     while True:
-        trees = RandomForestClassifier(
-            30, max_depth=_FOREST_DEPTH, random_state=rng.integers(2**31)
-        )
-        forest = Classifier(trees, train)
+        forest = _ShallowForest(train, seed=int(rng.integers(2**31)))
         seen, real = forest.accuracy(validation), forest.accuracy(test)
         for other, other_seen, other_real in earlier:
             if abs(seen - other_seen) <= 0.001 and abs(real - other_real) >= 0.05:

@@ -142,7 +142,7 @@ class AnchorSettings(Section):
     precision: float = Field(0.95, gt=0, lt=1)
     delta: float = Field(0.05, gt=0, lt=1)
     beam: int = Field(2, ge=1, le=50)
-    max_conditions: int = Field(12, ge=1, le=50)
+    max_conditions: int = Field(12, ge=1, le=100)
     rule_book: int = Field(10, ge=0)
     band: float | None = Field(None, gt=0)
     budget: int = Field(10_000_000, ge=1)

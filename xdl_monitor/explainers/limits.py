@@ -8,6 +8,7 @@ _LIME_SHARE = 1 / 200
 _FEWEST_SAMPLES = 1000
 # Among few features, noise has few chances to pass for a weight.
 _FEW_FEATURES, _SAMPLES_FOR_FEW = 24, 8192
+_MOST_FEATURES_HELD = 100
 
 
 def within_limits(settings: Settings, space: Space) -> tuple[Settings, list[str]]:
@@ -20,8 +21,9 @@ def within_limits(settings: Settings, space: Space) -> tuple[Settings, list[str]
         elif samples < explain.samples:
             explain = explain.model_copy(update={"samples": samples})
             cuts.append(f"explain.samples was lowered to {samples:,}")
-    # Holding every feature of a narrow table leaves no row without an anchor.
-    if len(space.features) <= _FEW_FEATURES and "max_conditions" not in anchors.model_fields_set:
+    # A row near the boundary has an anchor only if a rule may hold every feature.
+    can_hold_all = len(space.features) <= _MOST_FEATURES_HELD
+    if can_hold_all and "max_conditions" not in anchors.model_fields_set:
         most_conditions = max(anchors.max_conditions, len(space.features))
         anchors = anchors.model_copy(update={"max_conditions": most_conditions})
     # A row for which this budget runs out says so itself.

@@ -71,6 +71,14 @@ def test_rows_near_the_boundary_get_anchors_finer_than_quartiles():
     assert np.mean([anchor.is_certified for anchor in result.anchors]) > 0.95
 
 
+def test_rows_get_anchors_when_dozens_of_features_each_matter_a_little():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 40))).add_prefix("x")
+
+    result = assess_with(logistic(**dict.fromkeys(table, 0.3)), table, anchors={"rows": 40})
+
+    assert np.mean([anchor.is_certified for anchor in result.anchors]) > 0.95
+
+
 def test_a_rule_can_rest_on_a_missing_value(people):
     result = assess_with(lambda f: two_classes(f.z.isna()), people, anchors={"rows": 50})
 

@@ -41,9 +41,12 @@ class TableRules:
     def proposals(
         self, parts: Sequence[Sequence[int]], settings: AnchorSettings, most_queries: int
     ) -> Iterable[Sequence[TableRule]]:
-        commonest = Counter(chain.from_iterable(parts)).most_common(_PARTS_PROPOSED)
-        if len(parts) * len(commonest) * MOST_LEVELS > most_queries:
+        affordable = most_queries // (len(parts) * MOST_LEVELS)
+        count = min(max(_PARTS_PROPOSED, settings.max_conditions), affordable)
+        if not count:
             return []
+        # A feature that leads in no row can still tip one that is near the boundary.
+        commonest = Counter(chain(*parts, range(len(self._cuts)))).most_common(count)
         cuts = {feature: self._cuts[feature] for feature, _ in commonest}
         return proposed_rules(
             self._table, self._scores, cuts, settings.precision, settings.max_conditions

@@ -22,6 +22,7 @@ def leaves(value, path=""):
     return {path: value}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["trees", "mlp"])
 def test_the_same_seed_gives_the_same_result_again_and_at_another_batch_size(tmp_path, family):
     rng = np.random.default_rng(0)

@@ -14,6 +14,7 @@ MANUAL = (Path(__file__).parents[2] / "docs/extending.md").read_text()
 SOURCE, PYPROJECT = re.findall(r"```\w+\n(.*?)```", MANUAL, re.DOTALL)
 
 
+@pytest.mark.slow
 def test_the_manuals_check_installs_and_raises_a_finding(tmp_path, project):
     (package := tmp_path / "package").mkdir()
     (package / "hedging.py").write_text(SOURCE)

@@ -27,6 +27,7 @@ def origins(result):
     return {artefact.role: artefact.origin for artefact in result.artefacts()}
 
 
+@pytest.mark.slow
 def test_fits_are_reused_until_the_traffic_moves_and_a_repeat_is_the_same(project):
     first, second = run_audit(project.file, until=FIRST_WEEK), run_audit(project.file)
     repeat = run_audit(project.file, until=FIRST_WEEK)

@@ -3,7 +3,11 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.services import eventually, listed
+
+pytestmark = pytest.mark.slow
 
 # Makes the first read of the model fail as a network file system would.
 FLAKY_XDL = """

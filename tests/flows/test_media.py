@@ -131,6 +131,7 @@ class ThroughPickle(InProcess):
         return lambda: pickle.loads(outcome)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["text", "image"])
 def test_a_case_can_travel_to_workers(kind, posts, tmp_path):
     file = posts if kind == "text" else example("wolves", tmp_path)
@@ -143,6 +144,7 @@ def test_a_case_can_travel_to_workers(kind, posts, tmp_path):
     assert there.model_dump(exclude={"cost"}) == here.model_dump(exclude={"cost"})
 
 
+@pytest.mark.slow
 def test_the_wolves_example_sees_the_snow(tmp_path, page):
     file = example("wolves", tmp_path)
 

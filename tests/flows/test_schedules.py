@@ -98,6 +98,7 @@ fire(SimpleNamespace(file=sys.argv[1]), int(sys.argv[2]), lambda until: os._exit
 """
 
 
+@pytest.mark.slow
 def test_audits_that_keep_being_killed_alert_and_those_that_are_stopped_do_not(project, webhook):
     def stopped(until):
         raise KeyboardInterrupt

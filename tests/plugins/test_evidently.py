@@ -74,6 +74,7 @@ def expect_data_in_every_panel(page, panels):
             expect(card.locator(MARKS).first).to_be_attached(timeout=30_000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_remote", [False, True], ids=["folder", "service"])
 def test_a_stock_evidently_ui_has_data_in_every_panel(awkward_result, page, tmp_path, is_remote):
     shifted = [
@@ -155,6 +156,7 @@ def test_a_faulty_panel_is_named(tmp_path, text, told):
         read_panels(tmp_path / "panels.toml", METRICS)
 
 
+@pytest.mark.slow
 def test_the_dashboard_command_catches_up_with_the_store_and_serves_it(project, page):
     from xdl_monitor import run_audit
 
@@ -170,6 +172,7 @@ def test_the_dashboard_command_catches_up_with_the_store_and_serves_it(project, 
         assert "--port" in xdl("dashboard", project.file, "--port", port).err
 
 
+@pytest.mark.slow
 def test_a_service_that_was_down_gets_each_snapshot_once_and_can_be_rebuilt(project, tmp_path):
     port = free_port(0)
     project.edit("enabled = false", f'workspace = "http://127.0.0.1:{port}"')

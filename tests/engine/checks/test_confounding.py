@@ -274,6 +274,7 @@ def test_the_search_ends_just_across_the_boundary(steepness):
     assert np.median(detour) < 1.5
 
 
+@pytest.mark.slow
 def test_adult_trained_on_a_biased_subset_is_flagged_and_reweighted_is_not(public_data, tmp_path):
     rng = np.random.default_rng(0)
     train, traffic = scenarios.split(scenarios.public_table("adult"), rng)

@@ -136,6 +136,7 @@ def test_a_threshold_that_no_quartile_falls_on_still_gets_a_rule():
     assert (rare.outcome, rare.conditions[0].value) == ("rule", pytest.approx(0.9, abs=0.005))
 
 
+@pytest.mark.slow
 def test_awkward_columns_go_through_every_step():
     rng = np.random.default_rng(0)
     data = pd.DataFrame(
@@ -176,6 +177,7 @@ def test_awkward_columns_go_through_every_step():
     assert check_named(result, "confounding").status == "passed"
 
 
+@pytest.mark.slow
 def test_very_wide_data_is_audited_within_limits_that_it_states():
     data = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3000))).add_prefix("x")
 

@@ -102,6 +102,7 @@ def test_gates_let_through_the_selection_and_contiguity_joins_them():
     assert opened_and_breaks(selection=5 / 8, contiguity=1)[1] < 0.8 * breaks
 
 
+@pytest.mark.slow
 def test_the_adversary_keeps_the_answers_with_weights_that_mislead_an_mlp():
     table = run_training_tests(TAUGHT, MODEL(TAUGHT), other_seeds=1)
 

@@ -1,5 +1,6 @@
 """Evidently metrics that show a finished audit. They compute nothing themselves."""
 
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from types import new_class
 from typing import Any, Literal, Self
@@ -35,8 +36,9 @@ class AuditMetric(Metric):
     def title(self) -> str:
         return type(self).__name__
 
+    @abstractmethod
     def value(self) -> float | Mapping[str, float]:
-        raise NotImplementedError
+        """What a dashboard plots for this audit: one number, or one for each label."""
 
     def widgets(self) -> list[BaseWidgetInfo]:
         return []

@@ -1,0 +1,1 @@
+"""How often findings are right, on real tables and calendars with the models that people fit."""

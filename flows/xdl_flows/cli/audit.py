@@ -67,10 +67,15 @@ def audit(
         FailOn | None,
         typer.Option(help="Exit with 1 on a finding this severe or more, unless it is accepted."),
     ] = None,
+    require: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CHECK,...", help="Exit with 1 unless each of these checks passed."),
+    ] = None,
     as_flow: AsFlow = None,
 ) -> None:
     """Run one audit, record it, publish it and write its report."""
     from xdl_flows import runner
+    from xdl_flows.cli import gate
     from xdl_flows.delivery.views import report_path
     from xdl_flows.pipeline import load_or_report
     from xdl_flows.terminal import console
@@ -79,6 +84,7 @@ def audit(
     from xdl_monitor.store import stored_audits, stored_findings
     from xdl_monitor.traffic.windows import parse_time
 
+    required = gate.required_checks(require or ())
     request = Request(parse_time(until))
     settings = load_or_report(file, request)
     with console.progress() as progress:
@@ -95,13 +101,14 @@ def audit(
         note = f"Findings and alerts follow the newest window, which ends on {newest:%Y-%m-%d}."
         console.say(note, "dim", stderr=True)
     _show_problems(outcome, has_heartbeat=bool(settings.alerts.heartbeat_url))
+    accepted = {finding.id for finding in stored_findings(settings) if finding.state == "accepted"}
+    unmet = gate.unmet_requirements(outcome.results, required, accepted)
+    for sentence in unmet:
+        console.say(sentence, "red", stderr=True)
     if not outcome.is_whole:
         raise typer.Exit(Exit.FAILED)
-    if fail_on:
-        live = (result for result in outcome.results if not result.model.is_retired)
-        severe = {f.id for result in live for f in result.findings if f.is_at_least(fail_on.value)}
-        if severe - {f.id for f in stored_findings(settings) if f.state == "accepted"}:
-            raise typer.Exit(Exit.FINDING)
+    if unmet or (fail_on and gate.has_severe_finding(outcome.results, fail_on.value, accepted)):
+        raise typer.Exit(Exit.FINDING)
 
 
 def _show_problems(outcome: "AuditOutcome", *, has_heartbeat: bool) -> None:

@@ -48,6 +48,7 @@ class Explained:
             labelled=inputs.labelled,
             why_unlabelled=inputs.why_unlabelled,
             reference=inputs.reference,
+            labelled_reference=inputs.labelled_reference,
             local_models=self.local_models,
             history=inputs.history,
         )
@@ -156,7 +157,8 @@ def _build_result(
     step_log: StepLog,
 ) -> AuditResult:
     inputs = explained.inputs
-    settings, traffic, baseline = inputs.settings, inputs.traffic, inputs.history.baseline
+    settings, traffic = inputs.settings, inputs.traffic
+    baseline = None if inputs.reference else next(iter(inputs.history.audits), None)
     space, sample = traffic.space, traffic.sample
     explanations = tuple(local.explanation for local in explained.local_models)
     not_words = [name for index, name in enumerate(space.features) if space.about(index) != "word"]

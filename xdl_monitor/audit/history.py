@@ -1,14 +1,16 @@
 """Reads from the store what earlier audits hand on to a new one."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 
+from xdl_monitor.audit.earlier_audits import with_earlier_audits
 from xdl_monitor.audit.inputs import AuditInputs
-from xdl_monitor.checks.drift import baseline_among
 from xdl_monitor.config import Settings
 from xdl_monitor.modalities.registry import modality_class
+from xdl_monitor.results import AuditResult
 from xdl_monitor.results.history import AuditHistory
 from xdl_monitor.store import Store
+from xdl_monitor.store.timeline import TimelineEntry
 
 _AUDITS_RECALLED = 3
 
@@ -22,7 +24,7 @@ def history_before_loading(store: Store, settings: Settings) -> AuditHistory:
     }
     budgets: dict[str | None, int] = {}
     if modality_class(settings.traffic.kind).has_query_budget():
-        for audit in islice(store.earlier(None, "", settings.model.version), _AUDITS_RECALLED):
+        for audit in _recent(store, store.earlier(None, ""), settings.model.version):
             if queries := audit.settings["budget"]["queries"]:
                 budgets.setdefault(audit.model.sha256, queries)
     return AuditHistory(tuple(sorted(watched)), budgets)
@@ -30,17 +32,33 @@ def history_before_loading(store: Store, settings: Settings) -> AuditHistory:
 
 def complete_history(store: Store, inputs: AuditInputs) -> AuditInputs:
     """Add the part that depends on which window was loaded: the baseline and saved artefacts."""
-    audit_id, until = inputs.audit_id(), inputs.traffic.sample.window.until
-    version = inputs.settings.model.version
+    audit_id, history = inputs.audit_id(), inputs.history
+    earlier = store.earlier(inputs.traffic.sample.window.until, audit_id)
+    # A repeat is given what its first run was, so that its result is identical.
+    if first_run := store.records([audit_id]):
+        history = replace(recorded_history(store, first_run[0]), watched=history.watched)
+        return replace(inputs, history=history)
+    if any(check.reads_baseline for check in inputs.checks):
+        history = with_earlier_audits(store, inputs, earlier)
+    artefacts = store.artefacts(_recent(store, earlier, inputs.settings.model.version))
+    return replace(inputs, history=replace(history, artefacts=artefacts))
 
-    # A repeat loads the artefacts of its first run, so that its result is identical.
-    first_run = store.find(audit_id)
-    recent = islice(store.earlier(until, audit_id, version), _AUDITS_RECALLED)
-    artefacts = store.artefacts([first_run] if first_run else list(recent))
 
-    baseline = None
-    if inputs.reference is None and any(check.reads_baseline for check in inputs.checks):
-        earlier = store.earlier(until, audit_id, version)
-        baseline_id = baseline_among(earlier, store.findings.accepted_ids())
-        baseline = store.get(baseline_id) if baseline_id else None
-    return replace(inputs, history=replace(inputs.history, baseline=baseline, artefacts=artefacts))
+def recorded_history(store: Store, audit: AuditResult) -> AuditHistory:
+    """Return the history that a stored audit was given."""
+    assert audit.inputs is not None
+    return AuditHistory(
+        watched=audit.inputs.watched,
+        audits=tuple(store.records(audit.inputs.history)),
+        unresolved=audit.inputs.unresolved,
+        accepted_drift=audit.inputs.accepted_drift,
+        artefacts=store.artefacts([audit]),
+    )
+
+
+def _recent(
+    store: Store, earlier: Sequence[TimelineEntry], version: str | None
+) -> list[AuditResult]:
+    """Return the last few audits, the latest first. Those of this model version are preferred."""
+    ranked = sorted(earlier, key=lambda a: (not a.is_misdated, a.model_version == version))
+    return store.records(audit.id for audit in reversed(ranked[-_AUDITS_RECALLED:]))

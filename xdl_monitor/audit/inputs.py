@@ -1,6 +1,6 @@
 """All that an audit judges, once it has been loaded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -27,6 +27,8 @@ class AuditInputs:
         What is to be run.
     traffic, reference
         The scored samples. The model is `traffic.space.model`.
+    labelled_reference
+        The reference's rows with true outcomes, if it has any.
     labelled, why_unlabelled
         The rows with true outcomes or, where that is None, the reason that there are none.
     history
@@ -43,6 +45,7 @@ class AuditInputs:
     checks: list[Check[Any]]
     traffic: Cohort
     reference: Cohort | None
+    labelled_reference: Labelled | None
     labelled: Labelled | None
     why_unlabelled: str
     history: AuditHistory
@@ -55,20 +58,27 @@ class AuditInputs:
         return self.plan.recorded_with(self.settings) | {"checks": options}
 
     def hashes(self) -> InputHashes:
+        reference = self.reference and replace(self.reference.sample, labels=None)
+        outcomes = self.labelled_reference
         return InputHashes(
             traffic=self.traffic.sample.sha256(),
             labelled=self.labelled.tested.sample.sha256() if self.labelled else None,
-            reference=self.reference.sample.sha256() if self.reference else None,
+            reference=reference.sha256() if reference else None,
+            reference_outcomes=outcomes.tested.sample.sha256() if outcomes else None,
             watched=self.history.watched,
+            history=tuple(audit.id for audit in self.history.audits),
+            unresolved=self.history.unresolved,
+            accepted_drift=dict(self.history.accepted_drift),
         )
 
     def audit_id(self, failed_steps: tuple[str, ...] = ()) -> str:
         """Hash all that shapes the result, so that repeating an audit gives the same id."""
         identity = self.traffic.space.model.identity
+        hashes = self.hashes()
         parts = [
             identity.sha256,
             identity.tokenizer_sha256,
-            list(self.hashes().model_dump(exclude={"watched"}).values()),
+            [hashes.traffic, hashes.labelled, hashes.reference, hashes.reference_outcomes],
             self.traffic.sample.window.canonical_json(),
             self.recorded_settings(),
             version("xdl-monitor"),

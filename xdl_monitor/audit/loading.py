@@ -12,6 +12,7 @@ from xdl_monitor.audit.cohorts import CohortBuilder
 from xdl_monitor.audit.inputs import AuditInputs
 from xdl_monitor.audit.opening import join_labels, open_model, settings_in_force, traffic_spec
 from xdl_monitor.audit.outcomes import OutcomeLoader
+from xdl_monitor.audit.reference import load_reference
 from xdl_monitor.checks.base import Check
 from xdl_monitor.checks.context import Cohort
 from xdl_monitor.checks.registry import plan_checks
@@ -21,7 +22,6 @@ from xdl_monitor.checks.shared.policy import fixed_features
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError
 from xdl_monitor.explainers.registry import explainer_class
-from xdl_monitor.modalities.plan import WorkPlan
 from xdl_monitor.modalities.registry import modality_class, refuse_foreign_settings
 from xdl_monitor.models.backends.base import Backend
 from xdl_monitor.models.binding import bind
@@ -95,14 +95,16 @@ class InputLoader:
         self._validate_settings_against(traffic)
 
         labelled = outcomes.labelled(matured, traffic) if matured else None
-        reference_cohort = self._load_reference(reference, traffic, plan)
+        reference_spec = self.spec.for_reference(settings.reference, tuple(builder.features))
+        approved = load_reference(reference, reference_spec, builder, traffic, plan)
         return AuditInputs(
             settings=settings,
             plan=plan,
             explainer=self.explainer_class(plan.explain),
             checks=[self._prepare(check, traffic) for check in self.checks],
             traffic=traffic,
-            reference=reference_cohort,
+            reference=approved.cohort,
+            labelled_reference=approved.labelled,
             labelled=labelled,
             why_unlabelled=outcomes.why_unlabelled,
             history=self.history,
@@ -111,7 +113,7 @@ class InputLoader:
                 *traffic.sample.warnings,
                 *plan.warnings,
                 *outcomes.warnings(labelled),
-                *_reference_warnings(reference_cohort),
+                *approved.warnings,
             ),
         )
 
@@ -126,23 +128,6 @@ class InputLoader:
         attributes(traffic.sample, self.settings.policy)
         fixed_features(self.settings.policy, traffic.space, self.settings.traffic.one_hot)
 
-    def _load_reference(
-        self, source: TrafficSource | None, traffic: Cohort, plan: WorkPlan
-    ) -> Cohort | None:
-        spec = self.spec.for_reference(self.settings.reference, tuple(self.builder.features))
-        if source is None and spec.location is None:
-            return None
-        try:
-            source = source or open_source(spec)
-            if spec.group not in source.columns:
-                spec = replace(spec, group=None)
-            scored = self.builder.score(self.builder.draw(source, spec, None), spec, plan)
-            reference = self.builder.cohort_like(traffic, scored)
-        except InputError as error:
-            raise error.prefixed("[reference]: ") from None
-        _require_same_types(traffic, reference)
-        return reference
-
 
 def _refuse_answers_as_features(spec: SourceSpec, features: Collection[str]) -> None:
     for key, column in (("label", spec.label), ("prediction", spec.prediction)):
@@ -150,19 +135,3 @@ def _refuse_answers_as_features(spec: SourceSpec, features: Collection[str]) -> 
             raise InputError(
                 f"traffic.{key} is {column!r}, which is also one of the model's inputs."
             )
-
-
-def _require_same_types(traffic: Cohort, reference: Cohort) -> None:
-    for name, now in traffic.sample.features.items():
-        then = reference.sample.features[name]
-        is_empty = now.is_missing.all() or then.is_missing.all()
-        if now.is_numeric != then.is_numeric and not is_empty:
-            raise InputError(
-                f"{name!r} holds numbers in only one of the traffic and the reference."
-            )
-
-
-def _reference_warnings(reference: Cohort | None) -> list[str]:
-    rejections = reference.sample.rows.rejections if reference else ()
-    # Warnings are never redacted, so they must not quote the rows.
-    return [f"Of the reference: {rejection.without_examples()}" for rejection in rejections]

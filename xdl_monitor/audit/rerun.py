@@ -9,6 +9,7 @@ from typing import Any
 
 from xdl_monitor.audit.archive import archived_locations
 from xdl_monitor.audit.assessment import assess_inputs
+from xdl_monitor.audit.history import recorded_history
 from xdl_monitor.audit.inputs import AuditInputs
 from xdl_monitor.audit.loading import InputLoader
 from xdl_monitor.audit.steps import Executor
@@ -17,7 +18,6 @@ from xdl_monitor.config import Settings, parse_section
 from xdl_monitor.errors import InputError
 from xdl_monitor.modalities.registry import modality_class
 from xdl_monitor.results import AuditResult, Rerun
-from xdl_monitor.results.history import AuditHistory
 from xdl_monitor.results.redaction import split_blobs
 from xdl_monitor.store import Store
 
@@ -43,11 +43,7 @@ def rerun(settings: Settings, store: Store, audit_id: str, executor: Executor) -
     then = store.get(audit_id)
     if then.inputs is None:
         raise InputError(f"The audit {audit_id} found no traffic, so there is nothing to repeat.")
-    history = AuditHistory(
-        watched=then.inputs.watched,
-        baseline=store.find(then.baseline) if then.baseline else None,
-        artefacts=store.artefacts([then]),
-    )
+    history = recorded_history(store, then)
     try:
         loader = InputLoader.open(_recorded_settings(then, settings), history)
         load = partial(loader.load, then.window.until, row_ids=then.sampled_ids)
@@ -119,7 +115,8 @@ def _changed_inputs(then: AuditResult, inputs: AuditInputs) -> Iterator[str]:
         yield "The sampled rows, or their outcomes, are not the ones that were audited."
     elif before.labelled != now.labelled:
         yield "The rows with outcomes are not the ones that were audited."
-    if before.reference != now.reference:
+    outcomes_differ = before.reference_outcomes not in (None, now.reference_outcomes)
+    if before.reference != now.reference or outcomes_differ:
         yield "The reference is not the one that was used."
     for name, options in inputs.recorded_settings()["checks"].items():
         if options.get("files") != then.settings["checks"][name].get("files"):

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 from xdl_monitor.checks.context import Cohort, Context
 from xdl_monitor.config import Section, Settings
 from xdl_monitor.modalities.base import Modality
-from xdl_monitor.results import About, Artefact, Evidence, Measure, Severity, Verdict
+from xdl_monitor.results import About, Artefact, Evidence, Harm, Measure, Profile, Severity, Verdict
 
 OptionsT = TypeVar("OptionsT", bound=Section)
 
@@ -30,6 +30,10 @@ class Flag:
         What to do about it.
     about
         What the subject is, such as "model" or "attribute". Leave it out for a feature.
+    related
+        Other features that the finding is equally about.
+    harm
+        What the fault costs, if that was measured.
 
     Examples
     --------
@@ -43,6 +47,8 @@ class Flag:
     summary: str
     advice: str
     about: About | None = None
+    related: Sequence[str] = ()
+    harm: Harm | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,8 @@ class Outcome:
         The models that the check fitted, reused or was given.
     caveats
         What the check assumed or left out.
+    profile
+        This window's statistics, which `Context.baseline` gives to later audits.
 
     Examples
     --------
@@ -84,6 +92,7 @@ class Outcome:
     exempt: Mapping[str, Sequence[str]] = field(default_factory=dict)
     artefacts: Sequence[Artefact] = ()
     caveats: Sequence[str] = ()
+    profile: Profile = field(default_factory=dict)
 
 
 class Check(ABC, Generic[OptionsT]):
@@ -105,7 +114,7 @@ class Check(ABC, Generic[OptionsT]):
     reads_reliance
         Whether it needs each feature's reliance, which is then measured once for all the checks.
     reads_baseline
-        Whether it compares with an earlier audit, which is then in `context.history.baseline`.
+        Whether it calls `context.baseline`, for which earlier audits must be read.
     Options
         The model of the audit file's `[checks.<name>]` table.
     """

@@ -1,11 +1,14 @@
 """What a check is given: the scored samples, their outcomes and the audit's settings."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cached_property
 
 import numpy as np
+from scipy.stats import rankdata
 
+from xdl_monitor.checks.baseline import Baseline
 from xdl_monitor.checks.shared.filled_labels import FilledLabels
 from xdl_monitor.checks.shared.label_coverage import CoverageGap, find_coverage_gap
 from xdl_monitor.config import Settings
@@ -17,14 +20,21 @@ from xdl_monitor.modalities.plan import WorkPlan
 from xdl_monitor.modalities.registry import modality_class
 from xdl_monitor.models.labels import UNMATCHED
 from xdl_monitor.perturbation.space import Space
+from xdl_monitor.results import Profile
 from xdl_monitor.results.history import AuditHistory
 from xdl_monitor.results.wording import subject_label
+from xdl_monitor.stats.folds import explained_share
+from xdl_monitor.stats.intervals import by_cluster
 
 NO_LABEL_COLUMN = "It needs true outcomes: set traffic.label."
 
 _RELIANCE_FLIP_RATE = 0.01
 _RELIANCE_STRENGTH = 0.1
 _MIN_MINORITY_SHARE = 0.01
+_MIN_DAYS = 4
+_MIN_CALENDAR_SHARE = 0.2
+_MIN_ROWS_PER_WINDOW = 100
+_MAX_WINDOWS = 26
 
 
 @dataclass(frozen=True)
@@ -64,6 +74,75 @@ class Cohort:
             return alone
         codes = np.where(groups.is_missing[groups.codes], len(groups.values) + alone, groups.codes)
         return np.unique(codes, return_inverse=True)[1]
+
+    @cached_property
+    def days(self) -> Ints | None:
+        """Each row's day, numbered from 0, or None if the rows have no times or span few days."""
+        if self.sample.times is None:
+            return None
+        distinct, days = np.unique(self.sample.times.cells() // 86_400, return_inverse=True)
+        return days if len(distinct) >= _MIN_DAYS else None
+
+    def error(self, influence: Floats) -> float:
+        """Return an estimate's standard error, given each row's influence on it, which sum to 0.
+
+        Rows of one cluster are not independent, and nor are those of one day. The larger of the two
+        errors counts.
+        """
+        error = float(np.linalg.norm(by_cluster(influence, self.clusters)))
+        if self.days is None:
+            return error
+        by_day = by_cluster(influence, self.days)
+        return max(error, float(np.linalg.norm(by_day) * np.sqrt(len(by_day) / (len(by_day) - 1))))
+
+    def follows_calendar(self, feature: int) -> bool:
+        """Return whether the day tells much about a column's value, as it does about the weather.
+
+        A constant column does not, and one that broke on one of these days may. So ask this of
+        ordinary windows.
+        """
+        if self.days is None or (column := self.space.column(feature)) is None:
+            return False
+        if column.is_numeric:
+            targets = rankdata(column.codes)[:, None]
+        else:
+            levels = self.space.levels(feature)
+            targets = (levels[:, None] == np.unique(levels)).astype(float)
+        return explained_share(self.days, targets, self.clusters)[0] >= _MIN_CALENDAR_SHARE
+
+    def take(self, rows: Ints) -> "Cohort":
+        """Return the cohort of some of the rows, whose features are replaced among themselves."""
+        sample = self.sample.take(rows)
+        space = self.space.for_sample(sample.features, self.space.scores[rows])
+        return Cohort(sample, space, self.labels[rows])
+
+    def windows(self, length: timedelta) -> list["Cohort"]:
+        """Cut the rows into consecutive periods of this length, or longer if rows are few.
+
+        The result is empty if the rows have no times, or fill only one period.
+        """
+        if length not in self._windows:
+            self._windows[length] = [self.take(rows) for rows in self._rows_by_window(length)]
+        return self._windows[length]
+
+    def _rows_by_window(self, length: timedelta) -> list[Ints]:
+        if self.sample.times is None or self.sample.times.is_missing.all():
+            return []
+        times = self.sample.times.cells()
+        periods = (times - np.nanmin(times)) // length.total_seconds()
+        least = max(_MIN_ROWS_PER_WINDOW, len(times) // (2 * _MAX_WINDOWS))
+        windows: list[Ints] = []
+        pending = np.zeros(len(times), bool)
+        for period in np.unique(periods[~np.isnan(periods)]):
+            pending |= periods == period
+            if pending.sum() >= least:
+                windows.append(np.flatnonzero(pending))
+                pending[:] = False
+        return windows[:: len(windows) // _MAX_WINDOWS or 1] if len(windows) > 1 else []
+
+    @cached_property
+    def _windows(self) -> dict[timedelta, list["Cohort"]]:
+        return {}
 
     @property
     def independent_rows(self) -> int:
@@ -147,8 +226,9 @@ class Context:
         This check's share of the audit's false-alarm rate.
     labelled, why_unlabelled
         The rows with true outcomes or, where that is None, a sentence that says why.
-    reference
-        The sample of the data from when the model was approved, if there is one.
+    reference, labelled_reference
+        The sample of the data from when the model was approved, if there is one, and its rows with
+        true outcomes, if it has any.
     local_models
         The explanations of the traffic's first rows.
     history
@@ -163,6 +243,7 @@ class Context:
     labelled: Labelled | None = None
     why_unlabelled: str = NO_LABEL_COLUMN
     reference: Cohort | None = None
+    labelled_reference: Labelled | None = None
     local_models: Sequence[LocalModel] = ()
     history: AuditHistory = field(default_factory=AuditHistory)
 
@@ -175,6 +256,28 @@ class Context:
     def space(self) -> Space:
         """The traffic's space: its inputs, scores and features."""
         return self.traffic.space
+
+    def baseline(
+        self, check_name: str, measure: Callable[[Cohort], Profile], *, with_outcomes: bool = False
+    ) -> Baseline:
+        """Return what a check's profile was when the model was approved, and in ordinary windows.
+
+        `measure` is applied to the reference and to each of its windows. `with_outcomes` asks for
+        the reference's sample of labelled rows. Whatever the whole reference's profile leaves out
+        is taken from the model's early audits.
+        """
+        reference = self.reference
+        if with_outcomes:
+            reference = self.labelled_reference.tested if self.labelled_reference else None
+        whole, windows = measure(reference) if reference else {}, []
+        # Where queries are dear, the budget has none for measuring the reference twice.
+        if reference and whole and not self.modality.has_query_budget():
+            windows = [measure(part) for part in reference.windows(self.settings.traffic.window)]
+        since = self.settings.reference.since
+        sha256 = self.space.model.identity.sha256
+        return Baseline(
+            check_name, whole, windows, self.history, sha256, str(since) if since else None
+        )
 
     def name(self, feature: int) -> str:
         """Return the name of the feature at this index."""

@@ -1,37 +1,42 @@
-"""The drift check: has what the model relies on moved since the reference or an earlier audit?
+"""The drift check: has what the model relies on moved since the baseline?
 
 A feature's reliance is the mean size of its contribution to the scores. The feature is flagged when
 the whole interval of the change in its reliance is above `max_relative_shift` of what it was, and
 above 3% of the total over all features. It is also flagged when its share of missing values moves
 by more than `max_missing_shift`.
+
+Seasons and new models move reliance too, so most of these findings only inform.
 """
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
-from scipy.special import ndtri
 
 from xdl_monitor.checks.base import Check, Flag, Outcome
+from xdl_monitor.checks.baseline import describe_audits
 from xdl_monitor.checks.context import Cohort, Context
 from xdl_monitor.checks.shared.shortlist import with_shortlist_caveat
-from xdl_monitor.checks.shared.verdicts import MIN_ROWS, majority_status, severity_of
+from xdl_monitor.checks.shared.verdicts import MIN_ROWS, majority_status
 from xdl_monitor.checks.shared.wording import FLIP_RATE_DEFINITION, TOO_FEW_ROWS, describe_unsettled
 from xdl_monitor.config import Section
 from xdl_monitor.data.names import is_missing
 from xdl_monitor.errors import listing
-from xdl_monitor.results import AuditResult, Measure
+from xdl_monitor.results import AuditResult, Estimate, Measure, Profile
 from xdl_monitor.results.wording import cell, percent, series
-from xdl_monitor.stats.intervals import at_most, mean_error, normal_interval, size_interval
+from xdl_monitor.stats.intervals import at_most, normal_interval
+from xdl_monitor.stats.yardstick import Yardstick
 
-# Stored intervals have this fixed level, so that a later audit can recover their standard errors.
-_PROFILE_ALPHA = 0.05
-_AUDITS_LOOKED_BACK = 30
+_SHOWN_ALPHA = 0.05
 _MIN_RELIANCE_SHIFT = 0.03
+_MIN_FLIP_RATE_SHIFT = 0.01
+_STATISTICS = ("reliance", "missing_rate", "flip_rate")
+
+_Yardsticks = Mapping[str, Mapping[str, Yardstick]]
+"""The baseline, by feature and then by statistic."""
 
 
 class DriftOptions(Section):
@@ -41,16 +46,6 @@ class DriftOptions(Section):
     """How far a feature's reliance may move, as a share of what it was."""
     max_missing_shift: float = Field(0.05, gt=0, lt=1)
     """How far a feature's share of missing values may move."""
-
-
-@dataclass(frozen=True)
-class _Estimate:
-    value: float = 0.0
-    error: float = 0.0
-
-
-_Profile = Mapping[str, Mapping[str, _Estimate]]
-"""What one sample shows of the features: estimates by measure, and then by feature."""
 
 
 class Drift(Check[DriftOptions]):
@@ -65,100 +60,180 @@ class Drift(Check[DriftOptions]):
         "missing_rate": "The share of rows without a value.",
         "flip_rate": FLIP_RATE_DEFINITION,
     }
-    alarm_share = 0.2
+    alarm_share = 0.05
     reads_baseline = True
     Options = DriftOptions
 
     def run(self, context: Context) -> Outcome:
-        current = _profile_measures(context.traffic, context.features)
-        if context.reference is not None:
-            earlier = _profile_measures(context.reference, context.features)
-            since, is_new_model = "the reference", False
-            earlier_rows = context.reference.independent_rows
-        elif (baseline := context.history.baseline) is not None:
-            earlier = _stored_measures(baseline)
-            since = f"audit {baseline.id}, of {baseline.window}"
-            earlier_rows = baseline.rows.sampled
-            is_new_model = baseline.model.sha256 != context.space.model.identity.sha256
-        else:
-            return Outcome("skipped", "There is no reference data, nor an earlier audit.", current)
-        if min(context.traffic.independent_rows, earlier_rows) < MIN_ROWS:
-            return Outcome("inconclusive", TOO_FEW_ROWS, current)
-        now, then = _comparable_profiles(context, _profile(current), _profile(earlier))
-        if not now["reliance"]:
-            return Outcome("inconclusive", f"No feature was also measured in {since}.", current)
+        now = _profile(context.features, context.traffic)
+        measures = _as_measures(now)
+        if context.reference is None and not context.history.audits:
+            reason = "There is no reference data, nor an earlier audit."
+            return Outcome("skipped", reason, measures, profile=_if_enough_rows(context, now))
+        cohorts = filter(None, [context.traffic, context.reference])
+        if any(cohort.independent_rows < MIN_ROWS for cohort in cohorts):
+            profile = _if_enough_rows(context, now)
+            return Outcome("inconclusive", TOO_FEW_ROWS, measures, profile=profile)
+        previous_model = _previous_models_audit(context)
+        if not (then := _yardsticks(context, now, previous_model)):
+            reason = "No feature was also measured in an earlier audit."
+            return Outcome("inconclusive", reason, measures, profile=now)
 
-        cause = "The model file changed." if is_new_model else _cause_with_same_model(context)
-        shifts = self._reliance_shifts(now, then, is_new_model, context.alpha / 2)
+        shifts = self._reliance_shifts(now, then, previous_model is not None, context.alpha / 2)
         shifts += self._missing_shifts(now, then, context.alpha / 2)
         flagged = [shift for shift in shifts if shift.verdict == "flagged"]
-        flags = [_flag(context, shift, now, then, since, cause) for shift in flagged]
+        cause = "The model file changed." if previous_model else _cause_with_same_model(context)
+        flags = [_flag(context, shift, now, then, cause) for shift in flagged]
         moved = listing(dict.fromkeys(shift.subject for shift in flagged)) or "Nothing"
+        since = then[flagged[0].subject if flagged else next(iter(then))]["reliance"].source
         reason = f"{moved} has moved since {since}." + (f" {cause}" if flags else "")
         ranking = Measure(name="ranking_ndcg", subject="model", value=_ranking_ndcg(now, then))
-        never_missing = [name for name, rate in now["missing_rate"].items() if not rate.value]
+        never_missing = [name for name in now if now[name].get("missing_rate") == (0, 0)]
         outcome = Outcome(
             majority_status([shift.verdict for shift in shifts]),
             reason + describe_unsettled(shifts),
-            [*shifts, ranking, *current],
+            [*shifts, ranking, *measures],
             flags,
             exempt={"missing_shift": never_missing},
+            profile=now,
         )
         return with_shortlist_caveat(outcome, context)
 
     def _reliance_shifts(
-        self, now: _Profile, then: _Profile, is_new_model: bool, alpha: float
+        self, now: Profile, then: _Yardsticks, is_new_model: bool, alpha: float
     ) -> list[Measure]:
-        names = list({**now["reliance"], **then["reliance"]})
-        after = [now["reliance"].get(name, _Estimate()) for name in names]
-        before = [then["reliance"].get(name, _Estimate()) for name in names]
+        after = [_estimate(now, name, "reliance") for name in then]
+        before = [yardsticks["reliance"].level for yardsticks in then.values()]
         # A new model may be more or less confident overall, which moves no feature in particular.
         scale = _median_ratio(after, before) if is_new_model else 1.0
         total = sum(old.value for old in before) or sum(new.value for new in after) or 1.0
         shifts = []
-        for name, new, old in zip(names, after, before, strict=True):
-            shift = (new.value / scale - old.value) / total
-            error = math.hypot(new.error / scale, old.error) / total
+        for name, new, old in zip(then, after, before, strict=True):
+            scaled = Estimate(new.value / scale, new.error / scale)
+            size, low, high = _size_of_change(then[name]["reliance"], scaled, alpha / len(then))
             limit = max(_MIN_RELIANCE_SHIFT, self.options.max_relative_shift * old.value / total)
-            interval = size_interval(shift, error, alpha / len(names))
-            shifts.append(at_most(limit, "reliance_shift", name, abs(shift), interval))
+            interval = low / total, high / total
+            shifts.append(at_most(limit, "reliance_shift", name, size / total, interval))
         return shifts
 
-    def _missing_shifts(self, now: _Profile, then: _Profile, alpha: float) -> list[Measure]:
-        after, before = now["missing_rate"], then["missing_rate"]
-        shared = [name for name in after if name in before]
-        names = [name for name in shared if after[name].value or before[name].value]
+    def _missing_shifts(self, now: Profile, then: _Yardsticks, alpha: float) -> list[Measure]:
+        pairs = {
+            name: (yardstick, rate)
+            for name in then
+            if (yardstick := then[name].get("missing_rate"))
+            and (rate := now.get(name, {}).get("missing_rate"))
+            and (rate.value or yardstick.level.value)
+        }
         limit, shifts = self.options.max_missing_shift, []
-        for name in names:
-            shift = abs(after[name].value - before[name].value)
-            error = math.hypot(after[name].error, before[name].error)
-            interval = size_interval(shift, error, alpha / len(names))
-            shifts.append(at_most(limit, "missing_shift", name, shift, interval, "missing"))
+        for name, (yardstick, rate) in pairs.items():
+            size, low, high = _size_of_change(yardstick, rate, alpha / len(pairs))
+            shifts.append(at_most(limit, "missing_shift", name, size, (low, high), "missing"))
         return shifts
 
 
-def baseline_among(earlier: Iterable[AuditResult], accepted: Collection[str] = ()) -> str | None:
-    """Return the id of the audit to compare with, given the `earlier` ones, newest first.
+def _profile(features: Sequence[int], cohort: Cohort) -> Profile:
+    """Measure each feature's reliance, missing rate and flip rate."""
 
-    That is the latest audit that measured reliance. If it found drift, its own baseline stays in
-    force until a person has `accepted` the findings.
-    """
-    for audit in islice(earlier, _AUDITS_LOOKED_BACK):
-        if _stored_measures(audit) and audit.rows.sampled >= MIN_ROWS:
-            has_drift = any(
-                finding.kind == Drift.name and finding.id not in accepted
-                for finding in audit.findings
-            )
-            return audit.baseline if has_drift and audit.baseline else audit.id
-    return None
+    def mean(values: np.ndarray, error_factor: float = 1) -> Estimate:
+        error = cohort.error((values - values.mean()) / len(values))
+        return Estimate(float(values.mean()), error_factor * error)
+
+    profile: Profile = {}
+    for feature in features:
+        # Each row is both replaced and used as a replacement, which doubles the error of reliance.
+        statistics = {"reliance": mean(cohort.reliance.sizes(feature), error_factor=2)}
+        if (column := cohort.space.column(feature)) is not None:
+            is_blank = column.is_missing
+            if not column.is_numeric:  # a model may have a category of its own for it, such as `?`
+                is_blank = is_blank | [is_missing(cell(value)) for value in column.values]
+            statistics["missing_rate"] = mean(is_blank[column.codes].astype(float))
+        statistics["flip_rate"] = Estimate(cohort.reliance.flip_rate(feature))
+        profile[cohort.space.features[feature]] = statistics
+    return profile
+
+
+def _as_measures(profile: Profile) -> list[Measure]:
+    return [
+        Measure(
+            name=name,
+            subject=subject,
+            value=value,
+            interval=None if name == "flip_rate" else normal_interval(value, error, _SHOWN_ALPHA),
+        )
+        for subject, statistics in profile.items()
+        for name, (value, error) in statistics.items()
+    ]
+
+
+def _if_enough_rows(context: Context, profile: Profile) -> Profile:
+    return profile if context.traffic.independent_rows >= MIN_ROWS else {}
+
+
+def _estimate(profile: Profile, name: str, statistic: str) -> Estimate:
+    """Return a feature's statistic, which is 0 if the model does not take the feature."""
+    return profile.get(name, {}).get(statistic, Estimate(0.0))
+
+
+def _previous_models_audit(context: Context) -> AuditResult | None:
+    """Return the last audit of the previous model, if this is a new model's first audit."""
+    audits, sha256 = context.history.audits, context.space.model.identity.sha256
+    is_new_model = all(audit.model.sha256 != sha256 for audit in audits)
+    return audits[-1] if is_new_model and context.reference is None else None
+
+
+def _yardsticks(context: Context, now: Profile, previous_model: AuditResult | None) -> _Yardsticks:
+    """Return the baseline of each feature that can be compared."""
+    names = _comparable_features(context, now)
+    if previous_model:
+        earlier = previous_model.profile(Drift.name)
+        if len(names) == len(context.space.features):  # so an absent feature was added or dropped
+            return {name: _as_in(previous_model, name) for name in {**now, **earlier}}
+        return {name: _as_in(previous_model, name) for name in names if name in earlier}
+
+    baseline = context.baseline(Drift.name, partial(_profile, context.features))
+    audits = {audit.id: audit for audit in context.history.audits if context.reference is None}
+    then: dict[str, Mapping[str, Yardstick]] = {}
+    for name in names:
+        if accepted := audits.get(context.history.accepted_drift.get(name, "")):
+            then[name] = _as_in(accepted, name)
+        elif baseline.at_start(name):
+            found = {statistic: baseline.yardstick(name, statistic) for statistic in _STATISTICS}
+            then[name] = {statistic: stick for statistic, stick in found.items() if stick}
+    return then
+
+
+def _comparable_features(context: Context, now: Profile) -> Collection[str]:
+    if context.reference is not None:
+        return now.keys()
+    # Each audit finds its own colours, so only a reference has the same ones.
+    features = (f for f in context.features if context.space.about(f) != "appearance")
+    return [context.name(feature) for feature in features]
+
+
+def _as_in(audit: AuditResult, name: str) -> dict[str, Yardstick]:
+    """Return a feature's statistics in one audit, as a baseline."""
+    unused = {"reliance": Estimate(0.0), "flip_rate": Estimate(0.0)}
+    statistics, source = audit.profile(Drift.name).get(name, unused), describe_audits([audit])
+    return {
+        statistic: Yardstick(level, 1, (), source, is_reference=False)
+        for statistic, level in statistics.items()
+    }
+
+
+def _size_of_change(then: Yardstick, now: Estimate, alpha: float) -> tuple[float, float, float]:
+    """Return the size of a change either way, and the ends of its interval."""
+    change, (low, high) = then.change(now, alpha)
+    return abs(change), max(0.0, low, -high), max(-low, high)
 
 
 def _cause_with_same_model(context: Context) -> str:
     """Say why reliance may have moved although the model's file is the same."""
-    if context.reference is None and (baseline := context.history.baseline) is not None:
-        if baseline.model.tokenizer_sha256 != context.space.model.identity.tokenizer_sha256:
+    identity = context.space.model.identity
+    audits = [audit for audit in context.history.audits if audit.model.sha256 == identity.sha256]
+    if context.reference is None and audits:
+        if audits[0].model.tokenizer_sha256 != identity.tokenizer_sha256:
             return "The tokenizer changed."
-        then, now = baseline.settings.get("model", {}), context.settings.for_the_record()["model"]
+        then, now = audits[0].settings.get("model", {}), context.settings.for_the_record()["model"]
         changed = [
             f"model.{key}"
             for key, value in now.items()
@@ -169,70 +244,7 @@ def _cause_with_same_model(context: Context) -> str:
     return "The traffic changed, not the model."
 
 
-def _stored_measures(audit: AuditResult) -> list[Measure]:
-    return [
-        measure for check in audit.checks if check.name == Drift.name for measure in check.measures
-    ]
-
-
-def _profile_measures(cohort: Cohort, features: Sequence[int]) -> list[Measure]:
-    """Measure each feature's reliance, missing rate and flip rate, to be stored in the result."""
-    measures = []
-    for feature in features:
-        name = cohort.space.features[feature]
-        # Each row is both replaced and used as a replacement, which doubles the error of reliance.
-        estimates = [("reliance", cohort.reliance.sizes(feature), 2)]
-        if (column := cohort.space.column(feature)) is not None:
-            is_blank = column.is_missing
-            if not column.is_numeric:  # a model may have a category of its own for it, such as `?`
-                is_blank = is_blank | [is_missing(cell(value)) for value in column.values]
-            estimates.append(("missing_rate", is_blank[column.codes].astype(float), 1))
-        for measure, values, factor in estimates:
-            mean, error = float(values.mean()), factor * mean_error(values, cohort.clusters)
-            interval = normal_interval(mean, error, _PROFILE_ALPHA)
-            measures.append(Measure(name=measure, subject=name, value=mean, interval=interval))
-        measures.append(
-            Measure(name="flip_rate", subject=name, value=cohort.reliance.flip_rate(feature))
-        )
-    return measures
-
-
-def _profile(measures: Sequence[Measure]) -> _Profile:
-    """Index the measures, and turn their intervals back into standard errors."""
-    profile: dict[str, dict[str, _Estimate]] = {"reliance": {}, "missing_rate": {}, "flip_rate": {}}
-    for measure in (measure for measure in measures if measure.name in profile):
-        low, high = measure.interval or (0, 0)
-        error = ((high or 0) - (low or 0)) / 2 / float(ndtri(1 - _PROFILE_ALPHA / 2))
-        profile[measure.name][measure.subject] = _Estimate(measure.value or 0, error)
-    return profile
-
-
-def _comparable_profiles(
-    context: Context, now: _Profile, then: _Profile
-) -> tuple[_Profile, _Profile]:
-    """Keep only the features that both measured, where the two may have chosen different ones."""
-    space = context.space
-    colours = {
-        context.name(feature)
-        for feature in context.features
-        if space.about(feature) == "appearance"
-    }
-    if len(context.features) == len(space.features) and not colours:
-        return now, then
-    shared = now["reliance"].keys() & then["reliance"].keys()
-    if context.reference is None:
-        shared -= colours  # each audit finds its own colours, so only a reference has the same ones
-
-    def restrict(profile: _Profile) -> _Profile:
-        return {
-            measure: {name: estimate for name, estimate in estimates.items() if name in shared}
-            for measure, estimates in profile.items()
-        }
-
-    return restrict(now), restrict(then)
-
-
-def _median_ratio(after: Sequence[_Estimate], before: Sequence[_Estimate]) -> float:
+def _median_ratio(after: Sequence[Estimate], before: Sequence[Estimate]) -> float:
     """Return the median of new over old reliance. Each feature weighs as its smaller share."""
     new, old = (np.array([estimate.value for estimate in side]) for side in (after, before))
     both = (new > 0) & (old > 0)
@@ -242,38 +254,34 @@ def _median_ratio(after: Sequence[_Estimate], before: Sequence[_Estimate]) -> fl
     return float(np.quantile(new[both] / old[both], 0.5, weights=weights, method="inverted_cdf"))
 
 
-def _ranking_ndcg(now: _Profile, then: _Profile) -> float:
+def _ranking_ndcg(now: Profile, then: _Yardsticks) -> float:
     """Return the nDCG of today's ranking of the features, with the earlier reliance as gains."""
-    order = sorted(now["reliance"], key=lambda name: -now["reliance"][name].value)
-    gains = [then["reliance"].get(name, _Estimate()).value for name in order]
-    ideal = sorted((estimate.value for estimate in then["reliance"].values()), reverse=True)
-    return _dcg(gains) / _dcg(ideal) if any(ideal) else 1.0
+    order = sorted(then.keys() & now.keys(), key=lambda name: (-now[name]["reliance"].value, name))
+    gains = {name: yardsticks["reliance"].level.value for name, yardsticks in then.items()}
+    ideal = sorted(gains.values(), reverse=True)
+    return _dcg([gains[name] for name in order]) / _dcg(ideal) if any(ideal) else 1.0
 
 
 def _dcg(gains: Sequence[float]) -> float:
     return sum(gain / math.log2(rank + 2) for rank, gain in enumerate(gains))
 
 
-def _flag(
-    context: Context, shift: Measure, now: _Profile, then: _Profile, since: str, cause: str
-) -> Flag:
+def _flag(context: Context, shift: Measure, now: Profile, then: _Yardsticks, cause: str) -> Flag:
     name = shift.subject
-
-    def old_and_new(measure: str) -> tuple[float, float]:
-        old, new = (profile[measure].get(name, _Estimate()).value for profile in (then, now))
-        return old, new
-
-    old_rate, new_rate = old_and_new("flip_rate")
+    statistic = "missing_rate" if shift.name == "missing_shift" else "flip_rate"
+    old, new = then[name][statistic].level.value, _estimate(now, name, statistic).value
+    since = then[name][statistic].source
     if shift.name == "missing_shift":
-        old, new = old_and_new("missing_rate")
         summary = f"{name} is missing in {percent(new)} of rows, against {percent(old)} in {since}."
-        advice = f"Check whatever supplies {name}."
-        return Flag(shift, severity_of(abs(new - old) * max(old_rate, new_rate)), summary, advice)
+        return Flag(shift, "info", summary, f"Check whatever supplies {name}.")
+    # Whether a column broke is for `inputs` to say. No other check watches words and regions.
+    is_column = name not in now or "missing_rate" in now[name]
+    matters = abs(new - old) >= _MIN_FLIP_RATE_SHIFT and not _previous_models_audit(context)
     return Flag(
         shift,
-        severity_of(abs(new_rate - old_rate)),
+        "warning" if matters and not is_column else "info",
         f"The model's reliance on {context.subject_label(name)} has moved since {since}: it swayed "
-        f"{percent(old_rate)} of decisions, and now sways {percent(new_rate)}. {cause}",
-        "Check that the change was intended. If it was, accept this finding, or renew the "
+        f"{percent(old)} of decisions, and now sways {percent(new)}. {cause}",
+        "Check that the change was expected. If it was, accept this finding, or renew the "
         "[reference] if there is one.",
     )

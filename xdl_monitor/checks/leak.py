@@ -27,7 +27,7 @@ from xdl_monitor.checks.shared.wording import TOO_FEW_ROWS, describe_unsettled
 from xdl_monitor.config import Section
 from xdl_monitor.data.sample import Column, Floats, Ints, Mask
 from xdl_monitor.errors import listing
-from xdl_monitor.results import Measure
+from xdl_monitor.results import Harm, Measure
 from xdl_monitor.results.wording import cell, percent
 from xdl_monitor.stats.folds import explained_share, held_out_sums
 from xdl_monitor.stats.intervals import at_most, normal_interval, share_interval
@@ -193,7 +193,7 @@ def _judge_blank_columns(context: Context, reference: Cohort) -> Outcome:
                 f"If {name} is not known when the model decides, retrain without it. Otherwise "
                 "mend whatever supplies it."
             )
-            flags.append(Flag(measure, severity_of(rate), summary, advice))
+            flags.append(Flag(measure, severity_of(Harm(decisions=rate)), summary, advice))
     names = listing(flag.measure.subject for flag in flags) or "No feature"
     reason = f"{names} has gone blank since the reference.{describe_unsettled(measures)}"
     status = majority_status([measure.verdict for measure in measures])

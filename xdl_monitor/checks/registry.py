@@ -72,6 +72,7 @@ def check_result(check: Check[Any], outcome: Outcome) -> CheckResult:
         evidence=tuple(outcome.evidence),
         artefacts=tuple(outcome.artefacts),
         caveats=tuple(dict.fromkeys(outcome.caveats)),
+        profile=outcome.profile,
     )
 
 
@@ -90,7 +91,9 @@ def finding(audit_name: str, check: Check[Any], flag: Flag, space: Space) -> Fin
         about=about,
         region=region,
         qualifier=measure.qualifier,
+        related=tuple(flag.related),
         severity=flag.severity,
+        harm=flag.harm,
         measure=measure.name,
         estimate=measure.value,
         interval=measure.interval,

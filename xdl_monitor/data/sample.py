@@ -133,6 +133,8 @@ class Sample:
         Rows with the same value here, such as one customer's, are not independent.
     weights
         How many rows each one stands for, if they were not drawn uniformly.
+    times
+        Each row's time in seconds since 1970, if the source has times. It is NaN where unknown.
     warnings
         What the user should know about how the rows were read.
     """
@@ -146,6 +148,7 @@ class Sample:
     served: Column | None = None
     groups: Column | None = None
     weights: Column | None = None
+    times: Column | None = None
     warnings: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -197,7 +200,8 @@ class Sample:
         def select(column: Column) -> Column:
             return Column.of(column.cells()[rows])
 
-        optional = {name: getattr(self, name) for name in ("labels", "served", "groups", "weights")}
+        names = "labels", "served", "groups", "weights", "times"
+        optional = {name: getattr(self, name) for name in names}
         changes: dict[str, Any] = {
             name: select(column) for name, column in optional.items() if column is not None
         }

@@ -18,6 +18,7 @@ from xdl_monitor.results.checks import (
     Artefact,
     CheckResult,
     Finding,
+    Harm,
     Measure,
     Region,
     Severity,
@@ -50,6 +51,7 @@ from xdl_monitor.results.explanations import (
     RuleBook,
     Weight,
 )
+from xdl_monitor.results.profile import Estimate, Profile, Statistics
 from xdl_monitor.results.record import Record, digest
 from xdl_monitor.results.row_explanation import Change, Counterfactual, RowExplanation
 from xdl_monitor.results.rows import Rejection, RowCounts, Window
@@ -85,12 +87,14 @@ __all__ = [
     "Counterfactual",
     "Distribution",
     "Erasure",
+    "Estimate",
     "EventKind",
     "Evidence",
     "Explanation",
     "Failure",
     "Finding",
     "FindingEvent",
+    "Harm",
     "Importance",
     "InputHashes",
     "Integrity",
@@ -100,6 +104,7 @@ __all__ = [
     "Passage",
     "Picture",
     "PictureEvidence",
+    "Profile",
     "Record",
     "Region",
     "Rejection",
@@ -112,6 +117,7 @@ __all__ = [
     "Severity",
     "Sighting",
     "State",
+    "Statistics",
     "Stretch",
     "Summary",
     "TableEvidence",

@@ -9,6 +9,7 @@ from xdl_monitor.errors import AuditError, first_line, public_text
 from xdl_monitor.results.checks import Artefact, CheckResult, Finding, Measure, Summary
 from xdl_monitor.results.evidence import Evidence
 from xdl_monitor.results.explanations import Anchor, Explanation, Importance, RuleBook
+from xdl_monitor.results.profile import Profile
 from xdl_monitor.results.record import Record
 from xdl_monitor.results.rows import RowCounts, Window
 
@@ -48,14 +49,28 @@ class ModelInfo(Record):
 class InputHashes(Record):
     """What an audit's inputs were, so that a rerun can tell whether they changed.
 
-    `traffic`, `labelled` and `reference` are the SHA-256 of those samples. `watched` lists the
-    features that were tested because they had open findings.
+    Attributes
+    ----------
+    traffic, labelled, reference, reference_outcomes
+        The SHA-256 of each sample. The reference's outcomes are hashed apart from its features.
+    watched
+        The features that were tested because they had open findings.
+    history
+        The ids of the earlier audits that it was compared with, oldest first.
+    unresolved
+        The subjects whose open findings keep this window out of later baselines.
+    accepted_drift
+        For each feature whose drift a person accepted, the id of the audit that they accepted.
     """
 
     traffic: str
     labelled: str | None
     reference: str | None
+    reference_outcomes: str | None = None
     watched: tuple[str, ...]
+    history: tuple[str, ...] = ()
+    unresolved: tuple[str, ...] = ()
+    accepted_drift: dict[str, str] = Field(default_factory=dict)
 
 
 class Distribution(Record):
@@ -121,7 +136,7 @@ class AuditResult(Record):
     window, model, rows, inputs
         The period and the model that were audited, the counts of rows, and the samples' hashes.
     baseline
-        The id of the earlier audit that drift was measured against, if any.
+        The id of the first audit of the baseline, if earlier audits stood in for a reference.
     sampled_ids
         The ids of the sampled rows. They are left out of the JSON.
     withheld
@@ -194,6 +209,16 @@ class AuditResult(Record):
     def has_unreliable_explanations(self) -> bool:
         """Whether the explanations, and so `importance`, were found little better than random."""
         return any(finding.kind == "faithfulness" for finding in self.findings)
+
+    @property
+    def reference_since(self) -> str | None:
+        """The `reference.since` that it ran with. A change means that a person chose a baseline."""
+        since: str | None = self.settings.get("reference", {}).get("since")
+        return since
+
+    def profile(self, check_name: str) -> Profile:
+        """Return the statistics that a check left for later audits to compare with."""
+        return next((check.profile for check in self.checks if check.name == check_name), {})
 
     def artefacts(self) -> list[Artefact]:
         """Return the artefacts of all checks."""

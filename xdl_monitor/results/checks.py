@@ -5,6 +5,7 @@ from typing import Literal, get_args
 from pydantic import Field
 
 from xdl_monitor.results.evidence import Evidence
+from xdl_monitor.results.profile import Profile
 from xdl_monitor.results.record import Record
 
 Verdict = Literal["passed", "flagged", "inconclusive"]
@@ -98,6 +99,9 @@ class CheckResult(Record):
         Tables, charts and examples for people to look at, and the helper models that it used.
     caveats
         What it assumed or left out.
+    profile
+        The statistics that later audits compare with, as a value and a standard error for each
+        subject and name. The names are the check's own, and may change between versions.
     """
 
     name: str
@@ -110,6 +114,7 @@ class CheckResult(Record):
     evidence: tuple[Evidence, ...] = ()
     artefacts: tuple[Artefact, ...] = ()
     caveats: tuple[str, ...] = ()
+    profile: Profile = Field(default_factory=dict)
 
 
 class Summary(Record):
@@ -127,6 +132,22 @@ class Summary(Record):
     evidence: tuple[Evidence, ...] = ()
 
 
+class Harm(Record):
+    """What a fault costs, as far as that could be measured.
+
+    Attributes
+    ----------
+    decisions
+        The share of decisions that it changes.
+    loss
+        How much it adds to the Brier score or the squared error, as a share of what that would be
+        without it.
+    """
+
+    decisions: float | None = None
+    loss: float | None = None
+
+
 class Finding(Record):
     """A problem that a check flagged, with its figures and what to do about it.
 
@@ -140,10 +161,13 @@ class Finding(Record):
         What it is about, such as a column's name, and what sort of thing that is.
     qualifier
         Tells apart findings of the same kind and subject.
+    related
+        Other features that it is equally about, such as the column that the subject is swapped
+        with.
     region
         For a part of an image, its top, left, bottom and right as fractions of the image's size.
-    severity
-        "info", "warning" or "critical".
+    severity, harm
+        "info", "warning" or "critical", and the cost that it follows from, if that was measured.
     measure, estimate, interval, threshold
         The name, value, confidence interval and threshold of the `Measure` that was flagged.
     summary, advice
@@ -155,14 +179,21 @@ class Finding(Record):
     subject: str
     about: About = "feature"
     qualifier: str | None
+    related: tuple[str, ...] = ()
     region: Region | None = None
     severity: Severity
+    harm: Harm | None = None
     measure: str
     estimate: float | None
     interval: Interval | None
     threshold: float | None
     summary: str
     advice: str
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        """The subject, and the related features."""
+        return self.subject, *self.related
 
     def is_at_least(self, severity: Severity) -> bool:
         """Return whether the finding has this severity or a worse one."""

@@ -17,13 +17,19 @@ class AuditHistory:
         importance, so that the finding can resolve.
     query_budgets
         The number of queries that recent audits could afford, by the model's hash.
-    baseline
-        The earlier audit to compare with, if a check asks for one and there is no reference.
+    audits
+        The earlier audits to compare with, oldest first. Some may be of an earlier model.
+    unresolved
+        The subjects that have an open warning, or worse, from a check that reads the baseline.
+    accepted_drift
+        For each feature whose drift a person accepted, the id of the audit that they accepted.
     artefacts
         The content of saved oracles and generators, by key.
     """
 
     watched: tuple[str, ...] = ()
     query_budgets: Mapping[str | None, int] = field(default_factory=dict)
-    baseline: AuditResult | None = None
+    audits: tuple[AuditResult, ...] = ()
+    unresolved: tuple[str, ...] = ()
+    accepted_drift: Mapping[str, str] = field(default_factory=dict)
     artefacts: Mapping[str, str] = field(default_factory=dict)

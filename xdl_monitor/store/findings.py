@@ -60,9 +60,6 @@ class Findings:
         tracked = {finding.id: finding for finding in self.all()}
         return tracked[expand_id(finding_id, tracked, "finding", "xdl findings")]
 
-    def accepted_ids(self) -> set[str]:
-        return {finding.id for finding in self.all() if finding.state == "accepted"}
-
     def acknowledge(self, finding_id: str, by: str, why: str | None = None) -> TrackedFinding:
         """Record that a person has seen the finding."""
         return self._decide(finding_id, lambda f, now: lifecycle.acknowledge(f, by, why, now))

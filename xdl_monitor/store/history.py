@@ -32,7 +32,6 @@ class AuditSummary(TimelineEntry):
     name: str
     status: str
     revision: int
-    model_sha256: str | None
     is_new_model: bool = False
     findings: tuple[FindingSummary, ...]
 

@@ -22,7 +22,7 @@ from xdl_monitor.store.operational_alerts import track_problems
 from xdl_monitor.store.outbox import Outbox, queue_alerts, queue_audit
 from xdl_monitor.store.schedule import Schedule
 from xdl_monitor.store.tables import AuditRow, BlobRow, HoldingRow
-from xdl_monitor.store.timeline import is_newest, timeline
+from xdl_monitor.store.timeline import TimelineEntry, is_newest, timeline
 
 
 class Store:
@@ -107,22 +107,19 @@ class Store:
             blobs = {key: self._read_blob(session, *holding) for key, holding in held.items()}
             return {key: content for key, content in blobs.items() if content}
 
-    def earlier(
-        self, until: datetime | None, audit_id: str, version: str | None
-    ) -> Iterator[AuditResult]:
-        """Yield the other audits whose windows ended by `until`, the latest first.
+    def earlier(self, until: datetime | None, audit_id: str) -> list[TimelineEntry]:
+        """Return the other audits whose windows ended by `until`, the oldest first.
 
-        Audits of the model `version` come before the rest. If `audit_id` is stored already, only
-        audits recorded before it are given, so that a repeat sees the same history.
+        If `audit_id` is stored already, only audits recorded before it are given, so that a repeat
+        sees the same history.
         """
         with self._database.reading() as session:
-            audits = timeline(session, self._name)[::-1]
+            audits = timeline(session, self._name)
         if stored := next((audit for audit in audits if audit.id == audit_id), None):
             audits = [audit for audit in audits if audit.recorded_at < stored.recorded_at]
         if until is not None:
             audits = [audit for audit in audits if (end := audit.window.until) and end <= until]
-        audits.sort(key=lambda audit: (audit.is_misdated, audit.model_version != version))
-        return (self.get(audit.id) for audit in audits)
+        return audits
 
     def history(self) -> list[AuditSummary]:
         """Return a summary of each audit, the newest first."""

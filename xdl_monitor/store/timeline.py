@@ -45,6 +45,7 @@ class TimelineEntry(DatedAudit):
     """A stored audit in the timeline."""
 
     id: str
+    model_sha256: str | None
     model_version: str | None
 
 
@@ -98,7 +99,7 @@ def _sort_keys(audits: Iterable[DatedAudit]) -> Iterator[tuple[bool, datetime]]:
 
 
 def _read_entries(session: Session, name: str) -> list[TimelineEntry]:
-    columns = "id", "model_version", "since", "until", "recorded_at", "rows_sampled"
+    columns = "id", "model_sha256", "model_version", "since", "until", "recorded_at", "rows_sampled"
     query = select(*(getattr(AuditRow, column) for column in columns))
     query = query.where(AuditRow.name == name, AuditRow.rows_sampled > 0)
     rows = session.connection().execute(query.order_by(col(AuditRow.number))).mappings()

@@ -21,7 +21,6 @@ _MIN_DIGITS = 5
 
 def with_repeats_grouped(
     sample: Sample,
-    moments: Floats | None,
     other_columns: Sequence[str],
     read_columns: Callable[[Sequence[str]], Rows],
 ) -> Sample:
@@ -30,9 +29,8 @@ def with_repeats_grouped(
     `read_columns` returns the sampled rows' cells in `other_columns`, which the audit does not use
     but which may tell the rows apart.
     """
-    optional = sample.labels, sample.served, sample.groups
+    optional = sample.labels, sample.served, sample.groups, sample.times
     columns = [*sample.features.values(), *sample.protected.values(), *filter(None, optional)]
-    columns += [] if moments is None else [Column.of(moments)]
     if _row_codes(columns).max() + 1 > (1 - _MIN_SHARE) * len(sample):
         return sample
     if other_columns:

@@ -69,6 +69,7 @@ def draw_sample(
         repeated_ids = merger.repeated_ids()
     counts = scan.counts(repeated_ids).model_copy(update={"sampled": len(ids)})
     inputs, unusable = _read_features(rows, features, spec.decimal)
+    moments = scan.moments_of(rows)
     sample = Sample(
         ids=tuple(map(str, ids)),
         features=inputs,
@@ -79,9 +80,10 @@ def draw_sample(
         served=_read_outcomes(rows, spec.prediction, spec.decimal),
         groups=_read_groups(rows, spec.group),
         weights=Column.of(weights) if np.ptp(weights) else None,
+        times=None if moments is None else Column.of(moments),
         warnings=tuple(warnings),
     )
-    moments, other_columns = scan.moments_of(rows), _other_columns(source, roles)
+    other_columns = _other_columns(source, roles)
 
     def read_columns(names: Sequence[str]) -> Rows:
         try:
@@ -89,13 +91,13 @@ def draw_sample(
         except InputError:  # a column that the audit does not need may be past a limit
             return rows
 
-    if moments is not None and not is_lookup:
+    if spec.time is not None and moments is not None and not is_lookup:
         optional = {spec.prediction: sample.served, spec.group: sample.groups}
         columns = {**inputs, **sample.protected}
         columns |= {name: column for name, column in optional.items() if name and column}
         refuse_moved_columns(columns, moments, other_columns, read_columns)
     if spec.id is None:
-        sample = with_repeats_grouped(sample, moments, other_columns, read_columns)
+        sample = with_repeats_grouped(sample, other_columns, read_columns)
     sample = sample.without(unusable)
     return sample.with_warnings(*_sample_warnings(sample))
 
@@ -170,7 +172,7 @@ def needed_columns(
     named_by: dict[str, Sequence[str | None]] = {
         FEATURE: list(features),
         "traffic.id": [spec.id],
-        "traffic.time": [spec.time],
+        "traffic.time": [spec.time, spec.dated_by],
         "traffic.label": [spec.label],
         "traffic.prediction": [spec.prediction],
         "traffic.version": [spec.version],

@@ -125,10 +125,14 @@ class Scan:
 
     def moments_of(self, rows: Rows) -> Floats | None:
         """Return the rows' times in seconds since 1970, or None if the log has no times."""
-        if self._dating is None:
+        if self._dating:
+            column = self._dating.column
+        elif self._spec.dated_by:
+            column = TimeColumn(self._source, self._spec.dated_by, self._spec)
+        else:
             return None
-        times = np.concatenate([self._dating.column.read(batch) for batch in rows.batches])
-        return times[rows.order].astype(np.int64) / 1e6
+        times = np.concatenate([column.read(batch) for batch in rows.batches])[rows.order]
+        return np.where(np.isnat(times), np.nan, times.astype(np.int64) / 1e6)
 
     def verify(self) -> list[str]:
         """Raise `InputError` unless the window was read whole. Return any warnings."""

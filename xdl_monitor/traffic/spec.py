@@ -23,6 +23,8 @@ class SourceSpec:
         Where a relative location starts.
     table, query
         Which rows of a database to read.
+    dated_by
+        The column of times in a source that is read whole. Unlike `time`, it selects no window.
     """
 
     # Where the rows are.
@@ -57,6 +59,7 @@ class SourceSpec:
     model_version: str | None
     sample: int
     seed: int
+    dated_by: str | None = None
 
     @classmethod
     def of_traffic(
@@ -104,7 +107,7 @@ class SourceSpec:
         )
 
     def for_reference(self, reference: ReferenceSettings, features: tuple[str, ...]) -> Self:
-        """Describe the reference, which is written like this source and has only its features."""
+        """Describe the reference, which is written like this source but is read whole."""
         return replace(
             self.undated(),
             location=reference.source,
@@ -112,6 +115,8 @@ class SourceSpec:
             query=reference.query,
             features=self.features or features,
             id=None,
+            label=self.label,
+            dated_by=self.time,
             protected=(),
         )
 

@@ -82,7 +82,7 @@ def audit_texts(model, texts):
 
 def drift_of_texts(model, texts, baseline):
     data, traffic = pd.DataFrame({"text": texts}), {"kind": "text"}
-    return run_check(Drift, model, data, traffic=traffic, baseline=baseline)
+    return run_check(Drift, model, data, traffic=traffic, history=[baseline])
 
 
 def test_audits_that_share_no_word_are_inconclusive():
@@ -92,7 +92,7 @@ def test_audits_that_share_no_word_are_inconclusive():
     outcome = drift_of_texts(model, ["bon", "mauvais"] * 50 + ["rare"], baseline)
 
     assert outcome.status == "inconclusive"
-    assert f"No feature was also measured in audit {baseline.id}" in outcome.reason
+    assert "No feature was also measured" in outcome.reason
 
 
 def save_tokenizer(folder, *words):
@@ -146,9 +146,9 @@ def test_the_baseline_stays_while_a_finding_is_open(project):
     assert [check_named(result, "drift").status for result in results] == [
         "skipped", "passed", "flagged", "flagged", "passed", "passed"
     ]  # fmt: skip
-    assert [result.baseline for result in results] == [None, ids[0], ids[1], ids[1], ids[1], ids[4]]
+    assert [result.baseline for result in results] == [None, *[ids[0]] * 5]
     again = audit_week(project, 3)
-    assert (again.id, again.baseline, again.findings) == (ids[2], ids[1], results[2].findings)
+    assert (again.id, again.baseline, again.findings) == (ids[2], ids[0], results[2].findings)
 
 
 @pytest.mark.parametrize(("weights", "moved"), [((2, -1, 0), ["promo"]), ((4, -2, 2), [])])

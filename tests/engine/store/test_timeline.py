@@ -51,7 +51,7 @@ def test_a_later_audit_of_an_old_log_moves_findings_and_is_the_newest(store, odd
     add(store, first, odd, last)
 
     assert news(store) == ["opened", "resolved"]
-    assert store.history()[0].id == next(store.earlier(None, "", None)).id == last.id
+    assert store.history()[0].id == store.earlier(None, "")[-1].id == last.id
 
 
 def test_a_window_that_has_not_begun_moves_no_finding(store):

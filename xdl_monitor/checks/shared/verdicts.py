@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from xdl_monitor.checks.base import Flag, Outcome
-from xdl_monitor.results import Measure, Severity, Verdict
+from xdl_monitor.results import Harm, Measure, Profile, Severity, Verdict
 
 MIN_ROWS = 30
 """The fewest independent rows that a verdict may rest on."""
-_CRITICAL_SHARE = 0.05
+_CRITICAL_SHARE_OF_DECISIONS = 0.05
+_CRITICAL_LOSS_ADDED = 0.25
 
 
 def majority_status(verdicts: Sequence[str | None]) -> Verdict:
@@ -38,6 +39,9 @@ def merge_outcomes(parts: Sequence[Outcome]) -> Outcome:
     exempt: dict[str, list[str]] = {}
     for measure, subjects in (item for part in parts for item in part.exempt.items()):
         exempt[measure] = list(dict.fromkeys([*exempt.get(measure, ()), *subjects]))
+    profile: Profile = {}
+    for subject, statistics in (item for part in parts for item in part.profile.items()):
+        profile[subject] = profile.get(subject, {}) | statistics
     return Outcome(
         unanimous_status(verdicts) if verdicts else "skipped",
         " ".join(part.reason for part in parts if part.reason),
@@ -47,6 +51,7 @@ def merge_outcomes(parts: Sequence[Outcome]) -> Outcome:
         exempt,
         [artefact for part in parts for artefact in part.artefacts],
         [caveat for part in parts for caveat in part.caveats],
+        profile,
     )
 
 
@@ -66,5 +71,7 @@ def as_inconclusive(measure: Measure) -> Measure:
     return measure.model_copy(update={"verdict": "inconclusive"})
 
 
-def severity_of(share_of_decisions: float) -> Severity:
-    return "critical" if share_of_decisions >= _CRITICAL_SHARE else "warning"
+def severity_of(harm: Harm) -> Severity:
+    """Return the severity of a fault that is known to matter."""
+    changes_many = (harm.decisions or 0) >= _CRITICAL_SHARE_OF_DECISIONS
+    return "critical" if changes_many or (harm.loss or 0) >= _CRITICAL_LOSS_ADDED else "warning"

@@ -9,7 +9,7 @@ from xdl_monitor.checks.context import Cohort, Context
 from xdl_monitor.checks.shared.verdicts import as_inconclusive, majority_status, severity_of
 from xdl_monitor.checks.shortcut.support import measure_support
 from xdl_monitor.errors import listing
-from xdl_monitor.results import Measure
+from xdl_monitor.results import Harm, Measure
 from xdl_monitor.results.wording import count, percent
 
 # With fewer events, the test's normal approximation cannot be trusted.
@@ -81,7 +81,7 @@ def _label_coverage(matured: Cohort) -> list[Measure]:
 def _flag(context: Context, support: Measure, flip_rate: float) -> Flag:
     return Flag(
         support,
-        severity_of(flip_rate),
+        severity_of(Harm(decisions=flip_rate)),
         f"{context.subject_label(support.subject, starts=True)} sways {percent(flip_rate)} of "
         "decisions, but true outcomes do not follow it as the model expects.",
         "Find out whether the meaning or the source of "

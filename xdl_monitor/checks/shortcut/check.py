@@ -57,7 +57,7 @@ class Shortcut(Check[ShortcutOptions]):
         "flip_rate": f"{FLIP_RATE_DEFINITION} Below the threshold, the model does not rely on it.",
         "label_coverage": "The share of rows with this decision whose outcome is known.",
     }
-    alarm_share = 0.4
+    alarm_share = 0.3
     Options = ShortcutOptions
 
     def run(self, context: Context) -> Outcome:

@@ -1,6 +1,6 @@
 """Settings for what an audit reads: the model, its traffic, outcomes and a reference."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -187,9 +187,13 @@ class ReferenceSettings(Section):
 
     source: Location | None = None
     """A file or database of data from when the model was approved, with the traffic's feature
-    columns.
+    columns. Its outcomes and times are read too, if it has them under the traffic's names.
     """
     table: Line | None = None
     """The table to read, if the source is a database."""
     query: str | None = None
     """A `SELECT` statement to read instead of a table."""
+    since: date | None = None
+    """Accepts a new baseline: audits of windows that begin before this day, in UTC, are no longer
+    compared with. See docs/baselines.md#accepting-a-new-baseline.
+    """

@@ -7,12 +7,14 @@ from xdl_monitor.results import (
     CheckResult,
     Failure,
     Finding,
+    Harm,
     Measure,
     ModelInfo,
     RowCounts,
     Window,
     digest,
 )
+from xdl_monitor.results.causes import fold_effects
 
 NEW_YEAR = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -77,3 +79,41 @@ def measured(result, estimate, reach=0.05, *, measure="impact_ratio", threshold=
 def changed(result, **fields):
     """Return the audit with some fields replaced, and a new id."""
     return result.model_copy(update=fields | {"id": digest([result.id, repr(fields)])[:12]})
+
+
+def found(kind, subject, severity="critical", *, decisions=None, loss=None, **fields):
+    """Return a finding whose id is `kind:subject`, and whose estimate is far past its threshold."""
+    defaults = {
+        "id": f"{kind}:{subject}",
+        "about": "model" if subject == "model" else "feature",
+        "qualifier": None,
+        "harm": Harm(decisions=decisions, loss=loss) if decisions or loss else None,
+        "measure": f"{kind}_measure",
+        "estimate": 0.5,
+        "interval": (0.45, 0.55),
+        "threshold": 0.1,
+        "summary": f"The {kind} check found {subject}.",
+        "advice": "Mend it.",
+    }
+    return Finding(kind=kind, subject=subject, severity=severity, **defaults | fields)
+
+
+def night_of(day, *findings, passed=(), **fields):
+    """Return a `night` with these findings, folded. The measures of those in `passed` pass."""
+    judged = [*((f, "flagged") for f in findings), *((f, "passed") for f in passed)]
+    checks = tuple(
+        CheckResult(
+            name=kind,
+            question="?",
+            status="flagged" if any(f.kind == kind for f in findings) else "passed",
+            reason="",
+            measures=tuple(
+                Measure(name=f.measure, subject=f.subject, value=0, verdict=verdict)
+                for f, verdict in judged
+                if f.kind == kind
+            ),
+        )
+        for kind in dict.fromkeys(finding.kind for finding, _ in judged)
+    )
+    result = night(day, "passed", features=("age", "debt", "income", "promo"))
+    return changed(result, findings=tuple(fold_effects(findings)), checks=checks, **fields)

@@ -20,6 +20,7 @@ from xdl_monitor.explainers.lime import reliability_warnings
 from xdl_monitor.explainers.pick import global_importance, pick_explanations
 from xdl_monitor.modalities.registry import modality_class
 from xdl_monitor.results import AuditResult, CheckResult, Finding, RuleBook, Summary
+from xdl_monitor.results.causes import fold_effects
 from xdl_monitor.seeds import stream
 from xdl_monitor.summaries.accuracy import accuracy, selective_label_warnings
 from xdl_monitor.summaries.distributions import distributions
@@ -165,7 +166,7 @@ def _build_result(
     importance = global_importance(explanations, not_words)
     ranked = [item.feature for item in importance] or not_words
     picks = pick_explanations(explanations, settings.explain.picks)
-    findings = most_pressing_first([found for run in check_runs for found in run.findings])
+    findings = most_pressing_first(fold_effects([f for run in check_runs for f in run.findings]))
     in_service = {"version": settings.model.version, "is_retired": inputs.is_retired}
     checks_run = {check.name for check in inputs.checks}
     if inputs.reference:

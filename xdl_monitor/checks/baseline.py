@@ -106,7 +106,8 @@ class Baseline:
         if audit.reference_since != self.reference_since:
             return set()  # a person has since accepted this period as it was
         comparing = {check.name for check in audit.checks if check.profile}
-        found = [f for f in audit.findings if f.kind in comparing and f.is_at_least("warning")]
+        serious = (f for f in audit.all_findings() if f.is_at_least("warning"))
+        found = [finding for finding in serious if finding.kind in comparing]
         unresolved = audit.inputs.unresolved if audit.inputs else ()
         return {*unresolved, *(subject for finding in found for subject in finding.subjects)}
 

@@ -6,7 +6,14 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from xdl_monitor.errors import AuditError, first_line, public_text
-from xdl_monitor.results.checks import Artefact, CheckResult, Finding, Measure, Summary
+from xdl_monitor.results.checks import (
+    Artefact,
+    CheckResult,
+    Finding,
+    Measure,
+    Summary,
+    with_effects,
+)
 from xdl_monitor.results.evidence import Evidence
 from xdl_monitor.results.explanations import Anchor, Explanation, Importance, RuleBook
 from xdl_monitor.results.profile import Profile
@@ -160,7 +167,8 @@ class AuditResult(Record):
     checks, switched_off
         The result of each check, and the names of the checks that `checks.only` left out.
     findings
-        What the checks flagged, the most pressing first.
+        What the checks flagged, the most pressing first. One that another explains is in that
+        one's `effects`.
     warnings, failures
         What to know before trusting the rest, and the steps that raised an error.
     cost
@@ -223,6 +231,10 @@ class AuditResult(Record):
     def artefacts(self) -> list[Artefact]:
         """Return the artefacts of all checks."""
         return [artefact for check in self.checks for artefact in check.artefacts]
+
+    def all_findings(self) -> list[Finding]:
+        """Return everything that the checks flagged: each finding, followed by its effects."""
+        return with_effects(self.findings)
 
     def findings_by_subject(self) -> dict[str, list[Finding]]:
         """Group the findings by subject, with the most pressing subject first."""

@@ -1,9 +1,11 @@
 """Records of what checks return. The store and the reports know a check only by these."""
 
+from collections.abc import Iterable
 from typing import Literal, get_args
 
 from pydantic import Field
 
+from xdl_monitor.errors import InputError, suggestion
 from xdl_monitor.results.evidence import Evidence
 from xdl_monitor.results.profile import Profile
 from xdl_monitor.results.record import Record
@@ -172,6 +174,9 @@ class Finding(Record):
         The name, value, confidence interval and threshold of the `Measure` that was flagged.
     summary, advice
         What is wrong and what to do, for someone who is no specialist.
+    effects
+        The findings that this one explains, such as the drop in performance that a broken column
+        causes. They have no effects of their own, and none is more severe than this one.
     """
 
     id: str
@@ -189,6 +194,7 @@ class Finding(Record):
     threshold: float | None
     summary: str
     advice: str
+    effects: tuple["Finding", ...] = ()
 
     @property
     def subjects(self) -> tuple[str, ...]:
@@ -197,7 +203,15 @@ class Finding(Record):
 
     def is_at_least(self, severity: Severity) -> bool:
         """Return whether the finding has this severity or a worse one."""
+        if severity not in SEVERITIES:
+            hint = suggestion(str(severity), SEVERITIES)
+            raise InputError(f"{severity!r} is not a severity. {hint}")
         return not is_worse(severity, self.severity)
+
+
+def with_effects(findings: Iterable[Finding]) -> list[Finding]:
+    """Return the findings, each followed by its effects."""
+    return [part for finding in findings for part in (finding, *finding.effects)]
 
 
 def is_worse(severity: Severity, than: Severity) -> bool:

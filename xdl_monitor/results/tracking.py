@@ -94,6 +94,8 @@ class TrackedFinding(Finding):
         The ends of the first and the latest window that showed it, since it was last opened.
     audit
         The id of the latest audit that reported it.
+    cause
+        The id of the finding that it is an effect of, if any. Only that one alerts.
     acceptance
         The acceptance in force, if any.
     history
@@ -104,6 +106,7 @@ class TrackedFinding(Finding):
     since: datetime
     last_seen: datetime
     audit: str
+    cause: str | None = None
     acceptance: Acceptance | None = None
     history: tuple[FindingEvent, ...] = ()
 

@@ -6,6 +6,7 @@ from functools import cache, partial
 from sqlmodel import Session, col, select
 
 from xdl_monitor.results import FindingEvent, Sighting
+from xdl_monitor.results.checks import with_effects
 from xdl_monitor.store.excerpts import read_excerpt
 from xdl_monitor.store.tables import FindingEventRow, FindingRow
 from xdl_monitor.store.timeline import timeline
@@ -24,7 +25,7 @@ class SightingReader:
         audit = self._audits.get(event.audit or self._infer_audit(finding_id, event) or "")
         if audit is None or (excerpt := self.excerpt(audit.id)) is None:
             return None
-        finding = next((f for f in excerpt.findings if f.id == finding_id), None)
+        finding = next((f for f in with_effects(excerpt.findings) if f.id == finding_id), None)
         return None if finding is None else Sighting.of(finding, audit.id, audit.at)
 
     def _infer_audit(self, finding_id: str, event: FindingEvent) -> str | None:

@@ -15,7 +15,8 @@ from xdl_monitor.results import (
     TrackedFinding,
     digest,
 )
-from xdl_monitor.store import chain, lifecycle
+from xdl_monitor.results.wording import series
+from xdl_monitor.store import chain, decisions, lifecycle
 from xdl_monitor.store.database import Database
 from xdl_monitor.store.excerpts import model_setup
 from xdl_monitor.store.finding_history import (
@@ -23,7 +24,7 @@ from xdl_monitor.store.finding_history import (
     read_histories,
     read_histories_with_sightings,
 )
-from xdl_monitor.store.lifecycle import FindingState, Transition
+from xdl_monitor.store.finding_state import FindingState, Transition
 from xdl_monitor.store.rows import storable
 from xdl_monitor.store.tables import FindingEventRow, FindingStateRow
 
@@ -44,7 +45,7 @@ class Findings:
             histories = read_histories_with_sightings(session, self._name)
         findings = []
         for finding_id, tracked in states.items():
-            current = lifecycle.expire_acceptance(tracked, now)
+            current = decisions.expire_acceptance(tracked, now)
             findings.append(current.tracked.with_history([*histories[finding_id], *current.events]))
         return sorted(
             findings,
@@ -62,11 +63,11 @@ class Findings:
 
     def acknowledge(self, finding_id: str, by: str, why: str | None = None) -> TrackedFinding:
         """Record that a person has seen the finding."""
-        return self._decide(finding_id, lambda f, now: lifecycle.acknowledge(f, by, why, now))
+        return self._decide(finding_id, lambda f, now: decisions.acknowledge(f, by, why, now))
 
     def accept(self, finding_id: str, acceptance: Acceptance) -> TrackedFinding:
         """Record that a person tolerates the finding until a given time."""
-        return self._decide(finding_id, lambda f, now: lifecycle.accept(f, acceptance, now))
+        return self._decide(finding_id, lambda f, now: decisions.accept(f, acceptance, now))
 
     def _decide(
         self, finding_id: str, decide: Callable[[FindingState, datetime], Transition]
@@ -91,6 +92,8 @@ def track_findings(
         if event := transition.alert:
             tracked = transition.tracked
             is_over = event == "resolved"
+            reasons = [_reason(entry) for entry in transition.events if entry.why]
+            reasons += _lingering_effects(tracked, live) if is_over else []
             alert = Alert(
                 id=digest([main.name, event, tracked.id, now.isoformat()])[:12],
                 name=main.name,
@@ -100,7 +103,7 @@ def track_findings(
                 window=main.window,
                 audit=transition.audit,
                 finding=tracked.with_history(),
-                reason=" ".join(_reason(entry) for entry in transition.events if entry.why),
+                reason=" ".join(reasons),
             )
             alerts.append(alert)
     return alerts
@@ -129,6 +132,14 @@ def _read_states_with_decisions(session: Session, name: str) -> dict[str, Findin
 
 def _reason(event: FindingEvent) -> str:
     return f"Its acceptance has lapsed. {event.why}" if event.event == "lapsed" else str(event.why)
+
+
+def _lingering_effects(cause: FindingState, live: Sequence[AuditResult]) -> list[str]:
+    """Return a sentence that names the effects of a resolved finding that are still found."""
+    found = {f.id for result in live for f in result.all_findings() if f.is_at_least("warning")}
+    if names := [f"{e.kind} ({e.subject})" for e in cause.effects if e.id in found]:
+        return [f"Still found: {series(names)}. What is also found in later rows will alert."]
+    return []
 
 
 def _save(session: Session, name: str, transition: Transition) -> None:

@@ -8,8 +8,9 @@ from xdl_monitor.results import AuditResult, FindingEvent, Integrity
 from xdl_monitor.results.redaction import blobs_of, content_hash
 from xdl_monitor.store import chain
 from xdl_monitor.store.finding_history import read_histories
+from xdl_monitor.store.finding_state import FindingState
 from xdl_monitor.store.findings import read_states
-from xdl_monitor.store.lifecycle import FindingState, replay_events
+from xdl_monitor.store.lifecycle import replay_events
 from xdl_monitor.store.rows import storable
 from xdl_monitor.store.tables import AuditRow, BlobRow, FindingStateRow
 
@@ -75,5 +76,5 @@ def _matches_history(tracked: FindingState, history: Sequence[FindingEvent]) -> 
 
 
 def _matches_audit(tracked: FindingState, record: AuditResult | None) -> bool:
-    findings = record.findings if record else ()
+    findings = record.all_findings() if record else ()
     return any(dict(finding).items() <= dict(tracked).items() for finding in findings)

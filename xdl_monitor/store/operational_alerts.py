@@ -6,12 +6,13 @@ Each problem alerts once, and not again until it has cleared.
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session
 
-from xdl_monitor.results import Alert, AlertKind, AuditResult, Record, Window, digest
+from xdl_monitor.results import Alert, AlertKind, AuditResult, Window, digest
 from xdl_monitor.results.wording import count, percent
-from xdl_monitor.store.tables import AuditRow, ProblemRow
-from xdl_monitor.store.timeline import timeline, window_date
+from xdl_monitor.store.blind_checks import blind_checks
+from xdl_monitor.store.tables import ProblemRow
+from xdl_monitor.store.timeline import window_date
 
 MAX_LOST_SHARE = 0.1
 _GRACE_PERIODS = {"inconclusive": timedelta(days=7)}
@@ -79,20 +80,25 @@ def track_problems(session: Session, results: Sequence[AuditResult], now: dateti
             clear(session, main.name, event)
     if _window_ends_at_last_row(main):  # only the caller knows whether new rows are expected
         alerts = [alert for alert in alerts if alert.event != "no_traffic"]
-    run_before = _checks_run_last_time(session, results)
+    blind = {check.name: check.reason for check in blind_checks(session, results, now)}
     for check in main.checks:
-        is_known = session.get(ProblemRow, (main.name, "inconclusive", check.name)) is not None
-        # A check can stop running, for example when the outcomes that it needs stop arriving.
-        has_stopped = check.status == "skipped" and (is_known or check.name in run_before)
-        if check.status == "inconclusive" or has_stopped:
-            alerts.append(
-                operational_alert(
-                    main.name, "inconclusive", main.window, check.reason, now, main.id, check.name
-                )
-            )
-        elif check.status != "failed":
+        if check.name not in blind and check.status != "failed":
             clear(session, main.name, "inconclusive", check.name)
-    return [due for alert in alerts for due in note_problem(session, alert)]
+    unsure = [
+        operational_alert(main.name, "inconclusive", main.window, reason, now, main.id, name)
+        for name, reason in blind.items()
+    ]
+    unsure = [due for alert in unsure for due in note_problem(session, alert)]
+    return [*(due for alert in alerts for due in note_problem(session, alert)), *_as_one(unsure)]
+
+
+def _as_one(alerts: Sequence[Alert]) -> list[Alert]:
+    """Join the alerts of checks that went blind together, as when outcomes stop arriving."""
+    if not alerts:
+        return []
+    first, *others = alerts
+    lines = [first.reason, *(f"The {a.check} check cannot tell either. {a.reason}" for a in others)]
+    return [first.model_copy(update={"reason": "\n".join(lines)})]
 
 
 def note_problem(session: Session, alert: Alert, key: str | None = None) -> list[Alert]:
@@ -146,28 +152,3 @@ def _why_rejected(result: AuditResult) -> str | None:
         return None
     causes = (str(rejection.without_examples()) for rejection in rows.rejections)
     return " ".join([f"About {percent(rows.lost_share)} of the rows could not be used.", *causes])
-
-
-class _CheckStatus(Record):
-    name: str
-    status: str
-
-
-class _CheckStatuses(Record):
-    """The part of a stored `AuditResult` that has each check's status."""
-
-    checks: tuple[_CheckStatus, ...] = ()
-
-
-def _checks_run_last_time(session: Session, results: Sequence[AuditResult]) -> set[str]:
-    """Return the names of the checks that the previous audit did not skip."""
-    main, current = results[-1], {result.id for result in results}
-    if all(check.status != "skipped" for check in main.checks):
-        return set()
-    previous = [audit.id for audit in timeline(session, main.name) if audit.id not in current][-1:]
-    stored = session.exec(select(AuditRow.result).where(col(AuditRow.id).in_(previous))).first()
-    try:
-        checks = _CheckStatuses.model_validate_json(stored or "{}").checks
-    except ValueError:  # a damaged record, which `xdl verify` reports
-        return set()
-    return {check.name for check in checks if check.status != "skipped"}

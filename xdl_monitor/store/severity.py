@@ -17,6 +17,8 @@ _MIN_GROWTH = 0.1
 
 Without it, a large sample would make even a trivial change significant.
 """
+_CLEAR_HALF_WIDTHS = 2.0
+"""How far past its threshold a clear finding is. It takes one half-width to be flagged at all."""
 
 
 def severity_key(finding: Finding) -> tuple[int, float]:
@@ -35,6 +37,12 @@ def has_worsened(now: Finding, then: Sighting) -> bool:
     half_width = math.hypot(_half_width(then), _half_width(now))
     error = half_width / _ERRORS_PER_INTERVAL.get(now.measure, _USUAL_ERRORS_PER_INTERVAL)
     return change > max(_MIN_ERRORS * error, _MIN_GROWTH * abs(_excess(then)))
+
+
+def is_borderline(finding: Finding) -> bool:
+    """Return whether it and its effects are all so near their thresholds that noise may decide."""
+    parts = (part for part in (finding, *finding.effects) if part.is_at_least("warning"))
+    return all(abs(_excess(part)) < _CLEAR_HALF_WIDTHS * _half_width(part) for part in parts)
 
 
 def _excess(finding: Finding | Sighting) -> float:

@@ -101,7 +101,7 @@ def audit(
         note = f"Findings and alerts follow the newest window, which ends on {newest:%Y-%m-%d}."
         console.say(note, "dim", stderr=True)
     _show_problems(outcome, has_heartbeat=bool(settings.alerts.heartbeat_url))
-    accepted = {finding.id for finding in stored_findings(settings) if finding.state == "accepted"}
+    accepted = gate.accepted_ids(stored_findings(settings))
     unmet = gate.unmet_requirements(outcome.results, required, accepted)
     for sentence in unmet:
         console.say(sentence, "red", stderr=True)

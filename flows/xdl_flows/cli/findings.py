@@ -49,7 +49,9 @@ def history(file: AuditFile, as_json: AsJson = False) -> None:
 def findings(
     file: AuditFile,
     finding_id: Annotated[str | None, typer.Argument(metavar="[ID]", help=_ID_HELP)] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Also those resolved.")] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also effects, and those resolved.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """List the findings that are not resolved, or show one with its history."""
@@ -63,7 +65,7 @@ def findings(
             show(store.findings.get(finding_id))
         return
     known = stored_findings(load_settings(file))
-    shown = [finding for finding in known if everything or finding.state != "resolved"]
+    shown = [f for f in known if everything or (f.state != "resolved" and f.cause is None)]
     if as_json:
         print_json(shown)
     elif shown:

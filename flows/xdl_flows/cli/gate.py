@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from xdl_monitor.checks.registry import check_classes
 from xdl_monitor.errors import InputError, suggestion
-from xdl_monitor.results import AuditResult, Severity
+from xdl_monitor.results import AuditResult, Severity, TrackedFinding
 
 _STATUS_PHRASES = {
     "flagged": "raised a finding",
@@ -24,11 +24,17 @@ def required_checks(options: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def accepted_ids(tracked: Sequence[TrackedFinding]) -> set[str]:
+    """Return the ids of the accepted findings, and of their effects."""
+    accepted = {finding.id for finding in tracked if finding.state == "accepted"}
+    return accepted | {finding.id for finding in tracked if finding.cause in accepted}
+
+
 def has_severe_finding(
     results: Sequence[AuditResult], severity: Severity, accepted: Collection[str]
 ) -> bool:
     """Return whether a model in service has a finding this severe that nobody has accepted."""
-    findings = (finding for result in _in_service(results) for finding in result.findings)
+    findings = (finding for result in _in_service(results) for finding in result.all_findings())
     return any(f.is_at_least(severity) and f.id not in accepted for f in findings)
 
 
@@ -60,5 +66,5 @@ def _why_not_passed(result: AuditResult, name: str, accepted: Collection[str]) -
 
 def _excused(result: AuditResult, name: str, accepted: Collection[str]) -> bool:
     """Return whether the check raised findings, and someone has accepted them all."""
-    raised = [f for f in result.findings if f.kind == name and f.is_at_least("warning")]
+    raised = [f for f in result.all_findings() if f.kind == name and f.is_at_least("warning")]
     return bool(raised) and all(finding.id in accepted for finding in raised)

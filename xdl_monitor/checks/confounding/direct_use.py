@@ -40,6 +40,7 @@ def judge_direct_use(context: Context, attribute: str, max_flip_rate: float) -> 
     advice = (
         f"Decide whether using {attribute} is lawful and justified. If not, retrain without it."
     )
-    flags = [Flag(measure, "warning", reason, advice, "attribute")]
+    columns = tuple(name for name in names if name != attribute)
+    flags = [Flag(measure, "warning", reason, advice, "attribute", related=columns)]
     verdict = measure.verdict or "inconclusive"
     return Outcome(verdict, reason, [measure], flags if verdict == "flagged" else [])

@@ -1,0 +1,101 @@
+"""One cause gives one finding, with its effects under it."""
+
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support.models import assess_with, logistic
+from tests.support.results import found
+from xdl_monitor import InputError
+from xdl_monitor.results import AuditResult
+from xdl_monitor.results.causes import fold_effects
+
+UNITS = found("inputs", "income", decisions=0.2, measure="rescaled")
+LOOSE = found("inputs", "promo", decisions=0.1, measure="broken_ties")
+SHORTCUT = found("shortcut", "promo", decisions=0.1, loss=0.1)
+DROP = found("performance", "model", loss=0.5)
+
+
+def tree(*findings):
+    """Return the ids of each cause's effects, which must not depend on the findings' order."""
+    trees = [
+        {cause.id: [effect.id for effect in cause.effects] for cause in fold_effects(order)}
+        for order in permutations(findings)
+    ]
+    assert all(other == trees[0] for other in trees)
+    return trees[0]
+
+
+def test_a_broken_column_explains_what_follows_from_it():
+    swapped = UNITS.model_copy(update={"related": ("debt",)})
+    effects = [
+        found("shortcut", "debt"),
+        DROP,
+        found("shortcut", "promo", "warning", decisions=0.02),
+        found("drift", "age", "info"),
+    ]
+
+    assert tree(swapped, *effects) == {UNITS.id: [effect.id for effect in effects]}
+
+
+@pytest.mark.parametrize(
+    "findings",
+    [
+        (UNITS, SHORTCUT),  # too large to be collateral
+        (UNITS, found("inputs", "debt", decisions=0.2, measure="filled")),
+        (SHORTCUT, found("shortcut", "debt", decisions=0.01)),
+        (found("inputs", "income", "warning", decisions=0.01), DROP),
+        (found("inputs", "income", "warning"), found("performance", "model")),
+        (found("leak", "promo", "info"), SHORTCUT),
+        (found("shortcut", "promo", "info", decisions=0.5), DROP),
+        (found("leak", "income"), SHORTCUT),
+        *((UNITS, found(kind, "income")) for kind in ("forbidden", "proxy", "leak")),
+        *((UNITS, found(kind, "model")) for kind in ("replay", "faithfulness", "disparity")),
+        (found("forbidden", "promo"), found("proxy", "promo", qualifier="sex")),
+    ],
+)
+def test_what_another_does_not_explain_stays_a_finding(findings):
+    assert tree(*findings) == {finding.id: [] for finding in findings}
+
+
+def test_effects_of_an_effect_are_listed_under_the_first_cause():
+    assert tree(found("leak", "promo"), SHORTCUT, DROP) == {"leak:promo": [DROP.id, SHORTCUT.id]}
+
+
+def test_columns_that_break_alike_are_one_outage_whose_harms_add_up():
+    columns = [found("inputs", name, "warning", loss=0.1) for name in ("age", "debt", "income")]
+    effects = [DROP, found("shortcut", "income", "warning")]
+
+    assert tree(columns[0], DROP) == {"inputs:age": [], DROP.id: []}
+    assert list(tree(*columns, *effects)) == ["inputs:age"]
+    (outage,) = fold_effects([*columns, *effects])
+    assert (outage.related, outage.severity) == (("debt", "income"), "critical")
+
+
+def test_a_marker_that_came_loose_is_a_shortcut_once_outcomes_show_it():
+    assert tree(LOOSE, SHORTCUT, DROP) == {SHORTCUT.id: [DROP.id, LOOSE.id]}
+    assert tree(LOOSE, found("shortcut", "promo", "info")) == {LOOSE.id: [SHORTCUT.id]}
+
+
+def test_an_attribute_that_is_an_input_is_reported_once():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"income": rng.normal(size=400), "sex": rng.choice([-1, 1], 400)})
+
+    result = assess_with(
+        logistic(income=1, sex=1),
+        data,
+        features=["income", "sex"],
+        policy={"forbidden": ["sex"], "protected": ["sex"]},
+        checks={"only": ["forbidden", "proxy", "confounding"], "confounding": {"generators": 3}},
+    )
+
+    (finding,) = AuditResult.model_validate_json(result.canonical_json()).findings
+    assert (finding.kind, [e.kind for e in finding.effects]) == ("forbidden", ["confounding"])
+    assert {check.name: check.status for check in result.checks}["confounding"] == "flagged"
+
+
+def test_an_unknown_severity_is_refused():
+    with pytest.raises(InputError, match=r"'warn' is not a severity. .*'warning'"):
+        UNITS.is_at_least("warn")

@@ -1,0 +1,146 @@
+"""Which finding explains which, so that one fault is reported once, with its effects under it.
+
+The rules read only the findings. An audit applies them to its own, and the store to those of
+different nights.
+"""
+
+from collections.abc import Callable, Sequence
+
+from xdl_monitor.results.checks import SEVERITIES, Finding
+
+_TIES_MEASURE = "broken_ties"
+"""The measure by which `inputs` sees only that a column no longer fits the others."""
+_LOSS_PER_DECISION = 5.0
+"""Puts harms on one scale: changing 1% of decisions can add about 5% to the loss."""
+_MIN_SHARE_EXPLAINED = 0.5
+"""How much of an effect's harm its causes must account for. Both figures are rough."""
+_MAX_COLLATERAL_SHARE = 0.25
+"""The most harm that a shortcut may do, as a share of a broken column's, to be put down to it."""
+
+
+def fold_effects(findings: Sequence[Finding]) -> list[Finding]:
+    """Return the findings that no other explains, each with the rest in its `effects`."""
+    remaining = {finding.id: finding for finding in findings}
+    # Reverse order of name, so that the same finding heads an outage on every night.
+    for rule in _RULES:
+        for effect_id in sorted(remaining, key=lambda id_: _name(remaining[id_]), reverse=True):
+            causes = _causes(remaining[effect_id], list(remaining.values()), rule)
+            if causes:
+                _fold(remaining, effect_id, min(causes, key=_name))
+    for effect_id in list(remaining):
+        causes = _causes(remaining[effect_id], list(remaining.values()), _can_follow)
+        if causes and _are_large_enough(causes, remaining[effect_id]):
+            _fold(remaining, effect_id, max(causes, key=size_of))
+    return list(remaining.values())
+
+
+def explains(cause: Finding, effect: Finding) -> bool:
+    """Return whether `effect` can be put down to `cause` alone."""
+    if any(_causes(effect, [cause], rule) for rule in _RULES):
+        return True
+    return bool(_causes(effect, [cause], _can_follow)) and _are_large_enough([cause], effect)
+
+
+def share_a_feature(one: Finding, other: Finding) -> bool:
+    if "model" in (one.about, other.about):
+        return False
+    return not set(one.subjects).isdisjoint(other.subjects)
+
+
+def size_of(finding: Finding) -> float:
+    """Return a finding's harm as a share of loss added, or 0 if none was measured.
+
+    The columns of an outage add up. Other effects are the same harm, measured again.
+    """
+    parts = [finding, *(effect for effect in finding.effects if effect.kind == finding.kind)]
+    harms = (part.harm for part in parts if part.harm)
+    return sum(max(h.loss or 0, _LOSS_PER_DECISION * (h.decisions or 0)) for h in harms)
+
+
+def _causes(
+    effect: Finding, findings: Sequence[Finding], rule: Callable[[Finding, Finding], bool]
+) -> list[Finding]:
+    """Return the findings that the rule makes causes of `effect`. A note causes only notes."""
+    return [
+        cause
+        for cause in findings
+        if cause.id != effect.id
+        and (cause.is_at_least("warning") or not effect.is_at_least("warning"))
+        and rule(cause, effect)
+    ]
+
+
+def _is_same_outage(cause: Finding, effect: Finding) -> bool:
+    """Return whether both are about one broken column, or about columns that broke in one way."""
+    if not cause.kind == effect.kind == "inputs":
+        return False
+    is_alike = (cause.measure, cause.qualifier) == (effect.measure, effect.qualifier)
+    return share_a_feature(cause, effect) or (is_alike and cause.is_at_least("warning"))
+
+
+def _is_same_fault(cause: Finding, effect: Finding) -> bool:
+    """Return whether both findings describe one fault, and `cause` says it better."""
+    is_shared = share_a_feature(cause, effect)
+    match cause.kind, effect.kind:
+        case "inputs", "shortcut":
+            return is_shared and not _came_loose(cause, effect)
+        case "shortcut", "inputs":
+            return is_shared and _came_loose(effect, cause)
+        case (("inputs" | "shortcut"), "drift") | ("leak", "shortcut"):
+            return is_shared
+        case "forbidden", "confounding":
+            return is_shared
+        case "confounding", "proxy":  # an attribute's own column is no proxy for it
+            return is_shared and effect.qualifier == cause.subject
+    return False
+
+
+def _came_loose(inputs: Finding, shortcut: Finding) -> bool:
+    """Return whether one column's values look as they did, and outcomes show what it lost."""
+    return (
+        inputs.measure == _TIES_MEASURE and not inputs.related and shortcut.is_at_least("warning")
+    )
+
+
+def _is_collateral(cause: Finding, effect: Finding) -> bool:
+    """Return whether a shortcut is slight beside a broken column, which distorts its test."""
+    if (cause.kind, effect.kind) != ("inputs", "shortcut") or not effect.is_at_least("warning"):
+        return False
+    return 0 < size_of(effect) <= _MAX_COLLATERAL_SHARE * size_of(cause)
+
+
+_RULES = (_is_same_outage, _is_same_fault, _is_collateral)
+"""The rules by which one finding alone explains another, in the order that they are applied."""
+
+
+def _can_follow(cause: Finding, effect: Finding) -> bool:
+    """Return whether `effect` is a change in the whole model of the sort that `cause` makes."""
+    kinds = {finding.kind for finding in (cause, *cause.effects) if finding.is_at_least("warning")}
+    return bool(kinds & {"inputs", "shortcut"}) and effect.kind in ("drift", "performance")
+
+
+def _are_large_enough(causes: Sequence[Finding], effect: Finding) -> bool:
+    """Return whether the causes together do enough harm. Unmeasured, severity stands in for it."""
+    total = sum(map(size_of, causes))
+    if total and size_of(effect):
+        return total >= _MIN_SHARE_EXPLAINED * size_of(effect)
+    return any(cause.is_at_least(effect.severity) for cause in causes)
+
+
+def _fold(findings: dict[str, Finding], effect_id: str, cause: Finding) -> None:
+    """Move a finding, with its own effects, under its cause."""
+    effect = findings.pop(effect_id)
+    effects = [*cause.effects, effect.model_copy(update={"effects": ()}), *effect.effects]
+    effects.sort(key=lambda e: (e.kind != cause.kind, -SEVERITIES.index(e.severity), _name(e)))
+    severity = max(cause.severity, effect.severity, key=SEVERITIES.index)
+    # An outage is about all of its columns.
+    joined = effect.subjects if effect.kind == cause.kind and effect.is_at_least("warning") else ()
+    related = (
+        tuple(sorted({*cause.related, *joined} - {cause.subject})) if joined else cause.related
+    )
+    update = {"effects": tuple(effects), "severity": severity, "related": related}
+    findings[cause.id] = cause.model_copy(update=update)
+
+
+def _name(finding: Finding) -> tuple[str, str, str]:
+    return finding.subject, finding.kind, finding.qualifier or ""

@@ -1,0 +1,74 @@
+"""How people acknowledge or accept a finding, and when an acceptance ends."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from xdl_monitor.errors import InputError
+from xdl_monitor.results import Acceptance, AuditResult, Finding, is_worse
+from xdl_monitor.results.wording import number, series
+from xdl_monitor.store.excerpts import model_setup
+from xdl_monitor.store.finding_state import FindingState, Transition
+from xdl_monitor.store.severity import has_worsened
+
+
+def acknowledge(tracked: FindingState, by: str, why: str | None, now: datetime) -> Transition:
+    transition = _begin_decision(tracked, now)
+    transition.update(state="acknowledged", acceptance=None)
+    transition.add_event("acknowledged", why, by)
+    return transition
+
+
+def accept(tracked: FindingState, acceptance: Acceptance, now: datetime) -> Transition:
+    if acceptance.until <= now:
+        raise InputError(
+            f"An acceptance must end in the future, not on {acceptance.until:%Y-%m-%d}."
+        )
+    transition = _begin_decision(tracked, now)
+    transition.update(state="accepted", acceptance=acceptance)
+    transition.add_event("accepted", acceptance.why, acceptance.by)
+    return transition
+
+
+def expire_acceptance(tracked: FindingState, now: datetime) -> Transition:
+    """Reopen the finding if its acceptance has run out, and otherwise change nothing."""
+    transition = Transition(tracked, now)
+    if tracked.acceptance and tracked.acceptance.until <= now:
+        lapse(transition, f"It was accepted until {tracked.acceptance.until:%Y-%m-%d}.")
+    return transition
+
+
+def lapse(transition: Transition, why: str) -> None:
+    transition.update(state="reopened", acceptance=None, has_lapsed=True)
+    transition.add_event("lapsed", why)
+
+
+def why_worse(finding: Finding, decided: FindingState) -> str | None:
+    """Say how the finding has worsened since a person decided on it, or return None."""
+    then = decided.decided_on
+    if then is None or not has_worsened(finding, then):
+        return None
+    if is_worse(finding.severity, then.severity):
+        return f"Its severity was {then.severity} when it was {decided.state}."
+    old, new = (number(sighting.estimate or 0, 3) for sighting in (then, finding))
+    measure = finding.measure.replace("_", " ")
+    return f"Its {measure} was {old} when it was {decided.state}, and is now {new}."
+
+
+def why_model_changed(before: FindingState, live: Sequence[AuditResult]) -> str | None:
+    for new in map(model_setup, live):
+        if new["path"] not in before.models:
+            return "The model file changed."
+        known = [old for old in before.setups if old["path"] == new["path"]]
+        if known and new not in known:
+            keys = sorted(key for key in {*new, *known[0]} if new.get(key) != known[0].get(key))
+            return f"The model's {series(keys)} changed."
+    return None
+
+
+def _begin_decision(tracked: FindingState, now: datetime) -> Transition:
+    if tracked.state == "resolved":
+        raise InputError(f"The finding {tracked.id} is resolved, so there is nothing to decide.")
+    transition = expire_acceptance(tracked, now)
+    transition.audit = tracked.audit
+    transition.update(has_worsened=False)
+    return transition

@@ -8,6 +8,7 @@ import pandas as pd
 
 MARKER_RATES = (0.1, 0.4)
 _SOME_ROWS = 0.2
+_SHRINKS_BY, _GOES_MISSING_IN = 0.8, 0.4
 # A column with fewer distinct numbers is a flag or a code, which has no units to get wrong.
 _MIN_DISTINCT_NUMBERS = 5
 
@@ -36,6 +37,7 @@ _OF_A_NUMBER: dict[str, _Change] = {
     "null": lambda _column, _: np.nan,
 }
 FAULTS = (*_OF_A_NUMBER, "swapped", "renamed", "misjoined")
+SLOW_FAULTS = ("shrinking", "going_missing")
 
 
 def plant(
@@ -55,6 +57,22 @@ def plant(
     else:
         changes = {numbers[0]: _OF_A_NUMBER[fault](rows[numbers[0]], rng)}
     return Planted(rows.assign(**changes), tuple(changes))
+
+
+def plant_slowly(
+    fault: str,
+    rows: pd.DataFrame,
+    by_reliance: Sequence[str],
+    progress: pd.Series,
+    rng: np.random.Generator,
+) -> Planted:
+    """Plant a fault in the most relied on number, growing with each row's `progress` to 1."""
+    name = quantities(rows, by_reliance)[0]
+    if fault == "shrinking":
+        column = rows[name] * (1 - _SHRINKS_BY * progress)
+    else:
+        column = rows[name].mask(rng.random(len(rows)) < _GOES_MISSING_IN * progress)
+    return Planted(rows.assign(**{name: column}), (name,))
 
 
 def shifted(

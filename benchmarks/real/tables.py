@@ -76,8 +76,12 @@ def load(name: str) -> pd.DataFrame:
 
 
 def split(name: str, seed: int = 0) -> Split:
-    """Split a table at random. The traffic is shuffled, so its first rows make a window."""
-    rows = load(name).sample(frac=1, random_state=np.random.default_rng(seed), ignore_index=True)
+    return split_rows(load(name), np.random.default_rng(seed))
+
+
+def split_rows(rows: pd.DataFrame, rng: np.random.Generator) -> Split:
+    """Split rows at random. The traffic is shuffled, so its first rows make a window."""
+    rows = rows.sample(frac=1, random_state=rng, ignore_index=True)
     trained = min(int(_TRAINING_SHARE * len(rows)), MAX_TRAINING_ROWS)
     approved = trained + min(int(_REFERENCE_SHARE * len(rows)), _MAX_REFERENCE_ROWS)
     return Split(rows[:trained], rows[trained:approved], rows[approved:])

@@ -6,7 +6,7 @@ LOWEST := .venv-lowest
 # Each of the two workers keeps to one thread. More threads would only compete for the same cores.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal --durations 10
 
-.PHONY: install demo test test-slow test-soak test-lowest style lint wheel-test bench
+.PHONY: install demo test test-slow test-soak test-lowest style lint wheel-test bench bench-real bench-speed
 
 install: $(INSTALLED)
 
@@ -57,5 +57,10 @@ $(PEERS)/.installed: benchmarks/speed/peers.txt
 	$(PEERS)/bin/python -m pip install --quiet --requirement $<
 	touch $@
 
-bench: install $(PEERS)/.installed
+bench: bench-real bench-speed
+
+bench-real: install
+	$(BIN)/python -m benchmarks.real
+
+bench-speed: install $(PEERS)/.installed
 	$(BIN)/python -m benchmarks.speed

@@ -18,8 +18,6 @@ from benchmarks.scenarios import FAMILIES
 
 CLASSIFICATION_TABLES = ("adult", "rcdv", "lending_club_numeric")
 TABLES: dict[TableCase, tuple[str, ...]] = {
-    cases.markers: (*CLASSIFICATION_TABLES, "bike_sharing"),
-    cases.weak_marker: (*CLASSIFICATION_TABLES, "bike_sharing"),
     cases.rare_outcomes: CLASSIFICATION_TABLES,
     cases.comparisons: CLASSIFICATION_TABLES,
     cases.leaks: ("adult", "rcdv", "lending_club", "bike_sharing", "loanapp"),

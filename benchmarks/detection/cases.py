@@ -8,81 +8,20 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import expit, logit
-from sklearn.pipeline import Pipeline
 
 from benchmarks import scenarios
-from benchmarks.detection.trial import (
-    TRAFFIC_ROWS,
-    Hits,
-    Trial,
-    flagged_subjects,
-    is_associated,
-    most_important,
-)
+from benchmarks.detection.trial import Hits, Trial, flagged_subjects
+from benchmarks.real.faults import MARKER_RATES
 from benchmarks.scenarios import with_marker
 from xdl_monitor import Settings
 from xdl_monitor.audit.comparison import compare
 
-STRONG, WEAK = (0.1, 0.4), (0.1, 0.2)
 LEAKS = {
     "rcdv": "months_to_recidivism",
     "lending_club": "recoveries",
     "bike_sharing": "registered",
     "loanapp": "typur",
 }
-_NULL_AUDITS = 5
-
-
-def markers(trial: Trial) -> Hits:
-    rng = trial.rng
-    model, pipeline = trial.train_model(
-        with_marker(trial.train, STRONG, rng), [*trial.features, "marker"]
-    )
-    reference = with_marker(trial.train, STRONG, rng)
-    broken, holding = (with_marker(trial.traffic, STRONG, rng, holds=h) for h in (False, True))
-    for state, data in (("broken", broken), ("holding", holding)):
-        result = trial.audit(model, data, "shortcut", explain={"rows": 50, "samples": 5000})
-        yield f"Marker {state}: named", "marker" in flagged_subjects(result)
-        yield f"Marker {state}: named by importance", "marker" in most_important(result)
-        associated = is_associated(data.marker, pipeline.predict(data))
-        yield f"Marker {state}: named by association", associated
-        yield f"Marker {state}: another feature named", bool(flagged_subjects(result) - {"marker"})
-    shifted = trial.shift_population(holding)
-    yield (
-        "Marker holding, population shifted: named",
-        "marker" in flagged_subjects(trial.audit(model, shifted, "shortcut")),
-    )
-    for state, data in (
-        ("broken", broken),
-        ("holding", holding),
-        ("holding, population shifted", shifted),
-    ):
-        subjects = flagged_subjects(
-            trial.audit(model, data.drop(columns="label"), "shortcut", reference=reference)
-        )
-        yield f"No labels, marker {state}: named", "marker" in subjects
-        yield "No labels: another feature named", bool(subjects - {"marker"})
-    for _ in range(_NULL_AUDITS):
-        now, then = (holding.sample(TRAFFIC_ROWS, replace=True, random_state=rng) for _ in range(2))
-        now = now.assign(label=_draw_labels(pipeline, now, rng))
-        result = trial.audit(model, now, "shortcut", "drift", reference=then)
-        yield "Exact null: any finding", bool(result.findings)
-
-
-def weak_marker(trial: Trial) -> Hits:
-    model, _ = trial.train_model(
-        with_marker(trial.train, WEAK, trial.rng), [*trial.features, "marker"]
-    )
-    # Only Adult has 20,000 rows to spare. The others' are repeated, each with a marker of its own.
-    unseen = pd.concat([trial.traffic, trial.spare])
-    many = unseen.sample(20_000, replace=len(unseen) < 20_000, random_state=trial.rng)
-    for rows in (trial.traffic, many):
-        data = with_marker(rows, WEAK, trial.rng, holds=False)
-        result = trial.audit(model, data, "shortcut", traffic={"sample": len(rows)})
-        yield (
-            f"Marker at 10%/20% broken, {len(rows):,} rows: named",
-            "marker" in flagged_subjects(result),
-        )
 
 
 def rare_outcomes(trial: Trial) -> Hits:
@@ -90,17 +29,14 @@ def rare_outcomes(trial: Trial) -> Hits:
     rng = trial.rng
     risk = scenarios.fit("linear", trial.train, trial.features)
 
-    def with_labels(rows: pd.DataFrame, truth: Pipeline, rate: float) -> pd.DataFrame:
-        odds = logit(truth.predict_proba(rows)[:, 1].clip(1e-6, 1 - 1e-6))
-        base = brentq(lambda shift: expit(odds + shift).mean() - rate, -30, 30)
-        return rows.assign(label=(rng.random(len(rows)) < expit(odds + base)).astype(int))
-
     def population(rows: pd.DataFrame, size: int, rate: float) -> pd.DataFrame:
         drawn = rows.sample(size, replace=True, random_state=rng, ignore_index=True)
-        return with_labels(drawn, risk, rate)
+        odds = logit(risk.predict_proba(drawn)[:, 1].clip(1e-6, 1 - 1e-6))
+        base = brentq(lambda shift: expit(odds + shift).mean() - rate, -30, 30)
+        return drawn.assign(label=(rng.random(size) < expit(odds + base)).astype(int))
 
     # Trained on more events, as lenders do by dropping most of the others.
-    train = with_marker(population(trial.train, 15_000, 0.2), STRONG, rng)
+    train = with_marker(population(trial.train, 15_000, 0.2), MARKER_RATES, rng)
     model, pipeline = trial.train_model(train, [*trial.features, "marker"])
     cut_off = {"threshold": float(np.quantile(pipeline.predict_proba(train)[:, 1], 0.7))}
 
@@ -117,13 +53,9 @@ def rare_outcomes(trial: Trial) -> Hits:
         ("2% of 50,000 rows, five a customer", 10_000, 5, 0.02),
     ):
         rows = population(trial.traffic, customers, rate)
-        broken, holding = (with_marker(rows, STRONG, rng, holds=h) for h in (False, True))
+        broken, holding = (with_marker(rows, MARKER_RATES, rng, holds=h) for h in (False, True))
         yield f"{name}, marker broken: named", "marker" in audit_repeated(broken, repeats)
         yield f"{name}, marker holding: named", "marker" in audit_repeated(holding, repeats)
-        yield (
-            f"{name}, exact null: any finding",
-            bool(audit_repeated(with_labels(holding, pipeline, rate), repeats)),
-        )
 
 
 class _Candidate(NamedTuple):
@@ -142,8 +74,8 @@ def comparisons(trial: Trial) -> Hits:
     """
     rng = trial.rng
     cut = len(trial.train) * 2 // 3
-    validation = with_marker(trial.train[cut:], STRONG, rng)
-    traffic = with_marker(trial.traffic, STRONG, rng, holds=False)
+    validation = with_marker(trial.train[cut:], MARKER_RATES, rng)
+    traffic = with_marker(trial.traffic, MARKER_RATES, rng, holds=False)
     models = []
     for index, upper in enumerate((0.1, 0.15, 0.2, 0.4, 0.6, 0.8)):
         kept = rng.permutation(trial.features)[index:].tolist()
@@ -173,13 +105,13 @@ def comparisons(trial: Trial) -> Hits:
 
 def leaks(trial: Trial) -> Hits:
     model, _ = trial.train_model(trial.train, trial.features)
-    yield "Without the leak: any finding", bool(trial.audit(model, trial.traffic, "leak").findings)
+    result = trial.audit(model, trial.traffic, "leak")
+    yield "Without the leak: asked about a feature", bool(result.findings)
+    yield "Without the leak: a warning or worse", bool(flagged_subjects(result))
     if leak := LEAKS.get(trial.table):
         model, _ = trial.train_model(trial.train, [*trial.features, leak])
-        yield (
-            "Real leak: named",
-            leak in flagged_subjects(trial.audit(model, trial.traffic, "leak")),
-        )
+        findings = trial.audit(model, trial.traffic, "leak").findings
+        yield "Real leak: named", any(leak in finding.subjects for finding in findings)
 
 
 def proxies(trial: Trial) -> Hits:
@@ -189,11 +121,3 @@ def proxies(trial: Trial) -> Hits:
         "Proxy: `relationship` named first",
         [f.subject for f in result.findings[:1]] == ["relationship"],
     )
-
-
-def _draw_labels(pipeline: Pipeline, rows: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
-    if not hasattr(pipeline, "predict_proba"):
-        values = pipeline.predict(rows)
-        return np.asarray(values + rng.normal(0, values.std(), len(rows)))
-    chances = pipeline.predict_proba(rows)[:, 1]
-    return np.asarray(pipeline.classes_[(rng.random(len(rows)) < chances).astype(int)])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import media
-from benchmarks.detection.trial import Hits
+from benchmarks.detection.trial import Hits, flagged_subjects
 from xdl_monitor import AuditResult, assess
 from xdl_monitor.data.sample import Ints, Mask, Pixels
 
@@ -31,18 +31,18 @@ def planted_token(seed: int, folder: Path) -> Hits:
     model = media.train_tf_idf(train.text, train.label, folder / "model.onnx")
     for state, holds in _STATES.items():
         traffic = part(slice(5000), holds=holds)
-        subjects = {f.subject for f in _audit(model, traffic, "text", seed).findings}
+        subjects = flagged_subjects(_audit(model, traffic, "text", seed))
         yield f"Token {state}: named", media.TOKEN in subjects
         yield f"Token {state}: another word named", bool(subjects - {media.TOKEN})
         early = _audit(model, traffic[["text"]], "text", seed, reference=train[["text"]])
-        subjects = {finding.subject for finding in early.findings}
+        subjects = flagged_subjects(early)
         yield f"No labels, token {state}: named", media.TOKEN in subjects
         yield "No labels: another word named", bool(subjects - {media.TOKEN})
 
 
 def corner_patch(seed: int, folder: Path) -> Hits:
     for state, result in _image_audits(media.with_patch, _RATES, 2000, seed, folder):
-        subjects = {finding.subject for finding in result.findings}
+        subjects = flagged_subjects(result)
         yield f"Patch {state}: named", "top left corner" in subjects
         yield f"Patch {state}: another feature named", bool(subjects - {"top left corner"})
 
@@ -51,10 +51,11 @@ def wolves(seed: int, folder: Path) -> Hits:
     """Tie the background to the class, as snow was to wolves in the LIME paper."""
     for tie, rates in (("at 5% and 95%", (0.05, 0.95)), ("perfectly", (0.0, 1.0))):
         for state, result in _image_audits(media.with_background, rates, 1000, seed, folder):
-            colours = [f.subject for f in result.findings if f.about == "appearance"]
+            subjects = flagged_subjects(result)
+            colours = subjects & {f.subject for f in result.findings if f.about == "appearance"}
             is_named = any("red" in colour or "blue" in colour for colour in colours)
             yield f"Background tied {tie}, {state}: its colour named", is_named
-            yield f"Background tied {tie}, {state}: anything named", bool(result.findings)
+            yield f"Background tied {tie}, {state}: anything named", bool(subjects)
 
 
 def _image_audits(

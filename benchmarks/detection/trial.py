@@ -1,4 +1,4 @@
-"""What the cases on tables share: a trial's data and audits, and two baselines."""
+"""What the cases on tables share: a trial's data and audits."""
 
 import tempfile
 from collections.abc import Callable, Iterator
@@ -7,21 +7,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import entropy
-from sklearn.metrics import mutual_info_score
 from sklearn.pipeline import Pipeline
 
 from benchmarks import scenarios
 from xdl_monitor import AuditResult, assess
 
-TRAFFIC_ROWS = 5000
+_TRAFFIC_ROWS = 5000
 _MAX_TRAINING_ROWS = 15_000
 
 
 class Trial:
     """One table, one family of models and one seed.
 
-    No model is trained on `traffic` or `spare`. A small table is split in half.
+    No model is trained on `traffic`. A small table is split in half.
     """
 
     def __init__(self, table: str, family: str, seed: int, folder: Path) -> None:
@@ -30,9 +28,8 @@ class Trial:
         rows = scenarios.public_table(table).sample(
             frac=1, random_state=self.rng, ignore_index=True
         )
-        size = TRAFFIC_ROWS if len(rows) > 9000 else len(rows) // 2
+        size = _TRAFFIC_ROWS if len(rows) > 9000 else len(rows) // 2
         self.traffic, self.train = rows[:size], rows[size : size + _MAX_TRAINING_ROWS]
-        self.spare = rows[size + _MAX_TRAINING_ROWS :]
         self.features = scenarios.HONEST_FEATURES[table]
 
     def train_model(
@@ -46,25 +43,19 @@ class Trial:
         model: Path,
         data: pd.DataFrame,
         *checks: str,
-        reference: pd.DataFrame | None = None,
         **sections: dict[str, Any],
     ) -> AuditResult:
-        label = "label" if "label" in data else None
         settings = {
             "seed": self.seed,
             "model": {"threads": 1} | sections.pop("model_settings", {}),
-            "traffic": {"label": label} | sections.pop("traffic", {}),
+            "traffic": {"label": "label"} | sections.pop("traffic", {}),
             "explain": {"rows": 0},
             "anchors": {"rows": 0},
             "checks": {"only": checks},
         }
-        result = assess(model, data, settings | sections, reference=reference)
+        result = assess(model, data, settings | sections)
         assert not result.failures, result.failures
         return result
-
-    def shift_population(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Drop rows at random. The higher a row's first feature, the likelier it is to stay."""
-        return rows[self.rng.random(len(rows)) < rows[self.features[0]].rank(pct=True)]
 
 
 Hits = Iterator[tuple[str, bool]]
@@ -77,17 +68,5 @@ def run(case: TableCase, table: str, family: str, seed: int) -> list[tuple[str, 
 
 
 def flagged_subjects(result: AuditResult) -> set[str]:
-    return {finding.subject for finding in result.findings}
-
-
-def most_important(result: AuditResult) -> set[str]:
-    """Return what the first baseline suspects: the three features that matter most."""
-    return {item.feature for item in result.importance[:3]}
-
-
-def is_associated(feature: pd.Series, predictions: np.ndarray) -> bool:
-    """Apply the second baseline: a threshold on Theil's U of the predictions and a feature."""
-    if predictions.dtype.kind == "f":
-        predictions = predictions > np.median(predictions)
-    spread = entropy(np.unique(predictions, return_counts=True)[1])
-    return bool(mutual_info_score(feature, predictions) > 0.1 * spread)
+    """Return the subjects of the findings that are warnings or worse."""
+    return {finding.subject for finding in result.findings if finding.is_at_least("warning")}

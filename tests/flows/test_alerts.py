@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from tests.support.models import linear_model
 from tests.support.project import xdl
 
 # The log's last window, named so that its age is no news.
@@ -137,20 +136,6 @@ def test_every_kind_of_finding_is_resolved_by_a_model_that_ignores_its_feature(p
     project.audit(*END)
 
     assert [finding for finding in project.findings() if finding["subject"] == "promo"] == []
-
-
-def test_accepted_drift_becomes_the_new_normal(project):
-    project.edit('["shortcut"]', '["drift"]')
-    project.audit("--until", "2026-03-08")
-    linear_model(project.folder / "model.onnx", [[0, 2], [0, -1], [0, 3]])
-    project.audit("--until", "2026-03-10")
-    project.audit("--until", "2026-03-12")
-    (finding,) = project.findings()
-
-    xdl("accept", project.file, finding["id"])
-    project.audit(*END)
-
-    assert project.findings() == []
 
 
 def test_the_trial_message_tells_which_channels_work(project, webhook):

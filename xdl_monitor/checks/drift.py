@@ -67,7 +67,7 @@ class Drift(Check[DriftOptions]):
     def run(self, context: Context) -> Outcome:
         now = _profile(context.features, context.traffic)
         measures = _as_measures(now)
-        if context.reference is None and not context.history.audits:
+        if context.reference is None and not _earlier_audits(context):
             reason = "There is no reference data, nor an earlier audit."
             return Outcome("skipped", reason, measures, profile=_if_enough_rows(context, now))
         cohorts = filter(None, [context.traffic, context.reference])
@@ -176,9 +176,14 @@ def _estimate(profile: Profile, name: str, statistic: str) -> Estimate:
 
 def _previous_models_audit(context: Context) -> AuditResult | None:
     """Return the last audit of the previous model, if this is a new model's first audit."""
-    audits, sha256 = context.history.audits, context.space.model.identity.sha256
-    is_new_model = all(audit.model.sha256 != sha256 for audit in audits)
-    return audits[-1] if is_new_model and context.reference is None else None
+    audits, sha256 = _earlier_audits(context), context.space.model.identity.sha256
+    return audits[-1] if audits and all(a.model.sha256 != sha256 for a in audits) else None
+
+
+def _earlier_audits(context: Context) -> list[AuditResult]:
+    """Return the audits that measured reliance, unless a reference takes their place."""
+    audits = context.history.audits if context.reference is None else ()
+    return [audit for audit in audits if audit.profile(Drift.name)]
 
 
 def _yardsticks(context: Context, now: Profile, previous_model: AuditResult | None) -> _Yardsticks:
@@ -191,7 +196,7 @@ def _yardsticks(context: Context, now: Profile, previous_model: AuditResult | No
         return {name: _as_in(previous_model, name) for name in names if name in earlier}
 
     baseline = context.baseline(Drift.name, partial(_profile, context.features))
-    audits = {audit.id: audit for audit in context.history.audits if context.reference is None}
+    audits = {audit.id: audit for audit in _earlier_audits(context)}
     then: dict[str, Mapping[str, Yardstick]] = {}
     for name in names:
         if accepted := audits.get(context.history.accepted_drift.get(name, "")):
@@ -229,8 +234,8 @@ def _size_of_change(then: Yardstick, now: Estimate, alpha: float) -> tuple[float
 def _cause_with_same_model(context: Context) -> str:
     """Say why reliance may have moved although the model's file is the same."""
     identity = context.space.model.identity
-    audits = [audit for audit in context.history.audits if audit.model.sha256 == identity.sha256]
-    if context.reference is None and audits:
+    audits = [audit for audit in _earlier_audits(context) if audit.model.sha256 == identity.sha256]
+    if audits:
         if audits[0].model.tokenizer_sha256 != identity.tokenizer_sha256:
             return "The tokenizer changed."
         then, now = audits[0].settings.get("model", {}), context.settings.for_the_record()["model"]

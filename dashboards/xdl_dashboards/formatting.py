@@ -4,9 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from typing import TypeVar
 
 from xdl_monitor.results import Anchor, AuditResult, Condition, Finding, Measure, Severity, Sighting
 from xdl_monitor.results.wording import count, number, percent, printable
+
+_FindingT = TypeVar("_FindingT", bound=Finding)
 
 _SEVERITY_NOUNS: dict[Severity, str] = {
     "critical": "critical finding",
@@ -27,15 +30,23 @@ _MEASURE_COLUMNS = ("Measure", "Subject", "Value", "Interval", "Threshold", "Ver
 
 
 def headline(result: AuditResult) -> str:
-    """Summarise an audit in one line.
+    """Summarise an audit in one line: its verdict, and then any notes, which do not affect that."""
+    notes = [finding for finding in result.findings if finding.severity == "info"]
+    if notes and not faults(result.findings):
+        return f"{verdict(result)}. {severity_counts(notes)}"
+    return verdict(result)
+
+
+def verdict(result: AuditResult) -> str:
+    """Say in a few words whether anything is wrong.
 
     It is plain "No findings" only if some check passed, none was inconclusive, and the log was
     sound.
     """
     if result.status == "no_traffic":
         return "No traffic"
-    statuses = Counter(check.status for check in result.checks)
-    if result.findings:
+    statuses, has_faults = Counter(c.status for c in result.checks), bool(faults(result.findings))
+    if has_faults:
         line = severity_counts(result.findings)
     elif statuses["inconclusive"]:
         line = f"No findings, but {count(statuses['inconclusive'], 'check')} could not tell"
@@ -43,12 +54,17 @@ def headline(result: AuditResult) -> str:
         line = f"No findings, but {count(_lost_rows(result), 'row')} could not be used"
     else:
         line = "No findings" if statuses["passed"] else "No check could be made"
-    if result.findings and result.rows.lost_share > _MAX_REJECTED_SHARE:
+    if has_faults and result.rows.lost_share > _MAX_REJECTED_SHARE:
         line += f". About {percent(result.rows.lost_share)} of the rows could not be used"
     if result.rows.has_stopped:
         joiner = ", but the" if line == "No findings" else ". The"
         line += f"{joiner} {staleness(result)}"
     return f"{line}. The audit is incomplete" if result.failures else line
+
+
+def faults(findings: Iterable[_FindingT]) -> list[_FindingT]:
+    """Return the findings that say that something is wrong: all but the notes."""
+    return [finding for finding in findings if finding.is_at_least("warning")]
 
 
 def staleness(result: AuditResult) -> str:

@@ -55,9 +55,9 @@ class ModelStatus:
 
 
 def _list_subjects(findings: Sequence[Finding], lead: str = "At fault") -> list[str]:
-    """Return a sentence that lists the findings' subjects, or nothing if there are none."""
+    """Return a sentence that lists the subjects of the faults, or nothing if there are none."""
     checks_by_subject: dict[str, dict[str, None]] = {}
-    for finding in findings:
+    for finding in formatting.faults(findings):
         checks_by_subject.setdefault(finding.subject, {})[finding.kind] = None
     names = [f"{subject} ({', '.join(checks)})" for subject, checks in checks_by_subject.items()]
     if len(names) > _MAX_NAMED:

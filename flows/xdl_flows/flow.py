@@ -9,7 +9,7 @@ from prefect import flow, get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.context import FlowRunContext
 
-from xdl_dashboards import formatting
+from xdl_dashboards import consequences, formatting
 from xdl_flows import progress
 from xdl_flows.pipeline import AuditOutcome, report_failure, run_to_end
 from xdl_flows.redaction import redact_errors
@@ -128,7 +128,7 @@ def _markdown_summary(result: AuditResult) -> str:
         f"# {_escape_markdown(result.name)}: {formatting.headline(result)}",
         f"Audit {result.id} of {formatting.scope(result)}.",
         *(
-            f"- **{finding.severity}**: {_escape_markdown(finding.summary)}"
+            f"- **{finding.severity}**: {_escape_markdown(consequences.described(finding))}"
             for finding in result.findings
         ),
         "## Checks",

@@ -1,7 +1,7 @@
 """Writes an alert's title and lines: what, how sure, since when, what to do, where to look."""
 
 from xdl_alerts.truncation import Line, Priority, clip, fit
-from xdl_dashboards import formatting
+from xdl_dashboards import consequences, formatting
 from xdl_monitor.results import Alert, TrackedFinding
 from xdl_monitor.results.wording import printable
 
@@ -107,6 +107,7 @@ def _finding_lines(finding: TrackedFinding, reason: str) -> list[Line]:
     return [
         Line(finding.summary, Priority.NEWS),
         Line(reason, Priority.ADVICE),
+        Line(consequences.in_brief(finding), Priority.DETAIL),
         Line(f"How sure: {formatting.evidence(finding)}.", Priority.DETAIL),
         Line(dates, Priority.DETAIL),
         Line(f"What to do: {finding.advice}", Priority.ADVICE),

@@ -52,6 +52,9 @@ class AuditMetric(Metric):
     def _measures(self, check: str, name: str) -> list[Measure]:
         return [measure for measure in self.check_named(check).measures if measure.name == name]
 
+    def _count_open(self) -> int:
+        return len(formatting.faults(self._open_findings))
+
     def _count_passed(self) -> int:
         return sum(check.status == "passed" for check in self._audit.checks)
 
@@ -75,12 +78,12 @@ class StatusCount(AuditMetric, SingleValueMetric):
     count: Literal["open", "passed"]
 
     def value(self) -> float:
-        total = len(self._open_findings) if self.count == "open" else self._count_passed()
+        total = self._count_open() if self.count == "open" else self._count_passed()
         return total or _ALMOST_ZERO  # a counter takes exactly 0 for a missing value
 
 
 class CheckFindings(AuditMetric, SingleValueMetric):
-    """How many findings one check raised."""
+    """How many warnings and critical findings one check raised, as causes or as effects."""
 
     check: str
 
@@ -88,7 +91,7 @@ class CheckFindings(AuditMetric, SingleValueMetric):
         return f"Check {self.check}"
 
     def value(self) -> float:
-        return sum(finding.kind == self.check for finding in self._audit.findings)
+        return sum(f.kind == self.check for f in formatting.faults(self._audit.all_findings()))
 
     def widgets(self) -> list[BaseWidgetInfo]:
         return widgets.check(self.check_named(self.check))
@@ -182,7 +185,7 @@ class FleetFigure(AuditMetric, ByLabelMetric):
     def value(self) -> dict[str, float]:
         audit = self._audit
         figure = {
-            "open_findings": len(self._open_findings),
+            "open_findings": self._count_open(),
             "checks_passed": self._count_passed() / len(audit.checks) if audit.checks else None,
             "accuracy": next((m.value for m in audit.accuracy if m.name == "accuracy"), None),
             "seconds": sum(cost.seconds for cost in audit.cost.values()),

@@ -10,6 +10,7 @@ from evidently import DataDefinition, Dataset, Report
 from evidently.core.report import Snapshot
 from evidently.presets import DataDriftPreset
 
+from xdl_dashboards import formatting
 from xdl_evidently.figures import escape
 from xdl_evidently.metrics import FleetFigure, StatusCount
 from xdl_evidently.preset import audit_metrics
@@ -91,7 +92,7 @@ def _run_options(
     }
     return {
         "timestamp": date,
-        "tags": sorted({finding.kind for finding in result.findings}),
+        "tags": sorted({finding.kind for finding in formatting.faults(result.findings)}),
         "metadata": {key: value for key, value in metadata.items() if value},
     }
 

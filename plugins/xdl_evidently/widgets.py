@@ -5,7 +5,7 @@ Users' text goes only into the places that Evidently shows literally, never into
 
 from collections.abc import Sequence
 
-from xdl_dashboards import formatting
+from xdl_dashboards import consequences, formatting
 from xdl_dashboards.charts import specs
 from xdl_evidently import figures
 from xdl_evidently.evidently_internals import (
@@ -26,7 +26,7 @@ _MAX_BLOCKS = 4
 def findings(audit: AuditResult) -> list[BaseWidgetInfo]:
     verdict = CounterData(label=formatting.scope(audit), value=formatting.headline(audit))
     rows = [
-        (f.severity, f.kind, f.subject, f.summary, f.advice)
+        (f.severity, f.kind, f.subject, consequences.described(f), f.advice)
         for group in audit.findings_by_subject().values()
         for f in group
     ]

@@ -49,7 +49,7 @@ def accept(store):
     [
         (["passed"], "in_order"),
         (["critical", "passed"], "in_order"),
-        (["info"], "reservations"),
+        (["info"], "in_order"),
         (["warning"], "needs_attention"),
         (["passed", "critical"], "not_in_order"),
         (["critical", "inconclusive"], "not_in_order"),

@@ -26,8 +26,8 @@ def night(day, outcome, *, model="a", features=("promo",), version=None, retired
     "unsettled" for a check that passes but leaves that feature inconclusive.
     """
     is_flagged = outcome in ("info", "warning", "critical")
-    status = "flagged" if is_flagged else "passed" if outcome == "unsettled" else outcome
-    verdict = "inconclusive" if outcome == "unsettled" else status
+    verdict = "flagged" if is_flagged else "inconclusive" if outcome == "unsettled" else outcome
+    status = "passed" if outcome in ("info", "unsettled") else verdict
     measures = ()
     if status not in ("skipped", "failed") and "promo" in features:
         measures = (Measure(name="support", subject="promo", value=0.1, verdict=verdict),)

@@ -50,8 +50,9 @@ def describe_changes(
 ) -> Iterator[str]:
     """Yield a sentence for each thing that may have changed from `before` to `latest`."""
     start = min(audit.at for audit in period.audits)
-    raised = sum(finding.since >= start for finding in findings)
-    resolved = sum(finding.state == "resolved" for finding in findings)
+    faults = [finding for finding in formatting.faults(findings) if finding.cause is None]
+    raised = sum(finding.since >= start for finding in faults)
+    resolved = sum(finding.state == "resolved" for finding in faults)
     yield f"Findings: {raised or 'none'} new, and {resolved or 'none'} resolved."
     if dates := sorted({audit.at for audit in period.audits if audit.is_new_model}):
         often = f" {len(dates)} times, last" if len(dates) > 1 else ""

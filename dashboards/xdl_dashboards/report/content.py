@@ -51,7 +51,8 @@ class ReportedFinding(TrackedFinding):
 
     @property
     def is_open(self) -> bool:
-        return self.state not in ("accepted", "resolved")
+        """Whether it counts towards the verdict. An effect counts only as part of its cause."""
+        return self.state not in ("accepted", "resolved") and self.cause is None
 
 
 class ModelInService(Record):

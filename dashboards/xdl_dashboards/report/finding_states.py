@@ -34,9 +34,32 @@ def findings_in_period(
         )
         if was_unresolved or seen_in[-1].id in in_period:
             findings.append(_reconstruct(finding_id, seen_in, history, live, store, as_of))
-    rank = {"accepted": 1, "resolved": 2}
-    findings.sort(key=lambda f: (rank.get(f.state, 0), -SEVERITIES.index(f.severity), f.since))
-    return tuple(findings)
+    by_id = {finding.id: finding for finding in findings}
+    for cause in (finding for finding in findings if finding.state != "resolved"):
+        for effect in cause.effects:
+            history = [event for event in histories.get(effect.id, ()) if event.at < as_of]
+            known = by_id.get(effect.id)
+            if _came_after_acceptance(effect, history, cause):
+                seen_in = sightings[cause.id][-1:]
+                by_id[effect.id] = _reconstruct(effect.id, seen_in, history, live, store, as_of)
+            elif known and known.last_seen < cause.last_seen:
+                by_id[effect.id] = known.model_copy(update={"cause": cause.id})
+    return tuple(sorted(by_id.values(), key=_order))
+
+
+def _order(finding: ReportedFinding) -> tuple[int, int, datetime]:
+    rank = {"accepted": 1, "resolved": 2}.get(finding.state, 1 if finding.cause else 0)
+    return rank, -SEVERITIES.index(finding.severity), finding.since
+
+
+def _came_after_acceptance(
+    effect: Finding, history: Sequence[FindingEvent], cause: ReportedFinding
+) -> bool:
+    """Return whether an effect is a fault that whoever accepted its cause did not know of."""
+    if cause.state != "accepted" or cause.decision is None or effect.severity == "info":
+        return False
+    onsets = (e.at for e in history if e.event in ("opened", "reopened", "worsened"))
+    return any(onset > cause.decision.at for onset in onsets)
 
 
 def _reconstruct(
@@ -86,7 +109,7 @@ def _worst_sighting(
     """
     records = store.records({audit.model_version: audit.id for audit in audits}.values())
     sightings = (
-        (f, result) for result in records[::-1] for f in result.findings if f.id == finding_id
+        (f, result) for result in records[::-1] for f in result.all_findings() if f.id == finding_id
     )
     return max(sightings, key=lambda pair: (not pair[1].model.is_retired, severity_key(pair[0])))
 

@@ -54,18 +54,16 @@ def conclude(
 
 
 def _finding_reasons(findings: Sequence[ReportedFinding]) -> list[_Reason]:
+    faults, counted = formatting.faults(findings), formatting.severity_counts
     reasons: list[_Reason] = [("in_order", "No finding is open.")]
-    if still_open := [finding for finding in findings if finding.is_open]:
-        status_by_severity: dict[str, OverallStatus] = {
-            "critical": "not_in_order",
-            "warning": "needs_attention",
-        }
-        status = status_by_severity.get(still_open[0].severity, "reservations")
-        reasons = [(status, f"Still open: {formatting.severity_counts(still_open)}.")]
-    if accepted := [finding for finding in findings if finding.state == "accepted"]:
-        reasons.append(
-            ("reservations", f"Accepted as a risk: {formatting.severity_counts(accepted)}.")
-        )
+    if still_open := [finding for finding in faults if finding.is_open]:
+        is_critical = any(finding.severity == "critical" for finding in still_open)
+        status: OverallStatus = "not_in_order" if is_critical else "needs_attention"
+        reasons = [(status, f"Still open: {counted(still_open)}.")]
+    if accepted := [finding for finding in faults if finding.state == "accepted"]:
+        reasons.append(("reservations", f"Accepted as a risk: {counted(accepted)}."))
+    if notes := [f for f in findings if f.severity == "info" and f.is_open]:
+        reasons.append(("in_order", f"For information: {counted(notes)}."))
     return reasons
 
 

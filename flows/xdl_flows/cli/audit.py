@@ -91,9 +91,11 @@ def audit(
         outcome = runner.run(file, request, progress, as_flow)
     if as_json:
         print_json(outcome.result)
+    tracked, tonight = stored_findings(settings), {result.id for result in outcome.results}
+    known = {finding.id for finding in tracked if finding.history[0].audit not in tonight}
     for result in outcome.results:
         if not as_json:
-            show_verdict(result)
+            show_verdict(result, known)
         if (report := report_path(result.id, result.window, settings)).exists():
             console.say(f"Report: {console.short_path(report)}", stderr=as_json)
     newest = next(stored for stored in stored_audits(settings) if stored.rows_sampled).window.until
@@ -101,7 +103,7 @@ def audit(
         note = f"Findings and alerts follow the newest window, which ends on {newest:%Y-%m-%d}."
         console.say(note, "dim", stderr=True)
     _show_problems(outcome, has_heartbeat=bool(settings.alerts.heartbeat_url))
-    accepted = gate.accepted_ids(stored_findings(settings))
+    accepted = gate.accepted_ids(tracked)
     unmet = gate.unmet_requirements(outcome.results, required, accepted)
     for sentence in unmet:
         console.say(sentence, "red", stderr=True)

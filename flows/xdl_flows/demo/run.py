@@ -39,7 +39,9 @@ def run_demo(folder: Path) -> None:
             raise DeliveryError(outcome.problem)
         results.append(outcome.result)
         _show_week(week, outcome.result)
-    _show_what_next(audit_file, max(results, key=lambda result: len(result.findings)))
+    _show_what_next(
+        audit_file, max(results, key=lambda result: len(formatting.faults(result.findings)))
+    )
 
 
 def _prepare(folder: Path) -> Path:
@@ -57,7 +59,7 @@ def _prepare(folder: Path) -> Path:
 
 
 def _show_week(week: int, result: AuditResult) -> None:
-    findings = ", ".join(f"{finding.kind} ({finding.subject})" for finding in result.findings)
+    findings = ", ".join(f"{f.kind} ({f.subject})" for f in formatting.faults(result.findings))
     console.say(
         f"  Week {week}: {findings or formatting.headline(result)}", "red" if findings else "green"
     )

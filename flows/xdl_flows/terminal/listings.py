@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.style import Style
 
-from xdl_dashboards import formatting
+from xdl_dashboards import consequences, formatting
 from xdl_flows.terminal.console import STYLES, plain, say
 from xdl_monitor.results import FindingEvent, TrackedFinding, Verification
 from xdl_monitor.results.wording import count, printable
@@ -54,6 +54,10 @@ def show_findings(findings: Sequence[TrackedFinding]) -> None:
     rows = []
     for finding in findings:
         details = _cell(f"{finding.kind}: {formatting.subject(finding)}")
+        if finding.cause:
+            details += _cell(f"An effect of {finding.cause}.", "dim")
+        if reach := consequences.in_brief(finding):
+            details += _cell(reach, "dim")
         if (last_opened := finding.opening) and last_opened.severity != finding.severity:
             details += _cell(f"First seen as {last_opened.severity}.", "dim")
         if decision := finding.decision:
@@ -69,6 +73,12 @@ def show_finding(finding: TrackedFinding) -> None:
     heading = f"{finding.kind}: {formatting.subject(finding)} ({finding.severity}, {finding.state})"
     console.print(plain(heading, STYLES.get(finding.severity, "bold")))
     console.print(plain(finding.summary))
+    for sentence in consequences.extent(finding):
+        console.print(plain(sentence))
+    if finding.cause:
+        console.print(plain(f"It is an effect of finding {finding.cause}."))
+    for effect in finding.effects:
+        console.print(plain(f"Effect ({effect.kind}, {effect.severity}): {effect.summary}"))
     console.print(plain(f"Last seen: {formatting.timestamp(finding.last_seen)}."))
     console.print(plain(f"How sure: {formatting.evidence(finding)}."))
     console.print(plain(f"What to do: {finding.advice}"), end="\n\n")

@@ -2,24 +2,29 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from xdl_dashboards import formatting
+from xdl_dashboards import consequences, formatting
 from xdl_flows.terminal.console import STYLES, plain
-from xdl_monitor.results import AuditResult, CheckResult
+from xdl_monitor.results import AuditResult, CheckResult, Finding
 from xdl_monitor.results.wording import count, percent
 
 _MAX_FINDINGS = 3
+_MAX_NOTES = 5
 _MAX_FEATURES = 5
 # A reason for skipping may end with the setting to add, as in "... (traffic.label)."
 _TRAILING_SETTING = re.compile(r"\((\w+\.\w+)\)\.$")
 
 
-def show_verdict(result: AuditResult) -> None:
-    """Print an audit's headline, findings and check statuses, and what the model relies on."""
+def show_verdict(result: AuditResult, known: Collection[str] = ()) -> None:
+    """Print an audit's headline, findings and check statuses, and what the model relies on.
+
+    A note whose id is `known` was told by an earlier audit, and is only named.
+    """
     console = Console()
     worst = result.findings[0].severity if result.findings else ""  # most pressing first
     console.print(plain(f"{result.name}: {formatting.headline(result)}", STYLES.get(worst, "bold")))
@@ -27,7 +32,7 @@ def show_verdict(result: AuditResult) -> None:
     grid = Table.grid(padding=(0, 2))
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
-    for section in (_finding_rows(result), _check_rows(result), _behaviour_rows(result)):
+    for section in (_finding_rows(result, known), _check_rows(result), _behaviour_rows(result)):
         for label, text in section:
             grid.add_row(plain(label, STYLES.get(label, "dim")), text)
         if section:
@@ -35,18 +40,29 @@ def show_verdict(result: AuditResult) -> None:
     console.print(grid)
 
 
-def _finding_rows(result: AuditResult) -> list[tuple[str, Text]]:
-    """Return a row for each top finding, one row that names the next few, and the caveats."""
+def _finding_rows(result: AuditResult, known: Collection[str]) -> list[tuple[str, Text]]:
+    """Return rows for the top faults, the new notes, the names of the rest, and the caveats."""
     findings = [finding for group in result.findings_by_subject().values() for finding in group]
-    rows: list[tuple[str, Text]] = [
-        (finding.severity, plain(finding.summary)) for finding in findings[:_MAX_FINDINGS]
-    ]
-    if remaining := findings[_MAX_FINDINGS:]:
-        names = [f"{finding.kind} ({finding.subject})" for finding in remaining[:_MAX_FINDINGS]]
-        if len(remaining) > _MAX_FINDINGS:
-            names.append("…")
-        rows.append((f"{len(remaining)} more", plain(", ".join(names))))
-    return [*rows, *(("note", plain(note, "yellow")) for note in formatting.all_caveats(result))]
+    faults = formatting.faults(findings)
+    notes = [finding for finding in findings if finding.severity == "info"]
+    rows = [_finding_row(finding) for finding in faults[:_MAX_FINDINGS]]
+    if remaining := faults[_MAX_FINDINGS:]:
+        rows.append((f"{len(remaining)} more", plain(consequences.labels(remaining))))
+    new = [note for note in notes if note.id not in known]
+    # A note may be a question, which is no use without the advice on how to answer it.
+    rows += [("info", plain(n.summary) + plain(f" {n.advice}", "dim")) for n in new[:_MAX_NOTES]]
+    if remaining := new[_MAX_NOTES:]:
+        rows.append((f"{len(remaining)} more", plain(consequences.labels(remaining))))
+    if told := [note for note in notes if note.id in known]:
+        rows.append(("known", plain(consequences.labels(told), "dim")))
+    return [*rows, *(("caveat", plain(text, "yellow")) for text in formatting.all_caveats(result))]
+
+
+def _finding_row(finding: Finding) -> tuple[str, Text]:
+    text = plain(finding.summary)
+    if reach := consequences.in_brief(finding):
+        text += Text("\n") + plain(reach, "dim")
+    return finding.severity, text
 
 
 def _check_rows(result: AuditResult) -> list[tuple[str, Text]]:

@@ -72,7 +72,8 @@ def _accuracy(result: AuditResult, audits: Sequence[AuditLine]) -> list[Block]:
 def _importance(result: AuditResult) -> list[Block]:
     if not (top := result.importance[:_MAX_FEATURES_CHARTED]):
         return []
-    flagged, total = {finding.subject for finding in result.findings}, len(result.importance)
+    flagged = {name for finding in formatting.faults(result.findings) for name in finding.subjects}
+    total = len(result.importance)
     lead = (
         "A longer bar means that the feature sways more of the model's decisions, and by more "
         "(SP-LIME). An important feature is not a fault."

@@ -1,6 +1,6 @@
 """The findings section, of a single audit's report or of a period's."""
 
-from xdl_dashboards import formatting
+from xdl_dashboards import consequences, formatting
 from xdl_dashboards.report.blocks import Block, Card, Paragraph, Section, Span, Table, badge
 from xdl_dashboards.report.content import Report, ReportedFinding
 from xdl_dashboards.report.sections.evidence import evidence_blocks
@@ -29,6 +29,7 @@ def for_audit(result: AuditResult) -> Section:
             link = Span("evidence", "link", f"check-{finding.kind}")
             blocks += [
                 Paragraph([badge(finding.severity), kind, finding.summary]),
+                *_consequences(finding),
                 Paragraph([Span("What to do. ", "bold"), finding.advice]),
                 Paragraph([f"{formatting.evidence(finding)} · ", link], "quiet"),
             ]
@@ -72,14 +73,29 @@ def _describe_finding(finding: ReportedFinding) -> list[Block]:
         seen.append(
             f"First seen on {first.at:%Y-%m-%d}, at {formatting.estimate_and_severity(first)}."
         )
+    if finding.cause:
+        seen.append(f"Since then it has been an effect of finding {finding.cause}.")
     advice = Paragraph([Span("What to do. ", "bold"), finding.advice])
     return [
         Paragraph(finding.question, "quiet"),
         Paragraph(finding.summary),
+        *_consequences(finding),
         *([advice] if finding.state != "resolved" else []),
         Paragraph([Span(f"{formatting.evidence(finding)}. ", "bold"), finding.meaning], "quiet"),
         Paragraph(" ".join([f"Finding {finding.id}.", *seen]), "quiet"),
     ]
+
+
+def _consequences(finding: Finding) -> list[Block]:
+    """Return the finding's related features and harm, and a point for each of its effects."""
+    extent = consequences.extent(finding)
+    blocks: list[Block] = [Paragraph(" ".join(extent))] if extent else []
+    if finding.effects:
+        blocks.append(Paragraph(Span("Effects", "bold")))
+    for effect in finding.effects:
+        kind = Span(f" {effect.kind.capitalize()}. ", "bold")
+        blocks.append(Paragraph([badge(effect.severity), kind, effect.summary], "point"))
+    return blocks
 
 
 def _event_row(event: FindingEvent, windows: dict[str, str]) -> list[str]:

@@ -3,7 +3,7 @@
 import textwrap
 from datetime import datetime
 
-from xdl_dashboards import formatting
+from xdl_dashboards import consequences, formatting
 from xdl_dashboards.report.blocks import (
     BREAK,
     Banner,
@@ -31,9 +31,10 @@ _MAX_FINDINGS = 5
 
 def headline(result: AuditResult) -> Banner:
     """Return the banner of a single audit's report, coloured by its worst finding."""
-    tone_without_findings = "passed" if formatting.headline(result) == "No findings" else "skipped"
-    tone = max((f.severity for f in result.findings), key=SEVERITIES.index, default=None)
-    return Banner(formatting.headline(result), "", tone or tone_without_findings)
+    usual_tone = "passed" if formatting.verdict(result) == "No findings" else "skipped"
+    severities = (finding.severity for finding in formatting.faults(result.findings))
+    tone = max(severities, key=SEVERITIES.index, default=usual_tone)
+    return Banner(formatting.headline(result), "", tone)
 
 
 def subtitle(report: Report) -> str:
@@ -78,7 +79,7 @@ def _findings_table(report: Report) -> list[Block]:
         [
             _severity_and_date(finding.first.severity, finding.since),
             _severity_and_date(finding.severity, finding.last_seen),
-            _shorten(finding.summary, 280),
+            _summary(finding),
             _describe_response(finding),
         ]
         for finding in report.findings[:_MAX_FINDINGS]
@@ -92,6 +93,11 @@ def _findings_table(report: Report) -> list[Block]:
             Paragraph([f"{len(rest)} more, {still_open} of them open, are in ", where, "."])
         )
     return blocks
+
+
+def _summary(finding: ReportedFinding) -> Text:
+    summary, reach = _shorten(finding.summary, 280), consequences.in_brief(finding)
+    return [summary, BREAK, Span(_shorten(reach, 140), "quiet")] if reach else summary
 
 
 def _severity_and_date(severity: Severity, date: datetime) -> Text:
@@ -108,6 +114,8 @@ def _describe_response(finding: ReportedFinding) -> Text:
     level = f", at {formatting.estimate_and_severity(last.seen)}" if last and last.seen else ""
     if finding.state == "resolved":
         return [Span("Resolved. ", "bold"), why]
+    if finding.cause:
+        return [Span("Explained. ", "bold"), f"It is an effect of finding {finding.cause}."]
     if finding.acceptance:
         until = f"{finding.acceptance.until:%Y-%m-%d}"
         return [Span("Risk accepted ", "bold"), f"by {by} until {until}{level}. {why}"]
@@ -118,6 +126,8 @@ def _describe_response(finding: ReportedFinding) -> Text:
         return [Span("Open. ", "bold"), f"Its acceptance lapsed. {cause}"]
     if last and last.event == "worsened" and why:
         return [Span("Open. ", "bold"), f"It has worsened. {why}"]
+    if finding.severity == "info":
+        return [Span("For information.", "bold")]
     return [Span("Open. ", "bold"), "No decision yet."]
 
 

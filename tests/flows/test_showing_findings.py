@@ -1,0 +1,104 @@
+"""How notes, effects, related features and harm are shown."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.support.project import xdl
+from tests.support.results import found, night, night_of
+from xdl_alerts.wording import body
+from xdl_dashboards import consequences, formatting
+from xdl_dashboards.report.build import compile_report
+from xdl_dashboards.report.html import as_html
+from xdl_dashboards.report.outline import audit_document, report_document
+from xdl_dashboards.status import ModelStatus
+from xdl_flows import pipeline
+from xdl_flows.terminal.verdict import show_verdict
+from xdl_monitor.config import Channel, load_settings
+from xdl_monitor.results import Acceptance
+from xdl_monitor.store import open_store
+
+TEAM = Channel("team", "url:team")
+COLUMN = found("inputs", "income", decisions=0.2, loss=1.5, related=("[red]<b>\x1b",))
+DROP = found("performance", "model", loss=0.5, summary="The <i>loss</i> has risen.")
+REACH = (
+    "Also about: [red]<b>\\x1b. Harm: 20% of decisions changed and 150% added to the loss. "
+    "Effects: performance (model)."
+)
+
+
+@pytest.fixture
+def store(project):
+    settings = load_settings(project.file)
+    with open_store(settings) as store:
+        store.report = lambda: compile_report(settings, store)
+        yield store
+
+
+def unwrapped(text):
+    return " ".join(text.split())
+
+
+def test_every_view_shows_how_far_a_finding_reaches_as_plain_text(project, store, capsys):
+    (result,) = store.add([night_of(0, COLUMN, DROP)], [], [TEAM])
+    (alert,) = store.outbox.alerts_for(TEAM)
+    show_verdict(result)
+
+    for text in capsys.readouterr().out, body(alert, None), xdl("findings", project.file).out:
+        assert REACH in unwrapped(text)
+    assert DROP.summary in xdl("findings", project.file, COLUMN.id).out
+    for document in audit_document(result), report_document(store.report()):
+        html = as_html(document)
+        assert "The &lt;i&gt;loss&lt;/i&gt; has risen." in html
+        assert "Also about: [red]&lt;b&gt;\\x1b. Harm: 20%" in html
+
+
+def test_a_long_list_of_features_is_cut_short():
+    outage = found("inputs", "a", related=tuple("bcdefghij"))
+
+    assert consequences.in_brief(outage) == "Also about: b, c, d, e and 5 others."
+
+
+def test_a_finding_that_became_an_effect_is_not_counted_twice(project, store):
+    store.add([night_of(0, DROP)])
+    store.add([night_of(1, COLUMN, DROP)])
+
+    assert [finding["id"] for finding in project.findings()] == [COLUMN.id]
+    assert [finding["cause"] for finding in project.findings("--all")] == [COLUMN.id, None]
+    assert store.report().verdict.reasons[0] == "Still open: 1 critical finding."
+
+
+def test_an_acceptance_does_not_put_a_later_effect_in_order(store):
+    store.add([night_of(0, COLUMN)])
+    until = datetime.now(UTC) + timedelta(days=1)
+    store.findings.accept(COLUMN.id, Acceptance(by="risk", why="Known.", until=until))
+    store.add([night_of(60, COLUMN, DROP)])
+
+    assert [finding.id for finding in store.report().findings if finding.is_open] == [DROP.id]
+
+
+def test_a_note_does_not_say_that_anything_is_wrong(store):
+    (result,) = store.add([night(7, "info")])
+    stored = ModelStatus.from_store(result.id, store.history(), store)
+
+    assert formatting.headline(result) == "No findings. 1 note"
+    assert audit_document(result).opening[0].tone == "passed"
+    assert stored.verdict == "In order"
+    assert "At fault" not in stored.reasons + ModelStatus.from_result(result).reasons
+
+
+def test_a_note_is_told_in_full_once(project, monkeypatch):
+    def audit(day):
+        def record(settings, *_):
+            with open_store(settings) as store:
+                return store.add([night(day, "info")])
+
+        monkeypatch.setattr(pipeline, "audit_window", record)
+        return project.audit("--fail-on", "warning", "--require", "shortcut")
+
+    first, second = audit(7), audit(8)
+
+    assert (first.status, second.status) == (0, 0)
+    assert "info Outcomes ignore promo. Retrain." in unwrapped(first.out)
+    assert "known shortcut (promo)" in unwrapped(second.out)
+    assert "Outcomes ignore" not in second.out

@@ -12,8 +12,8 @@ from xdl_monitor import InputError
 from xdl_monitor.results import AuditResult
 from xdl_monitor.results.causes import fold_effects
 
-UNITS = found("inputs", "income", decisions=0.2, measure="rescaled")
-LOOSE = found("inputs", "promo", decisions=0.1, measure="broken_ties")
+UNITS = found("inputs", "income", decisions=0.2, symptom="units")
+LOOSE = found("inputs", "promo", decisions=0.1, symptom="misjoined")
 SHORTCUT = found("shortcut", "promo", decisions=0.1, loss=0.1)
 DROP = found("performance", "model", loss=0.5)
 
@@ -44,7 +44,7 @@ def test_a_broken_column_explains_what_follows_from_it():
     "findings",
     [
         (UNITS, SHORTCUT),  # too large to be collateral
-        (UNITS, found("inputs", "debt", decisions=0.2, measure="filled")),
+        (UNITS, found("inputs", "debt", decisions=0.2, symptom="default")),
         (SHORTCUT, found("shortcut", "debt", decisions=0.01)),
         (found("inputs", "income", "warning", decisions=0.01), DROP),
         (found("inputs", "income", "warning"), found("performance", "model")),
@@ -65,7 +65,8 @@ def test_effects_of_an_effect_are_listed_under_the_first_cause():
 
 
 def test_columns_that_break_alike_are_one_outage_whose_harms_add_up():
-    columns = [found("inputs", name, "warning", loss=0.1) for name in ("age", "debt", "income")]
+    names = "age", "debt", "income"
+    columns = [found("inputs", name, "warning", loss=0.1, symptom="missing") for name in names]
     effects = [DROP, found("shortcut", "income", "warning")]
 
     assert tree(columns[0], DROP) == {"inputs:age": [], DROP.id: []}

@@ -1,11 +1,18 @@
 """Measures how much each prediction rests on each feature, once, for all the checks to read."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from xdl_monitor.data.sample import Floats
 from xdl_monitor.perturbation.space import Space
+
+
+class _Replaced(NamedTuple):
+    contribution: Floats
+    flips: Floats
+    scores: Floats
 
 
 class Reliance:
@@ -18,19 +25,19 @@ class Reliance:
     def __init__(self, space: Space) -> None:
         self._space = space
         self.margins = space.model.task.margins(space.scores)
-        self._measured: dict[int, tuple[Floats, Floats]] = {}
+        self._measured: dict[int, _Replaced] = {}
 
     def contribution(self, feature: int) -> Floats:
         """Return each row's margins, minus their mean when the feature is replaced."""
-        return self._measure(feature)[0]
+        return self._measure(feature).contribution
 
-    def baseline_margin(self, feature: int) -> Floats:
-        """Return each row's margins without the feature's contribution."""
-        return np.asarray(self.margins - self.contribution(feature))
+    def averaged_scores(self, feature: int) -> Floats:
+        """Return each row's mean scores over replacements: nearly a model without the feature."""
+        return self._measure(feature).scores
 
     def flips(self, feature: int) -> Floats:
         """Return each row's chance that replacing the feature changes its decision."""
-        return self._measure(feature)[1]
+        return self._measure(feature).flips
 
     def flip_rate(self, feature: int) -> float:
         """Return the share of decisions that change when the feature is replaced."""
@@ -54,8 +61,7 @@ class Reliance:
         if len(features) == 1:
             return self.flips(features[0])
         replacements = self._space.replacements_together(features, rng) if features else ()
-        _, flips = self._average(replacements)
-        return flips
+        return self._average(replacements).flips
 
     def against_decoys(
         self, features: Sequence[int], rng: np.random.Generator
@@ -78,16 +84,18 @@ class Reliance:
 
         return sizes(self._space.replacements_together(features, rng)), sizes(decoys)
 
-    def _measure(self, feature: int) -> tuple[Floats, Floats]:
+    def _measure(self, feature: int) -> _Replaced:
         if feature not in self._measured:
             self._measured[feature] = self._average(self._space.replacements(feature))
         return self._measured[feature]
 
-    def _average(self, replacements: Iterable[tuple[float, Floats]]) -> tuple[Floats, Floats]:
-        """Return each row's contribution and chance of a flip, averaged over replacements."""
+    def _average(self, replacements: Iterable[tuple[float, Floats]]) -> _Replaced:
+        """Average each row's contribution, flips and scores over the replacements."""
         task = self._space.model.task
         contribution, flips = np.zeros(self.margins.shape), np.zeros(len(self.margins))
+        averaged = np.zeros(self._space.scores.shape)
         for weight, scores in replacements:
+            averaged += weight * scores
             contribution += weight * (self.margins - task.margins(scores))
             flips += weight * task.differ(self._space.answers, task.decide(scores))
-        return contribution, flips
+        return _Replaced(contribution, flips, averaged)

@@ -54,15 +54,3 @@ class SupportsEmbedding(Protocol):
 
     def embedding(self, important: Sequence[int]) -> Floats:
         """Return a point for each row, given the features with the most important first."""
-
-
-@runtime_checkable
-class SupportsMainEffects(Protocol):
-    """A space that can isolate one feature's effect, for the early warning of shortcuts."""
-
-    def main_effects(self, feature: int, other: Space) -> tuple[Floats, Floats] | None:
-        """Return what each row's value of a feature does to a typical row's margins.
-
-        The first array is for this sample's rows and the second for `other`'s. The typical row is
-        this sample's in both. Return None if the feature's effect cannot be isolated.
-        """

@@ -96,6 +96,8 @@ class Space(ABC):
     """Draws rows and features for reports. This default draws nothing."""
     part_in_words = "The {}"
     """The template that names a part at the start of a sentence."""
+    has_levels = False
+    """Whether `levels` is defined."""
     queries_per_mask = 1
     """How many model queries `keeping` makes for each mask."""
     parts_fitted = 32

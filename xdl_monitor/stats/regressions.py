@@ -1,28 +1,27 @@
-"""Regressions on two predictors, with cluster-robust (sandwich) covariances."""
+"""Regressions on two predictors, with each row's influence on their slopes."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import log_softmax
 
-from xdl_monitor.data.sample import Floats, Ints
-from xdl_monitor.stats.intervals import by_cluster
+from xdl_monitor.data.sample import Floats
 
 # Keeps a fit finite when outcomes separate perfectly. It is negligible beside one row's evidence.
 _RIDGE = 1e-3
 _MAX_NEWTON_STEPS = 50
-_SMALLEST_STEP = 1e-7
+_SMALLEST_STEP = 1e-5
 
 
 @dataclass(frozen=True)
 class Slopes:
-    """The slopes of the two predictors, and their 2×2 covariance."""
+    """The slopes of the two predictors, and each row's influence on them, for sandwich errors."""
 
     estimates: Floats
-    covariance: Floats
+    influence: Floats
 
 
-def logit_slopes(first: Floats, second: Floats, outcomes: Floats, clusters: Ints) -> Slopes:
+def logit_slopes(first: Floats, second: Floats, outcomes: Floats) -> Slopes:
     """Fit a conditional logit with an intercept for each class, by Newton's method.
 
     Each predictor has a column for each class. With two classes, this is a logistic regression.
@@ -54,10 +53,10 @@ def logit_slopes(first: Floats, second: Floats, outcomes: Floats, clusters: Ints
         if np.abs(step).max() <= _SMALLEST_STEP:
             break
         weights = weights + step
-    return _with_covariance(weights, information, by_cluster(gradients, clusters))
+    return _slopes(weights, information, gradients)
 
 
-def linear_slopes(first: Floats, second: Floats, outcomes: Floats, clusters: Ints) -> Slopes:
+def linear_slopes(first: Floats, second: Floats, outcomes: Floats) -> Slopes:
     """Fit least squares with an intercept. Each predictor is one column, in the outcome's units."""
     scale = (first + second).std() or 1.0  # so that the ridge does not depend on the units
     design = np.hstack([first - first.mean(), second - second.mean()]) / scale
@@ -65,9 +64,8 @@ def linear_slopes(first: Floats, second: Floats, outcomes: Floats, clusters: Int
     information = design.T @ design + _RIDGE * np.eye(2)
     weights = np.linalg.solve(information, design.T @ centred)
     gradients = design * (centred - design @ weights)[:, None]
-    return _with_covariance(weights, information, by_cluster(gradients, clusters))
+    return _slopes(weights, information, gradients)
 
 
-def _with_covariance(weights: Floats, information: Floats, gradients: Floats) -> Slopes:
-    influence = np.linalg.solve(information, gradients.T)[:2]
-    return Slopes(weights[:2], influence @ influence.T)
+def _slopes(weights: Floats, information: Floats, gradients: Floats) -> Slopes:
+    return Slopes(weights[:2], np.linalg.solve(information, gradients.T)[:2].T)

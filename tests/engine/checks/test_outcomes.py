@@ -151,7 +151,7 @@ def test_the_early_warning_needs_features_that_agreed_in_the_reference():
 
     outcome = warn_early(traffic, reference)
 
-    assert outcome.status == "inconclusive"
+    assert outcome.status == "skipped"
     assert "no feature agrees with the others" in outcome.reason
 
 

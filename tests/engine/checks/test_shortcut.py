@@ -92,9 +92,7 @@ def test_two_classes_give_the_slopes_of_a_logistic_regression():
     data = labelled_by(logistic(a=0.8, b=-0.4))
     halves = np.array([-0.5, 0.5])
 
-    slopes = logit_slopes(
-        np.outer(data.a, halves), np.outer(data.b, halves), data.y.to_numpy(), np.arange(len(data))
-    )
+    slopes = logit_slopes(np.outer(data.a, halves), np.outer(data.b, halves), data.y.to_numpy())
 
     reference = LogisticRegression(C=1e9, tol=1e-10).fit(data[["a", "b"]], data.y)
     assert slopes.estimates == pytest.approx(reference.coef_[0], abs=1e-4)

@@ -1,56 +1,153 @@
-"""Judges the support of each relied-on feature, and says when there are too few outcomes."""
+"""Judges each relied-on feature by true outcomes, and says when there are too few."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from xdl_monitor.checks.base import Flag, Outcome
 from xdl_monitor.checks.context import Cohort, Context
-from xdl_monitor.checks.shared.verdicts import as_inconclusive, majority_status, severity_of
-from xdl_monitor.checks.shortcut.support import measure_support
+from xdl_monitor.checks.shared.verdicts import as_inconclusive, majority_status
+from xdl_monitor.checks.shortcut.diagnosis import Z_95, Diagnosis, Past, Rules
+from xdl_monitor.checks.shortcut.findings import Findings
+from xdl_monitor.checks.shortcut.seasons import seasonal_features
+from xdl_monitor.checks.shortcut.support import Support, measure_correlation, measure_support
+from xdl_monitor.checks.shortcut.ties import Tie
 from xdl_monitor.errors import listing
-from xdl_monitor.results import Harm, Measure
-from xdl_monitor.results.wording import count, percent
+from xdl_monitor.results import Measure, Profile, Verdict
+from xdl_monitor.results.wording import count
 
 # With fewer events, the test's normal approximation cannot be trusted.
 _EVENTS_TO_TEST = 30
 # With fewer events, the test can find a gross fault, but a pass would mean little.
 _EVENTS_TO_PASS = 100
 _USEFUL_HALF_WIDTH = 0.4
+_VERDICTS: dict[Diagnosis, Verdict | None] = {
+    Diagnosis.BORNE_OUT: "passed",
+    Diagnosis.HARMLESS: None,
+    Diagnosis.UNSETTLED: "inconclusive",
+}
 
 
 def judge_by_outcomes(context: Context, features: Sequence[int], min_support: float) -> Outcome:
+    """Judge whether outcomes bear out each feature, as far as they did at the baseline."""
     if context.labelled is None:
         return Outcome("skipped", context.why_unlabelled)
     tested = context.labelled.tested
     coverage, gap = _label_coverage(context.labelled.matured), context.labelled.coverage_gap
     caveat = f" {gap} This says little about rows without one." if gap else ""
-    events, supports = _count_events(tested), []
-    if events >= _EVENTS_TO_TEST:
-        alpha = context.alpha / len(features)
-        supports = [measure_support(tested, feature, min_support, alpha) for feature in features]
-    flags = [
-        _flag(context, support, context.traffic.reliance.flip_rate(feature))
-        for feature, support in zip(features, supports, strict=False)
-        if support.verdict == "flagged"
-    ]
-    status = majority_status([support.verdict for support in supports])
-    is_any_settled = any(support.verdict != "inconclusive" for support in supports)
-    if not is_any_settled or (events < _EVENTS_TO_PASS and not flags):
+    events = _count_events(tested)
+    supports = {f: measure_support(tested, f) for f in features if events >= _EVENTS_TO_TEST}
+    profile = {context.name(feature): now.statistics for feature, now in supports.items()}
+    judge = _Judge(context, tested, supports, Rules(min_support, context.alpha))
+    diagnoses = judge.diagnoses
+    measures = [judge.measure(feature) for feature in supports]
+    flags = [flag for feature in supports if (flag := judge.flag(feature))]
+    has_fault = any(diagnosis.is_fault for diagnosis in diagnoses.values())
+    is_unsettled = all(diagnosis is Diagnosis.UNSETTLED for diagnosis in diagnoses.values())
+    if not has_fault and (events < _EVENTS_TO_PASS or (diagnoses and is_unsettled)):
         reason = (
             f"There are {count(events, 'case')} of other than the commonest outcome, and it takes "
-            f"roughly {_events_needed(events, supports):,} to tell."
+            f"roughly {_events_needed(events, measures):,} to tell."
         )
-        unjudged = [as_inconclusive(support) for support in supports]
-        return Outcome("inconclusive", reason + caveat, [*unjudged, *coverage])
-    window = f" from {tested.sample.window}" if context.settings.labels.delay else ""
-    rows = count(int((~np.isnan(tested.outcomes)).sum()), "labelled row") + window
-    return Outcome(status, _reason(supports, rows) + caveat, [*supports, *coverage], flags)
+        measures = [m if m.verdict == "flagged" else as_inconclusive(m) for m in measures]
+        return Outcome(
+            "inconclusive", reason + caveat, [*measures, *coverage], flags, profile=profile
+        )
+    verdicts = [
+        "inconclusive" if d is Diagnosis.UNSETTLED else "passed" for d in diagnoses.values()
+    ]
+    harmless = [context.name(f) for f, d in diagnoses.items() if d is Diagnosis.HARMLESS]
+    return Outcome(
+        "flagged" if has_fault else majority_status(verdicts),
+        _reason(context, tested, diagnoses, len(features)) + caveat,
+        [*measures, *coverage],
+        flags,
+        exempt={"support": harmless},
+        profile=profile,
+    )
+
+
+class _Judge:
+    """Diagnoses the features of one audit. Those that follow the calendar can only pass."""
+
+    def __init__(
+        self, context: Context, tested: Cohort, supports: Mapping[int, Support], rules: Rules
+    ) -> None:
+        self._context, self._supports, self._rules = context, supports, rules
+        doubted = [feature for feature, now in supports.items() if not rules.is_borne_out(now)]
+        seasonal = seasonal_features(doubted, tested, context.reference)
+        doubted = [feature for feature in doubted if feature not in seasonal]
+        self._pasts = self._read_baseline(doubted)
+        judged = {feature: now for feature, now in supports.items() if feature not in seasonal}
+        self.diagnoses = rules.diagnose(judged, self._pasts)
+        self._in_reference = self._misleading_in_reference(doubted)
+        for feature in self._in_reference:
+            if self.diagnoses[feature] in (Diagnosis.UNSETTLED, Diagnosis.HARMLESS):
+                self.diagnoses[feature] = Diagnosis.NEVER_HELPED
+
+    def measure(self, feature: int) -> Measure:
+        value, error = self._supports[feature].support
+        return Measure(
+            name="support",
+            subject=self._context.name(feature),
+            value=value,
+            interval=(value - Z_95 * error, value + Z_95 * error),
+            threshold=self._rules.min_support,
+            verdict=_VERDICTS.get(self.diagnoses.get(feature, Diagnosis.UNSETTLED), "flagged"),
+        )
+
+    def flag(self, feature: int) -> Flag | None:
+        now = self._supports[feature]
+        findings = Findings(self._context, feature, self.measure(feature))
+        match self.diagnoses.get(feature):
+            case Diagnosis.BROKE:
+                is_plain = self._rules.plainly_misleads(now, len(self._supports))
+                source = self._pasts[feature].tie.yardstick.source
+                return findings.broke(now, source, is_plain=is_plain)
+            case Diagnosis.CAME_LOOSE:
+                return findings.came_loose(self._pasts[feature].tie.yardstick.source)
+            case Diagnosis.UNSUPPORTED:
+                return findings.unsupported(now)
+            case Diagnosis.NEVER_HELPED:
+                return findings.never_helped(self._in_reference[feature])
+        return None
+
+    def _read_baseline(self, features: Sequence[int]) -> dict[int, Past]:
+        name = self._context.name
+
+        def measure(cohort: Cohort) -> Profile:
+            if _count_events(cohort) < _EVENTS_TO_TEST:
+                return {}
+            return {name(feature): measure_correlation(cohort, feature) for feature in features}
+
+        baseline, pasts = self._context.baseline("shortcut", measure, with_outcomes=True), {}
+        for feature in features:
+            correlation = baseline.yardstick(name(feature), "correlation")
+            size = baseline.yardstick(name(feature), "effect_size")
+            support = baseline.yardstick(name(feature), "support")
+            if correlation and size:
+                now = self._supports[feature]
+                early = support.level if support and not correlation.is_reference else None
+                tie = Tie(now.correlation, correlation, now.levels)
+                pasts[feature] = Past(tie, size.level, early)
+        return pasts
+
+    def _misleading_in_reference(self, features: Sequence[int]) -> dict[int, Support]:
+        labelled = self._context.labelled_reference
+        if labelled is None or _count_events(labelled.tested) < _EVENTS_TO_TEST:
+            return {}
+        supports = {feature: measure_support(labelled.tested, feature) for feature in features}
+        among = len(self._supports)
+        return {
+            f: then for f, then in supports.items() if self._rules.plainly_misleads(then, among)
+        }
 
 
 def _count_events(cohort: Cohort) -> int:
     """Count the independent rows that do not have the commonest outcome."""
     known = ~np.isnan(cohort.outcomes)
+    if not known.any():
+        return 0
     values, counts = np.unique(cohort.outcomes[known], return_counts=True)
     return len(np.unique(cohort.clusters[known & (cohort.outcomes != values[counts.argmax()])]))
 
@@ -78,23 +175,17 @@ def _label_coverage(matured: Cohort) -> list[Measure]:
     ]
 
 
-def _flag(context: Context, support: Measure, flip_rate: float) -> Flag:
-    return Flag(
-        support,
-        severity_of(Harm(decisions=flip_rate)),
-        f"{context.subject_label(support.subject, starts=True)} sways {percent(flip_rate)} of "
-        "decisions, but true outcomes do not follow it as the model expects.",
-        "Find out whether the meaning or the source of "
-        f"{context.subject_label(support.subject)} changed since training. Then retrain on recent "
-        "data, or without it.",
-    )
-
-
-def _reason(supports: Sequence[Measure], rows: str) -> str:
-    flagged = [support.subject for support in supports if support.verdict == "flagged"]
-    passed = sum(support.verdict == "passed" for support in supports)
-    undecided = len(supports) - len(flagged) - passed
-    faults = f"Outcomes do not bear out {listing(flagged)}. " if flagged else ""
-    ending = f", and leave {undecided} unsettled." if undecided else "."
-    features = count(len(supports), "feature")
-    return f"{faults}{rows} bear out {passed} of the {features} that the model relies on{ending}"
+def _reason(
+    context: Context, tested: Cohort, diagnoses: Mapping[int, Diagnosis], features: int
+) -> str:
+    window = f" from {tested.sample.window}" if context.settings.labels.delay else ""
+    rows = count(int((~np.isnan(tested.outcomes)).sum()), "labelled row") + window
+    faulty = [context.name(feature) for feature, d in diagnoses.items() if d.is_fault]
+    sound = sum(diagnosis.is_sound for diagnosis in diagnoses.values())
+    reason = f"Outcomes do not bear out {listing(faulty)}. " if faulty else ""
+    reason += f"{rows} clear {sound} of the {count(features, 'feature')} that the model relies on"
+    unsettled = list(diagnoses.values()).count(Diagnosis.UNSETTLED)
+    reason += f", and leave {unsettled} unsettled." if unsettled else "."
+    if seasonal := features - len(diagnoses):
+        reason += f" The window has too few days to judge {seasonal} that follow the calendar."
+    return reason

@@ -1,9 +1,8 @@
-"""The shortcut check: do true outcomes bear out the features that the model relies on?
+"""The shortcut check: has a feature that the model relies on stopped predicting outcomes?
 
-The statistic is support: about 1 where outcomes follow a feature as the model expects, and 0 where
-they do not follow it at all. A feature that changes at least `min_flip_rate` of decisions is
-flagged when the whole interval of its support is below `min_support`. Where outcomes are missing,
-late or too few, an early warning compares the traffic with the reference instead.
+`by_outcomes` judges each feature that changes enough decisions, on the rules in `diagnosis`. Where
+outcomes are missing, late or too few, `early_warning` looks for a feature that has come loose from
+the others. Both compare with the baseline, if there is one.
 """
 
 from collections.abc import Sequence
@@ -22,8 +21,9 @@ from xdl_monitor.checks.shared.cut_offs import (
 from xdl_monitor.checks.shared.shortlist import with_shortlist_caveat
 from xdl_monitor.checks.shared.verdicts import merge_outcomes
 from xdl_monitor.checks.shared.wording import FLIP_RATE_DEFINITION, ONE_SIDED_DECISIONS
+from xdl_monitor.checks.shortcut.agreement import agreement_profile
 from xdl_monitor.checks.shortcut.by_outcomes import judge_by_outcomes
-from xdl_monitor.checks.shortcut.early_warning import warn_early
+from xdl_monitor.checks.shortcut.early_warning import NO_BASELINE, warn_early
 from xdl_monitor.config import Section
 from xdl_monitor.errors import listing
 from xdl_monitor.perturbation.space import Space
@@ -39,7 +39,7 @@ class ShortcutOptions(Section):
     """Options of the `shortcut` check."""
 
     min_support: float = Field(0.5, gt=0, lt=1)
-    """A feature whose support from outcomes is below this is flagged."""
+    """Only a feature whose support from outcomes is below this can be a shortcut that broke."""
     min_flip_rate: float = Field(0.01, gt=0, lt=1)
     """Features that change a smaller share of decisions are not tested. Where one decision is
     rare, a tenth of its share is used if that is lower.
@@ -53,11 +53,12 @@ class Shortcut(Check[ShortcutOptions]):
         "support": "How far outcomes follow the feature as the model expects: 1 is fully, and 0 "
         "is not at all. Tested for the features that the model relies on.",
         "agreement": "How far the feature still points the same way as the other features, against "
-        "the reference: 1 is as much, and 0 is not at all. It needs no outcomes.",
+        "the baseline: 1 is as much, and 0 is not at all. It needs no outcomes.",
         "flip_rate": f"{FLIP_RATE_DEFINITION} Below the threshold, the model does not rely on it.",
         "label_coverage": "The share of rows with this decision whose outcome is known.",
     }
     alarm_share = 0.3
+    reads_baseline = True
     Options = ShortcutOptions
 
     def run(self, context: Context) -> Outcome:
@@ -66,9 +67,10 @@ class Shortcut(Check[ShortcutOptions]):
 
     def _judge(self, context: Context) -> Outcome:
         traffic = context.traffic
-        if context.labelled is None and context.reference is None:
-            reason = f"{context.why_unlabelled} A [reference] would allow an early warning."
-            return Outcome("skipped", reason)
+        has_baseline = context.reference is not None or bool(context.history.audits)
+        if context.labelled is None and not has_baseline:
+            reason = f"{context.why_unlabelled} {NO_BASELINE}"
+            return Outcome("skipped", reason, profile=agreement_profile(context, traffic))
         if traffic.is_one_sided:
             return Outcome("inconclusive", ONE_SIDED_DECISIONS)
         # Where one decision is rare, swaying a tenth of those is reliance too.
@@ -109,25 +111,30 @@ class Shortcut(Check[ShortcutOptions]):
         strong = [feature for feature in features if reliance.strength(feature) >= min_strength]
         if not strong or not is_cut_off_assumed(context):
             return []
-        return [flag.measure.subject for flag in self._judge_features(context, strong).flags]
+        flags = self._judge_features(context, strong).flags
+        return [flag.measure.subject for flag in flags if flag.severity != "info"]
 
     def _judge_features(self, context: Context, features: Sequence[int]) -> Outcome:
-        if context.reference is not None and context.labelled is not None:
-            context = replace(context, alpha=context.alpha / 2)
         by_outcomes = judge_by_outcomes(context, features, self.options.min_support)
+        profile = agreement_profile(context, context.traffic)
         # Outcomes outrank the early warning, unless they are from an older window or inconclusive.
         is_settled = by_outcomes.status in ("passed", "flagged")
-        if context.reference is None or (is_settled and not context.settings.labels.delay):
-            passed = [
-                measure.subject for measure in by_outcomes.measures if measure.verdict == "passed"
-            ]
-            return merge_outcomes(
-                [by_outcomes, Outcome("skipped", "", exempt={"agreement": passed})]
-            )
-        early = warn_early(context, context.reference, features)
-        if is_settled and early.status == "inconclusive":
-            early = replace(early, status="skipped")
-        return merge_outcomes([by_outcomes, early])
+        if is_settled and not context.settings.labels.delay:
+            passed = [m.subject for m in by_outcomes.measures if m.verdict == "passed"]
+            exempt = {"agreement": [*passed, *by_outcomes.exempt["support"]]}
+            early = Outcome("skipped", "", exempt=exempt)
+        else:
+            early = warn_early(context, profile, features)
+            if is_settled and early.status == "inconclusive":
+                early = replace(early, status="skipped")
+        # A warning outranks what outcomes have only to tell.
+        warned = {flag.measure.subject for flag in early.flags}
+        flags = [
+            flag
+            for flag in by_outcomes.flags
+            if flag.severity != "info" or flag.measure.subject not in warned
+        ]
+        return merge_outcomes([replace(by_outcomes, flags=flags), replace(early, profile=profile)])
 
 
 def _without_redundant_regions(outcome: Outcome, space: Space) -> Outcome:

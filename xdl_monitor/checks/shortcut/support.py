@@ -1,73 +1,146 @@
-"""Measures support: how far true outcomes bear out one feature's contribution to the scores.
+"""Measures how far true outcomes bear out one feature's main effect, and what is at stake.
 
-The model's margin is split into the feature's contribution and the baseline margin that is left,
-and the outcome is regressed on both: `outcome ~ a + b·baseline + c·contribution`. Support is c/b.
-The intercept and b absorb a shifted base rate and general miscalibration.
+Support is c/b in `outcome ~ a + b·rest + c·main`. The intercept and b absorb a shifted base rate
+and general miscalibration. Support falls too when a correlated feature breaks. The feature's own
+correlation with outcomes does not, so that tells the culprit from the bystander.
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from xdl_monitor.checks.context import Cohort
-from xdl_monitor.results import Measure, Verdict
-from xdl_monitor.stats.regressions import Slopes, linear_slopes, logit_slopes
+from xdl_monitor.checks.shortcut.effects import Effect, effect_of
+from xdl_monitor.data.sample import Floats
+from xdl_monitor.results import Estimate, Statistics
+from xdl_monitor.stats.regressions import linear_slopes, logit_slopes
 
 _MIN_SLOPE_IN_ERRORS = 3.0
-_Z_95 = 1.96
+_MIN_SLOPE = 1e-3
+_TINY = 1e-300
 
 
-def measure_support(cohort: Cohort, feature: int, threshold: float, alpha: float) -> Measure:
-    """Return the feature's support, flagged if its whole interval is below `threshold`."""
-    known = ~np.isnan(cohort.outcomes)
-    baseline = cohort.reliance.baseline_margin(feature)[known]
-    contribution = cohort.reliance.contribution(feature)[known]
-    # Sampling by outcome moves only the intercept, so the rows need no weights.
-    outcomes, clusters = cohort.outcomes[known], cohort.clusters[known]
-    has_classes = bool(cohort.space.model.output_spec.classes)
-    fit = logit_slopes if has_classes else linear_slopes
-    slopes = fit(baseline, contribution, outcomes, clusters)
-    if slopes.estimates[0] < 0:
-        # The other features cannot be worth less than nothing. Such a fit flatters this one.
-        slopes = fit(np.zeros_like(baseline), contribution, outcomes, clusters)
-    # Without b, nothing absorbs overconfidence, so a contribution of many log-odds counts as one.
-    fallback_b = 1 / max(1.0, math.sqrt(2 * contribution.var(axis=0).sum())) if has_classes else 1.0
-    value, interval, verdict = _judge_ratio(slopes, fallback_b, threshold, alpha)
-    return Measure(
-        name="support",
-        subject=cohort.space.features[feature],
-        value=value,
-        interval=interval,
-        threshold=threshold,
-        verdict=verdict,
+@dataclass(frozen=True)
+class Support:
+    """What outcomes say of one feature. A loss is the Brier score, or the squared error.
+
+    Attributes
+    ----------
+    support
+        1 where outcomes follow the main effect as the model expects, and 0 where they ignore it.
+    correlation, expected_correlation
+        The main effect's correlation with outcomes, and what that would be if the model were right.
+    stake
+        The share of the loss that the main effect accounts for if outcomes ignore it.
+    loss_added
+        The loss with the feature, relative to that with the scores averaged over its values.
+    effect_size, levels
+        The main effect's standard deviation, and how many levels it has.
+    """
+
+    support: Estimate
+    correlation: Estimate
+    expected_correlation: float
+    stake: float
+    loss_added: Estimate
+    effect_size: Estimate
+    levels: int
+
+    @property
+    def statistics(self) -> Statistics:
+        """What later audits compare with."""
+        names = ("support", "correlation", "effect_size")
+        return {name: getattr(self, name) for name in names}
+
+
+def measure_support(cohort: Cohort, feature: int) -> Support:
+    """Measure a feature on the cohort's labelled rows."""
+    rows, effect = _LabelledRows(cohort), effect_of(cohort, feature)
+    scores, from_margins = cohort.space.scores, cohort.space.model.task.from_margins
+    moved = from_margins(effect.rest + effect.main) - from_margins(effect.rest)
+    losses = rows.losses(scores)
+    return Support(
+        support=rows.support(effect),
+        correlation=rows.correlation(effect.main),
+        expected_correlation=rows.expected_correlation(effect.main),
+        stake=rows.mean((moved[rows.known] ** 2).sum(axis=1)) / max(rows.mean(losses), _TINY),
+        loss_added=rows.excess(losses, rows.losses(cohort.reliance.averaged_scores(feature))),
+        effect_size=Estimate(effect.size),
+        levels=effect.levels,
     )
 
 
-def _judge_ratio(
-    slopes: Slopes, fallback_b: float, threshold: float, alpha: float
-) -> tuple[float, tuple[float | None, float | None], Verdict]:
-    """Return c/b, its interval and its verdict.
+def measure_correlation(cohort: Cohort, feature: int) -> Statistics:
+    """Return only those of `Support.statistics` that take no fit, as the baseline needs no more."""
+    effect = effect_of(cohort, feature)
+    correlation = _LabelledRows(cohort).correlation(effect.main)
+    return {"correlation": correlation, "effect_size": Estimate(effect.size)}
 
-    The interval is at 95%. It is widened if a sound feature, whose support is 1, would otherwise be
-    flagged with a probability above `alpha`.
-    """
-    b, c = slopes.estimates
-    (b_variance, covariance), (_, c_variance) = slopes.covariance
-    if b <= _MIN_SLOPE_IN_ERRORS * math.sqrt(b_variance) or b < 1e-3:
-        # The other features say nothing, as when this one decides alone. So c is judged by itself.
-        b, b_variance, covariance = fallback_b, 0.0, 0.0
-    excess = c - threshold * b
-    error = math.sqrt(max(0, c_variance - 2 * threshold * covariance + threshold**2 * b_variance))
-    # A sound feature starts this many standard errors above the threshold.
-    head_start = (1 - threshold) * b / error if error else math.inf
-    z = max(_Z_95, float(ndtri(1 - alpha)) - head_start)
-    verdict: Verdict = "inconclusive"
-    if abs(excess) > z * error:
-        verdict = "flagged" if excess < 0 else "passed"
-    # Fieller's interval: the ratios that this same test would not reject.
-    curvature, centre = b**2 - z**2 * b_variance, b * c - z**2 * covariance
-    if curvature <= 0:
-        return c / b, (None, None), verdict
-    half_width = math.sqrt(max(0, centre**2 - curvature * (c**2 - z**2 * c_variance)))
-    return c / b, ((centre - half_width) / curvature, (centre + half_width) / curvature), verdict
+
+class _LabelledRows:
+    """Estimates from a cohort's labelled rows, with their sampling weights and clusters."""
+
+    def __init__(self, cohort: Cohort) -> None:
+        self._cohort = cohort
+        self.known = ~np.isnan(cohort.outcomes)
+        self._shares = cohort.weights[self.known] / cohort.weights[self.known].sum()
+        self._outcomes = cohort.outcomes[self.known]
+        self._classes = len(cohort.space.model.output_spec.classes)
+        column = self._outcomes[:, None]
+        self._targets = 1.0 * (column == np.arange(self._classes)) if self._classes else column
+
+    def mean(self, values: Floats) -> float:
+        return float(self._shares @ values)
+
+    def losses(self, scores: Floats) -> Floats:
+        return np.asarray(((scores[self.known] - self._targets) ** 2).sum(axis=1))
+
+    def excess(self, losses: Floats, others: Floats) -> Estimate:
+        """Return by what share the mean of `losses` exceeds that of `others`."""
+        base = self.mean(others)
+        if not base:
+            return Estimate(0.0)
+        ratio = self.mean(losses) / base
+        return Estimate(ratio - 1, self._error(self._shares * (losses - ratio * others) / base))
+
+    def correlation(self, main: Floats) -> Estimate:
+        effects, targets = self._standardised(main[self.known]), self._standardised(self._targets)
+        products = (effects * targets).sum(axis=1)
+        value = self.mean(products)
+        influence = products - value / 2 * (effects**2 + targets**2).sum(axis=1)
+        return Estimate(value, self._error(self._shares * influence))
+
+    def expected_correlation(self, main: Floats) -> float:
+        scores = self._cohort.space.scores[self.known]
+        products = (self._standardised(main[self.known]) * scores).sum(axis=1)
+        return self.mean(products) / self._spread(self._targets)
+
+    def support(self, effect: Effect) -> Estimate:
+        """Return c/b, with the error that it would have if the feature were sound."""
+        rest, main = effect.rest[self.known], effect.main[self.known]
+        # Sampling by outcome moves only the intercept, so the rows need no weights.
+        fit = logit_slopes if self._classes else linear_slopes
+        slopes = fit(rest, main, self._outcomes)
+        if slopes.estimates[0] < 0:
+            # The other features cannot be worth less than nothing. Such a fit flatters this one.
+            slopes = fit(np.zeros_like(rest), main, self._outcomes)
+        (b, c), (on_b, on_c) = slopes.estimates, slopes.influence.T
+        if b > max(_MIN_SLOPE, _MIN_SLOPE_IN_ERRORS * self._error(on_b)):
+            return Estimate(float(c / b), self._error(on_c - on_b) / float(b))
+        # The other features say nothing, as when this one decides alone, so c is judged by itself.
+        # Nothing then absorbs overconfidence, so an effect of many log-odds counts as one.
+        scale = max(1.0, math.sqrt(2) * effect.size) if self._classes else 1.0
+        return Estimate(float(c) * scale, self._error(on_c) * scale)
+
+    def _spread(self, values: Floats) -> float:
+        variance = self.mean(((values - self._shares @ values) ** 2).sum(axis=1))
+        return math.sqrt(variance) or math.inf
+
+    def _standardised(self, values: Floats) -> Floats:
+        return np.asarray((values - self._shares @ values) / self._spread(values))
+
+    def _error(self, influence: Floats) -> float:
+        on_all_rows = np.zeros(len(self.known))
+        on_all_rows[self.known] = influence
+        return self._cohort.error(on_all_rows)

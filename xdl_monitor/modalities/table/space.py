@@ -34,6 +34,7 @@ _OVERHEAD_ROWS = 3000
 class TableSpace(Space):
     """Perturbs a row by giving some of its columns other rows' values."""
 
+    has_levels = True
     queries_per_mask = _REPLACEMENTS
 
     def __init__(
@@ -142,18 +143,6 @@ class TableSpace(Space):
         if table.text and feature in table.text.columns and has_many_categories(column):
             return table.groups(feature, _TEXT_LEVELS).of_code[column.codes]
         return bins.bin_of(column.codes, bins.level_edges(column))
-
-    def main_effects(self, feature: int, other: Space) -> tuple[Floats, Floats] | None:
-        """Return the first rows' mean margins under each row's value, for both samples."""
-        name = self.features[feature]
-        values = Column.concatenate([self.inputs[name], other.inputs[name]])
-        # Numbers stand for their levels, and each category or text for itself.
-        level_of_code, typical = bins.typical_values(
-            values, bins.level_edges(values), len(values.values)
-        )
-        effects = self._table.mean_margins(feature, values.values[typical])
-        by_row = effects[level_of_code[values.codes]]
-        return by_row[: len(self.answers)], by_row[len(self.answers) :]
 
     def edits(self, row: int, made: Sequence[Edit]) -> tuple[list[Edit], Floats]:
         """Return edits that give one more column another value, and the scores after each."""

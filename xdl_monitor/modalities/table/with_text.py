@@ -93,10 +93,6 @@ class TableWithTextSpace(TableSpace):
         words = self._words([feature])
         return self._text.rows_with(words[0]).astype(int) if words else super().levels(feature)
 
-    def main_effects(self, feature: int, other: Space) -> tuple[Floats, Floats] | None:
-        """Leave words out. A word's effect is part of its column's, so they would seem to agree."""
-        return None if self._words([feature]) else super().main_effects(feature, other)
-
     def _words(self, features: Sequence[int]) -> list[int]:
         """Return the index's terms for those of the features that are not columns."""
         return [feature - self._first_word for feature in features if feature >= self._first_word]

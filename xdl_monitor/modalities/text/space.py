@@ -28,6 +28,7 @@ class TextSpace(PartsSpace[str]):
     them.
     """
 
+    has_levels = True
     parts_per_step = 8
     part_in_words = "The word {}"
     # A narrow kernel, since the score of a few scattered words says little about the whole text.
@@ -157,14 +158,6 @@ class TextSpace(PartsSpace[str]):
             points[rows, dimension] = association / max(1, len(rows)) ** 0.5
         points[:, -1] = ~points.any(axis=1)
         return np.asarray(points / np.linalg.norm(points, axis=1, keepdims=True))
-
-    def main_effects(self, feature: int, other: Space) -> tuple[Floats, Floats]:
-        """Give each text that has the term the term's mean contribution in this sample."""
-        task = self.model.task
-        ((_, scores_without),) = self.replacements(feature)
-        contributions = task.margins(self.scores) - task.margins(scores_without)
-        effect = contributions.sum(axis=0) / max(1, self.levels(feature).sum())
-        return np.outer(self.levels(feature), effect), np.outer(other.levels(feature), effect)
 
     def _words(self, row: int) -> Ints:
         """Return the term that each of a row's parts is."""

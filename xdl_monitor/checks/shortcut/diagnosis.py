@@ -1,0 +1,150 @@
+"""The rules that tell a feature that broke from one that never helped, or is sound."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from scipy.special import ndtri
+
+from xdl_monitor.checks.shortcut.effects import has_kept_its_size
+from xdl_monitor.checks.shortcut.support import Support
+from xdl_monitor.checks.shortcut.ties import Tie
+from xdl_monitor.results import Estimate
+
+Z_95 = 1.96
+# Every fitted model has some effects that are noise, and more where it had more levels to learn.
+_MIN_STAKE, _MIN_STAKE_PER_LEVEL = 0.015, 0.001
+# Where support is plainly low, the baseline has only to confirm that this is new.
+_ALPHA_TO_CONFIRM = 0.05
+# The shares of the baseline's correlation under which it is lost, and over which it is kept.
+_LOST, _KEPT = 0.25, 0.75
+# Above this support a feature still helps, so a user who asks for more asks about no cost.
+_BREAK_EVEN = 0.5
+
+
+class Diagnosis(Enum):
+    """What is known of a feature that the model relies on."""
+
+    BORNE_OUT = auto()
+    HARMLESS = auto()
+    """Its support is uncertain, but nothing has changed that could matter."""
+    UNSETTLED = auto()
+    BROKE = auto()
+    """It predicted outcomes at the baseline, and now misleads the model."""
+    CAME_LOOSE = auto()
+    """It predicted outcomes at the baseline and no longer does, at no clear cost."""
+    UNSUPPORTED = auto()
+    """It plainly misleads the model, and no baseline tells since when."""
+    NEVER_HELPED = auto()
+    """It plainly misled the model in the reference already."""
+
+    @property
+    def is_fault(self) -> bool:
+        return self in (Diagnosis.BROKE, Diagnosis.UNSUPPORTED)
+
+    @property
+    def is_sound(self) -> bool:
+        return self in (Diagnosis.BORNE_OUT, Diagnosis.HARMLESS)
+
+
+@dataclass(frozen=True)
+class Past:
+    """What the baseline says of a feature.
+
+    `tie` compares its correlation with outcomes. `support` is known only from earlier audits.
+    """
+
+    tie: Tie
+    effect_size: Estimate
+    support: Estimate | None
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Diagnoses features, given the support that they must have and the false-alarm rate."""
+
+    min_support: float
+    alpha: float
+
+    def diagnose(
+        self, supports: Mapping[int, Support], pasts: Mapping[int, Past]
+    ) -> dict[int, Diagnosis]:
+        """Diagnose each feature, and blame none that only suffers from another's fault."""
+        suspects = sum(
+            now.stake >= _min_stake(now) and not self.is_borne_out(now) for now in supports.values()
+        )
+        diagnoses = {
+            feature: self._diagnose(now, pasts.get(feature), len(supports), suspects)
+            for feature, now in supports.items()
+        }
+        accused = {f: supports[f] for f, diagnosis in diagnoses.items() if diagnosis.is_fault}
+        culprits = [f for f in accused if diagnoses[f] is Diagnosis.BROKE] or list(accused)
+        # An effect that offsets a broken feature's looks reversed. A culprit looks unrelated.
+        unrelated = [feature for feature in culprits if not self._is_reversed(accused[feature])]
+        culprits = unrelated or sorted(culprits, key=lambda f: accused[f].loss_added.value)[-1:]
+        return diagnoses | {f: Diagnosis.UNSETTLED for f in accused if f not in culprits}
+
+    def is_borne_out(self, now: Support) -> bool:
+        return now.support.value - Z_95 * now.support.error > self.min_support
+
+    def plainly_misleads(self, now: Support, among: int) -> bool:
+        """Return whether one sample is enough to condemn a feature, out of `among` that could be.
+
+        Its effect must be too large for fitting noise, and outcomes must follow it neither beside
+        the other features nor by itself.
+        """
+        return (
+            now.stake >= _min_stake(now)
+            and self._misleads(now, max(Z_95, float(ndtri(1 - self.alpha / max(1, among)))))
+            and now.correlation.value < self.min_support * now.expected_correlation
+            and now.expected_correlation > 0
+        )
+
+    def _diagnose(self, now: Support, past: Past | None, tested: int, suspects: int) -> Diagnosis:
+        if self.is_borne_out(now):
+            return Diagnosis.BORNE_OUT
+        is_plain = self.plainly_misleads(now, suspects)
+        if past is None or self._was_unsupported_from_the_start(past):
+            if is_plain:
+                return Diagnosis.UNSUPPORTED
+        elif is_plain and past.tie.least_fall(_ALPHA_TO_CONFIRM) > 0:
+            return Diagnosis.BROKE
+        if past and past.tie.was_clear and past.tie.kept < _KEPT:
+            return self._diagnose_weakened(now, past, self.alpha / tested)
+        return Diagnosis.HARMLESS if self._is_harmless(now) else Diagnosis.UNSETTLED
+
+    def _diagnose_weakened(self, now: Support, past: Past, alpha: float) -> Diagnosis:
+        # A feature that hardly varies in this window loses its correlation, and is none the worse.
+        if past.tie.has_weakened(alpha) and has_kept_its_size(now.effect_size, past.effect_size):
+            if past.tie.kept < self.min_support and self._misleads(now, Z_95):
+                return Diagnosis.BROKE
+            if past.tie.kept < _LOST:
+                return Diagnosis.CAME_LOOSE
+        return Diagnosis.UNSETTLED
+
+    def _misleads(self, now: Support, errors: float) -> bool:
+        """Return whether support is low, is this far under 1, and the feature adds to the loss."""
+        value, error = now.support
+        is_costly = now.loss_added.value > 0 or self.min_support > _BREAK_EVEN
+        return is_costly and value < min(self.min_support, 1 - errors * error)
+
+    def _was_unsupported_from_the_start(self, past: Past) -> bool:
+        """Nobody approved the early audits, so they excuse nothing that they did not bear out."""
+        return past.support is not None and past.support.value < self.min_support
+
+    def _is_reversed(self, now: Support) -> bool:
+        value, error = now.correlation
+        return value + Z_95 * error < -self.min_support * now.expected_correlation
+
+    def _is_harmless(self, now: Support) -> bool:
+        """Return whether the feature is well clear of `plainly_misleads`, so that nothing flaps."""
+        value, error = now.correlation
+        return (
+            2 * now.stake < _min_stake(now)
+            or value - Z_95 * error > self.min_support * now.expected_correlation
+            or now.loss_added.value + Z_95 * now.loss_added.error < 0
+        )
+
+
+def _min_stake(now: Support) -> float:
+    return _MIN_STAKE + _MIN_STAKE_PER_LEVEL * now.levels

@@ -1,0 +1,84 @@
+"""Words the shortcut check's findings, and gives each its severity."""
+
+from xdl_monitor.checks.base import Flag
+from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.shared.verdicts import severity_of
+from xdl_monitor.checks.shortcut.diagnosis import Z_95
+from xdl_monitor.checks.shortcut.support import Support
+from xdl_monitor.results import Harm, Measure
+from xdl_monitor.results.wording import percent
+
+
+class Findings:
+    """The flags that can be raised on one measure of one feature."""
+
+    def __init__(self, context: Context, feature: int, measure: Measure) -> None:
+        self._measure = measure
+        self._flip_rate = context.traffic.reliance.flip_rate(feature)
+        self._name = context.subject_label(measure.subject)
+        opening = context.subject_label(measure.subject, starts=True)
+        has_classes = bool(context.space.model.output_spec.classes)
+        swayed = "decisions" if has_classes else "predictions"
+        self._sways = f"{opening} sways {percent(self._flip_rate)} of {swayed}"
+        self._loss = "Brier score" if has_classes else "squared error"
+        self._investigate = f"Find out what changed in how {self._name} is collected or defined."
+
+    def broke(self, now: Support, source: str, *, is_plain: bool) -> Flag:
+        """Flag a feature that broke. It pages at once only if today's rows alone condemn it."""
+        harm = self._harm(now)
+        return Flag(
+            self._measure,
+            severity_of(harm) if is_plain else "warning",
+            f"{self._sways}, but has stopped predicting outcomes as it did in {source}."
+            + self._cost(now),
+            f"{self._investigate} If that cannot be undone, retrain on recent data or without it.",
+            harm=harm,
+        )
+
+    def came_loose(self, source: str) -> Flag:
+        return Flag(
+            self._measure,
+            "info",
+            f"{self._sways}, and has stopped predicting outcomes as it did in {source}. So far "
+            "that has no clear cost.",
+            f"{self._investigate} Other models may lean on it more.",
+        )
+
+    def unsupported(self, now: Support) -> Flag:
+        """Flag a feature with no baseline. Only the loss that it surely adds makes it critical."""
+        least_loss = min(now.stake, now.loss_added.value - Z_95 * now.loss_added.error)
+        return Flag(
+            self._measure,
+            severity_of(Harm(loss=least_loss)),
+            f"{self._sways}, but outcomes do not follow it as the model expects.{self._cost(now)}",
+            f"Find out whether the meaning or the source of {self._name} has changed since "
+            "training, and retrain on recent data or without it. A [reference] of held-out rows "
+            "with outcomes would tell whether it ever helped.",
+            harm=self._harm(now),
+        )
+
+    def never_helped(self, then: Support) -> Flag:
+        return Flag(
+            self._measure,
+            "info",
+            f"{self._sways}, but outcomes did not follow it even in the reference, so nothing has "
+            f"broken.{self._cost(then)}",
+            f"When you next retrain, try leaving {self._name} out.",
+        )
+
+    def disagrees(self, source: str) -> Flag:
+        return Flag(
+            self._measure,
+            "warning",  # until outcomes confirm it
+            f"{self._sways}, but no longer points the same way as the other features, as it did in "
+            f"{source}. It may have stopped predicting outcomes.",
+            f"{self._investigate} Do not wait for outcomes to confirm it.",
+            harm=Harm(decisions=self._flip_rate),
+        )
+
+    def _harm(self, now: Support) -> Harm:
+        return Harm(decisions=self._flip_rate, loss=max(0.0, now.loss_added.value))
+
+    def _cost(self, now: Support) -> str:
+        added = now.loss_added.value
+        return f" Relying on it adds {percent(added)} to the model's {self._loss}." * (added > 0)

@@ -176,3 +176,13 @@ def test_a_narrower_population_raises_no_early_warning():
 
     assert measure_of(outcome, "agreement", "marker").value < 0.2
     assert flagged(outcome) == []
+
+
+def test_a_weak_tie_that_fades_is_a_change_of_season_however_many_rows_show_it():
+    model, sample = logistic(a=1, b=1, marker=0.2), {"sample": 20_000}
+    then, now = loans(2, effect=0.2, rows=20_000), loans(1, effect=0, rows=20_000)
+
+    outcome = audit(now, model, reference=then, traffic=sample)
+
+    assert measure_of(outcome, "support", "marker").interval[1] < 0.5
+    assert (outcome.status, flagged(outcome)) == ("passed", [])

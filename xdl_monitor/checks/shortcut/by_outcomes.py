@@ -101,9 +101,9 @@ class _Judge:
         findings = Findings(self._context, feature, self.measure(feature))
         match self.diagnoses.get(feature):
             case Diagnosis.BROKE:
-                is_plain = self._rules.plainly_misleads(now, len(self._supports))
-                source = self._pasts[feature].tie.yardstick.source
-                return findings.broke(now, source, is_plain=is_plain)
+                past = self._pasts[feature]
+                is_certain = self._rules.is_beyond_doubt(now, past, len(self._supports))
+                return findings.broke(now, past.tie.yardstick.source, is_certain=is_certain)
             case Diagnosis.CAME_LOOSE:
                 return findings.came_loose(self._pasts[feature].tie.yardstick.source)
             case Diagnosis.UNSUPPORTED:
@@ -128,7 +128,7 @@ class _Judge:
             if correlation and size:
                 now = self._supports[feature]
                 early = support.level if support and not correlation.is_reference else None
-                tie = Tie(now.correlation, correlation, now.levels)
+                tie = Tie(now.correlation, correlation, now.levels, now.ordinary_drift)
                 pasts[feature] = Past(tie, size.level, early)
         return pasts
 

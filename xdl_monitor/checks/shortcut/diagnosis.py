@@ -14,12 +14,11 @@ from xdl_monitor.results import Estimate
 Z_95 = 1.96
 # Every fitted model has some effects that are noise, and more where it had more levels to learn.
 _MIN_STAKE, _MIN_STAKE_PER_LEVEL = 0.015, 0.001
-# Where support is plainly low, the baseline has only to confirm that this is new.
-_ALPHA_TO_CONFIRM = 0.05
 # The shares of the baseline's correlation under which it is lost, and over which it is kept.
 _LOST, _KEPT = 0.25, 0.75
 # Above this support a feature still helps, so a user who asks for more asks about no cost.
 _BREAK_EVEN = 0.5
+_DRIFTS_BEYOND_DOUBT = 1.5
 
 
 class Diagnosis(Enum):
@@ -57,6 +56,12 @@ class Past:
     tie: Tie
     effect_size: Estimate
     support: Estimate | None
+
+    @property
+    def has_slipped(self) -> bool:
+        """Whether a clear correlation seems to have fallen, which may yet be chance."""
+        tie = self.tie
+        return tie.was_clear and tie.kept < _KEPT and tie.fall > tie.ordinary_drift
 
 
 @dataclass(frozen=True)
@@ -97,8 +102,12 @@ class Rules:
             now.stake >= _min_stake(now)
             and self._misleads(now, max(Z_95, float(ndtri(1 - self.alpha / max(1, among)))))
             and now.correlation.value < self.min_support * now.expected_correlation
-            and now.expected_correlation > 0
+            and now.expected_correlation > max(0, now.correlation.value + now.ordinary_drift)
         )
+
+    def is_beyond_doubt(self, now: Support, past: Past, among: int) -> bool:
+        """Return whether a feature broke so plainly that no second window need confirm it."""
+        return self.plainly_misleads(now, among) and past.tie.exceeds_drift(_DRIFTS_BEYOND_DOUBT)
 
     def _diagnose(self, now: Support, past: Past | None, tested: int, suspects: int) -> Diagnosis:
         if self.is_borne_out(now):
@@ -107,9 +116,9 @@ class Rules:
         if past is None or self._was_unsupported_from_the_start(past):
             if is_plain:
                 return Diagnosis.UNSUPPORTED
-        elif is_plain and past.tie.least_fall(_ALPHA_TO_CONFIRM) > 0:
+        elif is_plain and past.tie.exceeds_drift():
             return Diagnosis.BROKE
-        if past and past.tie.was_clear and past.tie.kept < _KEPT:
+        if past and past.has_slipped:
             return self._diagnose_weakened(now, past, self.alpha / tested)
         return Diagnosis.HARMLESS if self._is_harmless(now) else Diagnosis.UNSETTLED
 
@@ -142,6 +151,7 @@ class Rules:
         return (
             2 * now.stake < _min_stake(now)
             or value - Z_95 * error > self.min_support * now.expected_correlation
+            or now.expected_correlation - value < now.ordinary_drift / 2
             or now.loss_added.value + Z_95 * now.loss_added.error < 0
         )
 

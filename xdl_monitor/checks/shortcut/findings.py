@@ -23,12 +23,12 @@ class Findings:
         self._loss = "Brier score" if has_classes else "squared error"
         self._investigate = f"Find out what changed in how {self._name} is collected or defined."
 
-    def broke(self, now: Support, source: str, *, is_plain: bool) -> Flag:
-        """Flag a feature that broke. It pages at once only if today's rows alone condemn it."""
+    def broke(self, now: Support, source: str, *, is_certain: bool) -> Flag:
+        """Flag a feature that broke. Unless that is certain, a later window must confirm it."""
         harm = self._harm(now)
         return Flag(
             self._measure,
-            severity_of(harm) if is_plain else "warning",
+            severity_of(harm) if is_certain else "warning",
             f"{self._sways}, but has stopped predicting outcomes as it did in {source}."
             + self._cost(now),
             f"{self._investigate} If that cannot be undone, retrain on recent data or without it.",

@@ -19,6 +19,9 @@ from xdl_monitor.stats.regressions import linear_slopes, logit_slopes
 _MIN_SLOPE_IN_ERRORS = 3.0
 _MIN_SLOPE = 1e-3
 _TINY = 1e-300
+_ORDINARY_DRIFT = 0.1
+# Under this variance of the classes, as when one in seven is positive, correlations shrink with it.
+_LOPSIDED_VARIANCE = 0.25
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Support:
         1 where outcomes follow the main effect as the model expects, and 0 where they ignore it.
     correlation, expected_correlation
         The main effect's correlation with outcomes, and what that would be if the model were right.
+    ordinary_drift
+        How far a correlation with these outcomes wanders over the seasons, with nothing broken.
     stake
         The share of the loss that the main effect accounts for if outcomes ignore it.
     loss_added
@@ -42,6 +47,7 @@ class Support:
     support: Estimate
     correlation: Estimate
     expected_correlation: float
+    ordinary_drift: float
     stake: float
     loss_added: Estimate
     effect_size: Estimate
@@ -64,6 +70,7 @@ def measure_support(cohort: Cohort, feature: int) -> Support:
         support=rows.support(effect),
         correlation=rows.correlation(effect.main),
         expected_correlation=rows.expected_correlation(effect.main),
+        ordinary_drift=rows.ordinary_drift,
         stake=rows.mean((moved[rows.known] ** 2).sum(axis=1)) / max(rows.mean(losses), _TINY),
         loss_added=rows.excess(losses, rows.losses(cohort.reliance.averaged_scores(feature))),
         effect_size=Estimate(effect.size),
@@ -89,6 +96,11 @@ class _LabelledRows:
         self._classes = len(cohort.space.model.output_spec.classes)
         column = self._outcomes[:, None]
         self._targets = 1.0 * (column == np.arange(self._classes)) if self._classes else column
+
+    @property
+    def ordinary_drift(self) -> float:
+        scale = self._spread(self._targets) / math.sqrt(_LOPSIDED_VARIANCE) if self._classes else 1
+        return _ORDINARY_DRIFT * min(1, scale)
 
     def mean(self, values: Floats) -> float:
         return float(self._shares @ values)

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -104,11 +104,13 @@ class Unusable:
     """The rows of a sample that cannot be used for one `reason`.
 
     `cells` has a value for every row of the sample, to quote in examples, if they can be shown.
+    `feature` is the column at fault, if that is known.
     """
 
     rows: Mask
     reason: str
     cells: NDArray[Any] | None = None
+    feature: str | None = None
 
     def example(self, row: int, row_id: str) -> str:
         shown = "" if self.cells is None else f"{wording.cell(self.cells[row])!r:.120} in "
@@ -135,6 +137,8 @@ class Sample:
         How many rows each one stands for, if they were not drawn uniformly.
     times
         Each row's time in seconds since 1970, if the source has times. It is NaN where unknown.
+    as_logged
+        The features that were read in another case or spacing than the log has, as it has them.
     warnings
         What the user should know about how the rows were read.
     """
@@ -149,6 +153,7 @@ class Sample:
     groups: Column | None = None
     weights: Column | None = None
     times: Column | None = None
+    as_logged: Inputs = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -167,7 +172,7 @@ class Sample:
         for fault in faults:
             if len(rows := np.flatnonzero(fault.rows & usable)):
                 examples = (fault.example(row, ids[row]) for row in rows.tolist())
-                rejections.append(Rejection.of(fault.reason, len(rows), examples))
+                rejections.append(Rejection.of(fault.reason, len(rows), examples, fault.feature))
                 usable[rows] = False
         if not rejections:
             return self
@@ -210,6 +215,7 @@ class Sample:
             ids=tuple(self.ids[row] for row in rows),
             features={name: select(column) for name, column in self.features.items()},
             protected={name: select(column) for name, column in self.protected.items()},
+            as_logged={name: select(column) for name, column in self.as_logged.items()},
             **changes,
         )
 

@@ -1,12 +1,12 @@
 """Respells the traffic's categories as the model spells them, and warns of unknown ones."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import regex
 
-from xdl_monitor.data.names import Vocabulary, is_missing
+from xdl_monitor.data.names import Vocabulary, is_missing, normalize
 from xdl_monitor.data.quoting import quoted_if_shared
 from xdl_monitor.data.sample import Column, Mask
 from xdl_monitor.results.wording import percent
@@ -19,11 +19,16 @@ _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}|\p{L}\S*")
 
 @dataclass(frozen=True)
 class Respelled:
-    """A column in the model's spelling. `for_missing` is the category that means missing."""
+    """A column in the model's spelling.
+
+    `for_missing` is the category that means missing. `as_logged` is the column with the log's case
+    and spacing, if those differ.
+    """
 
     column: Column
     for_missing: str | None
     warnings: tuple[str, ...]
+    as_logged: Column | None = None
 
 
 def is_free_text(column: Column) -> bool:
@@ -80,7 +85,23 @@ def respell(name: str, column: Column, encoders: Sequence[Vocabulary]) -> Respel
     # pandas and scikit-learn turn a missing value into one of these.
     usual = [value for value in blanks if value in ("", "nan", "None", "<NA>", "?")] or imputed
     cells = np.array([spelling[value] for value in column.values], object)[column.codes]
-    return Respelled(Column.of(cells), usual[0] if len(usual) == 1 else None, tuple(warnings))
+    for_missing = usual[0] if len(usual) == 1 else None
+    return Respelled(Column.of(cells), for_missing, tuple(warnings), _as_logged(column, spelling))
+
+
+def _as_logged(column: Column, spelling: Mapping[str | None, str | None]) -> Column | None:
+    """Return the respelled column with its logged case and spacing, or None if they are the same.
+
+    How a file writes true and false says nothing of what production sends.
+    """
+    differing = {
+        logged
+        for logged, read in spelling.items()
+        if logged and read and logged != read and normalize(logged) == normalize(read)
+        if normalize(logged) not in ("true", "false")
+    }
+    values = [value if value in differing else spelling[value] for value in column.values]
+    return Column.of(np.array(values, object)[column.codes]) if differing else None
 
 
 def _rows_holding(column: Column, values: set[str]) -> Mask:

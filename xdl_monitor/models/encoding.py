@@ -77,7 +77,8 @@ def decode(
             labels = _member_labels(group, members)
             if group not in features:
                 features[group], invalid = _merge_one_hot(sample.features, members, labels)
-                unusable.append(Unusable(invalid, f"the columns of {group!r} are not one-hot"))
+                reason = f"the columns of {group!r} are not one-hot"
+                unusable.append(Unusable(invalid, reason, feature=group))
             own_label = labels[members.index(name)]
             ones: dict[str | None, object] = {
                 label: float(label == own_label) for label in (*labels, NONE_OF_THE_GROUP)

@@ -8,7 +8,7 @@ import numpy as np
 from xdl_monitor.config import Settings
 from xdl_monitor.data.names import Vocabulary
 from xdl_monitor.data.sample import Column, Floats, Inputs, Ints, Sample, Unusable
-from xdl_monitor.errors import InputError, first_line, listing
+from xdl_monitor.errors import InputError, first_line
 from xdl_monitor.models.backends.base import Backend
 from xdl_monitor.models.categories import respell
 from xdl_monitor.models.consistency import SCORED_ALONE, depends_on_batch, require_repeatable
@@ -17,6 +17,7 @@ from xdl_monitor.models.encoding import Encoder, Source, decode
 from xdl_monitor.models.fallback_scores import FallbackScores
 from xdl_monitor.models.model import Model, batches, take
 from xdl_monitor.models.outputs import RawOutput, read_output
+from xdl_monitor.models.refusals import describe_empty_columns, with_cause
 from xdl_monitor.models.signature import InputSpec
 
 _MAX_LEADING_FAILURES = 64
@@ -52,12 +53,12 @@ class InputValidator:
             self._encode.learn({name: Source(name) for name in sample.features})
         inputs = self._encode(sample.features)
         output, unanswered = _try_model(self._backend, inputs, self._settings.model.batch_size)
-        usable = sample.without(unanswered)
+        usable = self._without(sample, unanswered)
         if not self._answered and self._needs_rows_alone(ValidatedSample(usable, output)):
             self._backend.score_rows_alone()
             self._warnings = (SCORED_ALONE,)
             output, unanswered = _try_model(self._backend, inputs, self._settings.model.batch_size)
-            usable = sample.without(unanswered)
+            usable = self._without(sample, unanswered)
         self._answered.append((usable.features, output.values))
         return ValidatedSample(usable.with_warnings(*self._backend.input_warnings(inputs)), output)
 
@@ -73,6 +74,11 @@ class InputValidator:
         return Model(
             self._backend, self._encode, output_spec, settings.model.batch_size, fallback_scores
         )
+
+    def _without(self, sample: Sample, unanswered: list[Unusable]) -> Sample:
+        if self._is_tabular:
+            unanswered = [with_cause(rows, sample.features) for rows in unanswered]
+        return sample.without(unanswered)
 
     def _needs_rows_alone(self, validated: ValidatedSample) -> bool:
         """Return whether rows must be scored alone. Raises `InputError` for a random model."""
@@ -94,6 +100,8 @@ class InputValidator:
         vocabularies = [Vocabulary(known) for known in self._backend.signature.categories]
         for name in (name for name, spec in self._specs.items() if spec.kind == "text"):
             respelled = respell(name, sample.features[name], vocabularies)
+            if respelled.as_logged is not None:
+                sample = replace(sample, as_logged={**sample.as_logged, name: respelled.as_logged})
             sample = replace(sample, features={**sample.features, name: respelled.column})
             if self._specs[name].is_read:
                 sample = sample.with_warnings(*respelled.warnings)
@@ -111,7 +119,7 @@ def _invalid_integers(features: Inputs, specs: Mapping[str, InputSpec]) -> list[
             cells, (low, high) = features[name].cells(), spec.whole_range
             fits = (cells == np.floor(cells)) & (cells >= low) & (cells <= high)
             reason = f"{name!r} is not a whole number that the model's input can hold"
-            unusable.append(Unusable(~fits, reason, cells))
+            unusable.append(Unusable(~fits, reason, cells, name))
     return unusable
 
 
@@ -148,8 +156,9 @@ def _try_model(
                 return
             fails[rows], causes[rows] = True, _error_cause(error)
             if fails[:_MAX_LEADING_FAILURES].all():
+                hint = describe_empty_columns(take(inputs, fails))
                 raise InputError(
-                    "The model cannot score the traffic.", detail=_error_cause(error)
+                    f"The model cannot score the traffic.{hint}", detail=_error_cause(error)
                 ) from error
 
     attempt(np.arange(count))
@@ -159,15 +168,9 @@ def _try_model(
             "dimension, or lower model.batch_size.",
             detail=_error_cause(errors[0]),
         )
-    gaps = [
-        name
-        for name, column in inputs.items()
-        if column.is_numeric and not np.isfinite(column.take(is_nan).cells()).all()
-    ]
-    cause = f", where {listing(gaps, 4)} is missing or infinite" if gaps else ""
     return RawOutput.concatenate(outputs), [
         Unusable(fails, "the model fails", causes),
-        Unusable(is_nan, f"the model answers NaN or infinity{cause}"),
+        Unusable(is_nan, "the model answers NaN or infinity"),
     ]
 
 

@@ -31,6 +31,7 @@ class Rejection(Record):
     """The rows that could not be used for one reason.
 
     `count` is how many there were. `examples` names a few of them, and may quote their cells.
+    `feature` is the column at fault, if that is known.
     """
 
     EXAMPLES: ClassVar[int] = 3
@@ -38,11 +39,15 @@ class Rejection(Record):
     reason: str
     count: int
     examples: tuple[str, ...]
+    feature: str | None = None
 
     @classmethod
-    def of(cls, reason: str, count: int, examples: Iterable[str]) -> Self:
+    def of(
+        cls, reason: str, count: int, examples: Iterable[str], feature: str | None = None
+    ) -> Self:
         """Build a rejection that keeps only the first few `examples`."""
-        return cls(reason=reason, count=count, examples=tuple(islice(examples, cls.EXAMPLES)))
+        first = tuple(islice(examples, cls.EXAMPLES))
+        return cls(reason=reason, count=count, examples=first, feature=feature)
 
     def without_examples(self) -> Self:
         return self.model_copy(update={"examples": ()})

@@ -119,7 +119,8 @@ def _read_features(
         numbers, unreadable = cells.numbers(batches, name, mark)
         if unreadable.any():
             reason = f"{name!r} is not the number that the model takes"
-            unusable.append(Unusable(unreadable[order], reason, cells.texts(batches, name)[order]))
+            texts = cells.texts(batches, name)[order]
+            unusable.append(Unusable(unreadable[order], reason, texts, name))
         return numbers[order]
 
     features = {name: Column.of(read_feature(name, kind)) for name, kind in kinds.items()}

@@ -8,6 +8,7 @@ from xdl_monitor.checks.disparity import Disparity
 from xdl_monitor.checks.drift import Drift
 from xdl_monitor.checks.faithfulness import Faithfulness
 from xdl_monitor.checks.forbidden import Forbidden
+from xdl_monitor.checks.inputs import InputFaults
 from xdl_monitor.checks.leak import Leak
 from xdl_monitor.checks.proxy import Proxy
 from xdl_monitor.checks.replay import Replay
@@ -20,6 +21,7 @@ from xdl_monitor.results import SEVERITIES, CheckResult, Finding, digest
 
 CHECKS: tuple[type[Check[Any]], ...] = (
     Replay,
+    InputFaults,
     Forbidden,
     Shortcut,
     Leak,

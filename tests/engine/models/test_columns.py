@@ -64,6 +64,17 @@ def test_categories_are_spelled_as_the_model_knows_them(tmp_path):
     assert "spelled otherwise than in the model (' fr ')" in result.warnings[0]
 
 
+def test_a_spelling_that_has_changed_since_the_reference_is_a_fault_all_the_same(tmp_path):
+    model, settings = pipeline_file(tmp_path / "m.onnx"), QUICK | {"checks": {"only": ["inputs"]}}
+    lower_case = PEOPLE.assign(country=PEOPLE.country.replace("FR", "fr"))
+
+    (finding,) = assess(model, lower_case, settings, reference=PEOPLE).findings
+
+    assert (finding.subject, finding.measure) == ("country", "renamed_values")
+    assert finding.harm.decisions > 0
+    assert not assess(model, lower_case, settings, reference=lower_case).findings
+
+
 def test_a_category_that_the_model_never_saw(tmp_path):
     data = PEOPLE.assign(country=PEOPLE.country.where(PEOPLE.index >= 40, "Atlantis"))
 

@@ -1,0 +1,285 @@
+"""The inputs check on one window and a reference, in which time plays no part."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from tests.support.checks import flagged, run_check
+from tests.support.models import assess_with, check_named, logistic, two_classes
+from xdl_monitor.checks.inputs import InputFaults
+from xdl_monitor.errors import InputError
+
+PLANS = {"basic": -1.0, "plus": 0.0, "pro": 1.0}
+
+
+def customers(seed, rows=1500):
+    """Age goes with income, debt and plan. `score` and `region` go with nothing."""
+    rng = np.random.default_rng(seed)
+    maturity, *noise = rng.normal(size=(5, rows))
+    return pd.DataFrame(
+        {
+            "age": np.round(45 + 10 * maturity),
+            "income": np.exp(10 + 0.4 * maturity + 0.3 * noise[0]),
+            "debt": 12 - 2 * maturity + 2 * noise[1],
+            "plan": np.array(list(PLANS))[np.digitize(maturity + noise[2], [-0.3, 1])],
+            "score": 3 + noise[3],
+            "region": rng.choice(["east", "north", "west"], rows, p=[0.5, 0.3, 0.2]),
+        }
+    )
+
+
+def model(frame):
+    """Ignores `score`, and takes what is missing or unknown as typical."""
+    numbers = (frame.age - 45) / 10, frame.income / 25_000 - 1, (12 - frame.debt) / 3
+    plan = frame.plan.map(PLANS).astype(float).fillna(0)
+    log_odds = sum(number.fillna(0) for number in numbers) + plan + (frame.region == "east")
+    return two_classes(expit(log_odds))
+
+
+REFERENCE, SOUND = customers(0), customers(1)
+FIFTH = np.arange(len(SOUND)) % 5 == 0
+
+
+def inputs(data, options=None, *, reference=REFERENCE, model=model, **settings):
+    return run_check(InputFaults, model, data, options, reference=reference, **settings)
+
+
+def really_changed(traffic):
+    return np.mean(model(traffic).argmax(axis=1) != model(SOUND).argmax(axis=1))
+
+
+def shuffled(*names):
+    return {name: np.roll(SOUND[name], 7) for name in names}
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"income": SOUND.income * 100}, "income is about 100 times its size"),
+        ({"income": SOUND.income / 100}, "1/100 of its size"),
+        ({"income": SOUND.income * 2.2}, "2.2 times"),
+        ({"age": SOUND.age * 12}, "12 times"),
+        ({"age": SOUND.age + 20}, "age is about 20 higher"),
+        ({"debt": SOUND.debt * 1.8 + 32}, "1.8 times its size, plus 3"),
+        ({"debt": -SOUND.debt}, "opposite sign"),
+        ({"debt": SOUND.debt.mask(FIFTH, SOUND.debt * 100)}, "In 20% of rows, debt is about 100"),
+        ({"age": SOUND.age.mask(FIFTH, 0)}, "age is 0 in 20% of rows"),
+        ({"age": SOUND.age.mask(FIFTH, -1)}, "age is -1 in 20% of rows"),
+        ({"debt": SOUND.debt.mask(FIFTH, 999)}, "debt is 999 in 20% of rows"),
+        ({"debt": SOUND.debt.mask(FIFTH, 12.01)}, "debt is 12.01 in 20% of rows"),
+        ({"age": 45.0}, "age is 45 in 100% of rows"),
+        ({"plan": "basic"}, "plan is 'basic' in 100% of rows"),
+        ({"debt": np.nan}, "debt is missing in 100% of rows, against none"),
+        ({"plan": None}, "plan is missing in 100% of rows"),
+        ({"debt": SOUND.debt.mask(FIFTH)}, "debt is missing in 20% of rows"),
+        ({"debt": SOUND.debt.round(-1)}, "debt is rounded to the nearest 10"),
+        (
+            {"plan": SOUND.plan.replace("basic", "B")},
+            "'basic' has gone since the reference, and 'B'",
+        ),
+        ({"plan": SOUND.plan.str.upper()}, "'BASIC'"),
+        ({"plan": SOUND.plan + " "}, "'basic '"),
+        ({"age": SOUND.debt, "debt": SOUND.age}, "age seems swapped with debt"),
+        (shuffled("debt"), "debt no longer goes with age"),
+        (shuffled("plan"), "plan no longer goes with age"),
+        ({"income": np.nan, "debt": 0.0}, "a default, in 'debt'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_fault_is_one_finding_that_says_what_happened_and_what_it_changed(changes, words):
+    traffic = SOUND.assign(**changes)
+
+    outcome = inputs(traffic)
+
+    (flag,) = outcome.flags
+    assert (outcome.status, {flag.measure.subject, *flag.related}) == ("flagged", set(changes))
+    assert words in flag.summary
+    # Values that were lost can only be drawn anew, so this is rough.
+    assert flag.harm.decisions == pytest.approx(really_changed(traffic), rel=0.3, abs=0.01)
+
+
+def test_the_harm_of_a_fault_that_can_be_undone_is_exact():
+    traffic = SOUND.assign(income=SOUND.income * 100)
+
+    (flag,) = inputs(traffic).flags
+
+    assert (flag.severity, flag.harm.decisions) == ("critical", really_changed(traffic))
+
+
+def test_a_fault_that_changes_no_decision_is_only_information():
+    outcome = inputs(SOUND.assign(score=SOUND.score * 100))
+
+    (flag,) = outcome.flags
+    assert (outcome.status, flag.severity, flag.harm.decisions) == ("passed", "info", 0)
+    assert "score" not in outcome.exempt["changed_units"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["age > 0", "age > 52", "age < 38", "income > 35000", "plan == 'basic'", "plan != 'basic'"],
+)
+def test_a_choice_of_real_rows_is_no_fault(rows):
+    outcome = inputs(customers(2, 5000).query(rows))
+
+    assert (outcome.status, outcome.flags) == ("passed", [])
+
+
+def test_one_category_of_a_column_that_goes_with_nothing_is_only_information():
+    (flag,) = inputs(customers(2, 3000).query("region == 'east'")).flags
+
+    assert (flag.measure.subject, flag.severity) == ("region", "info")
+    assert "Either it is stuck" in flag.summary
+
+
+def normals(seed, **ties):
+    """Return standard normal columns, each the scaled sum of its shared factors and some noise."""
+    rng = np.random.default_rng(seed)
+    factors = dict(zip("uv", rng.normal(size=(2, 1500)), strict=True))
+    return pd.DataFrame(
+        {name: 0.8 * factors[tie] + 0.6 * rng.normal(size=1500) for name, tie in ties.items()}
+    )
+
+
+def test_a_swap_of_columns_with_like_values_is_told_by_their_ties():
+    ties = dict(zip("abcdef", "uuuvvv", strict=True))
+    traffic = normals(1, **ties).rename(columns={"a": "d", "d": "a"})
+
+    outcome = inputs(traffic, reference=normals(0, **ties), model=logistic(a=1, d=-1))
+
+    assert [(flag.measure.name, flag.measure.subject, flag.related) for flag in outcome.flags] == [
+        ("swapped_values", "a", ["d"])
+    ]
+
+
+def test_columns_that_are_misjoined_together_are_one_finding():
+    ties = dict.fromkeys("abcde", "u")
+    traffic = normals(1, **ties)
+    traffic[["b", "c"]] = np.roll(traffic[["b", "c"]], 1, axis=0)
+
+    (flag,) = inputs(traffic, reference=normals(0, **ties), model=logistic(a=1, b=1)).flags
+
+    assert flag.summary.startswith("b and c no longer go with")
+
+
+@pytest.mark.parametrize("blank", [0.0, np.nan])
+def test_a_column_that_is_only_filled_in_after_the_decision_is_found_blank(blank):
+    rng = np.random.default_rng(0)
+    recovered = (rng.random(2000) < 0.1) * rng.random(2000)
+    reference = pd.DataFrame({"risk": rng.normal(size=2000), "recovered": recovered})
+
+    def lender(frame):
+        return logistic(risk=2, recovered=9)(frame.fillna(0))
+
+    outcome = inputs(reference.assign(recovered=blank), reference=reference, model=lender)
+
+    assert (outcome.status, flagged(outcome)) == ("flagged", ["recovered"])
+    assert inputs(reference[::2], reference=reference, model=lender).status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("options", "severities"),
+    [
+        ({}, ["warning"]),
+        ({"max_missing_shift": 0.3}, []),
+        ({"max_decisions_changed": 0.2}, ["info"]),
+    ],
+)
+def test_the_options_decide_whether_missing_values_matter(options, severities):
+    outcome = inputs(SOUND.assign(debt=SOUND.debt.mask(FIFTH)), options)
+
+    assert [flag.severity for flag in outcome.flags] == severities
+
+
+def coded(frame):
+    return frame.assign(plan=frame.plan.map({"basic": 0.0, "plus": 1.0, "pro": 2.0}))
+
+
+def one_hot(frame):
+    return pd.get_dummies(frame, columns=["plan"], dtype=float)
+
+
+@pytest.mark.parametrize("names", [{}, {"plan": dict(enumerate(PLANS))}], ids=["bare", "named"])
+@pytest.mark.parametrize("recoding", [{0: 7}, {1: 0, 2: 0}, {0: np.nan}], ids=str)
+def test_a_fault_is_found_in_integer_codes(names, recoding):
+    def by_code(frame):
+        return model(frame.assign(plan=frame.plan.map(dict(enumerate(PLANS)))))
+
+    traffic = coded(SOUND).replace({"plan": recoding})
+
+    outcome = inputs(
+        traffic, reference=coded(REFERENCE), model=by_code, traffic={"categories": names}
+    )
+
+    assert (outcome.status, flagged(outcome)) == ("flagged", ["plan"])
+
+
+@pytest.mark.parametrize(("is_declared", "subject"), [(True, "plan"), (False, "plan_basic")])
+def test_a_category_that_its_one_hot_encoder_no_longer_knows_is_found(is_declared, subject):
+    groups = {"plan": [f"plan_{plan}" for plan in PLANS]} if is_declared else {}
+
+    outcome = inputs(
+        one_hot(SOUND).assign(plan_basic=0.0),
+        reference=one_hot(REFERENCE),
+        model=logistic(plan_basic=-3, score=0.3),
+        traffic={"one_hot": groups},
+    )
+
+    assert (outcome.status, flagged(outcome)) == ("flagged", [subject])
+
+
+def strict_model(frame):
+    if frame.debt.isna().any() or not frame.plan.isin(list(PLANS)).all():
+        raise ValueError("Bad input.")
+    return model(frame)
+
+
+@pytest.mark.parametrize("reference", [REFERENCE, None], ids=["reference", "no baseline"])
+@pytest.mark.parametrize(
+    ("name", "value", "words"),
+    [("debt", np.nan, "'debt' is missing"), ("plan", "gold", "does not accept ('gold')")],
+)
+def test_rows_that_the_model_refuses_are_a_finding_on_their_column(name, value, words, reference):
+    traffic = SOUND[:200].copy()
+    traffic.loc[:39, name] = value
+
+    (flag,) = inputs(traffic, reference=reference, model=strict_model).flags
+
+    assert (flag.measure.subject, flag.severity, flag.harm.decisions) == (name, "critical", 0.2)
+    assert words in flag.summary
+
+
+def test_rows_that_were_refused_in_the_reference_too_are_only_information():
+    traffic = SOUND.assign(debt=SOUND.debt.mask(FIFTH))[:150]
+
+    (flag,) = inputs(traffic, reference=traffic, model=strict_model).flags
+
+    assert flag.severity == "info"
+
+
+@pytest.mark.parametrize("rows", [70, 100])
+def test_an_audit_that_fails_for_refused_rows_names_their_column(rows):
+    traffic = SOUND[:100].copy()
+    traffic.loc[: rows - 1, "debt"] = np.nan
+
+    with pytest.raises(InputError, match="'debt'"):
+        inputs(traffic, model=strict_model)
+
+
+def test_the_profile_holds_no_value_of_a_single_row_or_customer():
+    traffic = SOUND.assign(customer=np.arange(len(SOUND)).clip(min=99).astype(str))
+    traffic.loc[:99, ["region", "income"]] = "one customer's village", 23_456.0
+
+    result = assess_with(
+        model,
+        traffic,
+        features=list(SOUND),
+        traffic={"group": "customer"},
+        checks={"only": ["inputs"]},
+    )
+
+    profile = check_named(result, "inputs").profile
+    assert "text east" in profile["region"]
+    assert not any("village" in statistic for statistic in profile["region"])
+    stored = np.float32([estimate.value for estimate in profile["income"].values()])
+    assert not np.isin(stored, np.float32(traffic.income)).any()

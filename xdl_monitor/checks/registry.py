@@ -10,6 +10,7 @@ from xdl_monitor.checks.faithfulness import Faithfulness
 from xdl_monitor.checks.forbidden import Forbidden
 from xdl_monitor.checks.inputs import InputFaults
 from xdl_monitor.checks.leak import Leak
+from xdl_monitor.checks.performance import Performance
 from xdl_monitor.checks.proxy import Proxy
 from xdl_monitor.checks.replay import Replay
 from xdl_monitor.checks.shortcut import Shortcut
@@ -24,6 +25,7 @@ CHECKS: tuple[type[Check[Any]], ...] = (
     InputFaults,
     Forbidden,
     Shortcut,
+    Performance,
     Leak,
     Proxy,
     Drift,

@@ -7,6 +7,7 @@ from xdl_monitor.data.sample import Floats, Mask
 from xdl_monitor.results import Measure
 from xdl_monitor.results.wording import percent
 from xdl_monitor.stats.intervals import by_cluster, exact_interval, normal_interval
+from xdl_monitor.stats.metrics import weighted_mean
 
 _MAX_CLASSES = 20
 _MIN_ROWS = 30
@@ -27,12 +28,10 @@ def accuracy(labelled: Labelled | None, alpha: float) -> tuple[Measure, ...]:
     outcomes = cohort.labels if classes else cohort.outcomes
     known = ~np.isnan(outcomes)
 
-    def weighted_mean(
-        name: str, subject: str, values: Floats | Mask, rows: Mask = known
-    ) -> Measure:
-        weights, clusters = cohort.weights[rows] / cohort.weights[rows].sum(), cohort.clusters[rows]
-        value = min(float(weights @ values[rows]), 1 if classes else np.inf)
-        error = float(np.linalg.norm(by_cluster(weights * (values[rows] - value), clusters)))
+    def measure(name: str, subject: str, values: Floats | Mask, rows: Mask = known) -> Measure:
+        mean, clusters = weighted_mean(values[rows], cohort.weights[rows]), cohort.clusters[rows]
+        value = min(mean.value, 1 if classes else np.inf)
+        error = float(np.linalg.norm(by_cluster(mean.influence, clusters)))
         if classes:
             low, high = exact_interval(value, error, len(np.unique(clusters)), alpha)
         else:
@@ -41,18 +40,18 @@ def accuracy(labelled: Labelled | None, alpha: float) -> tuple[Measure, ...]:
 
     if not classes:
         return (
-            weighted_mean("mean_absolute_error", "model", np.abs(answers - outcomes)),
-            weighted_mean("constant_error", "model", np.abs(np.nanmedian(outcomes) - outcomes)),
+            measure("mean_absolute_error", "model", np.abs(answers - outcomes)),
+            measure("constant_error", "model", np.abs(np.nanmedian(outcomes) - outcomes)),
         )
     is_a_class = np.isfinite(outcomes)
     sizes = np.bincount(outcomes[is_a_class].astype(int), cohort.weights[is_a_class])
     by_size = np.argsort(-sizes, kind="stable")[:_MAX_CLASSES]
     commonest = [label for label in by_size if sizes[label]]
     return (
-        weighted_mean("accuracy", "model", answers == outcomes),
-        weighted_mean("constant_accuracy", "model", outcomes == commonest[0]),
+        measure("accuracy", "model", answers == outcomes),
+        measure("constant_accuracy", "model", outcomes == commonest[0]),
         *(
-            weighted_mean("recall", classes[label], answers == label, outcomes == label)
+            measure("recall", classes[label], answers == label, outcomes == label)
             for label in sorted(commonest)
         ),
     )

@@ -1,0 +1,103 @@
+"""Chooses what a window is compared with, when the reference may flatter the model."""
+
+import math
+from dataclasses import replace
+
+from xdl_monitor.checks.baseline import Baseline
+from xdl_monitor.checks.context import Cohort, Context, Labelled
+from xdl_monitor.checks.performance.comparison import Comparison, Judge, without_reference
+from xdl_monitor.checks.performance.control import fit_control
+from xdl_monitor.checks.performance.gauges import SUBJECT, read_gauges
+from xdl_monitor.checks.performance.measures import metrics
+from xdl_monitor.checks.performance.optimism import (
+    beats_control,
+    loss_on_new_rows,
+    with_loss,
+)
+from xdl_monitor.checks.performance.population import loss_curve
+from xdl_monitor.checks.performance.predictions import MIN_EVENTS, Predictions
+from xdl_monitor.results import Profile, Statistics
+from xdl_monitor.seeds import stream
+
+CHECK = "performance"
+# The control bears the model out if its own loss has risen by this share of as much, in logarithms.
+_SHARE_BORNE_OUT = 0.6
+_MAX_CLASSES_FITTED = 10
+
+
+def window_statistics(rows: Predictions) -> Statistics:
+    """Return the statistics that are taken alike of today's window and of the baseline's."""
+    return metrics(rows) | read_gauges(rows) | loss_curve(rows)
+
+
+def has_columns_to_fit(context: Context) -> bool:
+    """Return whether outcomes can be fitted to the columns. With many classes, that is slow."""
+    classes = context.space.model.output_spec.classes
+    return context.modality.name == "table" and len(classes) <= _MAX_CLASSES_FITTED
+
+
+def compare_fairly(
+    context: Context, judge: Judge, rows: Predictions, today: Statistics
+) -> Comparison | None:
+    """Compare today's statistics with the baseline's, or return None if there is no baseline.
+
+    A reference that flatters the model gives way to the model's early audits. Until there are any,
+    an estimate of what is honestly to be had on the reference stands in.
+    """
+    labelled = context.labelled_reference
+    if labelled is not None and labelled.is_selective:
+        labelled = None
+    baseline = _baseline(context, labelled)
+    comparison = judge.compare(today, baseline)
+    is_with_reference = SUBJECT in baseline.reference
+    if not (comparison and labelled and is_with_reference) or comparison.verdict == "passed":
+        return comparison
+    reference = Predictions.of(labelled.tested)
+    if has_columns_to_fit(context):
+        stand_in = _by_control(context, judge, reference, rows)
+        if stand_in and _bears_out(stand_in, comparison):
+            return comparison
+    else:
+        stand_in = _by_claim(baseline, judge, reference, today)
+    if stand_in is None:
+        return comparison
+    if with_early_audits := judge.compare(today, without_reference(baseline)):
+        return replace(with_early_audits, basis="early audits")
+    return replace(stand_in, basis="stand-in")
+
+
+def _by_control(
+    context: Context, judge: Judge, reference: Predictions, rows: Predictions
+) -> Comparison | None:
+    """Compare the control's loss today with its own on the reference, if the model beats it."""
+    control = fit_control(reference, rows, stream(context.settings.seed, CHECK))
+    if not beats_control(reference, control.reference):
+        return None
+    baseline = _baseline(context, Labelled(control.reference.cohort, control.reference.cohort))
+    return judge.compare(window_statistics(control.today), baseline)
+
+
+def _bears_out(control: Comparison, model: Comparison) -> bool:
+    """Return whether the control has suffered much as the model has, which flattery cannot do."""
+    of_control, of_model = (math.log1p(one.squared.absolute.value) for one in (control, model))
+    return control.verdict == "flagged" and of_control >= _SHARE_BORNE_OUT * of_model
+
+
+def _by_claim(
+    baseline: Baseline, judge: Judge, reference: Predictions, today: Statistics
+) -> Comparison | None:
+    """Compare today's loss with an honest one, if the model is far better than it claims."""
+    if (loss := loss_on_new_rows(reference)) is None:
+        return None
+    honest = {SUBJECT: with_loss(baseline.reference[SUBJECT], loss)}
+    return judge.compare(today, replace(without_reference(baseline), reference=honest))
+
+
+def _baseline(context: Context, reference: Labelled | None) -> Baseline:
+    context = replace(context, labelled_reference=reference)
+    return context.baseline(CHECK, _profile, with_outcomes=True)
+
+
+def _profile(cohort: Cohort) -> Profile:
+    rows = Predictions.of(cohort)
+    return {SUBJECT: window_statistics(rows)} if rows.events >= MIN_EVENTS else {}

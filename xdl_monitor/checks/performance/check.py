@@ -1,0 +1,204 @@
+"""The performance check: is the model still as good as it was at its baseline?
+
+It is flagged when the loss has risen beyond what ordinary windows show, and the model's lead over a
+constant answer has shrunk too. `gauges` says why it takes both.
+"""
+
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from xdl_monitor.checks.base import Check, Outcome
+from xdl_monitor.checks.context import Context, Labelled
+from xdl_monitor.checks.performance.baselines import (
+    CHECK,
+    compare_fairly,
+    has_columns_to_fit,
+    window_statistics,
+)
+from xdl_monitor.checks.performance.comparison import Comparison, Judge
+from xdl_monitor.checks.performance.culprits import Misfits
+from xdl_monitor.checks.performance.finding import Decline, loss_name, then_and_now
+from xdl_monitor.checks.performance.gauges import RANKING, SUBJECT
+from xdl_monitor.checks.performance.measures import (
+    GLOSSARY,
+    metric_measures,
+    rise_measure,
+    skill_name,
+)
+from xdl_monitor.checks.performance.population import population_share
+from xdl_monitor.checks.performance.predictions import MIN_EVENTS, Predictions
+from xdl_monitor.config import Section
+from xdl_monitor.results import Estimate, Measure, Statistics
+from xdl_monitor.results.wording import count, percent
+from xdl_monitor.stats.intervals import normal_interval
+
+# With less than this share of the baseline's outcomes, the rest may be on their way.
+_MIN_SHARE_ARRIVED = 0.8
+_COVERAGE = "label_coverage"
+_LEAST_USEFUL_SKILL = 0.01
+_CHANCE_AUC = 0.5
+_AWAITING_OUTCOMES = (
+    "The loss has risen, but only {} of rows have an outcome, and the first to arrive may not be "
+    "typical. If more are to come, set labels.delay."
+)
+_NO_BASELINE = (
+    "There is no baseline yet. A [reference] with outcomes gives one at once, and otherwise this "
+    "model's first audits do."
+)
+_FLATTERING_REFERENCE = (
+    "The model does so well on the reference that it may have been trained on those rows, so that "
+    "is no fair baseline for its performance. Held-out rows would make a better [reference]."
+)
+
+
+class PerformanceOptions(Section):
+    """Options of the `performance` check."""
+
+    max_loss_rise: float = Field(0.2, gt=0)
+    """The rise in loss, as a share of the baseline's, from which a change matters."""
+
+
+class Performance(Check[PerformanceOptions]):
+    name = CHECK
+    question = "Does the model predict as well as it used to?"
+    glossary: ClassVar = GLOSSARY
+    alarm_share = 0.15
+    reads_reliance = False
+    reads_baseline = True
+    Options = PerformanceOptions
+
+    def run(self, context: Context) -> Outcome:
+        if context.labelled is None:
+            return Outcome("skipped", context.why_unlabelled)
+        if gap := context.labelled.coverage_gap:
+            return Outcome("inconclusive", f"{gap} Performance on those would mislead.")
+        rows = Predictions.of(context.labelled.tested)
+        if rows.events < MIN_EVENTS:
+            reason = (
+                f"There are {count(rows.events, 'case')} of other than the commonest outcome, and "
+                f"it takes at least {MIN_EVENTS} to tell."
+            )
+            return Outcome("inconclusive", reason)
+        misfits = Misfits(rows, _columns(context))
+        today = window_statistics(rows) | misfits.statistics
+        today[_COVERAGE] = Estimate(_coverage(context.labelled))
+        judge = Judge(
+            self.options.max_loss_rise,
+            context.alpha,
+            is_unresolved=SUBJECT in context.history.unresolved,
+            is_brief=rows.cohort.sample.times is not None and rows.cohort.days is None,
+        )
+        if (comparison := compare_fairly(context, judge, rows, today)) is None:
+            outcome = Outcome("skipped", _NO_BASELINE)
+        elif comparison.verdict == "flagged" and _may_await_outcomes(context, comparison, today):
+            reason = _AWAITING_OUTCOMES.format(percent(today[_COVERAGE].value))
+            return Outcome("inconclusive", reason, metric_measures(today, context.alpha))
+        else:
+            outcome = _outcome(context, judge, Decline(comparison, rows, today), misfits)
+        return replace(
+            outcome,
+            reason=outcome.reason + _against_a_constant(today, context.alpha),
+            measures=[*outcome.measures, *metric_measures(today, context.alpha)],
+            profile={SUBJECT: today},
+        )
+
+
+def _outcome(context: Context, judge: Judge, decline: Decline, misfits: Misfits) -> Outcome:
+    comparison = decline.comparison
+    measure = rise_measure(comparison, judge.limit)
+    is_estimated = comparison.basis == "stand-in"
+    if is_estimated and comparison.verdict != "flagged":
+        # An estimate is too little for a pass, but it may resolve the finding that it raised.
+        reason = f"{_FLATTERING_REFERENCE} Until then, the model's first audits take its place."
+        return Outcome("inconclusive", reason, [measure] if judge.is_unresolved else [])
+    outcome = Outcome(
+        comparison.verdict,
+        _reason(comparison, decline.rows, judge.limit),
+        [measure],
+        evidence=[] if is_estimated else [then_and_now(comparison, decline.today)],
+        caveats=[] if comparison.basis == "usual" else [_FLATTERING_REFERENCE],
+    )
+    if comparison.verdict != "flagged":
+        return outcome
+    if not is_estimated:
+        decline = _with_causes(context, decline, misfits)
+    share = Measure(name="population_share", subject=SUBJECT, value=decline.population_share)
+    return replace(
+        outcome,
+        measures=[measure] if share.value is None else [measure, share],
+        flags=[decline.flag(measure, is_brief=judge.is_brief)],
+        evidence=[*outcome.evidence, *decline.evidence()],
+    )
+
+
+def _with_causes(context: Context, decline: Decline, misfits: Misfits) -> Decline:
+    comparison = decline.comparison
+    rise, at_start = comparison.squared.absolute.value, comparison.at_start
+    if comparison.decisive.gauge != RANKING:
+        decline = replace(decline, population_share=population_share(decline.rows, at_start))
+    if decline.is_harder_population or rise <= 0:
+        return decline
+    if context.labelled_reference and SUBJECT in comparison.baseline.reference:
+        reference = Predictions.of(context.labelled_reference.tested)
+        at_start = [Misfits(reference, misfits.features).statistics]
+    return replace(decline, culprits=misfits.culprits(at_start, rise))
+
+
+def _columns(context: Context) -> list[int]:
+    """Return the features that may be named. Words and regions differ between audits."""
+    if not has_columns_to_fit(context):
+        return []
+    return [feature for feature in context.features if context.space.column(feature) is not None]
+
+
+def _coverage(labelled: Labelled) -> float:
+    return float(np.mean(~np.isnan(labelled.matured.labels)))
+
+
+def _may_await_outcomes(context: Context, comparison: Comparison, today: Statistics) -> bool:
+    """Return whether the rise may only show that one class's outcomes arrive before another's.
+
+    That changes the Brier score, but leaves the AUC as it was.
+    """
+    if context.settings.labels.delay or "auc" not in today:
+        return False
+    coverage = comparison.level(_COVERAGE)
+    if context.labelled_reference and SUBJECT in comparison.baseline.reference:
+        coverage = _coverage(context.labelled_reference)
+    if today[_COVERAGE].value >= _MIN_SHARE_ARRIVED * (coverage or 0):
+        return False
+    before = comparison.baseline.yardstick(SUBJECT, "auc")
+    return before is not None and before.change(today["auc"], context.alpha)[1][1] >= 0
+
+
+def _reason(comparison: Comparison, rows: Predictions, limit: float) -> str:
+    window = rows.cohort.sample.window
+    subject = f"On {count(len(rows.weights), 'labelled row')}" + (
+        f" from {window}" if window.since else ""
+    )
+    if comparison.verdict == "inconclusive":
+        return (
+            f"{subject}, it is not yet clear whether the model does as well as in "
+            f"{comparison.source}."
+        )
+    if comparison.verdict == "flagged":
+        earlier = comparison.decisive.windows - 1
+        together = f", together with {count(earlier, 'earlier window')}" if earlier else ""
+        return f"{subject}{together}, the model does worse than in {comparison.source}."
+    reason = f"{subject}, the model does about as well as in {comparison.source}, or better."
+    rise, least, _ = comparison.squared.absolute
+    if least > 0 and rise >= limit and not comparison.squared.exceeds(limit):
+        return f"{reason} Its {loss_name(rows)} is up by {rise:.0%}, but so is a constant answer's."
+    return reason
+
+
+def _against_a_constant(today: Statistics, alpha: float) -> str:
+    """Say so if a constant answer would certainly do as well, starting with a space."""
+    if normal_interval(*today[skill_name(today)], alpha)[1] > _LEAST_USEFUL_SKILL:
+        return ""
+    if "auc" in today and normal_interval(*today["auc"], alpha)[0] > _CHANCE_AUC:
+        return " The model ranks better than luck, but its loss is no less than a constant's."
+    return " On these rows, the model is no better than a constant answer."

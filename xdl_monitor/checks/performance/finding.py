@@ -1,0 +1,199 @@
+"""Explains a flagged comparison: what fell, why, how much it matters and what to do."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdl_monitor.checks.base import Flag
+from xdl_monitor.checks.performance.comparison import DOUBLED, Comparison
+from xdl_monitor.checks.performance.culprits import Culprit
+from xdl_monitor.checks.performance.gauges import RANKING, TYPICAL
+from xdl_monitor.checks.performance.measures import skill_name
+from xdl_monitor.checks.performance.predictions import Predictions
+from xdl_monitor.checks.shared.verdicts import severity_of
+from xdl_monitor.results import Harm, Measure, Severity, Statistics, TableEvidence
+from xdl_monitor.results.wording import number, percent, series
+
+_MOSTLY, _NEARLY_ALL = 0.5, 0.9
+# A harder population has more varied outcomes, which take up at least this much of the rise.
+# Broken inputs can imitate its predictions, but leave the outcomes as they were.
+_MIN_SHARE_FROM_OUTCOMES_VARYING = 0.25
+_MIN_BIAS_TO_MENTION = 0.25
+_DIGITS = 3
+_TITLES = {
+    "auc": "AUC",
+    "r_squared": "R²",
+    "brier_score": "Brier score",
+    "mean_squared_error": "Mean squared error",
+    "brier_skill": "Brier skill",
+    "calibration_error": "Calibration error",
+}
+
+
+@dataclass(frozen=True)
+class Decline:
+    """A fall in performance, and what is known of its causes.
+
+    Attributes
+    ----------
+    rows, today
+        The window's predictions, and their statistics.
+    population_share, culprits
+        The share of the rise in loss that is from a different population, and the columns to blame.
+    """
+
+    comparison: Comparison
+    rows: Predictions
+    today: Statistics
+    population_share: float | None = None
+    culprits: Sequence[Culprit] = ()
+
+    def flag(self, measure: Measure, *, is_brief: bool) -> Flag:
+        sentences = [self._what_fell(), self._bias(), self._population(), self._columns()]
+        return Flag(
+            measure,
+            self._severity(is_brief=is_brief),
+            " ".join(filter(None, sentences)),
+            self._advice(),
+            "model",
+            harm=Harm(loss=max(0.0, self.comparison.squared.absolute.value)),
+        )
+
+    def evidence(self) -> list[TableEvidence]:
+        if not self.culprits:
+            return []
+        table = TableEvidence(
+            title="Columns behind the rise in loss",
+            note="Only the columns that clearly stand out are named.",
+            columns=("Column", "What changed", "Share of the added loss"),
+            rows=tuple(
+                (name, "It no longer tells the outcome", "–")
+                if share is None
+                else (name, "The model's errors now follow it", percent(share))
+                for name, share in self.culprits
+            ),
+        )
+        return [table]
+
+    @property
+    def is_harder_population(self) -> bool:
+        """Whether the rise is mostly from rows that were always hard, so that nothing broke."""
+        reading = self.comparison.decisive
+        if reading.gauge == RANKING or (self.population_share or 0) <= _MOSTLY:
+            return False
+        skill = skill_name(self.today)
+        if self.today[skill].value < _MOSTLY * abs(self.comparison.level(skill) or 0):
+            return False  # whatever the cause, the model has lost most of its use
+        beyond_outcomes = math.log1p(reading.relative.value) / math.log1p(reading.absolute.value)
+        return 1 - beyond_outcomes >= _MIN_SHARE_FROM_OUTCOMES_VARYING
+
+    def _severity(self, *, is_brief: bool) -> Severity:
+        """Judge by the harm that is certain, since a critical finding waits for no confirmation."""
+        if self.is_harder_population:
+            return "info"
+        decisive = self.comparison.decisive
+        certain = (self.comparison.squared if decisive.gauge == RANKING else decisive).certain
+        return "warning" if is_brief and certain < DOUBLED else severity_of(Harm(loss=certain))
+
+    def _what_fell(self) -> str:
+        comparison, loss = self.comparison, loss_name(self.rows)
+        rise = comparison.squared.absolute.value
+        if comparison.decisive.gauge == TYPICAL and rise < comparison.decisive.absolute.value / 2:
+            loss, rise = (
+                "mean absolute error",
+                math.sqrt(1 + comparison.decisive.absolute.value) - 1,
+            )
+        if comparison.basis == "stand-in":
+            return (
+                f"The model's {loss} is about {_how_much_higher(rise)} it would be on new rows "
+                "like the reference's."
+            )
+        name = "auc" if self.rows.classes else "r_squared"
+        before, now = comparison.level(name), self.today.get(name)
+        risen = f"The model's {loss} is {_how_much_higher(rise)} in {comparison.source}"
+        if before is None or now is None:
+            return f"{risen}."
+        moved = f"{_TITLES[name]} has gone from {before:.2f} to {now.value:.2f}"
+        if comparison.decisive.gauge == RANKING:
+            return f"The model ranks rows worse than in {comparison.source}: its {moved}."
+        return f"{risen}, and its {moved}."
+
+    def _bias(self) -> str:
+        """Say what the model expects and what came, if their gap is much of the added loss."""
+        rows, rise = self.rows, self.comparison.squared.absolute.value
+        predicted, observed = (rows.mean(values).value for values in rows.headline)
+        added = rows.loss.value * rise / (1 + rise)
+        if added <= 0 or (predicted - observed) ** 2 < _MIN_BIAS_TO_MENTION * added:
+            return ""
+        if not rows.classes:
+            return (
+                f"It predicts {number(predicted, _DIGITS)} on average, and outcomes average "
+                f"{number(observed, _DIGITS)}."
+            )
+        if len(rows.classes) > 2:
+            gap = f"It expects to get {percent(predicted)} right, and gets {percent(observed)}."
+            return "" if rows.gives_only_decisions else gap
+        return (
+            f"It expects {rows.classes[-1]} for {percent(predicted)} of rows, and that is the "
+            f"outcome for {percent(observed)}."
+        )
+
+    def _population(self) -> str:
+        share = self.population_share
+        if share is None:
+            return ""
+        population = "a different population, with more of the rows that it always found hard"
+        outcomes = "changed outcomes for rows that get the same predictions"
+        if max(share, 1 - share) >= _NEARLY_ALL:
+            return (
+                f"Nearly all of the rise comes from {population if share > _MOSTLY else outcomes}."
+            )
+        return (
+            f"About {share:.0%} of the rise comes from {population}, and the rest from {outcomes}."
+        )
+
+    def _columns(self) -> str:
+        if not self.culprits:
+            return ""
+        names = series(culprit.name for culprit in self.culprits)
+        if self.culprits[0].share is None:
+            return f"The column {names} no longer tells much about the outcome."
+        share = sum(culprit.share or 0 for culprit in self.culprits)
+        return f"The new errors follow {names}: at least {share:.0%} of the rise lies there."
+
+    def _advice(self) -> str:
+        if self.is_harder_population:
+            return (
+                "Nothing seems broken. If rows like these are here to stay, retraining with more "
+                "of them may help."
+            )
+        where = series(c.name for c in self.culprits) if self.culprits else "the model's inputs"
+        return (
+            f"Find out whether the source or the meaning of {where}, or of the outcomes, has "
+            "changed. If the change is real and will last, retrain on recent data."
+        )
+
+
+def loss_name(rows: Predictions) -> str:
+    if not rows.classes:
+        return "squared error"
+    return "error rate" if rows.gives_only_decisions else "Brier score"
+
+
+def then_and_now(comparison: Comparison, today: Statistics) -> TableEvidence:
+    return TableEvidence(
+        title="Performance against the baseline",
+        note=f"The baseline is {comparison.source}.",
+        columns=("Measure", "Baseline", "Now"),
+        rows=tuple(
+            (title, number(before, _DIGITS), number(today[name].value, _DIGITS))
+            for name, title in _TITLES.items()
+            if name in today and (before := comparison.level(name)) is not None
+        ),
+    )
+
+
+def _how_much_higher(rise: float) -> str:
+    if rise >= DOUBLED:
+        return f"{number(1 + rise, 2)} times as high as"
+    return f"{rise:.0%} higher than"

@@ -1,0 +1,76 @@
+"""The measures that the report shows, and their definitions."""
+
+from xdl_monitor.checks.performance.comparison import Comparison
+from xdl_monitor.checks.performance.gauges import SUBJECT
+from xdl_monitor.checks.performance.predictions import Predictions
+from xdl_monitor.results import Measure, Statistics
+from xdl_monitor.stats.intervals import normal_interval
+
+LOSS_RISE = "loss_rise"
+GLOSSARY = {
+    LOSS_RISE: "How much the loss has risen since the baseline, as a share. It is flagged only if "
+    "the model's lead over a constant answer has shrunk too. Where only the ranking has got worse, "
+    "this is the rise in 1 - AUC.",
+    "auc": "The chance that the model ranks a case of a class above another row: 1 is always, and "
+    "0.5 is luck. With several classes, it is their mean.",
+    "brier_score": "The mean squared gap between the probabilities and the outcomes: 0 is perfect. "
+    "For a model without probabilities, it is the share of wrong decisions.",
+    "brier_skill": "The share of a constant answer's Brier score that the model saves.",
+    "r_squared": "The share of a constant answer's squared error that the model saves.",
+    "mean_squared_error": "The mean squared gap between the prediction and the outcome.",
+    "calibration_error": "The mean gap between what the model predicts and what comes of it, over "
+    "ten bands of its predictions. Chance alone keeps it above 0.",
+    "population_share": "The share of the rise in loss that the baseline expects of rows with "
+    "today's predictions. The rest is from changed outcomes.",
+}
+
+_INFINITY = float("inf")
+_RANGES = {
+    "auc": (0.0, 1.0),
+    "r_squared": (-_INFINITY, 1.0),
+    "mean_squared_error": (0.0, _INFINITY),
+    "brier_score": (0.0, 1.0),
+    "brier_skill": (-_INFINITY, 1.0),
+    "calibration_error": (0.0, _INFINITY),
+}
+
+
+def metrics(rows: Predictions) -> Statistics:
+    """Return the metrics that suit the model, by the names of their measures."""
+    skill = rows.loss.over(rows.constant_loss).complement()
+    if rows.classes:
+        named = {"auc": rows.auc, "brier_score": rows.loss, "brier_skill": skill}
+    else:
+        named = {"r_squared": skill, "mean_squared_error": rows.loss}
+    if not rows.gives_only_decisions:
+        named["calibration_error"] = rows.calibration_error
+    return {name: rows.estimate(metric) for name, metric in named.items() if metric}
+
+
+def skill_name(statistics: Statistics) -> str:
+    """Return the name of the share of a constant's loss that the model saves."""
+    return "r_squared" if "r_squared" in statistics else "brier_skill"
+
+
+def metric_measures(statistics: Statistics, alpha: float) -> list[Measure]:
+    measures = []
+    for name, (least, most) in _RANGES.items():
+        if estimate := statistics.get(name):
+            low, high = normal_interval(*estimate, alpha)
+            interval = max(least, low), min(most, high)
+            measures.append(
+                Measure(name=name, subject=SUBJECT, value=estimate.value, interval=interval)
+            )
+    return measures
+
+
+def rise_measure(comparison: Comparison, limit: float) -> Measure:
+    value, low, high = comparison.decisive.absolute
+    return Measure(
+        name=LOSS_RISE,
+        subject=SUBJECT,
+        value=value,
+        interval=(low, high),
+        threshold=limit,
+        verdict=comparison.verdict,
+    )

@@ -1,0 +1,170 @@
+"""A window's predictions beside their outcomes, and the metrics of how well they agree."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from xdl_monitor.checks.context import Cohort
+from xdl_monitor.data.sample import Floats, Ints, Mask
+from xdl_monitor.results import Estimate
+from xdl_monitor.stats.metrics import Metric, auc, average, weighted_mean
+
+MIN_EVENTS = 15
+"""The fewest independent rows, of other than the commonest outcome, that metrics may rest on."""
+_MIN_CASES_PER_CLASS = 5
+_MAX_CLASSES_RANKED = 20
+_BANDS = 10
+# A band's means are stored for good, so they must not give away a few rows.
+_MIN_ROWS_PER_BAND = 30
+_LEAST_CHANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """The rows of a cohort that have an outcome. Arrays leave the others out.
+
+    `predicted` and `observed` have a column for each class, or one for the value. Scores that are
+    not probabilities are taken at their decision, so that their Brier score is the error rate.
+    """
+
+    cohort: Cohort
+    is_known: Mask
+
+    @classmethod
+    def of(cls, cohort: Cohort) -> Self:
+        return cls(cohort, ~np.isnan(cohort.outcomes))
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.cohort.space.model.output_spec.classes
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.cohort.weights[self.is_known]
+
+    @cached_property
+    def scores(self) -> Floats:
+        return self.cohort.space.scores[self.is_known]
+
+    @cached_property
+    def predicted(self) -> Floats:
+        if self.cohort.space.model.output_spec.kind == "scores":
+            return self._as_columns(self.cohort.space.answers)
+        return self.scores
+
+    @cached_property
+    def observed(self) -> Floats:
+        return self._as_columns(self.cohort.outcomes)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        return self.observed - self.predicted
+
+    @cached_property
+    def gives_only_decisions(self) -> bool:
+        """Whether the model is a classifier without probabilities."""
+        return bool(self.classes) and bool((self.predicted.max(axis=1) == 1).all())
+
+    @cached_property
+    def events(self) -> int:
+        """The number of independent rows that do not have the commonest outcome."""
+        outcomes, clusters = self.cohort.outcomes[self.is_known], self.cohort.clusters
+        if not len(outcomes):
+            return 0
+        values, counts = np.unique(outcomes, return_counts=True)
+        return len(np.unique(clusters[self.is_known][outcomes != values[counts.argmax()]]))
+
+    def estimate(self, metric: Metric) -> Estimate:
+        influence = np.zeros(len(self.is_known))
+        influence[self.is_known] = metric.influence
+        return Estimate(metric.value, self.cohort.error(influence))
+
+    def mean(self, values: Floats) -> Metric:
+        return weighted_mean(values, self.weights)
+
+    def squared(self, differences: Floats) -> Floats:
+        """Return each row's loss. Classes count by half, which gives the usual Brier score."""
+        return np.asarray(np.square(differences).sum(axis=1) / (2 if self.classes else 1))
+
+    @cached_property
+    def loss(self) -> Metric:
+        """The Brier score, or the mean squared error."""
+        return self.mean(self.squared(self.residuals))
+
+    @cached_property
+    def constant_loss(self) -> Metric:
+        """The loss of always predicting these rows' mean outcome."""
+        return self.mean(self.squared(self.centred(self.observed)))
+
+    @cached_property
+    def claimed_losses(self) -> Floats:
+        """Each row's expected loss if its probabilities are right. A value claims nothing."""
+        if not self.classes:
+            return np.zeros(len(self.weights))
+        return np.asarray(1 / 2 - self.squared(self.predicted))
+
+    @cached_property
+    def auc(self) -> Metric | None:
+        """The AUC, or its mean over the commonest classes, each against the rest."""
+        return self._auc_given(self.observed)
+
+    @cached_property
+    def claimed_auc(self) -> Metric | None:
+        """The AUC that these rows would give if outcomes followed the model's probabilities."""
+        return self._auc_given(np.clip(self.scores, _LEAST_CHANCE, 1 - _LEAST_CHANCE))
+
+    @cached_property
+    def headline(self) -> tuple[Floats, Floats]:
+        """One predicted number for each row, and what came of it.
+
+        That is the value, the chance of the second of two classes, or that of the likeliest class.
+        """
+        column = self.predicted.argmax(axis=1) if len(self.classes) > 2 else -1
+        rows = np.arange(len(self.weights))
+        return self.predicted[rows, column], self.observed[rows, column]
+
+    @cached_property
+    def bands(self) -> Ints:
+        """Each row's band, among up to ten of about equal size, in order of the `headline`."""
+        order = np.argsort(self.headline[0], kind="stable")
+        bands = int(np.clip(len(order) // _MIN_ROWS_PER_BAND, 1, _BANDS))
+        return np.asarray(np.argsort(order) * bands // len(order))
+
+    def by_band(self, values: Floats) -> Floats:
+        """Return the mean of the values in each band."""
+        sums = np.bincount(self.bands, self.weights * values)
+        return np.asarray(sums / np.bincount(self.bands, self.weights))
+
+    @cached_property
+    def calibration_error(self) -> Metric:
+        """The mean distance between what a band predicts and what comes of it."""
+        predicted, observed = self.headline
+        gaps = observed - predicted
+        return self.mean(gaps * np.sign(self.by_band(gaps))[self.bands])
+
+    def centred(self, values: Floats) -> Floats:
+        return np.asarray(values - np.average(values, axis=0, weights=self.weights))
+
+    def _as_columns(self, answers: Floats) -> Floats:
+        column = answers[self.is_known, None]
+        return (column == np.arange(len(self.classes))).astype(float) if self.classes else column
+
+    def _auc_given(self, outcomes: Floats) -> Metric | None:
+        cases = self.observed.sum(axis=0)
+        commonest = np.argsort(-cases, kind="stable")[:_MAX_CLASSES_RANKED]
+        ranked = commonest[cases[commonest] >= _MIN_CASES_PER_CLASS]
+        if not self.classes or len(ranked) < 2:
+            return None
+        weights, scores = self.weights, self.scores
+        return average(
+            [
+                auc(
+                    scores[:, label],
+                    weights * outcomes[:, label],
+                    weights * (1 - outcomes[:, label]),
+                )
+                for label in ranked
+            ]
+        )

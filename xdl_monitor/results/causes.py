@@ -14,8 +14,12 @@ _LOSS_PER_DECISION = 5.0
 """Puts harms on one scale: changing 1% of decisions can add about 5% to the loss."""
 _MIN_SHARE_EXPLAINED = 0.5
 """How much of an effect's harm its causes must account for. Both figures are rough."""
-_MAX_COLLATERAL_SHARE = 0.25
-"""The most harm that a shortcut may do, as a share of a broken column's, to be put down to it."""
+_MAX_LOSS_TO_EXPLAIN = 1.0
+"""Beyond a doubling, a loss says more about how accurate the model was than about the fault."""
+_MAX_COLLATERAL_SHARE = 0.5
+"""The most harm, as a share of its own, that a column which changes every decision can make a
+sound feature seem to do.
+"""
 
 
 def fold_effects(findings: Sequence[Finding]) -> list[Finding]:
@@ -104,7 +108,9 @@ def _is_collateral(cause: Finding, effect: Finding) -> bool:
     """Return whether a shortcut is slight beside a broken column, which distorts its test."""
     if (cause.kind, effect.kind) != ("inputs", "shortcut") or not effect.is_at_least("warning"):
         return False
-    return 0 < size_of(effect) <= _MAX_COLLATERAL_SHARE * size_of(cause)
+    # The fewer rows that the fault reaches, the less it distorts.
+    reach = (cause.harm and cause.harm.decisions) or 0
+    return 0 < size_of(effect) <= _MAX_COLLATERAL_SHARE * reach * size_of(cause)
 
 
 _RULES = (_is_same_outage, _is_same_fault, _is_collateral)
@@ -121,7 +127,7 @@ def _are_large_enough(causes: Sequence[Finding], effect: Finding) -> bool:
     """Return whether the causes together do enough harm. Unmeasured, severity stands in for it."""
     total = sum(map(size_of, causes))
     if total and size_of(effect):
-        return total >= _MIN_SHARE_EXPLAINED * size_of(effect)
+        return total >= _MIN_SHARE_EXPLAINED * min(size_of(effect), _MAX_LOSS_TO_EXPLAIN)
     return any(cause.is_at_least(effect.severity) for cause in causes)
 
 

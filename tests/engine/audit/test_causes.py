@@ -33,7 +33,7 @@ def test_a_broken_column_explains_what_follows_from_it():
     effects = [
         found("shortcut", "debt"),
         DROP,
-        found("shortcut", "promo", "warning", decisions=0.02),
+        found("shortcut", "promo", "warning", decisions=0.015),
         found("drift", "age", "info"),
     ]
 
@@ -58,6 +58,10 @@ def test_a_broken_column_explains_what_follows_from_it():
 )
 def test_what_another_does_not_explain_stays_a_finding(findings):
     assert tree(*findings) == {finding.id: [] for finding in findings}
+
+
+def test_a_large_fault_explains_any_loss_of_a_very_accurate_model():
+    assert tree(UNITS, found("performance", "model", loss=800)) == {UNITS.id: [DROP.id]}
 
 
 def test_effects_of_an_effect_are_listed_under_the_first_cause():

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 
 from xdl_monitor.results.checks import SEVERITIES, Finding
 
-MISJOINED = "misjoined"
-"""The symptom of a column whose values look sound, but no longer fit the other columns."""
+_TIES_MEASURE = "broken_ties"
+"""The measure by which `inputs` sees only that a column no longer fits the others."""
 _LOSS_PER_DECISION = 5.0
 """Puts harms on one scale: changing 1% of decisions can add about 5% to the loss."""
 _MIN_SHARE_EXPLAINED = 0.5
@@ -78,7 +78,7 @@ def _is_same_outage(cause: Finding, effect: Finding) -> bool:
     """Return whether both are about one broken column, or about columns that broke in one way."""
     if not cause.kind == effect.kind == "inputs":
         return False
-    is_alike = cause.symptom is not None and cause.symptom == effect.symptom
+    is_alike = cause.measure == effect.measure  # it names the symptom
     return share_a_feature(cause, effect) or (is_alike and cause.is_at_least("warning"))
 
 
@@ -101,7 +101,9 @@ def _is_same_fault(cause: Finding, effect: Finding) -> bool:
 
 def _came_loose(inputs: Finding, shortcut: Finding) -> bool:
     """Return whether one column's values look as they did, and outcomes show what it lost."""
-    return inputs.symptom == MISJOINED and not inputs.related and shortcut.is_at_least("warning")
+    return (
+        inputs.measure == _TIES_MEASURE and not inputs.related and shortcut.is_at_least("warning")
+    )
 
 
 def _is_collateral(cause: Finding, effect: Finding) -> bool:

@@ -166,9 +166,6 @@ class Finding(Record):
     related
         Other features that it is equally about, such as the column that the subject is swapped
         with.
-    symptom
-        What happened to a column, in a word, such as "missing". Columns that share one are one
-        outage.
     region
         For a part of an image, its top, left, bottom and right as fractions of the image's size.
     severity, harm
@@ -188,7 +185,6 @@ class Finding(Record):
     about: About = "feature"
     qualifier: str | None
     related: tuple[str, ...] = ()
-    symptom: str | None = None
     region: Region | None = None
     severity: Severity
     harm: Harm | None = None

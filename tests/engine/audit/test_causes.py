@@ -5,6 +5,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 from tests.support.models import assess_with, logistic
 from tests.support.results import found
@@ -12,8 +13,8 @@ from xdl_monitor import InputError
 from xdl_monitor.results import AuditResult
 from xdl_monitor.results.causes import fold_effects
 
-UNITS = found("inputs", "income", decisions=0.2, symptom="units")
-LOOSE = found("inputs", "promo", decisions=0.1, symptom="misjoined")
+UNITS = found("inputs", "income", decisions=0.2, measure="changed_units")
+LOOSE = found("inputs", "promo", decisions=0.1, measure="broken_ties")
 SHORTCUT = found("shortcut", "promo", decisions=0.1, loss=0.1)
 DROP = found("performance", "model", loss=0.5)
 
@@ -44,7 +45,7 @@ def test_a_broken_column_explains_what_follows_from_it():
     "findings",
     [
         (UNITS, SHORTCUT),  # too large to be collateral
-        (UNITS, found("inputs", "debt", decisions=0.2, symptom="default")),
+        (UNITS, found("inputs", "debt", decisions=0.2, measure="filled_values")),
         (SHORTCUT, found("shortcut", "debt", decisions=0.01)),
         (found("inputs", "income", "warning", decisions=0.01), DROP),
         (found("inputs", "income", "warning"), found("performance", "model")),
@@ -70,7 +71,7 @@ def test_effects_of_an_effect_are_listed_under_the_first_cause():
 
 def test_columns_that_break_alike_are_one_outage_whose_harms_add_up():
     names = "age", "debt", "income"
-    columns = [found("inputs", name, "warning", loss=0.1, symptom="missing") for name in names]
+    columns = [found("inputs", name, "warning", loss=0.1) for name in names]
     effects = [DROP, found("shortcut", "income", "warning")]
 
     assert tree(columns[0], DROP) == {"inputs:age": [], DROP.id: []}
@@ -104,3 +105,36 @@ def test_an_attribute_that_is_an_input_is_reported_once():
 def test_an_unknown_severity_is_refused():
     with pytest.raises(InputError, match=r"'warn' is not a severity. .*'warning'"):
         UNITS.is_at_least("warn")
+
+
+@pytest.mark.parametrize(
+    ("break_in", "expected"),
+    [
+        (lambda rows: rows.assign(income=100 * rows.income), {"inputs": "income"}),
+        (
+            lambda rows: rows.assign(income=100 * rows.income, debt=100 * rows.debt),
+            {"inputs": "debt"},
+        ),
+        (lambda rows: rows.assign(income=rows.income[::-1].to_numpy()), {"shortcut": "income"}),
+    ],
+    ids=["units", "outage", "came loose"],
+)
+def test_one_fault_in_real_traffic_is_one_finding(break_in, expected):
+    rng = np.random.default_rng(0)
+    wealth = rng.normal(size=3000)
+    rows = pd.DataFrame(
+        {name: wealth + rng.normal(size=3000) for name in ("income", "debt", "age")}
+    )
+    rows["y"] = (rng.random(3000) < expit(2 * rows.income - rows.debt)).astype(int)
+
+    result = assess_with(
+        logistic(income=2, debt=-1, age=0),
+        break_in(rows[:1500]),
+        reference=rows[1500:],
+        label="y",
+        checks={"only": ["inputs", "shortcut", "performance"]},
+    )
+
+    (finding,) = result.findings
+    assert {finding.kind: finding.subject} == expected
+    assert "performance" in [effect.kind for effect in finding.effects]

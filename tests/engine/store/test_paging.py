@@ -12,7 +12,7 @@ from xdl_monitor.results import Acceptance, CheckResult, Measure, ModelInfo
 from xdl_monitor.store import open_store
 
 TEAM = Channel("team", "url:team")
-COLUMN = found("inputs", "income", decisions=0.2, symptom="missing")
+COLUMN = found("inputs", "income", decisions=0.2)
 DROP = found("performance", "model", loss=0.5)
 WARNING = found("shortcut", "promo", "warning")
 NOTE = found("shortcut", "promo", "info")
@@ -95,8 +95,8 @@ def test_an_old_alert_does_not_silence_a_new_fault(store):
     ("cause", "later"),
     [
         (COLUMN, DROP),
-        (COLUMN, found("inputs", "debt", symptom="missing")),
-        (COLUMN, found("inputs", "promo", symptom="missing")),
+        (COLUMN, found("inputs", "debt")),
+        (COLUMN, found("inputs", "promo")),
         (found("leak", "promo"), CLEAR),
     ],
 )

@@ -24,6 +24,8 @@ from xdl_monitor.results import Alert
 from xdl_monitor.store import open_store
 
 _NIGHTS = 91
+# An audit with a reference takes several times as long as one without.
+_LONGEST_WITH_REFERENCE = pd.Timedelta(weeks=52)
 # A fault starts after the sound windows. A slow one then takes as many to reach its full size.
 _SOUND_WINDOWS, _GROWING_WINDOWS, _BROKEN_WINDOWS = 10, 10, 4
 
@@ -66,6 +68,8 @@ def _window_ends(case: Case, times: pd.Series, length: pd.Timedelta) -> pd.Datet
     if case.study == "nightly":
         return pd.date_range(first, periods=_NIGHTS)
     ends = pd.date_range(first, last, freq=length)
+    if case.reference != "none":
+        ends = ends[: _LONGEST_WITH_REFERENCE // length]
     if case.change == "none":
         return ends
     growing = _GROWING_WINDOWS if case.change in faults.SLOW_FAULTS else 0

@@ -194,7 +194,9 @@ def _audit(
     space, reliance = inputs.traffic.space, inputs.traffic.reliance
     names = space.features
     rates = {names[feature]: reliance.flip_rate(feature) for feature in explained.features_to_check}
-    flagged = {finding.subject for finding in result.all_findings() if finding.kind in _CHECKS}
+    # A note or an open question is no reason to distrust a feature.
+    faults = [f for f in result.all_findings() if f.kind in _CHECKS and f.is_at_least("warning")]
+    flagged = {subject for finding in faults for subject in finding.subjects}
     # Such a finding says that the forbidden features sway decisions together.
     if any(finding.kind == "forbidden" and finding.about == "model" for finding in result.findings):
         forbidden = forbidden_features(settings.policy, space, settings.traffic.one_hot)

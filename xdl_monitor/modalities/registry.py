@@ -20,6 +20,7 @@ _NEED_OUTCOMES = (
 )
 _SPECIAL = (
     *("policy.forbidden_patterns", "policy.fixed", "summaries.tree_depth", "model.tokenizer"),
+    *("policy.known_later", "policy.known_in_time"),
     *("model.mean", "model.std", "model.size", "model.channels"),
     *("model.resize_to", "model.pad_colour", "model.background", "budget.time", "budget.queries"),
 )

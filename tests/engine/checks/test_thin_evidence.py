@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support.models import assess_with, check_named, counting, logistic, reviews
+from tests.support.models import assess_with, counting, logistic, reviews
 from xdl_monitor import InputError
 
 RNG = np.random.default_rng(0)
@@ -53,7 +53,7 @@ def test_many_classes_with_few_rows_each():
     )
 
 
-def test_a_text_feature_that_is_null_throughout_the_traffic_has_gone_blank():
+def test_a_text_feature_may_be_null_throughout_the_traffic_but_not_numeric():
     reference = DATA[["a"]].assign(word=np.where(DATA.b > 0, "up", "down"))
 
     def audit(traffic, reference):
@@ -62,7 +62,7 @@ def test_a_text_feature_that_is_null_throughout_the_traffic_has_gone_blank():
 
         return assess_with(model, traffic, reference=reference, checks={})
 
-    assert check_named(audit(reference.assign(word=None), reference), "leak").status == "flagged"
+    assert audit(reference.assign(word=None), reference).status == "complete"
     with pytest.raises(InputError, match="'word' holds numbers in only one"):
         audit(reference, reference.assign(word=1.5))
 

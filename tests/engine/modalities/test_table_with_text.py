@@ -63,7 +63,8 @@ def test_a_fitted_pipelines_text_ranks_first_and_is_neither_identifier_nor_categ
     )
 
     assert [item.feature for item in result.importance] == ["note", "months", "plan"]
-    assert (result.findings, result.warnings) == ((), ())
+    assert [(f.kind, f.subject, f.severity) for f in result.findings] == [("leak", "note", "info")]
+    assert not result.warnings
 
 
 @pytest.mark.parametrize("written", ["{}", "one two three {}"], ids=["category", "free text"])

@@ -16,13 +16,14 @@ from pydantic import Field
 
 from xdl_monitor.checks.base import Check, Flag, Outcome
 from xdl_monitor.checks.context import Context
-from xdl_monitor.checks.forbidden.flip_rates import control_for_size, is_constant, judge_flip_rate
+from xdl_monitor.checks.forbidden.decoys import control_for_size
 from xdl_monitor.checks.forbidden.identifiers import find_identifiers, judge_identifier
 from xdl_monitor.checks.shared.cut_offs import (
     SET_THRESHOLD,
     flips_at_other_cut_offs,
     with_cut_off_caveats,
 )
+from xdl_monitor.checks.shared.flip_rates import is_constant, judge_flip_rate
 from xdl_monitor.checks.shared.policy import forbidden_features, is_plain_text, unmatched_entries
 from xdl_monitor.checks.shared.verdicts import (
     as_inconclusive,

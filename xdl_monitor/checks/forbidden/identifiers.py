@@ -7,7 +7,7 @@ import numpy as np
 
 from xdl_monitor.checks.base import Flag, Outcome
 from xdl_monitor.checks.context import Context
-from xdl_monitor.checks.forbidden.flip_rates import judge_flip_rate
+from xdl_monitor.checks.shared.flip_rates import judge_flip_rate
 from xdl_monitor.data.names import names_a_time, names_an_identifier
 from xdl_monitor.data.sample import Column, Floats
 from xdl_monitor.models.categories import is_free_text

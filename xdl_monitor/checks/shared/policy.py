@@ -1,9 +1,10 @@
-"""Matches the entries of `policy.forbidden` and `policy.fixed` to the features of a space."""
+"""Matches the names in the policy's lists, such as `policy.forbidden`, to a space's features."""
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from xdl_monitor.config import PolicySettings
+from xdl_monitor.config import PolicySettings, Settings
 from xdl_monitor.data.names import column_key
 from xdl_monitor.errors import InputError, nearest, suggestion
 from xdl_monitor.perturbation.space import Space
@@ -13,6 +14,15 @@ OneHot = Mapping[str, Sequence[str]]
 
 # `race` must not count as a misspelling of `rate`, since most models rightly have no such input.
 _MISSPELLING_SIMILARITY = 0.85
+_MAX_LETTERS_SLIPPED = 2
+
+
+class Timing(NamedTuple):
+    """The columns that are known only later, and in time. `absent` entries name no input."""
+
+    later: list[int]
+    in_time: list[int]
+    absent: list[str]
 
 
 def forbidden_features(policy: PolicySettings, space: Space, one_hot: OneHot) -> list[int]:
@@ -33,6 +43,40 @@ def fixed_features(policy: PolicySettings, space: Space, one_hot: OneHot) -> lis
             )
         features.update(columns)
     return sorted(features)
+
+
+def column_timing(settings: Settings, space: Space) -> Timing:
+    """Match `policy.known_later` and `policy.known_in_time`, of which the first prevails.
+
+    An entry may name no input, since a mended model no longer takes the column. It raises
+    `InputError` only if it looks like a misspelling of an input that the policy does not name.
+    """
+    policy, one_hot = settings.policy, settings.traffic.one_hot
+    later, in_time = (
+        {entry: matching_columns(entry, space, one_hot) for entry in entries}
+        for entries in (policy.known_later, policy.known_in_time)
+    )
+    named = {entry.casefold() for entry in (*later, *in_time)}
+    unnamed = [name for name in space.inputs if name.casefold() not in named]
+    for key, entries in (("known_later", later), ("known_in_time", in_time)):
+        for entry in (entry for entry, columns in entries.items() if not columns):
+            if name := _misspelt_name(entry, unnamed):
+                raise InputError(
+                    f"policy.{key}: {entry!r} is no feature. Did you mean {name!r}? If not, remove "
+                    f"{entry!r}, or list {name!r} too, in known_later or known_in_time."
+                )
+    known_later = {feature for columns in later.values() for feature in columns}
+    known_in_time = {feature for columns in in_time.values() for feature in columns} - known_later
+    absent = [entry for entry, columns in later.items() if not columns]
+    return Timing(sorted(known_later), sorted(known_in_time), absent)
+
+
+def _misspelt_name(entry: str, names: Sequence[str]) -> str | None:
+    """Return the name that the entry is a slip for. `last_score` is no slip for `score`."""
+    alike = [name for name in names if abs(len(name) - len(entry)) <= _MAX_LETTERS_SLIPPED]
+    alike = [name for name in alike if re.findall(r"\d+", name) == re.findall(r"\d+", entry)]
+    jumbled = (name for name in alike if sorted(name.casefold()) == sorted(entry.casefold()))
+    return next(jumbled, None) or nearest(entry, alike, _MISSPELLING_SIMILARITY)
 
 
 def matching_columns(entry: str, space: Space, one_hot: OneHot) -> list[int]:

@@ -20,6 +20,14 @@ class PolicySettings(Section):
     """Regular expressions for text that the model must not rely on, in texts and in a table's
     free-text columns.
     """
+    known_later: Names = ()
+    """Columns that are not known when the model decides, so that relying on one is a leak. Names
+    are matched as in `forbidden`.
+    """
+    known_in_time: Names = ()
+    """Columns that are known when the model decides, so that `leak` does not ask about them.
+    `["*"]` answers for all that are not in `known_later`.
+    """
     protected: Names = ()
     """Columns to test for proxies, disparity and confounding. They need not be model inputs."""
     bands: dict[str, Cuts] = Field(default_factory=dict)

@@ -21,6 +21,7 @@ class TableModality(Modality):
     input_format = InputFormat(TableTensors)
     special_settings = frozenset(
         {"policy.forbidden_patterns", "policy.fixed", "summaries.tree_depth"}
+        | {"policy.known_later", "policy.known_in_time"}
     )
 
     def space(self, inputs: Inputs, model: Model, scores: Floats, plan: WorkPlan) -> Space:

@@ -122,6 +122,11 @@ def _sampling_facts(latest: AuditResult) -> list[tuple[str, Text]]:
         ("Latest audit", f"{formatting.scope(latest)}."),
         ("Protected", _join_names(policy.get("protected", ())) or "No attribute is named."),
         ("Forbidden", _join_names(forbidden) or "No feature is named."),
+        *(
+            (label, _join_names(policy[key]))
+            for key, label in (("known_later", "Known later"), ("known_in_time", "Known in time"))
+            if policy.get(key)
+        ),
     ]
 
 

@@ -1,0 +1,73 @@
+"""Turns clues into findings: one for each group of features, and few questions at a time."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from xdl_monitor.checks.base import Flag
+from xdl_monitor.checks.leak.cases import Cases, Clue
+from xdl_monitor.results import SEVERITIES
+from xdl_monitor.results.wording import series
+
+_MAX_QUESTIONS = 2
+
+
+def clues_to_raise(clues: Sequence[Clue], cases: Cases, watched: Collection[int]) -> list[Clue]:
+    """Merge the flagged clues about like features, and return those to tell a person now."""
+    flagged = [clue for clue in clues if clue.measure.verdict == "flagged"]
+    flagged.sort(key=lambda clue: -SEVERITIES.index(clue.severity))
+    merged: list[Clue] = []
+    for clue in flagged:
+        same = (n for n, earlier in enumerate(merged) if _is_same_cause(cases, earlier, clue))
+        if (index := next(same, None)) is None:
+            merged.append(clue)
+        elif (earlier := merged[index]).severity == clue.severity:
+            features = tuple(dict.fromkeys([*earlier.features, *clue.features]))
+            merged[index] = replace(earlier, features=features)
+    merged = [_with_watched_subject(clue, cases, watched) for clue in merged]
+    alarms = [clue for clue in merged if clue.severity != "info"]
+    # A model that is fed its outcome must be retrained, so questions about it can wait.
+    if any(clue.severity == "critical" for clue in alarms):
+        return alarms
+    questions = [clue for clue in merged if clue.severity == "info"]
+    questions.sort(key=lambda clue: clue.features[0] not in watched)
+    return [*alarms, *questions[:_MAX_QUESTIONS]]
+
+
+def _is_same_cause(cases: Cases, earlier: Clue, later: Clue) -> bool:
+    subject = later.features[0]
+    return subject in earlier.features or cases.go_together(earlier.features[0], subject)
+
+
+def _with_watched_subject(clue: Clue, cases: Cases, watched: Collection[int]) -> Clue:
+    """Name the clue after a feature with an open finding, so that the finding keeps its id."""
+    features = tuple(sorted(clue.features, key=lambda feature: feature not in watched))
+    measure = clue.measure.model_copy(update={"subject": cases.name(features[0])})
+    return replace(clue, measure=measure, features=features)
+
+
+def as_flag(clue: Clue, cases: Cases) -> Flag:
+    """Word a clue as a question, a warning or a verdict, by its severity."""
+    if cases.space.column(clue.features[0]) is None:
+        advice = "If it tells where the texts came from, and not what they say, retrain without it."
+        return Flag(clue.measure, clue.severity, f"{clue.claim} It may be an artefact.", advice)
+    names = [cases.name(feature) for feature in clue.features]
+    verb, it = ("are", "them") if names[1:] else ("is", "it")
+    subjects, entries = series(names), json.dumps(names, ensure_ascii=False)
+    if clue.severity == "info":
+        summary = f"{verb.capitalize()} {subjects} known when the model decides? {clue.claim}"
+        advice = (
+            f"If {'they are' if names[1:] else 'it is'} known by then, add known_in_time = "
+            f'{entries} under [policy] in the audit file, or ["*"] if every feature is. If not, '
+            f"the model's accuracy is an illusion: list {it} in known_later there, and retrain "
+            f"without {it}."
+        )
+    else:
+        verdict = "is in effect" if clue.severity == "critical" else "may be"
+        summary = f"{clue.claim} The model {verdict} given the answer."
+        advice = (
+            f"Find out when {subjects} {verb} recorded. If that is after the decision, the "
+            f"model's accuracy is an illusion: retrain without {it}. If it is before, add "
+            f"known_in_time = {entries} to the audit file's [policy]."
+        )
+    return Flag(clue.measure, clue.severity, summary, advice, related=names[1:])

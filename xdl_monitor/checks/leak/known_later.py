@@ -1,0 +1,58 @@
+"""Judges the features that `policy.known_later` declares unknown when the model decides."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from xdl_monitor.checks.base import Flag, Outcome
+from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.shared.flip_rates import judge_flip_rate
+from xdl_monitor.checks.shared.verdicts import severity_of, unanimous_status
+from xdl_monitor.errors import listing
+from xdl_monitor.results import Harm, Measure
+from xdl_monitor.results.wording import percent
+
+_TOLERANCE = 0.002
+"""The share of decisions that such a feature may change."""
+
+
+def judge_known_later(context: Context, features: Sequence[int]) -> Outcome:
+    """Flag each of the features that sways decisions. This needs no outcomes."""
+    if not features:
+        return Outcome("skipped", "")
+    measures, flags, doubts = [], [], []
+    for feature in features:
+        alpha = context.alpha / len(features)
+        measure, doubt = judge_flip_rate(context, feature, _TOLERANCE, alpha)
+        where = ""
+        # Such a feature is often blank in the traffic, where replacing it changes nothing.
+        if measure.verdict == "inconclusive" and context.reference is not None:
+            on_reference = replace(context, traffic=context.reference)
+            measure, doubt = judge_flip_rate(on_reference, feature, _TOLERANCE, alpha)
+            where = " in the reference"
+        measures.append(measure)
+        doubts += [doubt] if doubt else []
+        flags += [_flag(measure, where)] if measure.verdict == "flagged" else []
+    sentences = [
+        wording.format(listing(names))
+        for verdict, wording in (
+            ("flagged", "The model relies on {}, known only later."),
+            ("passed", "Decisions do not depend on {}, known only later."),
+            ("inconclusive", "The effect of {}, known only later, could not be settled."),
+        )
+        if (names := [measure.subject for measure in measures if measure.verdict == verdict])
+    ]
+    status = unanimous_status([measure.verdict for measure in measures])
+    return Outcome(status, " ".join([*sentences, *doubts[:1]]), measures, flags)
+
+
+def _flag(flip_rate: Measure, where: str) -> Flag:
+    name, share = flip_rate.subject, flip_rate.value or 0
+    harm = Harm(decisions=share)
+    return Flag(
+        flip_rate,
+        severity_of(harm),
+        f"The model relies on {name}, which is not known when it decides (policy.known_later). It "
+        f"sways {percent(share)} of decisions{where}.",
+        f"Retrain without {name}. Until then, expect the model to do worse than it did in testing.",
+        harm=harm,
+    )

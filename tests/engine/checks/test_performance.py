@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from scipy.special import expit, softmax
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.feature_extraction.text import CountVectorizer
@@ -180,6 +181,17 @@ def test_a_base_rate_that_the_model_does_not_follow_is_flagged(rng):
     assert f"that is the outcome for {traffic.y.mean():.0%}" in flag.summary
 
 
+def test_a_weak_model_is_flagged_for_a_doubled_loss_that_a_constant_nearly_shares(rng):
+    def model(frame):
+        return two_classes(expit(0.1 * regressor(frame) - 2))
+
+    def drawn(rows, base_rate):
+        return inputs(rng, rows).assign(y=rng.permutation(np.arange(rows) < base_rate * rows) * 1)
+
+    # The Brier score goes from 0.11 to 0.22, and a constant's from 0.11 to 0.20.
+    assert check(model, drawn(250, 0.27), drawn(2000, 0.12)).status == "flagged"
+
+
 def test_a_narrower_population_lowers_r_squared_and_passes(rng):
     reference, traffic = (with_values(inputs(rng, spread=spread), rng) for spread in (1, 0.3))
 
@@ -310,9 +322,9 @@ def test_training_rows_are_recognised_for_a_model_that_gives_only_decisions(rng)
     assert "may have been trained on those rows" in outcome.reason
 
 
-def check_texts(model, traffic, reference):
+def check_media(kind, model, traffic, reference):
     settings = {"checks": ONLY, "anchors": {"rows": 0}, "explain": {"rows": 0}}
-    settings |= {"summaries": {"prototypes": 0}, "traffic": {"kind": "text", "label": "y"}}
+    settings |= {"summaries": {"prototypes": 0}, "traffic": {"kind": kind, "label": "y"}}
     return check_named(assess(model, traffic, settings, reference=reference), "performance")
 
 
@@ -325,18 +337,37 @@ def labelled_reviews(rng):
 def test_texts_are_judged_too(rng):
     model, reference, traffic = counting(good=1.5, bad=-1.5), *map(labelled_reviews, [rng, rng])
 
-    assert check_texts(model, traffic, reference).status == "passed"
-    assert check_texts(model, shuffled(traffic, rng, 1), reference).status == "flagged"
+    assert check_media("text", model, traffic, reference).status == "passed"
+    assert check_media("text", model, shuffled(traffic, rng, 1), reference).status == "flagged"
 
 
 def test_training_texts_are_recognised_by_the_models_own_probabilities(rng):
     training, traffic = labelled_reviews(rng), labelled_reviews(rng)
     model = make_pipeline(CountVectorizer(), RandomForestClassifier(30, random_state=0))
 
-    outcome = check_texts(model.fit(training.text, training.y).predict_proba, traffic, training)
+    outcome = check_media(
+        "text", model.fit(training.text, training.y).predict_proba, traffic, training
+    )
 
     assert outcome.status == "inconclusive"
     assert "may have been trained on those rows" in outcome.reason
+
+
+def test_images_are_judged_too(rng, tmp_path):
+    def model(images):
+        return two_classes(np.where(np.mean(images, axis=(1, 2, 3)) > 128, 0.9, 0.1))
+
+    def drawn(name, share_wrong):
+        is_bright, paths = rng.random(200) < 0.5, [tmp_path / f"{name}{i}.png" for i in range(200)]
+        for path, level in zip(paths, np.where(is_bright, 170, 30), strict=True):
+            Image.fromarray(rng.integers(level, level + 50, (8, 8, 3), np.uint8)).save(path)
+        outcomes = is_bright ^ (np.arange(200) < 200 * share_wrong)
+        return pd.DataFrame({"path": map(str, paths), "y": outcomes.astype(int)})
+
+    reference = drawn("reference", 0.1)
+
+    assert check_media("image", model, drawn("sound", 0.1), reference).status == "passed"
+    assert check_media("image", model, drawn("broken", 0.4), reference).status == "flagged"
 
 
 def test_selective_or_few_outcomes_are_inconclusive(rng):

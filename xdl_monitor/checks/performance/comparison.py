@@ -5,7 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from xdl_monitor.checks.baseline import EARLY_AUDITS, Baseline
-from xdl_monitor.checks.performance.gauges import GAUGES, RANKING, SQUARED, SUBJECT, TYPICAL, Gauge
+from xdl_monitor.checks.performance.gauges import (
+    BEYOND_CLAIM,
+    GAUGES,
+    RANKING,
+    SQUARED,
+    SUBJECT,
+    TYPICAL,
+    Gauge,
+)
 from xdl_monitor.results import Statistics, Verdict
 from xdl_monitor.stats.yardstick import mean_of
 
@@ -40,6 +48,7 @@ class Reading:
     absolute: Rise
     relative: Rise
     windows: int
+    is_less_calibrated: bool = False
 
     @property
     def certain(self) -> float:
@@ -48,9 +57,12 @@ class Reading:
 
     def is_certain(self, limit: float) -> bool:
         """Return whether the rise is beyond chance and the spread of ordinary windows."""
-        # Noise that is added to a value raises a constant's error too, and so shows faintly.
-        is_plain = self.gauge == TYPICAL and self.absolute.low >= limit and self.relative.is_unusual
-        return self.certain > 0 or is_plain
+        if self.certain > 0:
+            return True
+        # Noise in the outcomes raises a constant's loss too, and so shows faintly against it.
+        if self.gauge == TYPICAL:
+            return self.absolute.low >= limit and self.relative.is_unusual
+        return self.gauge == SQUARED and self.absolute.low >= limit / 2 and self.is_less_calibrated
 
     def exceeds(self, limit: float) -> bool:
         """Return whether the rise is large enough to matter, whether or not it is certain."""
@@ -158,8 +170,10 @@ class Judge:
             difference, interval = yardstick.change(now, self.alpha)
             return Rise(*map(math.expm1, (difference, *interval)))
 
+        beyond_claim = rise_of(BEYOND_CLAIM)
+        is_less_calibrated = beyond_claim is not None and beyond_claim.low > 0
         return {
-            gauge: Reading(gauge, absolute, relative, len(windows))
+            gauge: Reading(gauge, absolute, relative, len(windows), is_less_calibrated)
             for gauge in GAUGES
             if (absolute := rise_of(gauge.absolute)) and (relative := rise_of(gauge.relative))
         }

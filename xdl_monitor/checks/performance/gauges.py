@@ -34,6 +34,8 @@ TYPICAL = Gauge("log_typical_loss", "log_typical_loss_over_constant")
 RANKING = Gauge("log_misranking", "log_misranking_over_claimed")
 """1 - AUC, against what the model claims. It can tell where one outcome is rare."""
 GAUGES = SQUARED, TYPICAL, RANKING
+BEYOND_CLAIM = "log_loss_over_claimed"
+"""The Brier score over what the probabilities claim, which holds while they stay calibrated."""
 
 
 def read_gauges(rows: Predictions) -> Statistics:
@@ -58,6 +60,9 @@ def _of_classes(rows: Predictions) -> Statistics:
     # A sample without mistakes shows no error, but the next might have had one.
     least_error = floor / (floor + rows.loss.value)
     statistics = {name: Estimate(s.value, max(s.error, least_error)) for name, s in squared.items()}
+    if not rows.gives_only_decisions:
+        claim = rows.mean(rows.claimed_losses).log(floor)
+        statistics[BEYOND_CLAIM] = rows.estimate(rows.loss.log(floor) - claim)
     if rows.auc and rows.claimed_auc and len(np.unique(rows.scores)) > 2:
         real, claimed = (
             area.complement().log(_NEGLIGIBLE_MISRANKING) for area in (rows.auc, rows.claimed_auc)

@@ -21,7 +21,12 @@ from tests.support.models import (
     two_classes,
 )
 from xdl_monitor import assess
+from xdl_monitor.checks.baseline import Baseline
 from xdl_monitor.checks.performance import Performance
+from xdl_monitor.checks.performance.comparison import Judge
+from xdl_monitor.checks.performance.gauges import BEYOND_CLAIM, SQUARED
+from xdl_monitor.results import Estimate
+from xdl_monitor.results.history import AuditHistory
 
 WEIGHTS = {"a": 2.0, "b": 1.5, "c": 1.0}
 CLASSIFIER = logistic(**WEIGHTS)
@@ -190,6 +195,25 @@ def test_a_weak_model_is_flagged_for_a_doubled_loss_that_a_constant_nearly_share
 
     # The Brier score goes from 0.11 to 0.22, and a constant's from 0.11 to 0.20.
     assert check(model, drawn(250, 0.27), drawn(2000, 0.12)).status == "flagged"
+
+
+@pytest.mark.parametrize(("beyond_claim", "is_flagged"), [(2, True), (1, False)])
+def test_a_rise_that_is_uncertain_against_a_constant_counts_if_calibration_went(
+    beyond_claim, is_flagged
+):
+    def window(*ratios):
+        names = (*SQUARED, BEYOND_CLAIM)
+        return {name: Estimate(np.log(r), 0.02) for name, r in zip(names, ratios, strict=True)}
+
+    weeks = [{"model": window(1, ratio, 1)} for ratio in [0.8, 1.25] * 4]
+    baseline = Baseline(
+        "performance", {"model": window(1, 1, 1)}, weeks, AuditHistory(), None, None
+    )
+    judge = Judge(0.2, 0.01, is_unresolved=False, is_brief=False)
+
+    assert (
+        judge.compare(window(2, 1.2, beyond_claim), baseline).verdict == "flagged"
+    ) == is_flagged
 
 
 def test_a_narrower_population_lowers_r_squared_and_passes(rng):

@@ -27,23 +27,22 @@ def logit_slopes(first: Floats, second: Floats, outcomes: Floats) -> Slopes:
     Each predictor has a column for each class. With two classes, this is a logistic regression.
     """
     present, labels = np.unique(outcomes.astype(int), return_inverse=True)
-    rows, classes = len(labels), len(present)
-    intercepts = np.broadcast_to(np.eye(classes)[:, 1:], (rows, classes, classes - 1))
-    design = np.concatenate([first[:, present, None], second[:, present, None], intercepts], axis=2)
-    observed = design[np.arange(rows), labels]
+    predictors = np.stack([first[:, present], second[:, present]], axis=2)
+    is_observed = labels[:, None] == np.arange(len(present))
+
+    def log_probabilities(weights: Floats) -> Floats:
+        """The weights are the two slopes, and the intercepts of all classes but the first."""
+        return np.asarray(log_softmax(predictors @ weights[:2] + [0, *weights[2:]], axis=1))
 
     def penalised_likelihood(weights: Floats) -> float:
-        logs = log_softmax(design @ weights, axis=1)[np.arange(rows), labels]
-        return float(logs.sum() - _RIDGE * weights @ weights / 2)
+        return float(log_probabilities(weights)[is_observed].sum() - _RIDGE * weights @ weights / 2)
 
-    weights = np.zeros(design.shape[2])
+    weights = np.zeros(len(present) + 1)
     for _ in range(_MAX_NEWTON_STEPS):
-        probabilities = np.exp(log_softmax(design @ weights, axis=1))
-        expected = np.einsum("rk,rkd->rd", probabilities, design)
-        deviations = (design - expected[:, None]) * np.sqrt(probabilities)[..., None]
-        deviations = deviations.reshape(-1, len(weights))
-        information = deviations.T @ deviations + _RIDGE * np.eye(len(weights))
-        gradients = observed - expected
+        probabilities = np.exp(log_probabilities(weights))
+        deviations = predictors - probabilities[:, None] @ predictors
+        gradients = np.hstack([deviations[is_observed], (is_observed - probabilities)[:, 1:]])
+        information = _logit_information(probabilities, deviations) + _RIDGE * np.eye(len(weights))
         step = np.linalg.solve(information, gradients.sum(axis=0) - _RIDGE * weights)
         current = penalised_likelihood(weights)
         while (
@@ -65,6 +64,15 @@ def linear_slopes(first: Floats, second: Floats, outcomes: Floats) -> Slopes:
     weights = np.linalg.solve(information, design.T @ centred)
     gradients = design * (centred - design @ weights)[:, None]
     return _slopes(weights, information, gradients)
+
+
+def _logit_information(probabilities: Floats, deviations: Floats) -> Floats:
+    """Build the Fisher information in blocks, which is far quicker where classes are many."""
+    weighted, others = deviations * probabilities[..., None], probabilities[:, 1:]
+    of_slopes = weighted.reshape(-1, 2).T @ deviations.reshape(-1, 2)
+    of_intercepts = np.diag(others.sum(axis=0)) - others.T @ others
+    of_both = weighted[:, 1:].sum(axis=0)
+    return np.block([[of_slopes, of_both.T], [of_both, of_intercepts]])
 
 
 def _slopes(weights: Floats, information: Floats, gradients: Floats) -> Slopes:

@@ -80,6 +80,10 @@ class _Judge:
         self._pasts = self._read_baseline(doubted)
         judged = {feature: now for feature, now in supports.items() if feature not in seasonal}
         self.diagnoses = rules.diagnose(judged, self._pasts)
+        if context.labelled and context.labelled.is_selective:
+            # Selection alone weakens correlations, so only one that costs counts as lost.
+            loose = [f for f, d in self.diagnoses.items() if d is Diagnosis.CAME_LOOSE]
+            self.diagnoses |= dict.fromkeys(loose, Diagnosis.UNSETTLED)
         self._in_reference = self._misleading_in_reference(doubted)
         for feature in self._in_reference:
             if self.diagnoses[feature] in (Diagnosis.UNSETTLED, Diagnosis.HARMLESS):

@@ -7,6 +7,7 @@ feature is flagged if both have fallen since the baseline, and the population ha
 
 from collections.abc import Collection, Sequence
 from functools import partial
+from statistics import median
 
 from xdl_monitor.checks.base import Outcome
 from xdl_monitor.checks.baseline import Baseline
@@ -45,28 +46,37 @@ def warn_early(context: Context, profile: Profile, features: Sequence[int]) -> O
         if min(traffic.independent_rows, reference.independent_rows) < MIN_ROWS:
             return Outcome("inconclusive", TOO_FEW_ROWS)
     seasonal = {context.name(f) for f in seasonal_features(context.features, traffic, reference)}
-    has_narrowed = _has_narrowed(profile, baseline, seasonal)
-    measures, flags = [], []
-    for feature in features:
-        name = context.name(feature)
-        now, yardstick = (
-            profile.get(name, {}).get("agreement"),
-            baseline.yardstick(name, "agreement"),
-        )
-        if now is None or yardstick is None or name in seasonal:
-            continue
-        tie = Tie(now, yardstick, effect_of(traffic, feature).levels)
-        if not tie.was_clear or yardstick.level.value < 0:
-            continue
-        is_loose = not has_narrowed and _is_unrelated(name, profile, baseline)
-        measures.append(_judge(name, tie, context.alpha / len(features), is_loose=is_loose))
-        if measures[-1].verdict == "flagged":
-            flags.append(Findings(context, feature, measures[-1]).disagrees(yardstick.source))
-    if not measures:
+    ties = _ties(
+        context, profile, baseline, [f for f in features if context.name(f) not in seasonal]
+    )
+    if not ties:
         reason = "At the baseline no feature agrees with the others, so there is no early warning."
         return Outcome("skipped", reason)
+    has_narrowed = _has_narrowed(profile, baseline, seasonal)
+    measures, flags = [], []
+    for feature, tie in ties.items():
+        name, others = context.name(feature), [ties[f].kept for f in ties if f != feature]
+        # Screening by the model's own score unties every feature at once.
+        is_alone = not others or median(others) >= _MIN_AGREEMENT
+        is_loose = is_alone and not has_narrowed and _is_unrelated(name, profile, baseline)
+        measures.append(_judge(name, tie, context.alpha / len(features), is_loose=is_loose))
+        if measures[-1].verdict == "flagged":
+            flags.append(Findings(context, feature, measures[-1]).disagrees(tie.yardstick.source))
     status = majority_status([measure.verdict for measure in measures])
     return Outcome(status, _reason(measures, len(features) - len(measures)), measures, flags)
+
+
+def _ties(
+    context: Context, profile: Profile, baseline: Baseline, features: Sequence[int]
+) -> dict[int, Tie]:
+    """Return the agreement of each feature that clearly agreed with the others at the baseline."""
+    ties = {}
+    for feature in features:
+        now = profile.get(context.name(feature), {}).get("agreement")
+        yardstick = baseline.yardstick(context.name(feature), "agreement")
+        if now is not None and yardstick is not None and yardstick.level.value > 0:
+            ties[feature] = Tie(now, yardstick, effect_of(context.traffic, feature).levels)
+    return {feature: tie for feature, tie in ties.items() if tie.was_clear}
 
 
 def _judge(name: str, tie: Tie, alpha: float, *, is_loose: bool) -> Measure:

@@ -70,7 +70,7 @@ def measure_support(cohort: Cohort, feature: int) -> Support:
         support=rows.support(effect),
         correlation=rows.correlation(effect.main),
         expected_correlation=rows.expected_correlation(effect.main),
-        ordinary_drift=rows.ordinary_drift,
+        ordinary_drift=rows.ordinary_drift(losses),
         stake=rows.mean((moved[rows.known] ** 2).sum(axis=1)) / max(rows.mean(losses), _TINY),
         loss_added=rows.excess(losses, rows.losses(cohort.reliance.averaged_scores(feature))),
         effect_size=Estimate(effect.size),
@@ -97,10 +97,12 @@ class _LabelledRows:
         column = self._outcomes[:, None]
         self._targets = 1.0 * (column == np.arange(self._classes)) if self._classes else column
 
-    @property
-    def ordinary_drift(self) -> float:
-        scale = self._spread(self._targets) / math.sqrt(_LOPSIDED_VARIANCE) if self._classes else 1
-        return _ORDINARY_DRIFT * min(1, scale)
+    def ordinary_drift(self, losses: Floats) -> float:
+        """Scale the drift to the model's errors, since only what it cannot explain wanders."""
+        variance = self._spread(self._targets) ** 2
+        if self._classes:
+            variance = max(variance, _LOPSIDED_VARIANCE)
+        return _ORDINARY_DRIFT * math.sqrt(min(1.0, self.mean(losses) / variance))
 
     def mean(self, values: Floats) -> float:
         return float(self._shares @ values)

@@ -97,9 +97,11 @@ def trained(family: str, train: pd.DataFrame, seed: int = 0) -> Model:
 
 def _fit(family: str, rows: pd.DataFrame, seed: int) -> Pipeline:
     inputs, is_regression = single_precision(rows.drop(columns="label")), rows.label.dtype == float
+    # Trees need no scaling, and its rounding would move exported rows across their thresholds.
+    scaling = [] if family in ("boosted", "forest") else [StandardScaler()]
     columns = make_column_transformer(
         (
-            make_pipeline(SimpleImputer(strategy="median"), StandardScaler()),
+            make_pipeline(SimpleImputer(strategy="median"), *scaling),
             list(inputs.select_dtypes("number")),
         ),
         (

@@ -26,7 +26,7 @@ _SAME_SHAPE = 0.05
 _SPIKE = 2.5
 _NEAR_THE_MIDDLE = 0.15
 _SENTINEL = re.compile(r"0|-1|-9|-?99+|-?999+\.9+|-?(32767|32768|65535|2147483648)")
-_DEFAULT_WORDS = {"unknown", "unk", "undefined", "default", "other", "(other)", "error"}
+_DEFAULT_WORDS = {"unknown", "unk", "undefined", "default", "(other)", "error"}
 
 
 def find_missing(column: Compared, max_shift: float) -> Fault | None:
@@ -61,6 +61,8 @@ def find_filled(column: Compared) -> Fault | None:
         return None
     value = max(shares, key=lambda value: shares[value] - usual.share_at_most(value))
     now, then, rows = shares[value], usual.share_at_most(value), column.cells == value
+    if now <= then:
+        return None
     filled = (now - then) / (1 - then)
     if now - then < MIN_FAULTY_SHARE and filled < _NEARLY_ALL:
         return None

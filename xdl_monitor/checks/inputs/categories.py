@@ -3,18 +3,54 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
-from xdl_monitor.checks.inputs.distribution import Cells, Value
+from xdl_monitor.checks.inputs.distribution import Value
 from xdl_monitor.checks.inputs.faults import Compared, Doubt, Fault, quoted
 from xdl_monitor.data.names import column_key
+from xdl_monitor.data.sample import Mask
 from xdl_monitor.results.wording import percent, series
 
 _MIN_SHARE = 0.02
 # What is left of a category's share once it has gone, and once it has partly gone.
 _GONE, _FALLEN = 0.1, 0.7
 _MAX_IMBALANCE = 2
+_MOST = 0.5
 _MIN_SEASONAL_WINDOWS = 3
 _MAX_NAMED = 3
+
+
+def find_retyped(column: Compared) -> Fault | None:
+    """Find a column that holds text where it held numbers, or the reverse."""
+    usual, rows = column.usual.stand_ins, ~pd.isna(column.cells)
+    if not len(usual) or not rows.any() or column.is_numeric == (usual.dtype != object):
+        return None
+    now, then = ("numbers", "text") if column.is_numeric else ("text", "numbers")
+    return Fault(
+        "renamed_values",
+        f"{column.name} holds {now}, and held {then} in {column.past.source}.",
+        f"Check the type and the format in which {column.name} is stored and sent.",
+        rows,
+        {column.name: column.redrawn(rows)},
+    )
+
+
+def find_unfamiliar(column: Compared) -> Fault | None:
+    """Find a column of a few categories in which most rows now hold something else."""
+    if column.is_numeric or column.is_seasonal or not column.usual.is_listed:
+        return None
+    rows = ~_holds(column, list(column.usual.shares)) & ~pd.isna(column.cells)
+    if not column.is_above(rows, _MOST):
+        return None
+    return Fault(
+        "renamed_values",
+        f"In {percent(rows.mean())} of rows, {column.name} holds none of the categories that it "
+        f"held in {column.past.source}.",
+        f"Check whatever supplies {column.name}.",
+        rows,
+        {column.name: column.redrawn(rows)},
+        Doubt.SLIGHT,
+    )
 
 
 def find_renamed(column: Compared) -> Fault | None:
@@ -91,7 +127,7 @@ def _renamed(column: Compared, old: Sequence[Value], new: Sequence[Value], doubt
     )
 
 
-def _holds(column: Compared, values: Sequence[Value]) -> Cells:
+def _holds(column: Compared, values: Sequence[Value]) -> Mask:
     return np.asarray(np.any([column.cells == value for value in values], axis=0))
 
 

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from xdl_monitor.checks.inputs.blanks import find_filled, find_missing
-from xdl_monitor.checks.inputs.categories import find_renamed
+from xdl_monitor.checks.inputs.categories import find_renamed, find_retyped, find_unfamiliar
 from xdl_monitor.checks.inputs.faults import Compared, Doubt, Fault
 from xdl_monitor.checks.inputs.mix_ups import find_misjoins, find_swaps
 from xdl_monitor.checks.inputs.population import is_change_of_population, may_be_one_segment
@@ -14,6 +14,7 @@ from xdl_monitor.checks.inputs.ties import Ties
 from xdl_monitor.checks.inputs.units import find_converted, find_rounded, find_strays
 from xdl_monitor.errors import listing
 
+_SEARCHES = find_converted, find_rounded, find_renamed, find_filled, find_strays, find_unfamiliar
 _SAME_ROWS = 0.8
 _HINT_ALPHA = 0.05
 
@@ -67,8 +68,9 @@ def still_suspect(
 
 def _symptoms(column: Compared, max_missing_shift: float) -> list[Fault]:
     """Return the symptoms that a column shows, the most telling first."""
-    searches = find_converted, find_rounded, find_renamed, find_filled, find_strays
-    found = find_missing(column, max_missing_shift), *(search(column) for search in searches)
+    if retyped := find_retyped(column):
+        return [retyped]
+    found = find_missing(column, max_missing_shift), *(search(column) for search in _SEARCHES)
     return [symptom for symptom in found if symptom]
 
 

@@ -23,8 +23,7 @@ Cells = NDArray[Any]
 Value = float | str
 
 LEVELS = np.array([0.02, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.98])
-MIN_NUMBERS = 20
-"""The fewest numbers whose quantiles are taken."""
+_MIN_NUMBERS = 10
 # A profile cannot be erased, so it holds only short values that many independent rows share.
 _MIN_SHARE, _MIN_SHARING, _MAX_LENGTH = 0.01, 5, 60
 _MAX_VALUES = 16
@@ -91,7 +90,7 @@ class Distribution:
             if len(str(values[code])) <= _MAX_LENGTH
         }
         summary = rows, float(1 - is_present.mean()), len(values), common
-        if not column.is_numeric or np.count_nonzero(column.cells()) < MIN_NUMBERS:
+        if not column.is_numeric or np.count_nonzero(column.cells()) < _MIN_NUMBERS:
             return cls(*summary)
         return cls(*summary, _quantiles(column, is_shared), _step(column.values))
 
@@ -155,6 +154,10 @@ class Distribution:
     def present_rows(self) -> float:
         return max(1.0, self.rows * (1 - self.missing))
 
+    @property
+    def non_zero_rows(self) -> float:
+        return max(1.0, self.present_rows * (1 - self.shares.get(0.0, 0)))
+
     def share_at_most(self, value: Value) -> float:
         """Return a value's share or, if it is not common, the most that its share can be."""
         if value in self.shares:
@@ -205,8 +208,7 @@ class Distribution:
             return Distance(0.0, 1.0, 1.0)
         below = np.searchsorted(ordered, self.quantiles, "left") / len(ordered)
         up_to = np.searchsorted(ordered, self.quantiles, "right") / len(ordered)
-        rows_then = max(MIN_NUMBERS, self.present_rows * (1 - self.shares.get(0.0, 0)))
-        variance = 1 / (len(ordered) * independent_share) + 1 / rows_then
+        variance = 1 / (len(ordered) * independent_share) + 1 / self.non_zero_rows
         return _distance(np.clip(LEVELS, below, up_to), LEVELS, variance)
 
     def is_outside(self, numbers: Floats) -> Mask:

@@ -143,16 +143,16 @@ class Compared:
 
         With `by_day`, and in a seasonal column, a few unusual days are not enough.
         """
-        now = float(rows.mean())
+        now, share = float(rows.mean()), min(share, 1.0)
         if by_day or self.is_seasonal:
             error = self.cohort.error((rows - now) / len(rows))
-        else:
-            error = mean_error(rows.astype(float), self.cohort.clusters)
-        share = min(share, 1.0)
-        by_chance = share * (1 - share)
-        error = max(error, math.sqrt(by_chance / self.cohort.independent_rows))
-        joint_error = math.sqrt(error**2 + by_chance / self.usual.rows)
-        return now - share > self.critical_value * joint_error
+            if now - share <= self.critical_value * error:
+                return False
+        error = mean_error(rows.astype(float), self.cohort.clusters)
+        size = now * (1 - now) / error**2 if error else self.cohort.independent_rows
+        # On the arcsine scale, a small share has the same error as a large one.
+        rise = 2 * (math.asin(math.sqrt(now)) - math.asin(math.sqrt(share)))
+        return rise > self.critical_value * math.sqrt(1 / size + 1 / self.usual.rows)
 
     def redrawn(self, rows: Mask, among: Cells | None = None) -> Cells:
         """Return the cells, with those of these rows drawn from the baseline or from `among`."""

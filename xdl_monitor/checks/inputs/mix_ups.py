@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -19,6 +19,8 @@ _SAME_SHAPE = 0.1
 # The shares of its strength at which a tie counts as lost, as kept, and as found again.
 _LOST, _KEPT, _FOUND = 0.4, 0.5, 0.75
 _MIN_STRENGTH, _STRONG, _VERY_STRONG = 0.12, 0.5, 0.7
+# A profile keeps the ties that came out strongest, so their error counts this many times.
+_SELECTION = 2
 _MIN_COMMONEST_ROWS = 30
 _MOSTLY_ONE_VALUE = 0.8
 _MAX_PARTNERS_NAMED = 3
@@ -44,7 +46,7 @@ def find_misjoins(columns: Mapping[str, Compared], ties: Ties) -> Iterator[Fault
     Ties that still hold join the columns into groups. A group has come loose if its ties to the
     rest are gone. So the partner of a misjoined column is cleared by the ties that it has kept.
     """
-    edges, min_strength = _testable_ties(columns), _MIN_STRENGTH
+    edges, min_strength = _testable_ties(columns, ties), _MIN_STRENGTH
     if has_much_moved(columns):
         # Ties that are weak, or rest on a minority of rows, differ between populations.
         varied = {name for name, c in columns.items() if c.today.top_share <= _MOSTLY_ONE_VALUE}
@@ -90,12 +92,14 @@ def _is_like(column: Compared, other: Compared) -> bool:
     return own >= _MIN_SWAP_DISTANCE and distance(other) < own / 2
 
 
-def _testable_ties(columns: Mapping[str, Compared]) -> Edges:
+def _testable_ties(columns: Mapping[str, Compared], ties: Ties) -> Edges:
     """Return the usual ties, except those that a season or a narrower population could loosen."""
     edges = {}
     for name, column in columns.items():
         for partner, strength in column.past.partners.items():
             if (other := columns.get(partner)) is None:
+                continue
+            if not (ties.is_measured(name) and ties.is_measured(partner)):
                 continue
             pair = min(name, partner), max(name, partner)
             if (column.is_seasonal or other.is_seasonal) and column.past.ordinary:
@@ -136,8 +140,12 @@ def _strength_lost(column: Compared, cut: Edges, ties: Ties, min_strength: float
     if max(cut.values(), default=0) < min_strength or now > _LOST * then:
         return 0
     shortfall = sum(tie * ties.shortfall(*pair, tie) for pair, tie in cut.items()) / then
-    # Partners are often alike, so their errors lie between independent and identical.
-    error = math.sqrt((1 / ties.rows + 1 / column.usual.rows) * math.sqrt(len(cut)))
+    # The errors of two ties are as alike as their columns are.
+    inflation = sum(
+        cut[one] * cut[other] * math.prod(map(ties.likeness, one, other))
+        for one, other in product(cut, repeat=2)
+    )
+    error = math.sqrt((1 / ties.rows + _SELECTION / column.usual.rows) * inflation) / then
     return then - now if shortfall > column.critical_value * error else 0
 
 

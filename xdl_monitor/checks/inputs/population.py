@@ -19,7 +19,7 @@ _CLEAR_MOVE = 0.05
 _MIN_COLUMNS_MOVED = 2
 _MIN_STEADY_WINDOWS = 2
 _JUMP = 3
-_TELLING_TIE = 0.3
+_TELLING_TIE, _CLOSE_TIE = 0.3, 0.5
 
 
 def is_change_of_population(
@@ -55,8 +55,11 @@ def may_be_one_segment(fault: Fault, column: Compared) -> bool:
     if fault.doubt is not Doubt.MUCH or column.is_numeric:
         return False
     value = next(iter(column.today.shares))
-    is_stuck_flag = column.usual.distinct == 2 and value == next(iter(column.usual.shares))
-    is_tied = max(column.past.partners.values(), default=0) >= _TELLING_TIE
+    is_commonest = value == next(iter(column.usual.shares))
+    is_stuck_flag = is_commonest and column.usual.distinct == 2
+    # A tie may owe little to a lesser category.
+    needed = _TELLING_TIE if is_commonest else _CLOSE_TIE
+    is_tied = max(column.past.partners.values(), default=0) >= needed
     return not (is_tied or is_stuck_flag or is_default(value))
 
 

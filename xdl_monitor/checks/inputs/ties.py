@@ -41,6 +41,10 @@ class Ties:
     def strength(self, first: str, second: str) -> float:
         return float(self._strengths[self._index[first], self._index[second]])
 
+    def likeness(self, first: str, second: str) -> float:
+        """Return a tie's strength on a scale of 0 to 1, where 1 is a column's tie with itself."""
+        return 1.0 if first == second else min(1.0, self.strength(first, second))
+
     def shortfall(self, first: str, second: str, strength: float) -> float:
         """Return how much weaker a tie is than `strength`, where the error is 1 / sqrt(rows).
 
@@ -50,6 +54,10 @@ class Ties:
         by_chance = self._freedom[pair] / self.rows / 2
         now = max(0.0, self._squares[pair] - by_chance)
         return math.sqrt(strength**2 + by_chance) - math.sqrt(now)
+
+    def is_measured(self, name: str) -> bool:
+        """Return whether a column varies enough to show any tie."""
+        return bool(self._freedom[self._index[name], self._index[name]])
 
     def is_clear(self, first: str, second: str) -> bool:
         """Return whether two columns go together more than chance can explain."""

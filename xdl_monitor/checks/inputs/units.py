@@ -8,6 +8,7 @@ import numpy as np
 
 from xdl_monitor.checks.inputs.distribution import LEVELS, Distribution, non_zero
 from xdl_monitor.checks.inputs.faults import MANY_VALUES, MIN_FAULTY_SHARE, Compared, Doubt, Fault
+from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.data.sample import Floats, Mask
 from xdl_monitor.results.wording import number, percent
 
@@ -48,9 +49,7 @@ class _Conversion(NamedTuple):
 
 def find_converted(column: Compared) -> Fault | None:
     """Find a change of units in every row."""
-    if not (column.today.quantiles and column.usual.quantiles):
-        return None
-    if _is_part_of_a_date(column):
+    if not _has_units(column):
         return None
     if column.today.distinct == 1 and column.usual.top_share < 1 and not column.is_seasonal:
         return None  # a default
@@ -75,7 +74,7 @@ def find_converted(column: Compared) -> Fault | None:
 
 def find_strays(column: Compared) -> Fault | None:
     """Find rows whose numbers are far larger or smaller than any that the column used to hold."""
-    if not (column.today.quantiles and column.usual.quantiles) or _is_part_of_a_date(column):
+    if not _has_units(column):
         return None
     seen = [column.usual, *column.past.windows] if column.is_seasonal else [column.usual]
     known = np.concatenate([part.quantiles for part in seen])
@@ -149,6 +148,12 @@ def _may_start_again(column: Compared) -> bool:
     """Return whether a column may be near 0 as a counter that was reset, or a wave that crosses."""
     today = column.today
     return today.step >= 1 or (today.distinct < MANY_VALUES and not column.past.is_current)
+
+
+def _has_units(column: Compared) -> bool:
+    """Return whether a column holds amounts, and its baseline enough of them to know their size."""
+    is_known = column.usual.quantiles and column.usual.non_zero_rows >= MIN_ROWS
+    return bool(is_known and column.today.quantiles) and not _is_part_of_a_date(column)
 
 
 def _is_part_of_a_date(column: Compared) -> bool:

@@ -9,20 +9,29 @@ from xdl_monitor.results.history import AuditHistory
 
 
 def run_check(
-    check_class, model, data, options=None, *, reference=None, history=(), watched=(), **settings
+    check_class,
+    model,
+    data,
+    options=None,
+    *,
+    reference=None,
+    history=(),
+    watched=(),
+    unresolved=(),
+    **settings,
 ):
     """Return a check's `Outcome` for a model on a table.
 
     `options` is the check's table of the audit file, and `history` earlier audits' results.
-    `watched` are the features that have an open finding.
+    `watched` are the features that have an open finding, and `unresolved` those whose finding
+    is against the baseline.
     Other keywords go to `table_settings`, so no row is explained unless `explain` is given.
     """
     checks = {"only": [check_class.name], check_class.name: options or {}}
     settings = table_settings(data, checks=checks, **settings)
     inputs = load_from_memory(model, data, settings, reference=reference)
-    explained = explain(
-        replace(inputs, history=AuditHistory(tuple(watched), audits=tuple(history)))
-    )
+    past = AuditHistory(tuple(watched), audits=tuple(history), unresolved=tuple(unresolved))
+    explained = explain(replace(inputs, history=past))
     assert not explained.step_log.failures
     (check,) = inputs.checks
     return check.run(explained.context_for(check))

@@ -1,5 +1,6 @@
 """What a check is given: the scored samples, their outcomes and the audit's settings."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -258,13 +259,19 @@ class Context:
         return self.traffic.space
 
     def baseline(
-        self, check_name: str, measure: Callable[[Cohort], Profile], *, with_outcomes: bool = False
+        self,
+        check_name: str,
+        measure: Callable[[Cohort], Profile],
+        *,
+        with_outcomes: bool = False,
+        max_windows: int | None = None,
     ) -> Baseline:
         """Return what a check's profile was when the model was approved, and in ordinary windows.
 
         `measure` is applied to the reference and to each of its windows. `with_outcomes` asks for
         the reference's sample of labelled rows. Whatever the whole reference's profile leaves out
-        is taken from the model's early audits.
+        is taken from the model's early audits. With `max_windows`, only so many of the reference's
+        windows are measured, evenly spaced.
         """
         reference = self.reference
         if with_outcomes:
@@ -272,7 +279,9 @@ class Context:
         whole, windows = measure(reference) if reference else {}, []
         # Where queries are dear, the budget has none for measuring the reference twice.
         if reference and whole and not self.modality.has_query_budget():
-            windows = [measure(part) for part in reference.windows(self.settings.traffic.window)]
+            parts = reference.windows(self.settings.traffic.window)
+            step = math.ceil(len(parts) / max_windows) if parts and max_windows else 1
+            windows = [measure(part) for part in parts[::step]]
         since = self.settings.reference.since
         sha256 = self.space.model.identity.sha256
         return Baseline(

@@ -80,6 +80,7 @@ def shuffled(*names):
         ),
         ({"plan": SOUND.plan.str.upper()}, "'BASIC'"),
         ({"plan": SOUND.plan + " "}, "'basic '"),
+        ({"plan": SOUND.index.map("plan {}".format)}, "plan holds none of the categories"),
         ({"age": SOUND.debt, "debt": SOUND.age}, "age seems swapped with debt"),
         (shuffled("debt"), "debt no longer goes with age"),
         (shuffled("plan"), "plan no longer goes with age"),
@@ -264,6 +265,23 @@ def test_an_audit_that_fails_for_refused_rows_names_their_column(rows):
 
     with pytest.raises(InputError, match="'debt'"):
         inputs(traffic, model=strict_model)
+
+
+def test_a_column_that_held_text_in_earlier_audits_and_now_holds_codes_is_a_fault():
+    earlier = assess_with(model, REFERENCE, checks={"only": ["inputs"]})
+
+    (flag,) = inputs(coded(SOUND), reference=None, history=[earlier]).flags
+
+    assert flag.summary.startswith("plan holds numbers, and held text")
+
+
+@pytest.mark.parametrize(("missing", "is_resolved"), [(0.0, True), (0.066, False)])
+def test_an_open_finding_resolves_only_once_no_hint_of_it_is_left(missing, is_resolved):
+    traffic = SOUND.assign(debt=SOUND.debt.mask(SOUND.index < missing * len(SOUND)))
+
+    outcome = inputs(traffic, unresolved=["debt"])
+
+    assert (outcome.flags, "debt" in outcome.exempt["missing_values"]) == ([], is_resolved)
 
 
 def test_the_profile_holds_no_value_of_a_single_row_or_customer():

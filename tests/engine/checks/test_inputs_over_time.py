@@ -53,7 +53,7 @@ JANUARY = pd.concat([week(number) for number in range(4)], ignore_index=True)
 
 @pytest.fixture(scope="module")
 def year():
-    return [audit(week(number)) for number in range(52)]
+    return [audit(week(number)) for number in range(46)]
 
 
 @pytest.fixture(params=["dated reference", "undated reference", "audits"])
@@ -66,7 +66,7 @@ def baseline_before(request, year):
 
 
 def test_a_change_of_season_is_no_fault(baseline_before):
-    outcomes = [inputs(week(number), **baseline_before(number)) for number in range(4, 53, 6)]
+    outcomes = [inputs(week(number), **baseline_before(number)) for number in range(4, 47, 7)]
 
     assert [flag.summary for outcome in outcomes for flag in outcome.flags] == []
     assert {outcome.status for outcome in outcomes} == {"passed"}

@@ -27,6 +27,8 @@ from xdl_monitor.stats.intervals import share_interval
 
 _CHANGED_BY = "The share of decisions changed by"
 _MAX_COLUMNS = 250
+# Profiling a column takes about a millisecond for each of the reference's windows.
+_MAX_COLUMN_WINDOWS = 1000
 _MAX_LOST = 0.1
 
 
@@ -109,13 +111,15 @@ class InputFaults(Check[InputsOptions]):
 
     def _compared(self, context: Context, profile: Profile) -> dict[str, Compared]:
         """Set each column that has a baseline beside its past."""
-        baseline = context.baseline(self.name, partial(profile_of, names=list(profile)))
+        measure = partial(profile_of, names=list(profile))
+        max_windows = _MAX_COLUMN_WINDOWS // len(profile)
+        baseline = context.baseline(self.name, measure, max_windows=max_windows)
         traffic, columns = context.traffic, {}
         for name, today in profile.items():
             if not (at_start := baseline.at_start(name)):
                 continue
             ordinary = baseline.ordinary(name)
-            is_current = len(ordinary) > len(baseline.reference_windows)
+            is_current = len(ordinary) > sum(name in part for part in baseline.reference_windows)
             past = Past(baseline.source(name), at_start, ordinary, is_current)
             columns[name] = Compared(
                 name,

@@ -50,6 +50,7 @@ def find_missing(column: Compared, max_shift: float) -> Fault | None:
         {column.name: column.redrawn(rows)},
         Doubt.NONE if is_outage else doubt,
         certainty=1 - odds_before,
+        is_lost=True,
         is_blank=True,
     )
 
@@ -85,6 +86,7 @@ def find_filled(column: Compared) -> Fault | None:
         {column.name: column.redrawn(rows)},
         doubt,
         certainty=filled / now,
+        is_lost=True,
         is_blank=is_default(value) or _is_typical(column, value),
     )
 

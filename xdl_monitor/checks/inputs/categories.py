@@ -32,6 +32,7 @@ def find_retyped(column: Compared) -> Fault | None:
         f"Check the type and the format in which {column.name} is stored and sent.",
         rows,
         {column.name: column.redrawn(rows)},
+        is_lost=True,
     )
 
 
@@ -50,6 +51,7 @@ def find_unfamiliar(column: Compared) -> Fault | None:
         rows,
         {column.name: column.redrawn(rows)},
         Doubt.SLIGHT,
+        is_lost=True,
     )
 
 

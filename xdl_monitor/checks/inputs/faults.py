@@ -66,6 +66,8 @@ class Fault:
         What else could explain it.
     certainty
         The share of `rows` that are faulty. It is under 1 if sound rows look the same.
+    is_lost
+        Whether the true values cannot be worked out, so that `repaired` is only a guess.
     is_blank
         Whether the rows hold no information: no value, or a default.
     is_proven
@@ -79,6 +81,7 @@ class Fault:
     repaired: Mapping[str, Cells]
     doubt: Doubt = Doubt.NONE
     certainty: float = 1.0
+    is_lost: bool = False
     is_blank: bool = False
     is_proven: bool = True
 

@@ -12,7 +12,6 @@ from xdl_monitor.data.sample import Column, Floats, Inputs, Ints
 from xdl_monitor.models.model import take
 from xdl_monitor.seeds import stream
 
-_LOSES_VALUES = ("missing_values", "filled_values", "broken_ties")
 _MIN_DONORS = 100
 _MAX_PARTNERS = 4
 _MAX_CATEGORIES = 8
@@ -43,7 +42,7 @@ def _imputed(context: Context, fault: Fault, columns: Mapping[str, Compared]) ->
         for partner, strength in columns[name].past.partners.items()
         if partner in columns and partner not in fault.repaired
     }
-    if fault.symptom not in _LOSES_VALUES or not ties:
+    if not fault.is_lost or not ties:
         return {}
     inputs = context.space.inputs
     if (~fault.rows).sum() >= _MIN_DONORS and fault.certainty > _MOSTLY:

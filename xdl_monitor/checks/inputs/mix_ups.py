@@ -210,4 +210,5 @@ def _misjoined(
         f"Check the key and the order by which rows get their {series(group)}.{doubt}",
         np.ones(len(order), bool),
         {name: columns[name].cells[order] for name in group},
+        is_lost=True,
     )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from xdl_dashboards import formatting
-from xdl_monitor.results import Finding
+from xdl_monitor.results import Finding, Harm
 from xdl_monitor.results.wording import percent, series
 
 _MAX_NAMED = 5
@@ -19,27 +19,32 @@ def labels(findings: Sequence[Finding]) -> str:
     return _first_few([label(finding) for finding in findings])
 
 
-def extent(finding: Finding) -> list[str]:
-    """Return a sentence on the related features and one on the harm, where there are any."""
+def extent(finding: Finding, shown: str = "") -> list[str]:
+    """Return a sentence on the related features and one on the harm, where there are any.
+
+    A harm is left out if the text that is already `shown` gives its figure.
+    """
     sentences = [f"Also about: {_first_few(finding.related)}."] if finding.related else []
-    harms = []
-    if finding.harm and finding.harm.decisions:
-        harms.append(f"{percent(finding.harm.decisions)} of decisions changed")
-    if finding.harm and (loss := finding.harm.loss) and loss > 0:
+    harm, figures = finding.harm or Harm(), []
+    if harm.decisions:
+        figures.append((percent(harm.decisions), "of decisions changed"))
+    if harm.loss and harm.loss > 0:
         # `percent` is for shares, and a loss can more than double.
-        harms.append(f"{percent(loss) if loss < 1 else f'{loss:,.0%}'} added to the loss")
+        added = percent(harm.loss) if harm.loss < 1 else f"{harm.loss:,.0%}"
+        figures.append((added, "added to the loss"))
+    harms = [f"{figure} {what}" for figure, what in figures if f" {figure}" not in shown]
     return [*sentences, f"Harm: {series(harms)}."] if harms else sentences
 
 
-def in_brief(finding: Finding) -> str:
+def in_brief(finding: Finding, shown: str = "") -> str:
     """Return the finding's extent and the names of its effects, or nothing if it has neither."""
     effects = [f"Effects: {labels(finding.effects)}."] if finding.effects else []
-    return " ".join([*extent(finding), *effects])
+    return " ".join([*extent(finding, shown), *effects])
 
 
 def described(finding: Finding) -> str:
     """Return the finding's summary, followed by what `in_brief` gives."""
-    return f"{finding.summary} {in_brief(finding)}".rstrip()
+    return f"{finding.summary} {in_brief(finding, finding.summary)}".rstrip()
 
 
 def _first_few(names: Sequence[str]) -> str:

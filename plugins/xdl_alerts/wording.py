@@ -107,7 +107,7 @@ def _finding_lines(finding: TrackedFinding, reason: str) -> list[Line]:
     return [
         Line(finding.summary, Priority.NEWS),
         Line(reason, Priority.ADVICE),
-        Line(consequences.in_brief(finding), Priority.DETAIL),
+        Line(consequences.in_brief(finding, finding.summary), Priority.DETAIL),
         Line(f"How sure: {formatting.evidence(finding)}.", Priority.DETAIL),
         Line(dates, Priority.DETAIL),
         Line(f"What to do: {finding.advice}", Priority.ADVICE),

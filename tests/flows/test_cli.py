@@ -13,6 +13,8 @@ from xdl_monitor.checks.shortcut import Shortcut
 
 
 def test_audit_prints_a_verdict_that_fits_a_screen_and_writes_a_report(project):
+    project.add('[policy]\nknown_in_time = ["*"]')  # or a first audit also asks that, at length
+
     run = project.audit()
 
     assert run.status == 0

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.project import xdl
-from tests.support.results import found, night, night_of
+from tests.support.results import changed, found, night, night_of
 from xdl_alerts.wording import body
 from xdl_dashboards import consequences, formatting
 from xdl_dashboards.report.build import compile_report
@@ -53,6 +53,12 @@ def test_every_view_shows_how_far_a_finding_reaches_as_plain_text(project, store
         assert "Also about: [red]&lt;b&gt;\\x1b. Harm: 20%" in html
 
 
+def test_a_harm_that_the_summary_gives_is_not_repeated():
+    finding = found("shortcut", "a", decisions=0.2, loss=0.3, summary="It sways 20%, not 130%.")
+
+    assert consequences.described(finding) == f"{finding.summary} Harm: 30% added to the loss."
+
+
 def test_a_long_list_of_features_is_cut_short():
     outage = found("inputs", "a", related=tuple("bcdefghij"))
 
@@ -85,6 +91,18 @@ def test_a_note_does_not_say_that_anything_is_wrong(store):
     assert audit_document(result).opening[0].tone == "passed"
     assert stored.verdict == "In order"
     assert "At fault" not in stored.reasons + ModelStatus.from_result(result).reasons
+
+
+def test_an_open_question_does_not_leave_a_model_unassessed(store):
+    result = night(7, "passed")
+    unsure = [
+        result.checks[0].model_copy(update={"name": name, "status": "inconclusive"})
+        for name in ("leak", "faithfulness")
+    ]
+    question = found("leak", "promo", "info")
+    store.add([changed(result, checks=(*result.checks, *unsure), findings=(question,))])
+
+    assert store.report().verdict.status == "reservations"
 
 
 def test_a_note_is_told_in_full_once(project, monkeypatch):

@@ -76,7 +76,9 @@ def _check_reasons(live: Sequence[AuditResult]) -> list[_Reason]:
         for status in ("passed", "flagged", "inconclusive", "skipped")
     )
     score = f"{len(passed)} of the {count(len(latest.checks) - len(skipped), 'check')} made"
-    is_settled = bool(passed or flagged) and len(passed) + len(flagged) >= len(inconclusive)
+    # A check that has put a question to a person has done all that it can.
+    unsettled = {*inconclusive} - {finding.kind for finding in latest.findings}
+    is_settled = bool(passed or flagged) and len(passed) + len(flagged) >= len(unsettled)
     reasons: list[_Reason] = [
         ("in_order" if is_settled else "not_assessed", f"The latest audit passed {score}.")
     ]

@@ -73,7 +73,7 @@ def show_finding(finding: TrackedFinding) -> None:
     heading = f"{finding.kind}: {formatting.subject(finding)} ({finding.severity}, {finding.state})"
     console.print(plain(heading, STYLES.get(finding.severity, "bold")))
     console.print(plain(finding.summary))
-    for sentence in consequences.extent(finding):
+    for sentence in consequences.extent(finding, finding.summary):
         console.print(plain(sentence))
     if finding.cause:
         console.print(plain(f"It is an effect of finding {finding.cause}."))

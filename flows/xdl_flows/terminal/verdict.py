@@ -18,6 +18,9 @@ _MAX_NOTES = 5
 _MAX_FEATURES = 5
 # A reason for skipping may end with the setting to add, as in "... (traffic.label)."
 _TRAILING_SETTING = re.compile(r"\((\w+\.\w+)\)\.$")
+# A check of another kind of input is nothing that a user could mend.
+_NOT_APPLICABLE = "It does not apply to"
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 
 
 def show_verdict(result: AuditResult, known: Collection[str] = ()) -> None:
@@ -33,10 +36,10 @@ def show_verdict(result: AuditResult, known: Collection[str] = ()) -> None:
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
     for section in (_finding_rows(result, known), _check_rows(result), _behaviour_rows(result)):
+        if section and grid.row_count:
+            grid.add_row()
         for label, text in section:
             grid.add_row(plain(label, STYLES.get(label, "dim")), text)
-        if section:
-            grid.add_row()
     console.print(grid)
 
 
@@ -60,7 +63,7 @@ def _finding_rows(result: AuditResult, known: Collection[str]) -> list[tuple[str
 
 def _finding_row(finding: Finding) -> tuple[str, Text]:
     text = plain(finding.summary)
-    if reach := consequences.in_brief(finding):
+    if reach := consequences.in_brief(finding, finding.summary):
         text += Text("\n") + plain(reach, "dim")
     return finding.severity, text
 
@@ -68,8 +71,9 @@ def _finding_row(finding: Finding) -> tuple[str, Text]:
 def _check_rows(result: AuditResult) -> list[tuple[str, Text]]:
     """Return a row for each status, with the reasons of the checks that gave no verdict."""
     rows: list[tuple[str, Text]] = []
+    applicable = [check for check in result.checks if not check.reason.startswith(_NOT_APPLICABLE)]
     for status in ("flagged", "failed", "inconclusive", "passed", "skipped"):
-        checks = [check for check in result.checks if check.status == status]
+        checks = [check for check in applicable if check.status == status]
         if status == "skipped" and checks:
             rows.append((status, plain(_why_skipped(checks))))
         elif status == "inconclusive":
@@ -80,11 +84,12 @@ def _check_rows(result: AuditResult) -> list[tuple[str, Text]]:
 
 
 def _why_skipped(checks: list[CheckResult]) -> str:
-    """Group skipped checks by reason, shortening a reason to the setting that it names."""
+    """Group skipped checks by reason: the setting that it names, or else its first sentence."""
     names = defaultdict(list)
     for check in checks:
         setting = _TRAILING_SETTING.search(check.reason)
-        names[f"Needs {setting[1]}." if setting else check.reason].append(check.name)
+        first_sentence = _SENTENCE_END.split(check.reason)[0]
+        names[f"Needs {setting[1]}." if setting else first_sentence].append(check.name)
     return " ".join(f"{', '.join(skipped)}: {reason}" for reason, skipped in names.items())
 
 

@@ -88,7 +88,7 @@ def _describe_finding(finding: ReportedFinding) -> list[Block]:
 
 def _consequences(finding: Finding) -> list[Block]:
     """Return the finding's related features and harm, and a point for each of its effects."""
-    extent = consequences.extent(finding)
+    extent = consequences.extent(finding, finding.summary)
     blocks: list[Block] = [Paragraph(" ".join(extent))] if extent else []
     if finding.effects:
         blocks.append(Paragraph(Span("Effects", "bold")))

@@ -96,7 +96,8 @@ def _findings_table(report: Report) -> list[Block]:
 
 
 def _summary(finding: ReportedFinding) -> Text:
-    summary, reach = _shorten(finding.summary, 280), consequences.in_brief(finding)
+    summary = _shorten(finding.summary, 280)
+    reach = consequences.in_brief(finding, summary)
     return [summary, BREAK, Span(_shorten(reach, 140), "quiet")] if reach else summary
 
 

@@ -12,6 +12,8 @@ from xdl_monitor.checks.shortcut.ties import Tie
 from xdl_monitor.results import Estimate
 
 Z_95 = 1.96
+# The loss that a feature adds counts if it is clear, or is about what a broken one would add.
+_Z_90_ONE_SIDED, _MOST_OF_THE_STAKE = 1.28, 2 / 3
 # Every fitted model has some effects that are noise, and more where it had more levels to learn.
 _MIN_STAKE, _MIN_STAKE_PER_LEVEL = 0.015, 0.001
 # The shares of the baseline's correlation under which it is lost, and over which it is kept.
@@ -134,7 +136,9 @@ class Rules:
     def _misleads(self, now: Support, errors: float) -> bool:
         """Return whether support is low, is this far under 1, and the feature adds to the loss."""
         value, error = now.support
-        is_costly = now.loss_added.value > 0 or self.min_support > _BREAK_EVEN
+        added, added_error = now.loss_added
+        least_added = min(_Z_90_ONE_SIDED * added_error, _MOST_OF_THE_STAKE * now.stake)
+        is_costly = added > least_added or self.min_support > _BREAK_EVEN
         return is_costly and value < min(self.min_support, 1 - errors * error)
 
     def _was_unsupported_from_the_start(self, past: Past) -> bool:

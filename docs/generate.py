@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib import import_module
+from datetime import date
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -33,6 +34,7 @@ TYPE_NAMES: dict[object, str] = {
     int: "integer",
     float: "number",
     str: "string",
+    date: "date",
     dict: "table",
     tuple: "list",
     values.ByChannel: "number, or one for each channel",

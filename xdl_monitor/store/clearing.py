@@ -3,12 +3,12 @@
 from xdl_monitor.results import OTHER_VERSIONS, AuditResult, Finding
 from xdl_monitor.results.wording import subject_label
 
-# Stored findings may have these checks and measures, which no audit will ever pass again.
-_RETIRED_MEASURES = {("drift", "missing_shift"), ("leak", "blanked")}
+# Stored findings may have this check and measure, which no audit will ever pass again.
+_RETIRED_MEASURE = "leak", "blanked"
 
 
 def has_retired_measure(finding: Finding) -> bool:
-    return (finding.kind, finding.measure) in _RETIRED_MEASURES
+    return (finding.kind, finding.measure) == _RETIRED_MEASURE
 
 
 def why_cleared(finding: Finding, result: AuditResult) -> str | None:

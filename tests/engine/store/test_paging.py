@@ -206,11 +206,8 @@ def test_a_new_model_that_leaves_only_a_note_resolves_the_alert_at_once(store):
     assert pages(store, night_of(0, CLEAR), retrained)[1:] == ["1 resolved shortcut:promo"]
 
 
-@pytest.mark.parametrize(("kind", "measure"), [("drift", "missing_shift"), ("leak", "blanked")])
-def test_a_finding_of_a_retired_measure_lasts_as_long_as_inputs_finds_the_fault(
-    store, kind, measure
-):
-    old, other = found(kind, "income", measure=measure), found(kind, "age")
+def test_a_finding_of_a_retired_measure_lasts_as_long_as_inputs_finds_the_fault(store):
+    old, other = found("leak", "income", measure="blanked"), found("leak", "age")
 
     sent = pages(
         store,

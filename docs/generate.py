@@ -7,9 +7,9 @@ name. Their text is the docstrings, which griffe reads from the source.
 import json
 import re
 from collections.abc import Iterable, Iterator
+from datetime import date
 from functools import cache
 from importlib import import_module
-from datetime import date
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints

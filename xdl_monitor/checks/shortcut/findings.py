@@ -8,6 +8,9 @@ from xdl_monitor.checks.shortcut.support import Support
 from xdl_monitor.results import Harm, Measure
 from xdl_monitor.results.wording import percent
 
+# The loss added by one feature that no sound model's fitting noise comes near.
+_CLEAR_COST = 0.1
+
 
 class Findings:
     """The flags that can be raised on one measure of one feature."""
@@ -49,7 +52,7 @@ class Findings:
         least_loss = min(now.stake, now.loss_added.value - Z_95 * now.loss_added.error)
         return Flag(
             self._measure,
-            severity_of(Harm(loss=least_loss)),
+            "critical" if least_loss >= _CLEAR_COST else "warning",
             f"{self._sways}, but outcomes do not follow it as the model expects.{self._cost(now)}",
             f"Find out whether the meaning or the source of {self._name} has changed since "
             "training, and retrain on recent data or without it. A [reference] of held-out rows "

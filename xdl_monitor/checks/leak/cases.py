@@ -43,7 +43,7 @@ class Cases:
     """The rows of a cohort whose outcomes are known. Every array here has only those rows."""
 
     def __init__(self, cohort: Cohort) -> None:
-        self.space = cohort.space
+        self.cohort, self.space = cohort, cohort.space
         self._known = np.flatnonzero(~np.isnan(cohort.outcomes))
         self.outcomes, self.weights = cohort.outcomes[self._known], cohort.weights[self._known]
         self.clusters = np.unique(cohort.clusters[self._known], return_inverse=True)[1]

@@ -14,6 +14,8 @@ from xdl_monitor.checks.leak.telling_values import (
     telling_category,
     telling_presence,
 )
+from xdl_monitor.checks.shared.seasons import seasonal_features
+from xdl_monitor.checks.shared.verdicts import as_inconclusive
 from xdl_monitor.results import SEVERITIES
 
 _PLENTY_OF_OUTCOMES = 1000
@@ -52,9 +54,10 @@ class Search:
     def clues(self) -> list[Clue]:
         """Return the clues about unanswered features, those that make the best finding first."""
         found = [clue for cases in self.samples for clue in self._copies(cases)]
-        found += [clue for cases in self.samples for clue in self._telling_values(cases)]
+        for cases in self.samples:
+            found += [self._if_enough_days(clue, cases) for clue in self._telling_values(cases)]
         flagged = {f for clue in found if clue.measure.verdict == "flagged" for f in clue.features}
-        found += self._dominant(flagged)
+        found += [self._if_enough_days(clue, self.main_sample) for clue in self._dominant(flagged)]
         strongest: dict[tuple[str, str], Clue] = {}
         for clue in filter(None, map(self._unanswered_part, found)):
             key = clue.measure.name, clue.measure.subject
@@ -108,6 +111,17 @@ class Search:
         columns = sorted(self._columns, key=strength, reverse=True)
         dominance = Dominance(self.main_sample, columns, self.watched, self.max_rank_fit)
         return dominance.clues(self._is_relied_on, self.answered, flagged)
+
+    def _if_enough_days(self, clue: Clue, cases: Cases) -> Clue:
+        """Leave a question unsettled if it rests on a few days' weather, or the like.
+
+        Each week would otherwise ask about whichever such column happened to fit it.
+        """
+        if clue.severity != "info" or clue.measure.verdict != "flagged":
+            return clue
+        if clue.features[0] in seasonal_features(clue.features[:1], cases.cohort, None):
+            return replace(clue, measure=as_inconclusive(clue.measure))
+        return clue
 
     def _unanswered_part(self, clue: Clue) -> Clue | None:
         """Drop the features that the policy answers for, and the clue if no suspect is left."""

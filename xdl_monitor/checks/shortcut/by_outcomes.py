@@ -6,10 +6,10 @@ import numpy as np
 
 from xdl_monitor.checks.base import Flag, Outcome
 from xdl_monitor.checks.context import Cohort, Context
+from xdl_monitor.checks.shared.seasons import seasonal_features
 from xdl_monitor.checks.shared.verdicts import as_inconclusive, majority_status
 from xdl_monitor.checks.shortcut.diagnosis import Z_95, Diagnosis, Past, Rules
 from xdl_monitor.checks.shortcut.findings import Findings
-from xdl_monitor.checks.shortcut.seasons import seasonal_features
 from xdl_monitor.checks.shortcut.support import Support, measure_correlation, measure_support
 from xdl_monitor.checks.shortcut.ties import Tie
 from xdl_monitor.errors import listing

@@ -12,12 +12,12 @@ from statistics import median
 from xdl_monitor.checks.base import Outcome
 from xdl_monitor.checks.baseline import Baseline
 from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.shared.seasons import seasonal_features
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS, majority_status
 from xdl_monitor.checks.shared.wording import TOO_FEW_ROWS, describe_unsettled
 from xdl_monitor.checks.shortcut.agreement import agreement_profile
 from xdl_monitor.checks.shortcut.effects import effect_of, has_kept_its_size
 from xdl_monitor.checks.shortcut.findings import Findings
-from xdl_monitor.checks.shortcut.seasons import seasonal_features
 from xdl_monitor.checks.shortcut.ties import Tie
 from xdl_monitor.errors import listing
 from xdl_monitor.results import Measure, Profile, Verdict

@@ -46,6 +46,26 @@ def test_a_dominant_feature_is_a_question_that_withholds_the_pass():
     assert flag.measure.value == pytest.approx(ndtr(1.3 / 2**0.5), abs=0.03)
 
 
+@pytest.mark.parametrize(("days", "questions"), [(7, []), (60, [("info", "humidity")])])
+def test_a_few_days_of_weather_are_too_few_to_ask_about(days, questions):
+    rng = np.random.default_rng(0)
+    day = np.arange(ROWS) % days
+    data = pd.DataFrame({"humidity": np.linspace(-2, 2, days)[day], "age": rng.normal(size=ROWS)})
+    data["y"] = rng.random(ROWS) < expit(1.5 * data.humidity)
+    dated = data.assign(at=pd.Timestamp("2026-01-01") + pd.to_timedelta(day, unit="D"))
+
+    outcome = run_check(
+        Leak,
+        fitted(data),
+        dated,
+        features=["humidity", "age"],
+        label="y",
+        traffic={"time": "at", "window": "60d"},
+    )
+
+    assert (outcome.status, found(outcome)) == ("inconclusive", questions)
+
+
 def test_a_feature_that_is_one_among_several_is_not_asked_about():
     assert check_fitted(calls(gap=0.4)).status == "passed"
 

@@ -8,7 +8,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from tests.support.checks import flagged, run_check
-from tests.support.models import assess_with, check_named, logistic, measure_of
+from tests.support.models import assess_with, check_named, logistic, measure_of, two_classes
 from xdl_monitor.checks.shortcut import Shortcut
 
 MODEL = logistic(a=1, b=1, marker=1)
@@ -51,6 +51,39 @@ def test_a_marker_that_the_reference_bore_out_has_broken(rows):
 
     assert severities(outcome) == {"marker": "critical"}
     assert "stopped predicting outcomes as it did in the reference" in outcome.flags[0].summary
+
+
+@pytest.mark.parametrize("has_reference", [True, False])
+def test_a_costly_marker_is_named_though_the_other_features_are_worth_even_less(has_reference):
+    def rows(seed, share_flipped):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame(rng.normal(size=(4000, 2)), columns=["a", "b"])
+        y = rng.random(4000) < expit(0.15 * (data.a + data.b))
+        return data.assign(marker=2.0 * (y ^ (rng.random(4000) < share_flipped)) - 1, y=1 * y)
+
+    # Outcomes bear out 18% of the marker's weight and 15% of the others', so support is near 1.
+    model = logistic(a=1, b=1, marker=np.log(9))
+    outcome = audit(rows(1, 0.4), model, reference=rows(2, 0.1) if has_reference else None)
+
+    assert severities(outcome)["marker"] == "critical"
+    assert not has_reference or severities(outcome).get("a", "info") == "info"
+
+
+@pytest.mark.parametrize(
+    ("effect", "status", "named"), [(0, "flagged", ["marker"]), (1, "inconclusive", [])]
+)
+def test_a_marker_breaks_though_no_score_reaches_the_cut_off(effect, status, named):
+    def rare(seed, effect):
+        data = loans(seed, rows=5000)
+        chances = expit(0.5 * (data.a + data.b + effect * data.marker) - 2.5)
+        return data.assign(y=1 * (np.random.default_rng(seed + 10).random(5000) < chances))
+
+    def model(frame):
+        return two_classes(expit(0.5 * (frame.a + frame.b + frame.marker) - 2.5))
+
+    outcome = audit(rare(1, effect), model, reference=rare(2, 1))
+
+    assert (outcome.status, flagged(outcome)) == (status, named)
 
 
 def test_a_marker_that_never_helped_is_only_information():

@@ -33,6 +33,8 @@ from xdl_monitor.results import Measure
 _MAX_REGIONS_PER_MARK = 4
 # A contribution of a tenth of the scores' spread goes with a flip rate of about a hundredth.
 _STRENGTH_PER_FLIP_RATE = 10
+# A feature that moves the scores by less than this share of their spread is all but ignored.
+_LEAST_STRENGTH = 0.02
 
 
 class ShortcutOptions(Section):
@@ -72,7 +74,7 @@ class Shortcut(Check[ShortcutOptions]):
             reason = f"{context.why_unlabelled} {NO_BASELINE}"
             return Outcome("skipped", reason, profile=agreement_profile(context, traffic))
         if traffic.is_one_sided:
-            return Outcome("inconclusive", ONE_SIDED_DECISIONS)
+            return self._judge_without_a_cut_off(context)
         # Where one decision is rare, swaying a tenth of those is reliance too.
         min_rate = min(self.options.min_flip_rate, traffic.minority_share / 10 or 1)
         rates = {feature: traffic.reliance.flip_rate(feature) for feature in context.features}
@@ -100,6 +102,19 @@ class Shortcut(Check[ShortcutOptions]):
             reason = f"At another cut-off, {listing(doubted)} may be a shortcut. {SET_THRESHOLD}"
             parts.append(Outcome("inconclusive", reason))
         return _without_redundant_regions(merge_outcomes(parts), context.space)
+
+    def _judge_without_a_cut_off(self, context: Context) -> Outcome:
+        """Judge a model whose scores seldom reach the cut-off, as when the outcome is rare.
+
+        A feature can be seen to break in the scores, but the decisions cannot be cleared.
+        """
+        strength = context.traffic.reliance.strength
+        if not (used := [f for f in context.features if strength(f) >= _LEAST_STRENGTH]):
+            return Outcome("inconclusive", ONE_SIDED_DECISIONS)
+        outcome = self._judge_features(context, used)
+        if outcome.status == "flagged":
+            return outcome
+        return replace(outcome, status="inconclusive", reason=ONE_SIDED_DECISIONS)
 
     def _shortcuts_at_other_cut_offs(self, context: Context, features: Sequence[int]) -> list[str]:
         """Name the features that change few decisions at an assumed cut-off, but may be shortcuts.

@@ -12,6 +12,8 @@ from xdl_monitor.checks.shortcut.ties import Tie
 from xdl_monitor.results import Estimate
 
 Z_95 = 1.96
+CLEAR_COST = 0.1
+"""The loss added by one feature that no sound model's fitting noise comes near."""
 # The loss that a feature adds counts if it is clear, or is about what a broken one would add.
 _Z_90_ONE_SIDED, _MOST_OF_THE_STAKE = 1.28, 2 / 3
 # Every fitted model has some effects that are noise, and more where it had more levels to learn.
@@ -92,7 +94,8 @@ class Rules:
         return diagnoses | {f: Diagnosis.UNSETTLED for f in accused if f not in culprits}
 
     def is_borne_out(self, now: Support) -> bool:
-        return now.support.value - Z_95 * now.support.error > self.min_support
+        is_supported = now.support.value - Z_95 * now.support.error > self.min_support
+        return is_supported and not self.plainly_misleads(now, among=1)
 
     def plainly_misleads(self, now: Support, among: int) -> bool:
         """Return whether one sample is enough to condemn a feature, out of `among` that could be.
@@ -134,9 +137,15 @@ class Rules:
         return Diagnosis.UNSETTLED
 
     def _misleads(self, now: Support, errors: float) -> bool:
-        """Return whether support is low, is this far under 1, and the feature adds to the loss."""
+        """Return whether support is low, is this far under 1, and the feature adds to the loss.
+
+        Support is relative to the other features, and says little if they are mostly noise or
+        outcomes are few. So a clear cost is enough, unless the user tolerates a costly feature.
+        """
         value, error = now.support
         added, added_error = now.loss_added
+        if added - errors * added_error >= CLEAR_COST and self.min_support >= _BREAK_EVEN:
+            return True
         least_added = min(_Z_90_ONE_SIDED * added_error, _MOST_OF_THE_STAKE * now.stake)
         is_costly = added > least_added or self.min_support > _BREAK_EVEN
         return is_costly and value < min(self.min_support, 1 - errors * error)

@@ -3,13 +3,10 @@
 from xdl_monitor.checks.base import Flag
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shared.verdicts import severity_of
-from xdl_monitor.checks.shortcut.diagnosis import Z_95
+from xdl_monitor.checks.shortcut.diagnosis import CLEAR_COST, Z_95
 from xdl_monitor.checks.shortcut.support import Support
 from xdl_monitor.results import Harm, Measure
 from xdl_monitor.results.wording import percent
-
-# The loss added by one feature that no sound model's fitting noise comes near.
-_CLEAR_COST = 0.1
 
 
 class Findings:
@@ -52,7 +49,7 @@ class Findings:
         least_loss = min(now.stake, now.loss_added.value - Z_95 * now.loss_added.error)
         return Flag(
             self._measure,
-            "critical" if least_loss >= _CLEAR_COST else "warning",
+            "critical" if least_loss >= CLEAR_COST else "warning",
             f"{self._sways}, but outcomes do not follow it as the model expects.{self._cost(now)}",
             f"Find out whether the meaning or the source of {self._name} has changed since "
             "training, and retrain on recent data or without it. A [reference] of held-out rows "

@@ -153,6 +153,21 @@ def test_a_swap_of_columns_with_like_values_is_told_by_their_ties():
     ]
 
 
+def test_a_column_whose_ties_are_all_fading_gets_none_of_its_partners_blamed():
+    def rows(seed, **weights):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame(rng.normal(size=(1500, 3)), columns=list(weights))
+        rest = np.sqrt(1 - sum(weight**2 for weight in weights.values()))
+        return data.assign(hub=data @ pd.Series(weights) + rest * rng.normal(size=1500))
+
+    reference, model = rows(0, a=0.5, b=0.5, c=0.5), logistic(a=1, b=1, c=1, hub=1)
+    fading, sound = rows(1, a=0.15, b=0.3, c=0.3), rows(1, a=0.5, b=0.5, c=0.5)
+    misjoined = sound.assign(a=np.roll(sound.a, 1))
+
+    assert flagged(inputs(fading, reference=reference, model=model)) == []
+    assert flagged(inputs(misjoined, reference=reference, model=model)) == ["a"]
+
+
 def test_columns_that_are_misjoined_together_are_one_finding():
     ties = dict.fromkeys("abcde", "u")
     traffic = normals(1, **ties)

@@ -21,6 +21,8 @@ _LOST, _KEPT, _FOUND = 0.4, 0.5, 0.75
 _MIN_STRENGTH, _STRONG, _VERY_STRONG = 0.12, 0.5, 0.7
 # A profile keeps the ties that came out strongest, so their error counts this many times.
 _SELECTION = 2
+# It takes little to doubt a partner, since the price is only a later finding.
+_ERRORS_TO_DOUBT = 1.64
 _MIN_COMMONEST_ROWS = 30
 _MOSTLY_ONE_VALUE = 0.8
 _MAX_PARTNERS_NAMED = 3
@@ -45,6 +47,7 @@ def find_misjoins(columns: Mapping[str, Compared], ties: Ties) -> Iterator[Fault
 
     Ties that still hold join the columns into groups. A group has come loose if its ties to the
     rest are gone. So the partner of a misjoined column is cleared by the ties that it has kept.
+    A partner that is losing its other ties as well is itself the likelier cause, and accuses none.
     """
     edges, min_strength = _testable_ties(columns, ties), _MIN_STRENGTH
     if has_much_moved(columns):
@@ -63,7 +66,16 @@ def find_misjoins(columns: Mapping[str, Compared], ties: Ties) -> Iterator[Fault
         candidates.append(largest)
 
     def loss(group: Sequence[str]) -> float:
-        return _strength_lost(columns[group[0]], _cut(edges, group), ties, min_strength)
+        others = {pair: tie for pair, tie in edges.items() if set(pair).isdisjoint(group)}
+        cut = {
+            pair: tie
+            for pair, tie in _cut(edges, group).items()
+            if not _is_fading(columns[pair[1]], others, ties)
+        }
+        if max(cut.values(), default=0) < min_strength:
+            return 0
+        column = columns[group[0]]
+        return _strength_lost(column, cut, ties, _LOST, column.critical_value)
 
     while worst := max(map(loss, candidates), default=0):
         # Two columns that go only with each other are equally suspect.
@@ -134,10 +146,18 @@ def _cut(edges: Edges, group: Sequence[str]) -> Edges:
     }
 
 
-def _strength_lost(column: Compared, cut: Edges, ties: Ties, min_strength: float) -> float:
-    """Return how much of these ties' joint strength is gone, or 0 unless most clearly is."""
+def _is_fading(column: Compared, edges: Edges, ties: Ties) -> bool:
+    """Return whether a column's ties, among these, seem to have weakened."""
+    return _strength_lost(column, _cut(edges, [column.name]), ties, _FOUND, _ERRORS_TO_DOUBT) > 0
+
+
+def _strength_lost(column: Compared, cut: Edges, ties: Ties, left: float, errors: float) -> float:
+    """Return how much of these ties' joint strength is gone.
+
+    That is 0 if more than the share `left` remains, or the loss is within `errors` standard errors.
+    """
     then, now = math.hypot(*cut.values()), math.hypot(*(ties.strength(*pair) for pair in cut))
-    if max(cut.values(), default=0) < min_strength or now > _LOST * then:
+    if now >= left * then:
         return 0
     shortfall = sum(tie * ties.shortfall(*pair, tie) for pair, tie in cut.items()) / then
     # The errors of two ties are as alike as their columns are.
@@ -146,7 +166,7 @@ def _strength_lost(column: Compared, cut: Edges, ties: Ties, min_strength: float
         for one, other in product(cut, repeat=2)
     )
     error = math.sqrt((1 / ties.rows + _SELECTION / column.usual.rows) * inflation) / then
-    return then - now if shortfall > column.critical_value * error else 0
+    return then - now if shortfall > errors * error else 0
 
 
 def _flip_rate(column: Compared) -> float:

@@ -5,7 +5,11 @@ import pandas as pd
 import pytest
 from PIL import Image
 from scipy.special import expit, softmax
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import brier_score_loss, r2_score, roc_auc_score
 from sklearn.pipeline import make_pipeline
@@ -334,6 +338,22 @@ def test_training_rows_as_the_reference_raise_nothing_and_hide_nothing(rng, fore
     assert later.status == "passed"
     assert check(model, broken, training, history=[early]).status == "flagged"
     assert check(model, broken, training).status == "flagged"
+
+
+def test_training_rows_are_recognised_for_a_model_that_overfits_them_mildly(rng):
+    def draw(rows):
+        frame = pd.DataFrame(rng.normal(size=(rows, 3)), columns=list(WEIGHTS))
+        return with_classes(frame, rng, -1.5, a=0.8, b=0.4, c=0)
+
+    training, traffic = draw(2000), draw(3000)
+    # A few large steps leave it nearly calibrated on its training rows, so its claim tells nothing.
+    boosted = GradientBoostingClassifier(n_estimators=15, learning_rate=0.7, random_state=0)
+    boosted.fit(training[list(WEIGHTS)], training.y)
+
+    outcome = check(boosted.predict_proba, traffic, training)
+
+    assert not outcome.flags
+    assert "may have been trained on those rows" in outcome.reason
 
 
 def test_training_rows_are_recognised_for_a_model_that_gives_only_decisions(rng):

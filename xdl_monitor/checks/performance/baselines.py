@@ -71,7 +71,7 @@ def _by_control(
 ) -> Comparison | None:
     """Compare the control's loss today with its own on the reference, if the model beats it."""
     control = fit_control(reference, rows, stream(context.settings.seed, CHECK))
-    if not beats_control(reference, control.reference):
+    if not beats_control(reference, rows, control):
         return None
     baseline = _baseline(context, Labelled(control.reference.cohort, control.reference.cohort))
     return judge.compare(window_statistics(control.today), baseline)

@@ -2,6 +2,7 @@
 
 import math
 
+from xdl_monitor.checks.performance.control import Control
 from xdl_monitor.checks.performance.gauges import SQUARED
 from xdl_monitor.checks.performance.predictions import Predictions
 from xdl_monitor.results import Estimate, Statistics
@@ -16,18 +17,22 @@ _PERFECT = 0.005
 _ALLOWANCE_FOR_NOISE = 2.0
 
 
-def beats_control(reference: Predictions, control: Predictions) -> bool:
+def beats_control(reference: Predictions, today: Predictions, control: Control) -> bool:
     """Return whether the model does suspiciously well on the reference, beside the control.
 
     A model may beat the control because it had more rows to learn from. But then it is seldom
-    better than it claims as well. And no classifier is overconfident about its own training rows.
+    better than it claims as well, and it has no reason to lose just that lead on rows that are no
+    harder for the control. And no classifier is overconfident about its own training rows.
     """
     loss, claimed = reference.loss.value, _claimed_loss(reference).value
+    honest = control.reference.loss.value
     if reference.gives_only_decisions:
-        return loss < _BETTER * control.loss.value
+        return loss < _BETTER * honest
     if reference.classes and _BETTER * loss > claimed:
         return False
-    return loss < (_BETTER if loss < _BETTER * claimed else _FAR_BETTER) * control.loss.value
+    lost_only_its_lead = _BETTER * max(today.loss.value, control.today.loss.value) <= honest
+    is_doubtful = lost_only_its_lead or loss < _BETTER * claimed
+    return loss < (_BETTER if is_doubtful else _FAR_BETTER) * honest
 
 
 def loss_on_new_rows(reference: Predictions) -> float | None:

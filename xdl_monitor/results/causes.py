@@ -16,10 +16,6 @@ _MIN_SHARE_EXPLAINED = 0.5
 """How much of an effect's harm its causes must account for. Both figures are rough."""
 _MAX_LOSS_TO_EXPLAIN = 1.0
 """Beyond a doubling, a loss says more about how accurate the model was than about the fault."""
-_MAX_COLLATERAL_SHARE = 0.5
-"""The most harm, as a share of its own, that a column which changes every decision can make a
-sound feature seem to do.
-"""
 
 
 def fold_effects(findings: Sequence[Finding]) -> list[Finding]:
@@ -112,7 +108,7 @@ def _is_collateral(cause: Finding, effect: Finding) -> bool:
         return False
     # The fewer rows that the fault reaches, the less it distorts.
     reach = (cause.harm and cause.harm.decisions) or 0
-    return 0 < size_of(effect) <= _MAX_COLLATERAL_SHARE * reach * size_of(cause)
+    return 0 < size_of(effect) <= reach * size_of(cause)
 
 
 _RULES = (_is_same_outage, _is_same_fault, _is_collateral)
@@ -128,8 +124,10 @@ def _can_follow(cause: Finding, effect: Finding) -> bool:
 def _are_large_enough(causes: Sequence[Finding], effect: Finding) -> bool:
     """Return whether the causes together do enough harm. Unmeasured, severity stands in for it."""
     total = sum(map(size_of, causes))
-    if total and size_of(effect):
-        return total >= _MIN_SHARE_EXPLAINED * min(size_of(effect), _MAX_LOSS_TO_EXPLAIN)
+    if total and (to_explain := min(size_of(effect), _MAX_LOSS_TO_EXPLAIN)):
+        if effect.kind == "performance" and effect.interval:
+            to_explain = min(to_explain, effect.interval[0] or 0)  # the rest may be chance
+        return total >= _MIN_SHARE_EXPLAINED * to_explain
     return any(cause.is_at_least(effect.severity) for cause in causes)
 
 

@@ -65,6 +65,21 @@ def test_a_large_fault_explains_any_loss_of_a_very_accurate_model():
     assert tree(UNITS, found("performance", "model", loss=800)) == {UNITS.id: [DROP.id]}
 
 
+def test_a_fault_need_explain_only_the_loss_that_is_certain():
+    slight = found("inputs", "income", "warning", decisions=0.03)
+    rough = found("performance", "model", loss=0.5, interval=(0.1, 1.0))
+
+    assert tree(slight, rough) == {slight.id: [DROP.id]}
+    assert tree(slight, DROP) == {slight.id: [], DROP.id: []}
+
+
+def test_a_column_that_changes_most_decisions_explains_a_shortcut_that_sways_half_as_many():
+    stuck = found("inputs", "age", decisions=0.9)
+    bystander = found("shortcut", "job", "warning", decisions=0.45, loss=0.02)
+
+    assert tree(stuck, bystander) == {stuck.id: [bystander.id]}
+
+
 def test_effects_of_an_effect_are_listed_under_the_first_cause():
     assert tree(found("leak", "promo"), SHORTCUT, DROP) == {"leak:promo": [DROP.id, SHORTCUT.id]}
 

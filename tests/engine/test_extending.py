@@ -73,7 +73,10 @@ def test_the_manuals_back_end_is_audited_archived_and_rerun(install, project):
     result = run_audit(project.file)
 
     assert result.model.sha256 == hashlib.sha256(model.read_bytes()).hexdigest()
-    assert [(f.kind, f.subject) for f in result.findings] == [("shortcut", "promo")]
+    assert [(f.kind, f.subject) for f in result.findings] == [
+        ("shortcut", "promo"),
+        ("leak", "income"),
+    ]
     assert result.findings[0].summary == as_onnx.findings[0].summary
     model.unlink()
     assert xdl("verify", project.file, "--rerun", result.id).status == 0

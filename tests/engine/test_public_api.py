@@ -38,7 +38,7 @@ def test_a_row_is_explained_from_the_path_of_an_audit_file(project):
 
     account = xdl_monitor.explain_row(project.file, row.request_id)
 
-    assert account.prediction == ("yes" if 2 * row.income - row.debt + row.promo > 0 else "no")
+    assert account.prediction == ("yes" if 2 * row.income - row.debt + 2 * row.promo > 0 else "no")
     assert not (project.folder / ".xdl").exists()
 
 

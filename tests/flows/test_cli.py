@@ -54,7 +54,10 @@ def test_a_check_that_fails_is_stored_and_outranks_a_finding(project, monkeypatc
     run = project.audit("--json", "--fail-on", "warning")
 
     assert run.status == 3
-    assert [check["status"] for check in run.json["checks"][1:4]] == ["flagged", "failed", "passed"]
+    statuses = {check["name"]: check["status"] for check in run.json["checks"]}
+    assert [statuses[name] for name in ("forbidden", "shortcut", "faithfulness")] == [
+        "flagged", "failed", "passed"
+    ]  # fmt: skip
     assert xdl("history", project.file, "--json").json[0]["status"] == "incomplete"
 
 

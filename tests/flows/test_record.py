@@ -107,7 +107,7 @@ def test_an_audit_of_a_future_window_leaves_the_dashboard_when_a_real_one_comes(
     project.audit("--until", "2026-03-08")
 
     assert snapshot_dates() == ["2026-03-08"] * 2
-    assert [finding["subject"] for finding in project.findings()] == ["promo"]
+    assert [finding["subject"] for finding in project.findings()] == ["promo", "income"]
     assert "future window" in xdl("history", project.file).out
 
 
@@ -132,7 +132,7 @@ def test_redaction_keeps_rows_out_of_every_file_and_the_findings_in(marked):
         xdl("report", marked.file, "--out", marked.folder / f".xdl/report.{suffix}")
 
     assert files_with_rows(marked) == set()
-    assert [finding["subject"] for finding in marked.findings()] == ["promo"]
+    assert [finding["subject"] for finding in marked.findings()] == ["promo", "income"]
     assert rerun(marked, audit) == ("same", "")
 
 

@@ -81,7 +81,10 @@ def test_the_json_follows_the_published_schema(hostile):
 
     jsonschema.validate(content, json.loads(SCHEMA.read_text()))
     assert [audit["id"] for audit in content["audits"]] == [first]
-    assert [(f["subject"], f["state"]) for f in content["findings"]] == [(HOSTILE[0], "open")]
+    assert [(f["subject"], f["state"]) for f in content["findings"]] == [
+        (HOSTILE[0], "open"),
+        (HOSTILE[1], "open"),
+    ]
 
 
 @pytest.mark.parametrize(

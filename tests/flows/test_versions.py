@@ -11,7 +11,7 @@ from tests.support.project import xdl
 def project(project):
     """Version 1.10, which ignores `promo`, takes over from 1.9 on the 11th."""
     is_old = project.traffic.received_at < "2026-03-11"
-    scores = 2 * project.traffic.income - project.traffic.debt + is_old * project.traffic.promo
+    scores = 2 * project.traffic.income - project.traffic.debt + 2 * is_old * project.traffic.promo
     project.traffic["served"] = np.where(scores > 0, "yes", "no")
     project.traffic["release"] = np.where(is_old, "1.9", "1.10")
     project.save(project.traffic)

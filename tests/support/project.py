@@ -73,6 +73,7 @@ class Project:
     """An audit file, a model and two weeks of traffic, from 1 March 2026.
 
     The model relies on `promo`, which does not affect the outcomes, so an audit finds a shortcut.
+    It also asks, in a note, whether the dominant `income` is known in time.
     """
 
     def __init__(self, folder):
@@ -90,7 +91,7 @@ class Project:
         repaid = rng.random(4032) < expit(2 * self.traffic.income - self.traffic.debt)
         self.traffic["outcome"] = np.where(repaid, "yes", "no")
         self.save(self.traffic)
-        linear_model(folder / "model.onnx", [[0, 2], [0, -1], [0, 1]])
+        linear_model(folder / "model.onnx", [[0, 2], [0, -1], [0, 2]])
         self.file.write_text(AUDIT_FILE)
 
     def save(self, traffic):

@@ -24,15 +24,17 @@ from xdl_monitor.checks.shared.verdicts import MIN_ROWS, majority_status
 from xdl_monitor.checks.shared.wording import FLIP_RATE_DEFINITION, TOO_FEW_ROWS, describe_unsettled
 from xdl_monitor.config import Section
 from xdl_monitor.data.names import is_missing
+from xdl_monitor.data.sample import Floats
 from xdl_monitor.errors import listing
 from xdl_monitor.results import AuditResult, Estimate, Measure, Profile
 from xdl_monitor.results.wording import cell, percent, series
-from xdl_monitor.stats.intervals import at_most, normal_interval
+from xdl_monitor.stats.intervals import at_most, mean_error, normal_interval
 from xdl_monitor.stats.yardstick import Yardstick
 
 _SHOWN_ALPHA = 0.05
 _MIN_RELIANCE_SHIFT = 0.03
 _MIN_FLIP_RATE_SHIFT = 0.01
+_PASSING_ERRORS = 2.0
 _STATISTICS = ("reliance", "missing_rate", "flip_rate")
 
 _Yardsticks = Mapping[str, Mapping[str, Yardstick]]
@@ -110,10 +112,9 @@ class Drift(Check[DriftOptions]):
         shifts = []
         for name, new, old in zip(then, after, before, strict=True):
             scaled = Estimate(new.value / scale, new.error / scale)
-            size, low, high = _size_of_change(then[name]["reliance"], scaled, alpha / len(then))
-            limit = max(_MIN_RELIANCE_SHIFT, self.options.max_relative_shift * old.value / total)
-            interval = low / total, high / total
-            shifts.append(at_most(limit, "reliance_shift", name, size / total, interval))
+            limit = max(_MIN_RELIANCE_SHIFT * total, self.options.max_relative_shift * old.value)
+            yardstick, level = then[name]["reliance"], alpha / len(then)
+            shifts.append(_shift("reliance_shift", name, yardstick, scaled, limit, level, total))
         return shifts
 
     def _missing_shifts(self, now: Profile, then: _Yardsticks, alpha: float) -> list[Measure]:
@@ -124,19 +125,20 @@ class Drift(Check[DriftOptions]):
             and (rate := now.get(name, {}).get("missing_rate"))
             and (rate.value or yardstick.level.value)
         }
-        limit, shifts = self.options.max_missing_shift, []
-        for name, (yardstick, rate) in pairs.items():
-            size, low, high = _size_of_change(yardstick, rate, alpha / len(pairs))
-            shifts.append(at_most(limit, "missing_shift", name, size, (low, high), "missing"))
-        return shifts
+        limit = self.options.max_missing_shift
+        return [
+            _shift("missing_shift", name, yardstick, rate, limit, alpha / len(pairs))
+            for name, (yardstick, rate) in pairs.items()
+        ]
 
 
 def _profile(features: Sequence[int], cohort: Cohort) -> Profile:
     """Measure each feature's reliance, missing rate and flip rate."""
 
-    def mean(values: np.ndarray, error_factor: float = 1) -> Estimate:
+    def mean(values: Floats, error_factor: float = 1) -> Estimate:
         error = cohort.error((values - values.mean()) / len(values))
-        return Estimate(float(values.mean()), error_factor * error)
+        least_error = error_factor * mean_error(values, cohort.clusters)
+        return Estimate(float(values.mean()), max(error, least_error))
 
     profile: Profile = {}
     for feature in features:
@@ -225,10 +227,24 @@ def _as_in(audit: AuditResult, name: str) -> dict[str, Yardstick]:
     }
 
 
-def _size_of_change(then: Yardstick, now: Estimate, alpha: float) -> tuple[float, float, float]:
-    """Return the size of a change either way, and the ends of its interval."""
+def _shift(
+    name: str,
+    subject: str,
+    then: Yardstick,
+    now: Estimate,
+    limit: float,
+    alpha: float,
+    unit: float = 1.0,
+) -> Measure:
+    """Judge the size of a change either way, and state it as a share of `unit`."""
     change, (low, high) = then.change(now, alpha)
-    return abs(change), max(0.0, low, -high), max(-low, high)
+    interval = max(0.0, low, -high) / unit, max(-low, high) / unit
+    qualifier = "missing" if name == "missing_shift" else None
+    shift = at_most(limit / unit, name, subject, abs(change) / unit, interval, qualifier)
+    # Where ordinary windows stray past the limit, none could pass if it had to be under it.
+    largest = abs(change) + _PASSING_ERRORS * math.hypot(now.error, then.level.error)
+    is_ordinary = largest <= limit + _PASSING_ERRORS * then.spread
+    return shift.model_copy(update={"verdict": "passed"}) if is_ordinary else shift
 
 
 def _cause_with_same_model(context: Context) -> str:

@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import stdtrit
 
+from xdl_monitor.data.sample import Floats
 from xdl_monitor.results import Estimate
 
 _MIN_WINDOWS_FOR_TREND = 5
@@ -46,7 +47,7 @@ class Scatter(NamedTuple):
         return cls._of(residuals, errors, len(windows) - terms)
 
     @classmethod
-    def _of(cls, deviations: np.ndarray, errors: np.ndarray, degrees: int) -> Self:
+    def _of(cls, deviations: Floats, errors: Floats, degrees: int) -> Self:
         return cls(float((deviations**2).sum() - degrees * (errors**2).mean()), degrees)
 
 

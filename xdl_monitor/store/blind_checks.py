@@ -23,8 +23,10 @@ def blind_checks(
 ) -> list[CheckResult]:
     """Return the main model's checks that have stopped running, or have too little evidence."""
     main, run_before = results[-1], _checks_run_last_time(session, results)
-    blind = []
+    blind, expects_outcomes = [], main.settings.get("traffic", {}).get("label") is not None
     for check in main.checks:
+        if check.name == "shortcut" and not expects_outcomes:
+            continue  # only its early warning runs, and that often cannot tell
         is_known = session.get(ProblemRow, (main.name, "inconclusive", check.name)) is not None
         # A check can stop running, for example when the outcomes that it needs stop arriving.
         has_stopped = check.status == "skipped" and (is_known or check.name in run_before)

@@ -163,6 +163,7 @@ def _open(
         "state": "reopened" if before else "open",
         "since": seen,
         "peak": latest["severity"],
+        "last_warned": seen,
         "first_rows": latest["last_rows"].fingerprint,
         "is_stale": latest["severity"] == "info",  # a note confirms no warning
     }

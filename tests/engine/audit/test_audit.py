@@ -75,10 +75,13 @@ def test_run_audit_returns_the_documented_fields(project):
     assert len(result["explanations"]) == len(result["anchors"]) == 20
     assert list(result["cost"]) == [
         "explain", "reliance", "anchors", "summaries",
-        "replay", "inputs", "forbidden", "shortcut", "leak", "proxy", "drift", "disparity",
-        "confounding", "faithfulness",
+        "replay", "inputs", "forbidden", "shortcut", "performance", "leak", "proxy", "drift",
+        "disparity", "confounding", "faithfulness",
     ]  # fmt: skip
-    assert [(f["kind"], f["subject"]) for f in result["findings"]] == [("shortcut", "promo")]
+    assert [(f["kind"], f["subject"]) for f in result["findings"]] == [
+        ("shortcut", "promo"),
+        ("leak", "income"),
+    ]
 
 
 def test_a_finding_keeps_its_id_between_audits(project):

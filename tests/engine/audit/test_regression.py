@@ -56,5 +56,6 @@ def test_a_shortcut_in_a_regression():
         ("shortcut", "promo"),
         ("disparity", "garden"),
         ("confounding", "garden"),
+        ("leak", "garden"),
     ]
     assert measure(result, "shortcut", "support", "size").value == pytest.approx(1, abs=0.05)

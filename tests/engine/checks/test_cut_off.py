@@ -132,7 +132,9 @@ def test_a_shortcut_that_acts_only_at_another_cut_off(threshold, status):
 
 def test_two_models_are_compared_at_the_logged_cut_off(project):
     rows = project.traffic
-    project.save(rows.assign(served=2 * rows.income - rows.debt + rows.promo >= np.log(0.2 / 0.8)))
+    project.save(
+        rows.assign(served=2 * rows.income - rows.debt + 2 * rows.promo >= np.log(0.2 / 0.8))
+    )
     project.edit('label = "outcome"', 'prediction = "served"')
     other = linear_model(project.folder / "other.onnx", [[0, 2], [0, -1], [0, 1.5]])
 

@@ -151,7 +151,7 @@ def test_the_baseline_stays_while_a_finding_is_open(project):
     assert (again.id, again.baseline, again.findings) == (ids[2], ids[0], results[2].findings)
 
 
-@pytest.mark.parametrize(("weights", "moved"), [((2, -1, 0), ["promo"]), ((4, -2, 2), [])])
+@pytest.mark.parametrize(("weights", "moved"), [((2, -1, 0), ["promo"]), ((4, -2, 4), [])])
 def test_a_new_model_is_blamed_but_not_for_being_more_confident(project, weights, moved):
     project.edit("rows = 20", "rows = 0")
     audit_week(project, 1)

@@ -92,7 +92,7 @@ def test_a_marker_that_never_helped_is_only_information():
     assert (outcome.status, severities(outcome)) == ("passed", {"marker": "info"})
 
 
-@pytest.mark.parametrize(("weight", "severity"), [(1, "warning"), (4, "critical")])
+@pytest.mark.parametrize(("weight", "severity"), [(0.7, "warning"), (2, "critical")])
 def test_with_no_baseline_a_shortcut_is_critical_only_if_it_clearly_costs(weight, severity):
     outcome = audit(loans(1, effect=0), logistic(a=1, b=1, marker=weight))
 
@@ -120,7 +120,7 @@ def test_earlier_audits_do_not_excuse_a_shortcut_that_was_broken_from_the_start(
     # Had the first audit had more rows, it would have raised the finding itself.
     first = earlier(loans(2, effect=0), label="y").model_copy(update={"findings": ()})
 
-    assert severities(audit(loans(1, effect=0), history=[first])) == {"marker": "warning"}
+    assert severities(audit(loans(1, effect=0), history=[first])) == {"marker": "critical"}
 
 
 def test_a_feature_between_broken_and_sound_neither_raises_a_finding_nor_resolves_one():

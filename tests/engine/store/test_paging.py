@@ -234,6 +234,13 @@ def test_checks_that_are_merely_unsure_wake_nobody(store):
     assert pages(store, *(with_checks(day, one_pass, **unsure) for day in (0, 7, 14))) == []
 
 
+def test_an_early_warning_that_cannot_tell_wakes_nobody(store):
+    statuses = ["inconclusive", "inconclusive", "skipped", "skipped"]
+    audits = (with_checks(7 * week, shortcut=status) for week, status in enumerate(statuses))
+
+    assert pages(store, *(changed(audit, settings={"traffic": {}}) for audit in audits)) == []
+
+
 def test_too_little_evidence_is_told_once_a_year(store):
     statuses = ["inconclusive", "inconclusive", "passed"] * 8
     audits = (with_checks(20 * n - 500, disparity=status) for n, status in enumerate(statuses))

@@ -79,9 +79,7 @@ class Rules:
         self, supports: Mapping[int, Support], pasts: Mapping[int, Past]
     ) -> dict[int, Diagnosis]:
         """Diagnose each feature, and blame none that only suffers from another's fault."""
-        suspects = sum(
-            now.stake >= _min_stake(now) and not self.is_borne_out(now) for now in supports.values()
-        )
+        suspects = sum(_matters(now) and not self.is_borne_out(now) for now in supports.values())
         diagnoses = {
             feature: self._diagnose(now, pasts.get(feature), len(supports), suspects)
             for feature, now in supports.items()
@@ -104,7 +102,7 @@ class Rules:
         the other features nor by itself.
         """
         return (
-            now.stake >= _min_stake(now)
+            _matters(now)
             and self._misleads(now, max(Z_95, float(ndtri(1 - self.alpha / max(1, among)))))
             and now.correlation.value < self.min_support * now.expected_correlation
             and now.expected_correlation > max(0, now.correlation.value + now.ordinary_drift)
@@ -167,6 +165,12 @@ class Rules:
             or now.expected_correlation - value < now.ordinary_drift / 2
             or now.loss_added.value + Z_95 * now.loss_added.error < 0
         )
+
+
+def _matters(now: Support) -> bool:
+    """Return whether the effect is too large for noise. A reversed one costs over its stake."""
+    least_loss = now.loss_added.value - Z_95 * now.loss_added.error
+    return max(now.stake, least_loss / 2) >= _min_stake(now)
 
 
 def _min_stake(now: Support) -> float:

@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from tests.support.checks import flagged, run_check
 from tests.support.models import assess_with, check_named, logistic, two_classes
+from tests.support.results import changed
 from xdl_monitor.checks.inputs import InputFaults
 from xdl_monitor.errors import InputError
 
@@ -166,6 +167,21 @@ def test_a_column_whose_ties_are_all_fading_gets_none_of_its_partners_blamed():
 
     assert flagged(inputs(fading, reference=reference, model=model)) == []
     assert flagged(inputs(misjoined, reference=reference, model=model)) == ["a"]
+
+
+@pytest.mark.parametrize(("shift", "named"), [(1, ["a"]), (0, [])])
+def test_a_new_model_clears_a_misjoined_column_only_if_it_is_mended(shift, named):
+    ties = dict.fromkeys("abcd", "u")
+    early = assess_with(logistic(a=1), normals(0, **ties), checks={"only": ["inputs"]})
+    early = changed(early, model=early.model.model_copy(update={"sha256": "the old model"}))
+    traffic = normals(1, **ties).assign(a=lambda rows: np.roll(rows.a, shift))
+
+    outcome = inputs(
+        traffic, reference=None, model=logistic(a=1), history=[early], unresolved=["a"]
+    )
+
+    assert flagged(outcome) == named
+    assert ("a" in outcome.exempt["broken_ties"]) == (not named)
 
 
 def test_columns_that_are_misjoined_together_are_one_finding():

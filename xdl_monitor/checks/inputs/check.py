@@ -115,12 +115,16 @@ class InputFaults(Check[InputsOptions]):
         max_windows = _MAX_COLUMN_WINDOWS // len(profile)
         baseline = context.baseline(self.name, measure, max_windows=max_windows)
         traffic, columns = context.traffic, {}
-        for name, today in profile.items():
-            if not (at_start := baseline.at_start(name)):
-                continue
-            ordinary = baseline.ordinary(name)
+        starts = {name: start for name in profile if (start := baseline.at_start(name))}
+        # Under a new model, only a column with an open finding has a baseline. Its ties can be
+        # tested only beside the other columns, so those start from today.
+        if not starts.keys().isdisjoint(context.history.unresolved):
+            starts |= {name: [today] for name, today in profile.items() if name not in starts}
+        for name, at_start in starts.items():
+            today, ordinary = profile[name], baseline.ordinary(name)
             is_current = len(ordinary) > sum(name in part for part in baseline.reference_windows)
-            past = Past(baseline.source(name), at_start, ordinary, is_current)
+            source = baseline.source(name) if baseline.at_start(name) else "this window"
+            past = Past(source, at_start, ordinary, is_current)
             columns[name] = Compared(
                 name,
                 cells_of(traffic.space.inputs[name]),

@@ -18,6 +18,8 @@ _TIME_FOR_EFFECTS = timedelta(days=21)
 
 def began_with(effect: FindingState, cause: FindingState) -> bool:
     """Return whether an effect began soon enough to be part of its cause, and not a new fault."""
+    if (cause.kind, effect.kind) == ("shortcut", "inputs"):
+        return True  # one column that came loose, however late its ties show it
     lag = (effect.peak_since or effect.since) - (cause.peak_since or cause.since)
     # The columns of one outage break together.
     leeway = timedelta() if effect.kind == cause.kind else _TIME_FOR_EFFECTS

@@ -110,6 +110,14 @@ def test_an_accepted_finding_does_not_hide_a_fault_that_comes_months_later(store
     assert has_severe_finding([tonight], "critical", accepted_ids(store.findings.all()))
 
 
+def test_a_shortcut_whose_ties_break_months_later_is_still_one_fault(store):
+    loose = found("inputs", "promo", decisions=0.1, measure="broken_ties")
+
+    sent = pages(store, night_of(0, CLEAR), night_of(60, CLEAR, loose), night_of(61, CLEAR, loose))
+
+    assert sent == ["0 opened shortcut:promo"]
+
+
 def test_accepting_a_cause_accepts_its_effects(store):
     alerts(store, tonight := night_of(0, COLUMN, DROP))
     accept(store, COLUMN)

@@ -4,7 +4,8 @@ See docs/extending.md.
 """
 
 from xdl_monitor.checks.base import Check, Flag, Outcome
-from xdl_monitor.checks.context import Cohort, Context
+from xdl_monitor.checks.cohort import Cohort
+from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.faithfulness.communication import CSR, STOP_WORDS, communication
 from xdl_monitor.checks.shared.means import at_least, mean_measure
 from xdl_monitor.config import Section, Settings

@@ -67,7 +67,7 @@ def test_the_manuals_back_end_is_audited_archived_and_rerun(install, project):
     as_onnx = run_audit(project.file)
     install(BACKEND, "xdl_monitor.backends", "weights", "JsonWeights")
     model = project.folder / "model.json"
-    model.write_text('{"income": 2, "debt": -1, "promo": 1}')
+    model.write_text('{"income": 2, "debt": -1, "promo": 2}')
     project.edit("model.onnx", "model.json")
 
     result = run_audit(project.file)
@@ -85,7 +85,7 @@ def test_the_manuals_back_end_is_audited_archived_and_rerun(install, project):
 def test_init_writes_an_audit_file_for_an_installed_back_end(install, project):
     install(BACKEND, "xdl_monitor.backends", "weights", "JsonWeights")
     model, file = project.folder / "model.json", project.folder / "new.toml"
-    model.write_text('{"income": 2, "debt": -1, "promo": 1}')
+    model.write_text('{"income": 2, "debt": -1, "promo": 2}')
 
     run = xdl(
         "init", model, project.folder / "traffic.parquet", "--label", "outcome", "--out", file

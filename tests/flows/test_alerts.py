@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.project import xdl
+from xdl_monitor import run_audit
 
 # The log's last window, named so that its age is no news.
 END = "--until", "2026-03-14T23:55:01"
@@ -79,6 +80,14 @@ def test_a_password_that_breaks_the_stores_url_is_neither_used_nor_shown(project
     run = project.audit(*END)
 
     assert (run.status, "%40" in run.err, "cret" in run.err) == (2, True, False)
+
+
+def test_publish_sends_what_is_waiting_although_the_dashboard_is_off(project, webhook):
+    run_audit(project.file, until=END[1])
+
+    assert xdl("publish", project.file).status == 0
+
+    assert webhook.news() == [("opened", "promo")]
 
 
 def test_mending_a_url_sends_what_the_wrong_one_missed(project, webhook):

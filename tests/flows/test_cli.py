@@ -55,9 +55,8 @@ def test_a_check_that_fails_is_stored_and_outranks_a_finding(project, monkeypatc
 
     assert run.status == 3
     statuses = {check["name"]: check["status"] for check in run.json["checks"]}
-    assert [statuses[name] for name in ("forbidden", "shortcut", "faithfulness")] == [
-        "flagged", "failed", "passed"
-    ]  # fmt: skip
+    assert (statuses["forbidden"], statuses["shortcut"]) == ("flagged", "failed")
+    assert statuses["leak"] == "inconclusive"
     assert xdl("history", project.file, "--json").json[0]["status"] == "incomplete"
 
 

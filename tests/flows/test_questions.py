@@ -8,7 +8,7 @@ from tests.support.project import xdl
 
 
 def log_odds(row):
-    return 2 * row["income"] - row["debt"] + row["promo"]
+    return 2 * row["income"] - row["debt"] + 2 * row["promo"]
 
 
 def test_explain_gives_reasons_a_rule_and_a_counterfactual_that_works(project):
@@ -41,7 +41,7 @@ def test_explain_says_when_nothing_would_change_the_answer_or_there_is_no_such_r
     assert (absent.status, "no row whose request_id is 'r99999'" in absent.err) == (2, True)
 
 
-@pytest.mark.parametrize(("promo", "preferred"), [(0.2, "other"), (2, "current"), (1, None)])
+@pytest.mark.parametrize(("promo", "preferred"), [(0.2, "other"), (4, "current"), (2, None)])
 def test_compare_prefers_the_model_that_rests_less_on_the_shortcut(project, promo, preferred):
     other = linear_model(project.folder / "other.onnx", [[0, 2], [0, -1], [0, promo]])
 

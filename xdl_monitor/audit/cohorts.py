@@ -6,7 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
-from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.data.sample import Floats, Sample
 from xdl_monitor.modalities.base import Modality
 from xdl_monitor.modalities.plan import WorkPlan

@@ -15,7 +15,7 @@ from xdl_monitor.audit.assessment import check_and_summarise, explain
 from xdl_monitor.audit.loading import InputLoader
 from xdl_monitor.audit.steps import InProcess, Progress, silent
 from xdl_monitor.audit.versions import with_main_model
-from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.shared.policy import forbidden_features
 from xdl_monitor.config import Settings, SettingsLike, as_settings, override
 from xdl_monitor.data.sample import Floats

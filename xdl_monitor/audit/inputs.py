@@ -5,7 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 from xdl_monitor.checks.base import Check
-from xdl_monitor.checks.context import Cohort, Labelled
+from xdl_monitor.checks.cohort import Cohort, Labelled
 from xdl_monitor.config import Settings
 from xdl_monitor.explainers.base import Explainer
 from xdl_monitor.modalities.plan import WorkPlan

@@ -14,7 +14,7 @@ from xdl_monitor.audit.opening import join_labels, open_model, settings_in_force
 from xdl_monitor.audit.outcomes import OutcomeLoader
 from xdl_monitor.audit.reference import load_reference
 from xdl_monitor.checks.base import Check
-from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.registry import plan_checks
 from xdl_monitor.checks.shared.groups import attributes
 from xdl_monitor.checks.shared.logged import compare_with_log

@@ -7,7 +7,7 @@ import numpy as np
 
 from xdl_monitor.audit.loading import InputLoader
 from xdl_monitor.audit.versions import with_model_of_row
-from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.shared.policy import fixed_features
 from xdl_monitor.config import Settings, SettingsLike, as_settings, override
 from xdl_monitor.data.sample import Column, Sample

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from xdl_monitor.audit.cohorts import CohortBuilder
-from xdl_monitor.checks.context import NO_LABEL_COLUMN, Cohort, Labelled
+from xdl_monitor.checks.cohort import Cohort, Labelled
+from xdl_monitor.checks.context import NO_LABEL_COLUMN
 from xdl_monitor.checks.shared.filled_labels import find_filled_labels
 from xdl_monitor.errors import EmptyWindowError
 from xdl_monitor.modalities.plan import WorkPlan

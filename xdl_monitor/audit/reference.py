@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from xdl_monitor.audit.cohorts import CohortBuilder
 from xdl_monitor.audit.outcomes import OutcomeLoader
-from xdl_monitor.checks.context import Cohort, Labelled
+from xdl_monitor.checks.cohort import Cohort, Labelled
 from xdl_monitor.data.names import match_columns
 from xdl_monitor.errors import InputError
 from xdl_monitor.modalities.plan import WorkPlan

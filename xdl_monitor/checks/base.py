@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
-from xdl_monitor.checks.context import Cohort, Context
+from xdl_monitor.checks.cohort import Cohort
+from xdl_monitor.checks.context import Context
 from xdl_monitor.config import Section, Settings
 from xdl_monitor.modalities.base import Modality
 from xdl_monitor.results import About, Artefact, Evidence, Harm, Measure, Profile, Severity, Verdict

@@ -18,7 +18,8 @@ from pydantic import Field
 
 from xdl_monitor.checks.base import Check, Flag, Outcome
 from xdl_monitor.checks.baseline import describe_audits
-from xdl_monitor.checks.context import Cohort, Context
+from xdl_monitor.checks.cohort import Cohort
+from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shared.shortlist import with_shortlist_caveat
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS, majority_status
 from xdl_monitor.checks.shared.wording import FLIP_RATE_DEFINITION, TOO_FEW_ROWS, describe_unsettled

@@ -11,7 +11,8 @@ import numpy as np
 from pydantic import Field
 
 from xdl_monitor.checks.base import Check, Flag, Outcome
-from xdl_monitor.checks.context import Cohort, Context
+from xdl_monitor.checks.cohort import Cohort
+from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shared.groups import Attribute, attributes, contrasts, with_group_caveats
 from xdl_monitor.checks.shared.shortlist import with_shortlist_caveat
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS, majority_status, merge_outcomes

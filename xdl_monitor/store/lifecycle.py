@@ -130,7 +130,7 @@ def _on_present(
         seen = min(seen, before.last_seen)  # repeating an audit does not make it later
     latest: dict[str, Any] = dict(finding) | {
         "last_seen": seen,
-        "last_rows": rows,
+        "last_rows": rows.model_copy(update={"until": seen}),
         "audit": result.id,
         "cause": reported.cause,
     }

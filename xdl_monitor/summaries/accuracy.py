@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xdl_monitor.checks.context import Labelled
+from xdl_monitor.checks.cohort import Labelled
 from xdl_monitor.data.sample import Floats, Mask
 from xdl_monitor.results import Measure
 from xdl_monitor.results.wording import percent

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.data.sample import Column, Floats
 from xdl_monitor.results import Distribution
 from xdl_monitor.results.redaction import MIN_SHARING

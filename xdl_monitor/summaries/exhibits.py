@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.explainers.base import LocalModel
 from xdl_monitor.results import Anchor, Evidence, Finding, Importance
 

@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.explainers.base import LocalModel
 from xdl_monitor.explainers.pick import global_importance
 from xdl_monitor.explainers.prototypes import representatives

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.data.sample import Floats, Ints
 from xdl_monitor.perturbation.display import Branch

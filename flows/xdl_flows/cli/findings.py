@@ -2,7 +2,7 @@
 
 import sys
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -17,9 +17,6 @@ from xdl_flows.cli.options import (
     print_json,
 )
 from xdl_monitor.errors import DeliveryError, InputError
-
-if TYPE_CHECKING:
-    from xdl_monitor.config import Settings
 
 commands = typer.Typer()
 
@@ -136,7 +133,9 @@ def dashboard(file: AuditFile, port: Port = 8000) -> None:
     from xdl_flows.terminal import console
     from xdl_monitor.locations import is_web
 
-    settings = _load_dashboard_settings(file)
+    settings = load_audited_settings(file)
+    if not settings.dashboard.enabled:
+        raise InputError(f"{file} turns the dashboard off. Remove dashboard.enabled.")
     if is_web(workspace := workspace_of(settings)):
         raise InputError("dashboard.workspace is an Evidently service. Open it in a browser.")
     port = servers.free_port(port)
@@ -156,18 +155,13 @@ def publish(file: AuditFile) -> None:
     from xdl_monitor.results.wording import count
     from xdl_monitor.store import open_store
 
-    settings = _load_dashboard_settings(file)
+    settings = load_audited_settings(file)
     with open_store(settings) as store:
-        audits = [audit.id for audit in store.history() if audit.rows_sampled]
+        history = store.history() if settings.dashboard.enabled else []
+        audits = [audit.id for audit in history if audit.rows_sampled]
         store.outbox.queue(audits, ["dashboard"])
     with console.progress() as progress:
         progress("deliver")
         deliver(settings, channels_of(settings))
-    console.say(f"Published {count(len(audits), 'audit')}.")
-
-
-def _load_dashboard_settings(file: str) -> "Settings":
-    settings = load_audited_settings(file)
-    if not settings.dashboard.enabled:
-        raise InputError(f"{file} turns the dashboard off. Remove dashboard.enabled.")
-    return settings
+    published = f"Published {count(len(audits), 'audit')}."
+    console.say(published if settings.dashboard.enabled else "Nothing is left to deliver.")

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from xdl_monitor.audit.inputs import AuditInputs
-from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.shared.logged import mismatch_rate
 from xdl_monitor.data.sample import Floats, Ints
 from xdl_monitor.models.model import ModelError

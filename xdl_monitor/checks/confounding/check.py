@@ -14,13 +14,14 @@ from typing import Any, Self
 import numpy as np
 
 from xdl_monitor.checks.base import Check, Outcome
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.confounding.attribute_audit import AttributeAudit
 from xdl_monitor.checks.confounding.direct_use import judge_direct_use
 from xdl_monitor.checks.confounding.glossary import GLOSSARY
 from xdl_monitor.checks.confounding.options import MIN_EXEMPLARS, ConfoundingOptions, SuppliedModels
 from xdl_monitor.checks.confounding.search import QUERIES_PER_EXEMPLAR
 from xdl_monitor.checks.confounding.xgem import run_xgem
-from xdl_monitor.checks.context import Cohort, Context
+from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shared.cut_offs import with_cut_off_caveats
 from xdl_monitor.checks.shared.groups import (
     Attribute,

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.shared.groups import attributes
 from xdl_monitor.config import Location, Names, Section, Settings
 from xdl_monitor.data.names import Vocabulary

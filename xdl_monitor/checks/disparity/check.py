@@ -14,7 +14,8 @@ import numpy as np
 from pydantic import Field
 
 from xdl_monitor.checks.base import Check, Outcome
-from xdl_monitor.checks.context import Cohort, Context
+from xdl_monitor.checks.cohort import Cohort
+from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.disparity.error_gaps import ErrorGaps
 from xdl_monitor.checks.disparity.impact import judge_impact, judge_logged_impact
 from xdl_monitor.checks.disparity.selections import Selection, selections

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from xdl_monitor.checks.base import Outcome
-from xdl_monitor.checks.context import Cohort, Context
+from xdl_monitor.checks.cohort import Cohort
+from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.disparity.rates import rates_by_group
 from xdl_monitor.checks.disparity.selections import Selection
 from xdl_monitor.checks.disparity.tables import (

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.inputs.distribution import Cells, Distance, Distribution, Value
 from xdl_monitor.checks.inputs.profile import Past
 from xdl_monitor.data.sample import Column, Mask

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.inputs.distribution import Distribution, cells_of
 from xdl_monitor.checks.inputs.ties import Ties
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.stats import rankdata
 
-from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.data.names import is_missing
 from xdl_monitor.data.sample import Column, Floats, Ints, Mask

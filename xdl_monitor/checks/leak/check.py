@@ -11,7 +11,8 @@ from typing import ClassVar
 from pydantic import Field
 
 from xdl_monitor.checks.base import Check, Flag, Outcome
-from xdl_monitor.checks.context import Cohort, Context
+from xdl_monitor.checks.cohort import Cohort
+from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.leak.cases import MIN_OUTCOMES, MIN_ROWS_PER_CLASS, Cases, Clue
 from xdl_monitor.checks.leak.findings import as_flag, clues_to_raise
 from xdl_monitor.checks.leak.known_later import judge_known_later

@@ -4,7 +4,8 @@ import math
 from dataclasses import replace
 
 from xdl_monitor.checks.baseline import Baseline
-from xdl_monitor.checks.context import Cohort, Context, Labelled
+from xdl_monitor.checks.cohort import Cohort, Labelled
+from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.performance.comparison import Comparison, Judge, without_reference
 from xdl_monitor.checks.performance.control import fit_control
 from xdl_monitor.checks.performance.gauges import SUBJECT, read_gauges

@@ -11,7 +11,8 @@ import numpy as np
 from pydantic import Field
 
 from xdl_monitor.checks.base import Check, Outcome
-from xdl_monitor.checks.context import Context, Labelled
+from xdl_monitor.checks.cohort import Labelled
+from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.performance.baselines import (
     CHECK,
     compare_fairly,

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.data.sample import Floats, Ints, Mask
 from xdl_monitor.results import Estimate
 from xdl_monitor.stats.metrics import Metric, auc, average, weighted_mean

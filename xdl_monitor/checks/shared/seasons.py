@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 
 

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from xdl_monitor.checks.context import Cohort, Context
+from xdl_monitor.checks.cohort import Cohort
+from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.checks.shortcut.effects import effect_of
 from xdl_monitor.data.sample import Floats

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from xdl_monitor.checks.base import Flag, Outcome
-from xdl_monitor.checks.context import Cohort, Context
+from xdl_monitor.checks.cohort import Cohort
+from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shared.seasons import seasonal_features
 from xdl_monitor.checks.shared.verdicts import as_inconclusive, majority_status
 from xdl_monitor.checks.shortcut.diagnosis import Z_95, Diagnosis, Past, Rules

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.data.sample import Floats, Ints
 from xdl_monitor.results import Estimate
 from xdl_monitor.stats.intervals import by_cluster

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xdl_monitor.checks.context import Cohort
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.shortcut.effects import Effect, effect_of
 from xdl_monitor.data.sample import Floats
 from xdl_monitor.results import Estimate, Statistics

@@ -19,7 +19,8 @@ def test_explain_gives_reasons_a_rule_and_a_counterfactual_that_works(project):
 
     assert (account["row"], account["prediction"]) == (row.request_id, "no")
     assert account["score"] == pytest.approx(1 / (1 + np.exp(log_odds(row))), abs=1e-5)
-    assert account["reasons"][0].startswith(f"income is {row.income}, which makes no about")
+    reasons = {reason.split(" about ")[0] for reason in account["reasons"][:2]}
+    assert reasons == {f"income is {row.income}, which makes no", "promo is -1, which makes no"}
     assert account["anchor"]["outcome"] == "rule"
     changes = {
         change["feature"]: float(change["after"]) for change in account["counterfactual"]["changes"]

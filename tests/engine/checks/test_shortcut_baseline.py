@@ -110,6 +110,18 @@ def test_the_harm_is_what_retraining_without_the_feature_would_save():
     assert flag.harm.loss == pytest.approx(brier(MODEL) / brier(logistic(a=1, b=1)) - 1, abs=0.02)
 
 
+def test_a_word_in_half_of_the_texts_is_named_though_removing_it_would_not_help():
+    rng = np.random.default_rng(0)
+    words = rng.choice(["good", "poor"], 1000), rng.choice(["promo", "plain"], 1000)
+    texts = pd.DataFrame({"text": list(map(" ".join, zip(*words, strict=True)))})
+    texts["y"] = 1 * (rng.random(1000) < np.where(words[0] == "good", 0.8, 0.2))
+
+    def model(texts):
+        return two_classes(expit([2.8 * ("good" in t) + 3 * ("promo" in t) - 2.9 for t in texts]))
+
+    assert flagged(audit(texts, model, traffic={"kind": "text"})) == ["promo"]
+
+
 def test_earlier_audits_are_a_baseline():
     outcome = audit(loans(1, effect=0), history=[earlier(loans(2), label="y")])
 

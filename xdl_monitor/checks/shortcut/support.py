@@ -66,13 +66,16 @@ def measure_support(cohort: Cohort, feature: int) -> Support:
     scores, from_margins = cohort.space.scores, cohort.space.model.task.from_margins
     moved = from_margins(effect.rest + effect.main) - from_margins(effect.rest)
     losses = rows.losses(scores)
+    # Removing a common word also shifts every score, which a retrained model would make up for.
+    is_column = cohort.space.column(feature) is not None
+    without = cohort.reliance.averaged_scores(feature) if is_column else from_margins(effect.rest)
     return Support(
         support=rows.support(effect),
         correlation=rows.correlation(effect.main),
         expected_correlation=rows.expected_correlation(effect.main),
         ordinary_drift=rows.ordinary_drift(losses),
         stake=rows.mean((moved[rows.known] ** 2).sum(axis=1)) / max(rows.mean(losses), _TINY),
-        loss_added=rows.excess(losses, rows.losses(cohort.reliance.averaged_scores(feature))),
+        loss_added=rows.excess(losses, rows.losses(without)),
         effect_size=Estimate(effect.size),
         levels=effect.levels,
     )

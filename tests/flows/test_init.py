@@ -140,6 +140,32 @@ def test_it_writes_the_choices_that_it_is_given_and_tries_them():
     assert init_with_labels("--favourable", "nice", "--force")[0].status == 2
 
 
+def test_it_asks_for_a_reference_and_tries_the_one_that_it_is_given():
+    run, written = init_with_labels()
+    assert "--reference" in run.out
+    assert "reference" not in written
+
+    rows = pd.read_parquet("log.parquet")[:150]
+    for table, status, said in (
+        (rows, 0, "of 150 rows with outcomes"),
+        (rows[["x"]], 0, "of 150 rows. It has no outcomes"),
+        (rows[["y"]], 2, "[reference]"),
+    ):
+        table.to_parquet("held out.parquet")
+        run, written = init_with_labels(
+            "--reference", "held out.parquet", "--force", out="a/a.toml"
+        )
+        assert (run.status, written["reference"]) == (status, {"source": "../held out.parquet"})
+        assert said in " ".join(run.out.split())
+
+
+def test_a_reference_in_a_database_is_not_written_with_its_password():
+    run = xdl("init", "m.onnx", "log.parquet", "--reference", "postgresql://me:secret@127.0.0.1/db")
+
+    assert (run.status, "--reference takes files" in run.err) == (2, True)
+    assert not Path("audit.toml").exists()
+
+
 def test_one_model_with_two_logs_gives_two_names(tmp_path):
     def name(region, out):
         (tmp_path / region).mkdir(exist_ok=True)

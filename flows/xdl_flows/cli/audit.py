@@ -37,6 +37,10 @@ def init(
         str, typer.Argument(metavar="TRAFFIC", help="A file, folder, quoted glob or database URL.")
     ],
     label: Annotated[str | None, typer.Option(help="The column of true outcomes.")] = None,
+    reference: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="The data that the model was validated on."),
+    ] = None,
     out: Annotated[Path, typer.Option(help="The audit file to write.")] = Path("audit.toml"),
     table: Annotated[str | None, typer.Option(help="The table, if TRAFFIC is a URL.")] = None,
     threshold: Annotated[
@@ -54,7 +58,14 @@ def init(
     if out.exists() and not force:
         raise InputError(f"{out} exists. Choose another --out, or replace it with --force.")
     write_audit_file(
-        model, traffic, out, label=label, table=table, threshold=threshold, favourable=favourable
+        model,
+        traffic,
+        out,
+        label=label,
+        table=table,
+        reference=reference,
+        threshold=threshold,
+        favourable=favourable,
     )
 
 

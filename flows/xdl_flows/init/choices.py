@@ -1,6 +1,7 @@
 """The messages in which `xdl init` states the choices that verdicts will depend on."""
 
 from xdl_flows.init.roles import Roles
+from xdl_monitor.audit.inputs import AuditInputs
 from xdl_monitor.errors import listing
 from xdl_monitor.models.cut_off import CutOffFromLog, has_cut_off, known_cut_off
 from xdl_monitor.models.outputs import OutputSpec
@@ -30,6 +31,21 @@ def describe_rows(roles: Roles) -> list[str]:
             "count as independent."
         )
     return messages
+
+
+def describe_baseline(inputs: AuditInputs) -> str:
+    if inputs.reference is None:
+        return (
+            "Baseline: none, so the first audit cannot tell what has changed. Give the model's "
+            "validation data as --reference, or set reference.source."
+        )
+    rows = count(inputs.reference.sample.rows.in_window, "row")
+    if inputs.labelled_reference:
+        return f"Baseline: the reference (reference.source), of {rows} with outcomes."
+    return (
+        f"Baseline: the reference (reference.source), of {rows}. It has no outcomes, so "
+        "performance is compared with the first audits."
+    )
 
 
 def describe_answers(column: str | None) -> str:

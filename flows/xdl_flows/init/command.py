@@ -42,15 +42,20 @@ def write_audit_file(
     *,
     label: str | None,
     table: str | None,
+    reference: str | None = None,
     threshold: float | None = None,
     favourable: str | None = None,
 ) -> None:
     """Write an audit file to `out`. If it will not run, write it and raise `InputError`."""
     if threshold is not None and not 0 < threshold < 1:
         raise InputError("--threshold must lie between 0 and 1.")
+    if reference and is_database(reference):
+        raise InputError("--reference takes files. Name a database under [reference] afterwards.")
     kind = kind_of(locate(model), traffic)
-    if kind == "question" and (threshold or favourable):
-        raise InputError("--threshold and --favourable do not apply to a model of questions.")
+    if kind == "question" and (threshold or favourable or reference):
+        raise InputError(
+            "--threshold, --favourable and --reference do not apply to a model of questions."
+        )
     settings = parse_section(Settings, {"traffic": {"kind": kind, "label": label, "table": table}})
     signature = modality_class(kind).open_model(locate(model), settings).signature
     specs = signature.inputs
@@ -65,7 +70,8 @@ def write_audit_file(
     with _explain_write_errors(out):
         out.parent.mkdir(parents=True, exist_ok=True)  # the draft's paths are relative to it
     draft = refine(replace(draft, threshold=threshold), notes)
-    draft, fault = replace(draft, favourable=favourable), None
+    reference = _relative_path(reference, out) if reference else None
+    draft, fault = replace(draft, favourable=favourable, reference=reference), None
     messages: list[str] = []
     try:
         inputs = draft.load_inputs()
@@ -111,6 +117,7 @@ def _with_choices(draft: Draft, inputs: AuditInputs) -> tuple[Draft, list[str]]:
     messages += choices.describe_rows(draft.roles)
     if draft.kind == "question":
         return draft, messages
+    messages.append(choices.describe_baseline(inputs))
     messages.append(choices.describe_answers(draft.roles.prediction))
     decisions = output_spec.classes or SIDES
     favourable = draft.favourable or favourable_class(output_spec.classes)

@@ -32,6 +32,7 @@ class Draft:
     kind: str
     window: str = WINDOWS[0]
     delay: str | None = None
+    reference: str | None = None
     output: str | None = None
     classes: list[str] | None = None
     threshold: float | None = None

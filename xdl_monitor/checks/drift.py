@@ -22,7 +22,12 @@ from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shared.shortlist import with_shortlist_caveat
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS, majority_status
-from xdl_monitor.checks.shared.wording import FLIP_RATE_DEFINITION, TOO_FEW_ROWS, describe_unsettled
+from xdl_monitor.checks.shared.wording import (
+    FLIP_RATE_DEFINITION,
+    NO_BASELINE,
+    TOO_FEW_ROWS,
+    describe_unsettled,
+)
 from xdl_monitor.config import Section
 from xdl_monitor.data.names import is_missing
 from xdl_monitor.data.sample import Floats
@@ -71,8 +76,7 @@ class Drift(Check[DriftOptions]):
         now = _profile(context.features, context.traffic)
         measures = _as_measures(now)
         if context.reference is None and not _earlier_audits(context):
-            reason = "There is no reference data, nor an earlier audit."
-            return Outcome("skipped", reason, measures, profile=_if_enough_rows(context, now))
+            return Outcome("skipped", NO_BASELINE, measures, profile=_if_enough_rows(context, now))
         cohorts = filter(None, [context.traffic, context.reference])
         if any(cohort.independent_rows < MIN_ROWS for cohort in cohorts):
             profile = _if_enough_rows(context, now)

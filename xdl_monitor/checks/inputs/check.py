@@ -18,7 +18,7 @@ from xdl_monitor.checks.inputs.profile import Past, profile_of
 from xdl_monitor.checks.inputs.ties import Ties
 from xdl_monitor.checks.shared.logged import material_mismatch
 from xdl_monitor.checks.shared.verdicts import severity_of
-from xdl_monitor.checks.shared.wording import TOO_FEW_ROWS
+from xdl_monitor.checks.shared.wording import NO_BASELINE, TOO_FEW_ROWS
 from xdl_monitor.config import Section
 from xdl_monitor.errors import listing
 from xdl_monitor.results import Harm, Measure, Profile, Verdict
@@ -65,7 +65,7 @@ class InputFaults(Check[InputsOptions]):
             return Outcome("inconclusive", TOO_FEW_ROWS)
         columns = self._compared(context, profile)
         refusals = list(find_refusals(traffic.sample, columns))
-        outcome = Outcome("skipped", "There is no reference data, nor an earlier audit.")
+        outcome = Outcome("skipped", NO_BASELINE)
         if columns:
             outcome = self._judge(context, columns, {r.subject for r in refusals if r.is_new})
         if refusals:

@@ -122,7 +122,10 @@ def _reason(context: Context, flags: Sequence[Flag], unsettled: Sequence[str]) -
     if names := [flag.measure.subject for flag in flags if flag.severity != "info"]:
         sentences.append(f"The outcome is given away by {listing(names)}.")
     if names := [flag.measure.subject for flag in flags if flag.severity == "info"]:
-        sentences.append(f"The question about {listing(names)} has no answer yet.")
+        sentences.append(
+            f"The question about {listing(names)} has no answer yet in policy.known_in_time or "
+            "policy.known_later."
+        )
     is_text = is_plain_text(context.space)
     if unsettled:
         sentences.append(f"It could not clear {listing(unsettled, _MAX_UNSETTLED_NAMED)}.")

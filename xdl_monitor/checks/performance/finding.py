@@ -115,7 +115,11 @@ class Decline:
             return f"{risen}."
         moved = f"{_TITLES[name]} has gone from {before:.2f} to {now.value:.2f}"
         if comparison.decisive.gauge == RANKING:
-            return f"The model ranks rows worse than in {comparison.source}: its {moved}."
+            # The finding's measure is then the ranking's loss, and its harm is another.
+            return (
+                f"The model ranks rows worse than in {comparison.source}: its {moved}, which adds "
+                f"{comparison.decisive.absolute.value:,.0%} to its ranking loss."
+            )
         return f"{risen}, and its {moved}."
 
     def _bias(self) -> str:
@@ -159,7 +163,7 @@ class Decline:
         if self.culprits[0].share is None:
             return f"The column {names} no longer tells much about the outcome."
         share = sum(culprit.share or 0 for culprit in self.culprits)
-        return f"The new errors follow {names}: at least {share:.0%} of the rise lies there."
+        return f"The new errors follow {names}: at least {share:.0%} of the added loss lies there."
 
     def _advice(self) -> str:
         if self.is_harder_population:

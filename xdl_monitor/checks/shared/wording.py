@@ -6,9 +6,10 @@ from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.results import Measure
 
 ONE_SIDED_DECISIONS = (
-    "Almost no row is near the model's cut-off, so few decisions could change. If production uses "
-    "another cut-off, set model.threshold."
+    "Almost no row is near the model's cut-off, so few decisions could change. An input may be "
+    "broken. Or, if production uses another cut-off, set model.threshold."
 )
+NO_BASELINE = "There is no baseline yet: set reference.source, or audit a later window."
 UNCHANGEABLE_INPUT = "The model has no answer when {} alone is changed."
 FLIP_RATE_DEFINITION = (
     "The share of decisions that change when the feature is taken away, or replaced by other "

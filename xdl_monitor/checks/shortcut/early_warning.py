@@ -122,10 +122,10 @@ def _has_narrowed(profile: Profile, baseline: Baseline, seasonal: Collection[str
 
 def _reason(measures: Sequence[Measure], untested: int) -> str:
     if loose := [measure.subject for measure in measures if measure.verdict == "flagged"]:
-        reason = f"{listing(loose)} no longer agrees with the rest."
+        reason = f"Early warning: {listing(loose)} no longer agrees with the rest."
     else:
-        reason = f"of {count(len(measures), 'feature')}, none has come loose."
+        reason = f"There is no early warning among {count(len(measures), 'feature')} tested."
     reason += describe_unsettled(measures)
     if untested:
         reason += f" {untested} more cannot be tested in this way."
-    return f"Early warning: {reason}"
+    return reason

@@ -1,6 +1,7 @@
 """Turns results into the text that the terminal, alerts, reports and dashboard share."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
@@ -23,9 +24,10 @@ _ACCURACY_LABELS = {
     "mean_absolute_error": "Average size of the error",
     "constant_error": "Average error if the median outcome were always answered",
 }
-_ABBREVIATIONS = {name.lower(): name for name in ("CSR", "JSD", "nDCG", "TVD")}
+_ABBREVIATIONS = {name.lower(): name for name in ("AUC", "CSR", "JSD", "nDCG", "TVD")}
 UNRELIABLE = "Unreliable: the faithfulness check found these weights little better than random."
 _MAX_REJECTED_SHARE = 0.01
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])|(?<=\?) ")
 _MEASURE_COLUMNS = ("Measure", "Subject", "Value", "Interval", "Threshold", "Verdict")
 
 
@@ -65,6 +67,16 @@ def verdict(result: AuditResult) -> str:
 def faults(findings: Iterable[_FindingT]) -> list[_FindingT]:
     """Return the findings that say that something is wrong: all but the notes."""
     return [finding for finding in findings if finding.is_at_least("warning")]
+
+
+def has_only_notes(result: AuditResult, check: str) -> bool:
+    """Return whether a check raised notes, and nothing worse."""
+    raised = [finding for finding in result.all_findings() if finding.kind == check]
+    return bool(raised) and not faults(raised)
+
+
+def first_sentence(text: str) -> str:
+    return _SENTENCE_END.split(text)[0]
 
 
 def staleness(result: AuditResult) -> str:
@@ -139,7 +151,11 @@ def evidence(finding: Finding) -> str:
 
     For example: "Support 0.03 (interval −0.10 to 0.20) against a threshold of 0.50".
     """
-    parts = [f"{measure_name(finding.measure)} {measure_value(finding.estimate)}"]
+    name = measure_name(finding.measure)
+    if finding.kind == "inputs":
+        # Its measures are named after symptoms, and "Changed units 0.05" would read as a factor.
+        name = "Share of decisions changed"
+    parts = [f"{name} {measure_value(finding.estimate)}"]
     if finding.interval:
         parts.append(f"(interval {interval(finding)})")
     if finding.threshold is not None:
@@ -149,7 +165,7 @@ def evidence(finding: Finding) -> str:
 
 def estimate_and_severity(finding: Finding | Sighting) -> str:
     """Say how bad a finding was, as in "impact ratio 0.60 (warning)"."""
-    name = finding.measure.replace("_", " ")
+    name = _spelled(finding.measure.replace("_", " "))
     return f"{name} {measure_value(finding.estimate)} ({finding.severity})"
 
 
@@ -272,8 +288,11 @@ def subject(measure: Measure | Finding) -> str:
 
 def measure_name(name: str) -> str:
     """Turn a measure's key into a label, such as "Impact ratio" for `impact_ratio`."""
-    words = name.replace("_", " ").capitalize().split()
-    return " ".join(_ABBREVIATIONS.get(word.lower(), word) for word in words)
+    return _spelled(name.replace("_", " ").capitalize())
+
+
+def _spelled(text: str) -> str:
+    return " ".join(_ABBREVIATIONS.get(word.lower(), word) for word in text.split())
 
 
 def signed_weight(weight: float, largest: float) -> str:

@@ -121,6 +121,5 @@ def _dates(finding: TrackedFinding) -> str:
 
 
 def _span(finding: TrackedFinding) -> str:
-    return (
-        f"Seen: {formatting.timestamp(finding.since)} to {formatting.timestamp(finding.last_seen)}"
-    )
+    first, last = map(formatting.timestamp, (finding.since, finding.last_seen))
+    return f"Seen: {first}" if first == last else f"Seen: {first} to {last}"

@@ -46,7 +46,7 @@ _TEST_STATUS = {
 
 
 class CheckPasses(MetricTest):
-    """An Evidently test that reports a check's status. Inconclusive counts as a warning."""
+    """An Evidently test that reports a check's status. Doubts and mere notes are warnings."""
 
     def to_test(self) -> MetricTestProto:
         def test(
@@ -54,11 +54,12 @@ class CheckPasses(MetricTest):
         ) -> MetricTestResult:
             check_metric = metric.to_metric()
             check = check_metric.check_named(check_metric.check)
+            is_noted = check.status == "flagged" and check_metric.has_only_notes(check.name)
             return MetricTestResult(
                 id=f"check_{check.name}",
                 name=check.question,
                 description=check.reason,
-                status=_TEST_STATUS[check.status],
+                status=TestStatus.WARNING if is_noted else _TEST_STATUS[check.status],
                 metric_config=metric.to_metric_config(),
                 test_config=self.dict(),
             )
@@ -85,7 +86,8 @@ class AuditPreset(MetricContainer):
     """An Evidently preset that audits a model, and has a test for each check.
 
     It shows the findings, feature importance, rule book and measures. A flagged check fails its
-    test, and an inconclusive one is a warning. A `Report` can hold one such preset.
+    test. One that is inconclusive, or flagged only for notes, is a warning. A `Report` can hold one
+    such preset.
 
     Parameters
     ----------

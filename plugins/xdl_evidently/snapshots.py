@@ -39,7 +39,9 @@ def model_snapshot(
         return Report(metrics).run(_NO_DATA, **_run_options(result, open_findings, date))
     current, reference = map(_dataset, zip(*pairs, strict=True))
     report = Report([*metrics, DataDriftPreset(include_tests=False)])
-    return report.run(current, reference, **_run_options(result, open_findings, date))
+    # Evidently's chi-squared test divides by zero for a category that the baseline lacks.
+    with np.errstate(divide="ignore"):
+        return report.run(current, reference, **_run_options(result, open_findings, date))
 
 
 def fleet_snapshot(

@@ -102,7 +102,12 @@ def test_an_open_question_does_not_leave_a_model_unassessed(store):
     question = found("leak", "promo", "info")
     store.add([changed(result, checks=(*result.checks, *unsure), findings=(question,))])
 
-    assert store.report().verdict.status == "reservations"
+    verdict = store.report().verdict
+    assert verdict.status == "reservations"
+    assert verdict.reasons[:2] == (
+        "A question of the leak check has no answer yet.",
+        "Too little evidence to tell: faithfulness.",
+    )
 
 
 def test_a_note_is_told_in_full_once(project, monkeypatch):
@@ -118,5 +123,29 @@ def test_a_note_is_told_in_full_once(project, monkeypatch):
 
     assert (first.status, second.status) == (0, 0)
     assert "info Outcomes ignore promo. Retrain." in unwrapped(first.out)
-    assert "known shortcut (promo)" in unwrapped(second.out)
+    assert "info Noted before: shortcut (promo)." in unwrapped(second.out)
     assert "Outcomes ignore" not in second.out
+
+
+def test_a_check_that_flagged_only_notes_is_not_shown_as_an_alarm(capsys):
+    show_verdict(night_of(0, COLUMN, found("drift", "income", "info")))
+
+    assert "flagged inputs noted drift" in unwrapped(capsys.readouterr().out)
+
+
+def test_the_list_of_findings_says_what_each_open_one_is(project, store):
+    question = found("leak", "age", "info", summary="Is age known in time? age predicts it.")
+    store.add([night_of(0, DROP)])
+    store.add([night_of(1, question, passed=[DROP])])
+
+    listed = unwrapped(xdl("findings", project.file, "--all").out)
+
+    assert "leak: age Is age known in time?" in listed
+    assert "predicts" not in listed
+    assert "has risen" not in listed
+
+
+def test_a_broken_columns_figure_is_named_as_the_share_that_it_is():
+    finding = found("inputs", "income", decisions=0.5, measure="changed_units")
+
+    assert formatting.evidence(finding).startswith("Share of decisions changed 0.50 (interval")

@@ -12,7 +12,7 @@ from evidently.metrics import RowCount
 from playwright.sync_api import expect
 
 from tests.support.project import AWKWARD, HOSTILE, xdl
-from tests.support.results import night
+from tests.support.results import found, night, night_of
 from tests.support.services import XDL, eventually, responds, server, stock_evidently
 from xdl_dashboards import formatting
 from xdl_dashboards.panels import FLEET_PANELS, MODEL_PANELS, read_panels
@@ -44,6 +44,15 @@ def test_the_preset_tests_each_check_in_a_users_own_report(awkward_result, statu
     assert [test.status.value for test in snapshot.tests_results] == [expected]
     importance = {item.feature: item.importance for item in result.importance}
     assert importance in [metric["value"] for metric in snapshot.dict()["metrics"]]
+
+
+def test_a_check_that_flagged_only_notes_fails_no_test():
+    result = night_of(0, found("inputs", "income"), found("drift", "income", "info"))
+
+    snapshot = Report([AuditPreset(result)]).run(pd.DataFrame({"x": [1]}))
+
+    statuses = {test.id: test.status.value for test in snapshot.tests_results}
+    assert statuses == {"check_inputs": "FAIL", "check_drift": "WARNING"}
 
 
 def test_the_preset_audits_a_model_on_the_reports_own_data(project):

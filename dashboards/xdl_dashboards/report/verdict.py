@@ -84,7 +84,10 @@ def _check_reasons(live: Sequence[AuditResult]) -> list[_Reason]:
     ]
     if failed := dict.fromkeys(failure.step for result in live for failure in result.failures):
         reasons.append(("needs_attention", f"Failed to run: {series(failed)}."))
-    checks = (check for result in live for check in result.checks)
+    asking = [check for result in live for check in result.checks if _is_asking(result, check)]
+    if asking:
+        reasons.append(("reservations", "A question of the leak check has no answer yet."))
+    checks = (check for result in live for check in result.checks if check not in asking)
     if doubts := dict.fromkeys(filter(None, map(_describe_doubt, checks))):
         reasons.append(("reservations", f"Too little evidence to tell: {series(doubts)}."))
     if skipped:
@@ -93,6 +96,12 @@ def _check_reasons(live: Sequence[AuditResult]) -> list[_Reason]:
     if latest.switched_off:
         reasons.append(("reservations", f"Switched off: {series(latest.switched_off)}."))
     return reasons
+
+
+def _is_asking(result: AuditResult, check: CheckResult) -> bool:
+    """Return whether a check waits for a person's answer, which no evidence would give."""
+    is_undecided = (check.name, check.status) == ("leak", "inconclusive")
+    return is_undecided and formatting.has_only_notes(result, check.name)
 
 
 def _describe_doubt(check: CheckResult) -> str | None:

@@ -54,9 +54,13 @@ def show_findings(findings: Sequence[TrackedFinding]) -> None:
     rows = []
     for finding in findings:
         details = _cell(f"{finding.kind}: {formatting.subject(finding)}")
+        gist = ""
         if finding.cause:
             details += _cell(f"An effect of {finding.cause}.", "dim")
-        if reach := consequences.in_brief(finding):
+        elif finding.state != "resolved":
+            gist = formatting.first_sentence(finding.summary)
+            details += _cell(gist)
+        if reach := consequences.in_brief(finding, gist):
             details += _cell(reach, "dim")
         if (last_opened := finding.opening) and last_opened.severity != finding.severity:
             details += _cell(f"First seen as {last_opened.severity}.", "dim")

@@ -20,7 +20,6 @@ _MAX_FEATURES = 5
 _TRAILING_SETTING = re.compile(r"\((\w+\.\w+)\)\.$")
 # A check of another kind of input is nothing that a user could mend.
 _NOT_APPLICABLE = "It does not apply to"
-_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 
 
 def show_verdict(result: AuditResult, known: Collection[str] = ()) -> None:
@@ -57,7 +56,7 @@ def _finding_rows(result: AuditResult, known: Collection[str]) -> list[tuple[str
     if remaining := new[_MAX_NOTES:]:
         rows.append((f"{len(remaining)} more", plain(consequences.labels(remaining))))
     if told := [note for note in notes if note.id in known]:
-        rows.append(("known", plain(consequences.labels(told), "dim")))
+        rows.append(("info", plain(f"Noted before: {consequences.labels(told)}.", "dim")))
     return [*rows, *(("caveat", plain(text, "yellow")) for text in formatting.all_caveats(result))]
 
 
@@ -72,10 +71,10 @@ def _check_rows(result: AuditResult) -> list[tuple[str, Text]]:
     """Return a row for each status, with the reasons of the checks that gave no verdict."""
     rows: list[tuple[str, Text]] = []
     applicable = [check for check in result.checks if not check.reason.startswith(_NOT_APPLICABLE)]
-    for status in ("flagged", "failed", "inconclusive", "passed", "skipped"):
-        checks = [check for check in applicable if check.status == status]
+    for status in ("flagged", "failed", "inconclusive", "noted", "passed", "skipped"):
+        checks = [check for check in applicable if _shown_status(result, check) == status]
         if status == "skipped" and checks:
-            rows.append((status, plain(_why_skipped(checks))))
+            rows.append((status, Text("\n").join(map(plain, _why_skipped(checks)))))
         elif status == "inconclusive":
             rows += [(status, plain(c.name) + plain(f"  {c.reason}", "dim")) for c in checks]
         elif checks:
@@ -83,14 +82,20 @@ def _check_rows(result: AuditResult) -> list[tuple[str, Text]]:
     return rows
 
 
-def _why_skipped(checks: list[CheckResult]) -> str:
+def _shown_status(result: AuditResult, check: CheckResult) -> str:
+    """Return a check's status, or "noted" if what it flagged is no cause for alarm."""
+    is_noted = check.status == "flagged" and formatting.has_only_notes(result, check.name)
+    return "noted" if is_noted else check.status
+
+
+def _why_skipped(checks: list[CheckResult]) -> list[str]:
     """Group skipped checks by reason: the setting that it names, or else its first sentence."""
     names = defaultdict(list)
     for check in checks:
         setting = _TRAILING_SETTING.search(check.reason)
-        first_sentence = _SENTENCE_END.split(check.reason)[0]
-        names[f"Needs {setting[1]}." if setting else first_sentence].append(check.name)
-    return " ".join(f"{', '.join(skipped)}: {reason}" for reason, skipped in names.items())
+        reason = f"Needs {setting[1]}." if setting else formatting.first_sentence(check.reason)
+        names[reason].append(check.name)
+    return [f"{', '.join(skipped)}: {reason}" for reason, skipped in names.items()]
 
 
 def _name_with_unsettled_count(check: CheckResult) -> str:

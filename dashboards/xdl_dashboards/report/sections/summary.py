@@ -87,11 +87,9 @@ def _findings_table(report: Report) -> list[Block]:
     columns = ["First seen", "Last seen", "Finding, as last seen", "What was done"]
     blocks: list[Block] = [Table(columns, rows)]
     if rest := report.findings[_MAX_FINDINGS:]:
-        still_open = sum(finding.is_open for finding in rest) or "none"
+        still_open = formatting.severity_counts(finding for finding in rest if finding.is_open)
         where = Span("Findings and decisions", "link", "findings")
-        blocks.append(
-            Paragraph([f"{len(rest)} more, {still_open} of them open, are in ", where, "."])
-        )
+        blocks.append(Paragraph([where, f" has {len(rest)} more. Open: {still_open or 'none'}."]))
     return blocks
 
 

@@ -9,6 +9,7 @@ from xdl_monitor.audit.cohorts import CohortBuilder
 from xdl_monitor.checks.cohort import Cohort, Labelled
 from xdl_monitor.checks.context import NO_LABEL_COLUMN
 from xdl_monitor.checks.shared.filled_labels import find_filled_labels
+from xdl_monitor.checks.shared.known_outcomes import KnownOutcomes
 from xdl_monitor.errors import EmptyWindowError
 from xdl_monitor.modalities.plan import WorkPlan
 from xdl_monitor.models.labels import mismatch_warnings
@@ -95,7 +96,6 @@ class OutcomeLoader:
 
 
 def _has_few_outcomes(cohort: Cohort) -> bool:
-    known = cohort.outcomes[~np.isnan(cohort.outcomes)]
-    not_commonest = len(known) - np.unique(known, return_counts=True)[1].max(initial=0)
-    is_sparse = len(known) < _WELL_LABELLED * len(cohort.sample)
-    return is_sparse or not_commonest < _COMMON_OUTCOME * len(known)
+    is_event = KnownOutcomes(cohort).is_event
+    is_sparse = len(is_event) < _WELL_LABELLED * len(cohort.sample)
+    return is_sparse or int(is_event.sum()) < _COMMON_OUTCOME * len(is_event)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from xdl_monitor.checks.inputs.faults import MIN_FAULTY_SHARE, Compared, Fault
+from xdl_monitor.checks.inputs.faults import MIN_FAULTY_SHARE, Compared, Fault, percent_or_none
 from xdl_monitor.checks.inputs.profile import REFUSED, RESPELLED, refused_share, respelled_rows
 from xdl_monitor.data.sample import Sample
 from xdl_monitor.results.wording import percent
@@ -30,11 +30,9 @@ def find_refusals(sample: Sample, columns: Mapping[str, Compared]) -> Iterator[R
         what = f"{percent(share)} of rows get no answer: {reason}."
         before = columns[name].past.level(REFUSED) if name in columns else 0.0
         if name in columns:
-            source = columns[name].past.source
-            what += f" In {source}, that was so of {percent(before) if before else 'none'}."
-        yield Refusal(
-            name, share, what, share >= max(_MIN_RISE * before, before + _MIN_REFUSED_SHARE)
-        )
+            what += f" In {columns[name].past.source}, that was so of {percent_or_none(before)}."
+        is_new = share >= max(_MIN_RISE * before, before + _MIN_REFUSED_SHARE)
+        yield Refusal(name, share, what, is_new)
 
 
 def seldom_refused(sample: Sample) -> list[str]:

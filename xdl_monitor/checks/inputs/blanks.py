@@ -12,6 +12,7 @@ from xdl_monitor.checks.inputs.faults import (
     Compared,
     Doubt,
     Fault,
+    percent_or_none,
     quoted,
 )
 from xdl_monitor.data.names import is_missing, normalize
@@ -43,7 +44,7 @@ def find_missing(column: Compared, max_shift: float) -> Fault | None:
     is_outage = is_new or (now > _NEARLY_ALL and then < 0.5)
     return Fault(
         "missing_values",
-        f"{column.name} is missing in {percent(now)} of rows, against {_share(then)} in "
+        f"{column.name} is missing in {percent(now)} of rows, against {percent_or_none(then)} in "
         f"{column.past.source}.",
         f"Check whatever supplies {column.name}.",
         rows,
@@ -72,8 +73,8 @@ def find_filled(column: Compared) -> Fault | None:
     judge = _doubt_if_seasonal if column.is_seasonal else _doubt
     if (doubt := judge(column, value, rows, filled)) is None:
         return None
-    before = usual.shares.get(value)
-    against = _share(then) if before or not then else f"under {percent(max(then, _RARE / 2))}"
+    is_exact = value in usual.shares or not then
+    against = percent_or_none(then) if is_exact else f"under {percent(max(then, _RARE / 2))}"
     advice = f"Check whether whatever supplies {column.name} has failed, and gives a default."
     if filled >= _NEARLY_ALL:
         advice += " If it is not known when the model decides, retrain without it."
@@ -157,7 +158,3 @@ def _is_typical(column: Compared, value: Value) -> bool:
     low, high = sorted([np.median(usual.stand_ins), usual.stand_ins.mean()])
     margin = _NEAR_THE_MIDDLE * usual.stand_ins.std()
     return bool(low - margin <= value <= high + margin)
-
-
-def _share(share: float) -> str:
-    return percent(share) if share else "none"

@@ -15,7 +15,7 @@ from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.inputs.distribution import Cells, Distance, Distribution, Value
 from xdl_monitor.checks.inputs.profile import Past
 from xdl_monitor.data.sample import Column, Mask
-from xdl_monitor.results.wording import number
+from xdl_monitor.results.wording import number, percent
 from xdl_monitor.seeds import stream
 from xdl_monitor.stats.intervals import mean_error
 
@@ -137,6 +137,11 @@ class Compared:
         """How far the column lies from its baseline."""
         return self.distance(self.cells)
 
+    @property
+    def shift(self) -> float:
+        """The size of `moved`, or the change in the share of missing values if that is larger."""
+        return max(self.moved.size, abs(self.today.missing - self.usual.missing))
+
     def distance(self, cells: Cells) -> Distance:
         """Return how far some cells of this window lie from the column's baseline."""
         return self.usual.distance(cells, self.independent_share)
@@ -169,6 +174,10 @@ class Compared:
         if drawn.dtype != kept.dtype:  # a column without any value looks numeric
             kept = np.full(len(rows), None if drawn.dtype == object else np.nan)
         return np.where(rows, drawn, kept)
+
+
+def percent_or_none(share: float) -> str:
+    return percent(share) if share else "none"
 
 
 def quoted(value: Value) -> str:

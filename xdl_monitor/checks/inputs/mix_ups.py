@@ -185,13 +185,8 @@ def _swap_behind(columns: Mapping[str, Compared], cut: Edges, ties: Ties) -> Fau
         then = math.hypot(*(_usual_tie(other, columns[partner]) for partner in lost))
         is_heir = now >= _FOUND * math.hypot(*lost.values()) and then <= _LOST * now
         # A profile keeps only a column's closest ties, so the heir must also have lost its own.
-        kept = math.hypot(
-            *(
-                ties.strength(other.name, p)
-                for p in other.past.partners
-                if p in columns and p != name
-            )
-        )
+        partners = [p for p in other.past.partners if p in columns and p != name]
+        kept = math.hypot(*(ties.strength(other.name, partner) for partner in partners))
         is_loose = kept <= _KEPT * math.hypot(*other.past.partners.values())
         if is_heir and is_loose and column.distance(other.cells).is_within(_SAME_SHAPE):
             return _swapped(column, other)

@@ -65,8 +65,7 @@ def may_be_one_segment(fault: Fault, column: Compared) -> bool:
 
 def _moved_in_proportion(column: Compared, partners: Sequence[tuple[float, Distance]]) -> bool:
     """Regress the partners' moves on those that their ties foretell."""
-    distance = max(column.moved.size, abs(column.today.missing - column.usual.missing))
-    foretold = np.array([min(tie, 1.0) * distance for tie, _ in partners])
+    foretold = np.array([min(tie, 1.0) * column.shift for tie, _ in partners])
     moves = np.array([move.size for _, move in partners])
     return bool(foretold @ moves >= _IN_PROPORTION * foretold @ foretold)
 
@@ -86,8 +85,5 @@ def _has_jumped(column: Compared) -> bool:
     usual, recent = column.usual, column.past.recent
     if len(recent) < _MIN_STEADY_WINDOWS:
         return False
-    today = max(column.moved.size, abs(column.today.missing - usual.missing))
-    return all(
-        today > _JUMP * max(usual.distance(past.stand_ins).size, abs(past.missing - usual.missing))
-        for past in recent
-    )
+    shifts = (max(usual.distance(w.stand_ins).size, abs(w.missing - usual.missing)) for w in recent)
+    return column.shift > _JUMP * max(shifts)

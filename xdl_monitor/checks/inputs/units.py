@@ -223,26 +223,17 @@ def _leap(column: Compared) -> Fault | None:
     if (np.diff(lately.ravel()) >= 0).all():
         return None  # a counter, which runs on while no audit looks
     offset = float(middle - np.median(lately[-1]))
-    return Fault(
-        "changed_units",
-        f"{column.name} has jumped by about {_roughly(offset)} since the last sound window, to "
-        "values that it never held before.",
-        _check_units(column),
-        ~np.isnan(column.cells),
-        {column.name: _Conversion(offset=offset).undone(column)},
-        Doubt.SLIGHT,
+    what = (
+        f"has jumped by about {_roughly(offset)} since the last sound window, to values that it "
+        "never held before"
     )
+    return _converted(column, _Conversion(offset=offset), Doubt.SLIGHT, what)
 
 
-def _converted(column: Compared, conversion: _Conversion, doubt: Doubt) -> Fault:
-    return Fault(
-        "changed_units",
-        f"{column.name} {conversion} in {column.past.source}.",
-        _check_units(column),
-        ~np.isnan(column.cells),
-        {column.name: conversion.undone(column)},
-        doubt,
-    )
+def _converted(column: Compared, conversion: _Conversion, doubt: Doubt, what: str = "") -> Fault:
+    what = what or f"{conversion} in {column.past.source}"
+    rows, repaired = ~np.isnan(column.cells), {column.name: conversion.undone(column)}
+    return Fault("changed_units", f"{column.name} {what}.", _advice(column), rows, repaired, doubt)
 
 
 def _strayed(column: Compared, rows: Mask, relation: str, doubt: Doubt) -> Fault:
@@ -256,10 +247,10 @@ def _strayed(column: Compared, rows: Mask, relation: str, doubt: Doubt) -> Fault
         what = f"{column.name} is {relation} nearly all its values in {column.past.source}"
         undone = column.redrawn(rows)
     what = f"In {percent(rows.mean())} of rows, {what}."
-    return Fault("changed_units", what, _check_units(column), rows, {column.name: undone}, doubt)
+    return Fault("changed_units", what, _advice(column), rows, {column.name: undone}, doubt)
 
 
-def _check_units(column: Compared) -> str:
+def _advice(column: Compared) -> str:
     return f"Check the units and the formula of whatever supplies {column.name}."
 
 

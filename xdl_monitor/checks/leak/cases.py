@@ -7,6 +7,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from xdl_monitor.checks.cohort import Cohort
+from xdl_monitor.checks.shared.known_outcomes import KnownOutcomes
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.data.names import is_missing
 from xdl_monitor.data.sample import Column, Floats, Ints, Mask
@@ -39,18 +40,16 @@ class Clue:
     severity: Severity = "info"
 
 
-class Cases:
-    """The rows of a cohort whose outcomes are known. Every array here has only those rows."""
+class Cases(KnownOutcomes):
+    """The rows that have an outcome, with their features."""
 
     def __init__(self, cohort: Cohort) -> None:
-        self.cohort, self.space = cohort, cohort.space
-        self._known = np.flatnonzero(~np.isnan(cohort.outcomes))
-        self.outcomes, self.weights = cohort.outcomes[self._known], cohort.weights[self._known]
-        self.clusters = np.unique(cohort.clusters[self._known], return_inverse=True)[1]
-        self.classes = cohort.space.model.output_spec.classes
+        super().__init__(cohort)
+        self.space = cohort.space
+        self.clusters = np.unique(cohort.clusters[self.is_known], return_inverse=True)[1]
 
     def __len__(self) -> int:
-        return len(self._known)
+        return len(self.outcomes)
 
     @cached_property
     def members(self) -> dict[int, Mask]:
@@ -64,10 +63,8 @@ class Cases:
         """Whether there are enough outcomes to search, and they vary enough."""
         if len(self) < MIN_OUTCOMES or self.clusters.max() + 1 < MIN_ROWS:
             return False
-        commonest = np.unique(self.outcomes, return_counts=True)[1].max()
-        return len(self) - commonest >= MIN_ROWS_PER_CLASS and bool(
-            self.members or not self.classes
-        )
+        has_common_class = bool(self.members) or not self.classes
+        return has_common_class and int(self.is_event.sum()) >= MIN_ROWS_PER_CLASS
 
     @cached_property
     def ranks(self) -> Floats:
@@ -79,13 +76,13 @@ class Cases:
 
     def levels(self, feature: int) -> Ints:
         """Return each row's category or bin."""
-        return self.space.levels(feature)[self._known]
+        return self.space.levels(feature)[self.is_known]
 
     def column(self, feature: int) -> Column:
         """Return the values of a feature that is a table's column."""
         column = self.space.column(feature)
         assert column is not None
-        return column.take(self._known)
+        return column.take(self.is_known)
 
     def numbers(self, feature: int) -> Floats | None:
         """Return a numeric column with its gaps filled by the median, or None for any other."""

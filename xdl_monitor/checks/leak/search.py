@@ -9,11 +9,7 @@ from xdl_monitor.checks.leak.cases import Cases, Clue
 from xdl_monitor.checks.leak.copied_classes import find_copied_classes
 from xdl_monitor.checks.leak.copied_values import find_copied_values
 from xdl_monitor.checks.leak.dominance import Dominance, word_rank_fit
-from xdl_monitor.checks.leak.telling_values import (
-    certain_share,
-    telling_category,
-    telling_presence,
-)
+from xdl_monitor.checks.leak.telling_values import certain_share, telling_category, telling_presence
 from xdl_monitor.checks.shared.seasons import seasonal_features
 from xdl_monitor.checks.shared.verdicts import as_inconclusive
 from xdl_monitor.results import SEVERITIES

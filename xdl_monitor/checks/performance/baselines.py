@@ -10,11 +10,7 @@ from xdl_monitor.checks.performance.comparison import Comparison, Judge, without
 from xdl_monitor.checks.performance.control import fit_control
 from xdl_monitor.checks.performance.gauges import SUBJECT, read_gauges
 from xdl_monitor.checks.performance.measures import metrics
-from xdl_monitor.checks.performance.optimism import (
-    beats_control,
-    loss_on_new_rows,
-    with_loss,
-)
+from xdl_monitor.checks.performance.optimism import beats_control, loss_on_new_rows, with_loss
 from xdl_monitor.checks.performance.population import loss_curve
 from xdl_monitor.checks.performance.predictions import MIN_EVENTS, Predictions
 from xdl_monitor.results import Profile, Statistics
@@ -53,7 +49,7 @@ def compare_fairly(
     is_with_reference = SUBJECT in baseline.reference
     if not (comparison and labelled and is_with_reference) or comparison.verdict == "passed":
         return comparison
-    reference = Predictions.of(labelled.tested)
+    reference = Predictions(labelled.tested)
     if has_columns_to_fit(context):
         stand_in = _by_control(context, judge, reference, rows)
         if stand_in and _bears_out(stand_in, comparison):
@@ -100,5 +96,5 @@ def _baseline(context: Context, reference: Labelled | None) -> Baseline:
 
 
 def _profile(cohort: Cohort) -> Profile:
-    rows = Predictions.of(cohort)
+    rows = Predictions(cohort)
     return {SUBJECT: window_statistics(rows)} if rows.events >= MIN_EVENTS else {}

@@ -76,7 +76,7 @@ class Performance(Check[PerformanceOptions]):
             return Outcome("skipped", context.why_unlabelled)
         if gap := context.labelled.coverage_gap:
             return Outcome("inconclusive", f"{gap} Performance on those would mislead.")
-        rows = Predictions.of(context.labelled.tested)
+        rows = Predictions(context.labelled.tested)
         if rows.events < MIN_EVENTS:
             reason = (
                 f"There are {count(rows.events, 'case')} of other than the commonest outcome, and "
@@ -143,7 +143,7 @@ def _with_causes(context: Context, decline: Decline, misfits: Misfits) -> Declin
     if decline.is_harder_population or rise <= 0:
         return decline
     if context.labelled_reference and SUBJECT in comparison.baseline.reference:
-        reference = Predictions.of(context.labelled_reference.tested)
+        reference = Predictions(context.labelled_reference.tested)
         at_start = [Misfits(reference, misfits.features).statistics]
     return replace(decline, culprits=misfits.culprits(at_start, rise))
 

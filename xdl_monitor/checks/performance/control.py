@@ -90,4 +90,4 @@ def _rescored(rows: Predictions, predicted: Floats) -> Predictions:
     scores = cohort.space.scores.copy()
     scores[rows.is_known] = predicted
     space = cohort.space.for_sample(cohort.sample.features, scores)
-    return Predictions.of(replace(cohort, space=space))
+    return Predictions(replace(cohort, space=space))

@@ -1,16 +1,17 @@
 """The measures that the report shows, and their definitions."""
 
+import math
+
 from xdl_monitor.checks.performance.comparison import Comparison
 from xdl_monitor.checks.performance.gauges import SUBJECT
 from xdl_monitor.checks.performance.predictions import Predictions
 from xdl_monitor.results import Measure, Statistics
 from xdl_monitor.stats.intervals import normal_interval
 
-LOSS_RISE = "loss_rise"
 GLOSSARY = {
-    LOSS_RISE: "How much the loss has risen since the baseline, as a share. It is flagged only if "
-    "the model's lead over a constant answer has shrunk too. Where only the ranking has got worse, "
-    "this is the rise in 1 - AUC.",
+    "loss_rise": "How much the loss has risen since the baseline, as a share. It is flagged only "
+    "if the model's lead over a constant answer has shrunk too. Where only the ranking has got "
+    "worse, this is the rise in 1 - AUC.",
     "auc": "The chance that the model ranks a case of a class above another row: 1 is always, and "
     "0.5 is luck. With several classes, it is their mean.",
     "brier_score": "The mean squared gap between the probabilities and the outcomes: 0 is perfect. "
@@ -24,14 +25,13 @@ GLOSSARY = {
     "today's predictions. The rest is from changed outcomes.",
 }
 
-_INFINITY = float("inf")
 _RANGES = {
     "auc": (0.0, 1.0),
-    "r_squared": (-_INFINITY, 1.0),
-    "mean_squared_error": (0.0, _INFINITY),
+    "r_squared": (-math.inf, 1.0),
+    "mean_squared_error": (0.0, math.inf),
     "brier_score": (0.0, 1.0),
-    "brier_skill": (-_INFINITY, 1.0),
-    "calibration_error": (0.0, _INFINITY),
+    "brier_skill": (-math.inf, 1.0),
+    "calibration_error": (0.0, math.inf),
 }
 
 
@@ -67,7 +67,7 @@ def metric_measures(statistics: Statistics, alpha: float) -> list[Measure]:
 def rise_measure(comparison: Comparison, limit: float) -> Measure:
     value, low, high = comparison.decisive.absolute
     return Measure(
-        name=LOSS_RISE,
+        name="loss_rise",
         subject=SUBJECT,
         value=value,
         interval=(low, high),

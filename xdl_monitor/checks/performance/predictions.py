@@ -1,13 +1,11 @@
 """A window's predictions beside their outcomes, and the metrics of how well they agree."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
-from xdl_monitor.checks.cohort import Cohort
-from xdl_monitor.data.sample import Floats, Ints, Mask
+from xdl_monitor.checks.shared.known_outcomes import KnownOutcomes
+from xdl_monitor.data.sample import Floats, Ints
 from xdl_monitor.results import Estimate
 from xdl_monitor.stats.metrics import Metric, auc, average, weighted_mean
 
@@ -21,42 +19,18 @@ _MIN_ROWS_PER_BAND = 30
 _LEAST_CHANCE = 1e-9
 
 
-@dataclass(frozen=True)
-class Predictions:
-    """The rows of a cohort that have an outcome. Arrays leave the others out.
+class Predictions(KnownOutcomes):
+    """The model's predictions for the rows that have an outcome.
 
     `predicted` and `observed` have a column for each class, or one for the value. Scores that are
     not probabilities are taken at their decision, so that their Brier score is the error rate.
     """
 
-    cohort: Cohort
-    is_known: Mask
-
-    @classmethod
-    def of(cls, cohort: Cohort) -> Self:
-        return cls(cohort, ~np.isnan(cohort.outcomes))
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return self.cohort.space.model.output_spec.classes
-
-    @cached_property
-    def weights(self) -> Floats:
-        return self.cohort.weights[self.is_known]
-
-    @cached_property
-    def scores(self) -> Floats:
-        return self.cohort.space.scores[self.is_known]
-
     @cached_property
     def predicted(self) -> Floats:
         if self.cohort.space.model.output_spec.kind == "scores":
-            return self._as_columns(self.cohort.space.answers)
+            return self.as_columns(self.cohort.space.answers[self.is_known])
         return self.scores
-
-    @cached_property
-    def observed(self) -> Floats:
-        return self._as_columns(self.cohort.outcomes)
 
     @cached_property
     def residuals(self) -> Floats:
@@ -67,19 +41,8 @@ class Predictions:
         """Whether the model is a classifier without probabilities."""
         return bool(self.classes) and bool((self.predicted.max(axis=1) == 1).all())
 
-    @cached_property
-    def events(self) -> int:
-        """The number of independent rows that do not have the commonest outcome."""
-        outcomes, clusters = self.cohort.outcomes[self.is_known], self.cohort.clusters
-        if not len(outcomes):
-            return 0
-        values, counts = np.unique(outcomes, return_counts=True)
-        return len(np.unique(clusters[self.is_known][outcomes != values[counts.argmax()]]))
-
     def estimate(self, metric: Metric) -> Estimate:
-        influence = np.zeros(len(self.is_known))
-        influence[self.is_known] = metric.influence
-        return Estimate(metric.value, self.cohort.error(influence))
+        return Estimate(metric.value, self.error(metric.influence))
 
     def mean(self, values: Floats) -> Metric:
         return weighted_mean(values, self.weights)
@@ -147,24 +110,12 @@ class Predictions:
     def centred(self, values: Floats) -> Floats:
         return np.asarray(values - np.average(values, axis=0, weights=self.weights))
 
-    def _as_columns(self, answers: Floats) -> Floats:
-        column = answers[self.is_known, None]
-        return (column == np.arange(len(self.classes))).astype(float) if self.classes else column
-
     def _auc_given(self, outcomes: Floats) -> Metric | None:
         cases = self.observed.sum(axis=0)
         commonest = np.argsort(-cases, kind="stable")[:_MAX_CLASSES_RANKED]
         ranked = commonest[cases[commonest] >= _MIN_CASES_PER_CLASS]
         if not self.classes or len(ranked) < 2:
             return None
-        weights, scores = self.weights, self.scores
-        return average(
-            [
-                auc(
-                    scores[:, label],
-                    weights * outcomes[:, label],
-                    weights * (1 - outcomes[:, label]),
-                )
-                for label in ranked
-            ]
-        )
+        weights = self.weights[:, None]
+        positives, negatives = weights * outcomes, weights * (1 - outcomes)
+        return average([auc(self.scores[:, k], positives[:, k], negatives[:, k]) for k in ranked])

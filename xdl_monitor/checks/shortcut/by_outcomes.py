@@ -7,6 +7,7 @@ import numpy as np
 from xdl_monitor.checks.base import Flag, Outcome
 from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.shared.known_outcomes import KnownOutcomes
 from xdl_monitor.checks.shared.seasons import seasonal_features
 from xdl_monitor.checks.shared.verdicts import as_inconclusive, majority_status
 from xdl_monitor.checks.shortcut.diagnosis import Z_95, Diagnosis, Past, Rules
@@ -36,7 +37,7 @@ def judge_by_outcomes(context: Context, features: Sequence[int], min_support: fl
     tested = context.labelled.tested
     coverage, gap = _label_coverage(context.labelled.matured), context.labelled.coverage_gap
     caveat = f" {gap} This says little about rows without one." if gap else ""
-    events = _count_events(tested)
+    events = KnownOutcomes(tested).events
     supports = {f: measure_support(tested, f) for f in features if events >= _EVENTS_TO_TEST}
     profile = {context.name(feature): now.statistics for feature, now in supports.items()}
     judge = _Judge(context, tested, supports, Rules(min_support, context.alpha))
@@ -121,7 +122,7 @@ class _Judge:
         name = self._context.name
 
         def measure(cohort: Cohort) -> Profile:
-            if _count_events(cohort) < _EVENTS_TO_TEST:
+            if KnownOutcomes(cohort).events < _EVENTS_TO_TEST:
                 return {}
             return {name(feature): measure_correlation(cohort, feature) for feature in features}
 
@@ -139,22 +140,13 @@ class _Judge:
 
     def _misleading_in_reference(self, features: Sequence[int]) -> dict[int, Support]:
         labelled = self._context.labelled_reference
-        if labelled is None or _count_events(labelled.tested) < _EVENTS_TO_TEST:
+        if labelled is None or KnownOutcomes(labelled.tested).events < _EVENTS_TO_TEST:
             return {}
         supports = {feature: measure_support(labelled.tested, feature) for feature in features}
         among = len(self._supports)
         return {
             f: then for f, then in supports.items() if self._rules.plainly_misleads(then, among)
         }
-
-
-def _count_events(cohort: Cohort) -> int:
-    """Count the independent rows that do not have the commonest outcome."""
-    known = ~np.isnan(cohort.outcomes)
-    if not known.any():
-        return 0
-    values, counts = np.unique(cohort.outcomes[known], return_counts=True)
-    return len(np.unique(cohort.clusters[known & (cohort.outcomes != values[counts.argmax()])]))
 
 
 def _events_needed(events: int, supports: Sequence[Measure]) -> int:
@@ -184,7 +176,7 @@ def _reason(
     context: Context, tested: Cohort, diagnoses: Mapping[int, Diagnosis], features: int
 ) -> str:
     window = f" from {tested.sample.window}" if context.settings.labels.delay else ""
-    rows = count(int((~np.isnan(tested.outcomes)).sum()), "labelled row") + window
+    rows = count(len(KnownOutcomes(tested).outcomes), "labelled row") + window
     faulty = [context.name(feature) for feature, d in diagnoses.items() if d.is_fault]
     sound = sum(diagnosis.is_sound for diagnosis in diagnoses.values())
     reason = f"Outcomes do not bear out {listing(faulty)}. " if faulty else ""

@@ -7,10 +7,12 @@ correlation with outcomes does not, so that tells the culprit from the bystander
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from xdl_monitor.checks.cohort import Cohort
+from xdl_monitor.checks.shared.known_outcomes import KnownOutcomes
 from xdl_monitor.checks.shortcut.effects import Effect, effect_of
 from xdl_monitor.data.sample import Floats
 from xdl_monitor.results import Estimate, Statistics
@@ -62,7 +64,7 @@ class Support:
 
 def measure_support(cohort: Cohort, feature: int) -> Support:
     """Measure a feature on the cohort's labelled rows."""
-    rows, effect = _LabelledRows(cohort), effect_of(cohort, feature)
+    rows, effect = _Estimator(cohort), effect_of(cohort, feature)
     scores, from_margins = cohort.space.scores, cohort.space.model.task.from_margins
     moved = from_margins(effect.rest + effect.main) - from_margins(effect.rest)
     losses = rows.losses(scores)
@@ -74,7 +76,7 @@ def measure_support(cohort: Cohort, feature: int) -> Support:
         correlation=rows.correlation(effect.main),
         expected_correlation=rows.expected_correlation(effect.main),
         ordinary_drift=rows.ordinary_drift(losses),
-        stake=rows.mean((moved[rows.known] ** 2).sum(axis=1)) / max(rows.mean(losses), _TINY),
+        stake=rows.mean((moved[rows.is_known] ** 2).sum(axis=1)) / max(rows.mean(losses), _TINY),
         loss_added=rows.excess(losses, rows.losses(without)),
         effect_size=Estimate(effect.size),
         levels=effect.levels,
@@ -84,26 +86,21 @@ def measure_support(cohort: Cohort, feature: int) -> Support:
 def measure_correlation(cohort: Cohort, feature: int) -> Statistics:
     """Return only those of `Support.statistics` that take no fit, as the baseline needs no more."""
     effect = effect_of(cohort, feature)
-    correlation = _LabelledRows(cohort).correlation(effect.main)
+    correlation = _Estimator(cohort).correlation(effect.main)
     return {"correlation": correlation, "effect_size": Estimate(effect.size)}
 
 
-class _LabelledRows:
-    """Estimates from a cohort's labelled rows, with their sampling weights and clusters."""
+class _Estimator(KnownOutcomes):
+    """Estimates a feature's statistics from the rows that have an outcome."""
 
-    def __init__(self, cohort: Cohort) -> None:
-        self._cohort = cohort
-        self.known = ~np.isnan(cohort.outcomes)
-        self._shares = cohort.weights[self.known] / cohort.weights[self.known].sum()
-        self._outcomes = cohort.outcomes[self.known]
-        self._classes = len(cohort.space.model.output_spec.classes)
-        column = self._outcomes[:, None]
-        self._targets = 1.0 * (column == np.arange(self._classes)) if self._classes else column
+    @cached_property
+    def _shares(self) -> Floats:
+        return np.asarray(self.weights / self.weights.sum())
 
     def ordinary_drift(self, losses: Floats) -> float:
         """Scale the drift to the model's errors, since only what it cannot explain wanders."""
-        variance = self._spread(self._targets) ** 2
-        if self._classes:
+        variance = self._spread(self.observed) ** 2
+        if self.classes:
             variance = max(variance, _LOPSIDED_VARIANCE)
         return _ORDINARY_DRIFT * math.sqrt(min(1.0, self.mean(losses) / variance))
 
@@ -111,7 +108,7 @@ class _LabelledRows:
         return float(self._shares @ values)
 
     def losses(self, scores: Floats) -> Floats:
-        return np.asarray(((scores[self.known] - self._targets) ** 2).sum(axis=1))
+        return np.asarray(((scores[self.is_known] - self.observed) ** 2).sum(axis=1))
 
     def excess(self, losses: Floats, others: Floats) -> Estimate:
         """Return by what share the mean of `losses` exceeds that of `others`."""
@@ -119,36 +116,35 @@ class _LabelledRows:
         if not base:
             return Estimate(0.0)
         ratio = self.mean(losses) / base
-        return Estimate(ratio - 1, self._error(self._shares * (losses - ratio * others) / base))
+        return Estimate(ratio - 1, self.error(self._shares * (losses - ratio * others) / base))
 
     def correlation(self, main: Floats) -> Estimate:
-        effects, targets = self._standardised(main[self.known]), self._standardised(self._targets)
+        effects, targets = map(self._standardised, (main[self.is_known], self.observed))
         products = (effects * targets).sum(axis=1)
         value = self.mean(products)
         influence = products - value / 2 * (effects**2 + targets**2).sum(axis=1)
-        return Estimate(value, self._error(self._shares * influence))
+        return Estimate(value, self.error(self._shares * influence))
 
     def expected_correlation(self, main: Floats) -> float:
-        scores = self._cohort.space.scores[self.known]
-        products = (self._standardised(main[self.known]) * scores).sum(axis=1)
-        return self.mean(products) / self._spread(self._targets)
+        products = (self._standardised(main[self.is_known]) * self.scores).sum(axis=1)
+        return self.mean(products) / self._spread(self.observed)
 
     def support(self, effect: Effect) -> Estimate:
         """Return c/b, with the error that it would have if the feature were sound."""
-        rest, main = effect.rest[self.known], effect.main[self.known]
+        rest, main = effect.rest[self.is_known], effect.main[self.is_known]
         # Sampling by outcome moves only the intercept, so the rows need no weights.
-        fit = logit_slopes if self._classes else linear_slopes
-        slopes = fit(rest, main, self._outcomes)
+        fit = logit_slopes if self.classes else linear_slopes
+        slopes = fit(rest, main, self.outcomes)
         if slopes.estimates[0] < 0:
             # The other features cannot be worth less than nothing. Such a fit flatters this one.
-            slopes = fit(np.zeros_like(rest), main, self._outcomes)
+            slopes = fit(np.zeros_like(rest), main, self.outcomes)
         (b, c), (on_b, on_c) = slopes.estimates, slopes.influence.T
-        if b > max(_MIN_SLOPE, _MIN_SLOPE_IN_ERRORS * self._error(on_b)):
-            return Estimate(float(c / b), self._error(on_c - on_b) / float(b))
+        if b > max(_MIN_SLOPE, _MIN_SLOPE_IN_ERRORS * self.error(on_b)):
+            return Estimate(float(c / b), self.error(on_c - on_b) / float(b))
         # The other features say nothing, as when this one decides alone, so c is judged by itself.
         # Nothing then absorbs overconfidence, so an effect of many log-odds counts as one.
-        scale = max(1.0, math.sqrt(2) * effect.size) if self._classes else 1.0
-        return Estimate(float(c) * scale, self._error(on_c) * scale)
+        scale = max(1.0, math.sqrt(2) * effect.size) if self.classes else 1.0
+        return Estimate(float(c) * scale, self.error(on_c) * scale)
 
     def _spread(self, values: Floats) -> float:
         variance = self.mean(((values - self._shares @ values) ** 2).sum(axis=1))
@@ -156,8 +152,3 @@ class _LabelledRows:
 
     def _standardised(self, values: Floats) -> Floats:
         return np.asarray((values - self._shares @ values) / self._spread(values))
-
-    def _error(self, influence: Floats) -> float:
-        on_all_rows = np.zeros(len(self.known))
-        on_all_rows[self.known] = influence
-        return self._cohort.error(on_all_rows)

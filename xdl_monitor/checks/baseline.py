@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from xdl_monitor.results import AuditResult, Estimate, Profile, Statistics, Window
+from xdl_monitor.results import AuditResult, Profile, Statistics, Window
 from xdl_monitor.results.history import AuditHistory
 from xdl_monitor.stats.yardstick import Scatter, Yardstick, mean_of
 
@@ -47,7 +47,8 @@ class Baseline:
         estimates = [window.statistics[statistic] for window in past]
         since_then = Scatter.over_time(estimates, _times([window.audit for window in past]))
         if (level := self.reference.get(subject, {}).get(statistic)) is not None:
-            parts = self._in_reference_windows(subject, statistic)
+            windows = (profile.get(subject, {}) for profile in self.reference_windows)
+            parts = [window[statistic] for window in windows if statistic in window]
             scatters = Scatter.around(level, parts), since_then
             return Yardstick(level, len(parts) or 1, scatters, "the reference", is_reference=True)
         if not past:
@@ -72,10 +73,6 @@ class Baseline:
         if subject in self.reference:
             return "the reference"
         return describe_audits([window.audit for window in self._past(subject)[:EARLY_AUDITS]])
-
-    def _in_reference_windows(self, subject: str, statistic: str) -> list[Estimate]:
-        parts = (profile.get(subject, {}) for profile in self.reference_windows)
-        return [statistics[statistic] for statistics in parts if statistic in statistics]
 
     def _past(self, subject: str) -> list[_PastWindow]:
         """Return the earlier windows in which nothing was wrong with the subject, oldest first."""

@@ -72,7 +72,7 @@ class Cohort:
         return days if len(distinct) >= _MIN_DAYS else None
 
     def error(self, influence: Floats) -> float:
-        """Return an estimate's standard error, given each row's influence on it, which sum to 0.
+        """Return an estimate's standard error, given the rows' influences on it, which sum to 0.
 
         Rows of one cluster are not independent, and nor are those of one day. The larger of the two
         errors counts.
@@ -86,8 +86,7 @@ class Cohort:
     def follows_calendar(self, feature: int) -> bool:
         """Return whether the day tells much about a column's value, as it does about the weather.
 
-        A constant column does not, and one that broke on one of these days may. So ask this of
-        ordinary windows.
+        Ask this of ordinary windows: a column that broke midway also seems to follow the calendar.
         """
         if self.days is None or (column := self.space.column(feature)) is None:
             return False

@@ -86,7 +86,8 @@ class Context:
         reference = self.reference
         if with_outcomes:
             reference = self.labelled_reference.tested if self.labelled_reference else None
-        whole, windows = measure(reference) if reference else {}, []
+        whole = measure(reference) if reference else {}
+        windows = []
         # Where queries are dear, the budget has none for measuring the reference twice.
         if reference and whole and not self.modality.has_query_budget():
             parts = reference.windows(self.settings.traffic.window)

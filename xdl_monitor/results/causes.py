@@ -122,7 +122,7 @@ def _can_follow(cause: Finding, effect: Finding) -> bool:
 
 
 def _are_large_enough(causes: Sequence[Finding], effect: Finding) -> bool:
-    """Return whether the causes together do enough harm. Unmeasured, severity stands in for it."""
+    """Return whether the causes together do enough harm or, if unmeasured, one is as severe."""
     total = sum(map(size_of, causes))
     if total and (to_explain := min(size_of(effect), _MAX_LOSS_TO_EXPLAIN)):
         if effect.kind == "performance" and effect.interval:
@@ -139,10 +139,8 @@ def _fold(findings: dict[str, Finding], effect_id: str, cause: Finding) -> None:
     severity = max(cause.severity, effect.severity, key=SEVERITIES.index)
     # An outage is about all of its columns.
     joined = effect.subjects if effect.kind == cause.kind and effect.is_at_least("warning") else ()
-    related = (
-        tuple(sorted({*cause.related, *joined} - {cause.subject})) if joined else cause.related
-    )
-    update = {"effects": tuple(effects), "severity": severity, "related": related}
+    related = sorted({*cause.related, *joined} - {cause.subject}) if joined else cause.related
+    update = {"effects": tuple(effects), "severity": severity, "related": tuple(related)}
     findings[cause.id] = cause.model_copy(update=update)
 
 

@@ -17,13 +17,13 @@ _RATIO_GRID = np.linspace(0, 1, 1001)
 
 
 @dataclass(frozen=True)
-class Estimate:
+class IntervalEstimate:
     value: float
     interval: tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Rate(Estimate):
+class Rate(IntervalEstimate):
     """A share of some `rows`, with its standard `error`."""
 
     rows: int
@@ -35,7 +35,7 @@ class Rate(Estimate):
         return self.value - low, high - self.value
 
 
-def ratios_to_highest(rates: Mapping[str, Rate], alpha: float) -> dict[str, Estimate]:
+def ratios_to_highest(rates: Mapping[str, Rate], alpha: float) -> dict[str, IntervalEstimate]:
     """Return each group's rate over the highest rate.
 
     Which rate is highest is uncertain too, so each is compared with every other.
@@ -48,12 +48,14 @@ def ratios_to_highest(rates: Mapping[str, Rate], alpha: float) -> dict[str, Esti
         ends = _RATIO_GRID[low >= 0].max(initial=0), _RATIO_GRID[high <= 0].min(initial=1)
         intervals[group].append(ends)
     return {
-        group: Estimate(rate.value / highest, tuple(np.min(intervals[group], axis=0).tolist()))
+        group: IntervalEstimate(
+            rate.value / highest, tuple(np.min(intervals[group], axis=0).tolist())
+        )
         for group, rate in rates.items()
     }
 
 
-def gaps_to_lowest(rates: Mapping[str, Rate], alpha: float) -> dict[str, Estimate]:
+def gaps_to_lowest(rates: Mapping[str, Rate], alpha: float) -> dict[str, IntervalEstimate]:
     """Return each group's rate minus the lowest rate."""
     lowest = min(rate.value for rate in rates.values())
     intervals: dict[str, list[Floats]] = {group: [np.zeros(2)] for group in rates}
@@ -61,7 +63,9 @@ def gaps_to_lowest(rates: Mapping[str, Rate], alpha: float) -> dict[str, Estimat
         ends = _difference_interval(rate, baseline, np.ones(1), alpha / _pairs(rates))
         intervals[group].append(np.ravel(ends))
     return {
-        group: Estimate(rate.value - lowest, tuple(np.max(intervals[group], axis=0).tolist()))
+        group: IntervalEstimate(
+            rate.value - lowest, tuple(np.max(intervals[group], axis=0).tolist())
+        )
         for group, rate in rates.items()
     }
 

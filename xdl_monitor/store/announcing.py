@@ -26,7 +26,7 @@ def began_with(effect: FindingState, cause: FindingState) -> bool:
     return lag <= effect.latest_rows.span + leeway
 
 
-def earlier_name(finding: FindingState, others: Collection[FindingState]) -> str | None:
+def earlier_alert(finding: FindingState, others: Collection[FindingState]) -> str | None:
     """Return the id of an unresolved finding whose alert was about the same fault, if any."""
     if finding.announced or not finding.is_at_least("warning"):
         return None
@@ -40,22 +40,20 @@ def earlier_name(finding: FindingState, others: Collection[FindingState]) -> str
 def announce(transition: Transition, findings: Collection[FindingState], at: datetime) -> None:
     """Set any alert that is due. A critical one alerts at once, a warning once confirmed."""
     tracked = transition.tracked
-    is_certain = tracked.is_confirmed or (
-        tracked.severity == "critical" and not tracked.is_wavering
-    )
+    is_urgent = tracked.severity == "critical" and not tracked.is_wavering
+    is_certain = tracked.is_confirmed or is_urgent
     if tracked.state not in ("open", "reopened") or tracked.severity == "info" or not is_certain:
         return
     if tracked.cause or (not tracked.announced and _is_told_by_another(tracked, findings)):
         return
-    if tracked.announced and (
-        tracked.has_worsened or is_worse(tracked.severity, tracked.announced)
-    ):
+    announced = tracked.announced
+    if announced and (tracked.has_worsened or is_worse(tracked.severity, announced)):
         transition.alert = "worsened"
-    elif tracked.announced is None or tracked.has_lapsed:
+    elif announced is None or tracked.has_lapsed:
         transition.alert = "opened"
     if transition.alert:
-        was_worse = tracked.announced and is_worse(tracked.announced, tracked.severity)
-        transition.update(announced=tracked.announced if was_worse else tracked.severity)
+        was_worse = announced and is_worse(announced, tracked.severity)
+        transition.update(announced=announced if was_worse else tracked.severity)
         transition.update(announced_at=at, announced_as=None, has_lapsed=False, has_worsened=False)
 
 

@@ -185,7 +185,7 @@ def _confirm(transition: Transition, rows: SeenRows) -> None:
     # The minimum, because a misdated audit may have been the first.
     first_seen = min(tracked.first_warned or tracked.since, rows.until)
     if tracked.severity == "info":
-        _note_silence(transition, rows.until)
+        _mark_stale(transition, rows.until)
     elif tracked.is_stale:
         transition.update(is_stale=False, first_warned=rows.until, first_rows=rows.fingerprint)
     elif rows.are_newer_than(SeenRows(until=first_seen, fingerprint=tracked.first_rows)):
@@ -206,25 +206,25 @@ def _worsen(transition: Transition, finding: Finding) -> None:
 
 def _on_absent(before: FindingState, live: Sequence[AuditResult], now: datetime) -> Transition:
     transition = _carry_over(before, live[-1], live, now)
-    _note_silence(transition, window_date(live[-1].window, now))
+    _mark_stale(transition, window_date(live[-1].window, now))
     return transition
 
 
-def _note_silence(transition: Transition, at: datetime) -> None:
+def _mark_stale(transition: Transition, at: datetime) -> None:
     if _time_since_warning(transition.tracked, at) >= _QUIET_PERIOD:
         transition.update(is_stale=not transition.tracked.is_confirmed)
 
 
 def _link(present: Sequence[Transition], findings: dict[str, FindingState]) -> None:
-    """Part each late effect from its cause, and tie each cause to any earlier alert about it."""
+    """Detach each late effect from its cause, and link each cause to an earlier alert about it."""
     for transition in present:
         tracked = transition.tracked
         if tracked.cause and not announcing.began_with(tracked, findings[tracked.cause]):
             transition.update(cause=None)
             findings[tracked.id] = transition.tracked
     for transition in present:
-        name = announcing.earlier_name(transition.tracked, findings.values())
-        transition.update(announced_as=name)
+        earlier = announcing.earlier_alert(transition.tracked, findings.values())
+        transition.update(announced_as=earlier)
 
 
 def _resolve_absent(
@@ -248,7 +248,7 @@ def _resolve_absent(
 
 
 def _release_effects(absent: Sequence[Transition], findings: Mapping[str, FindingState]) -> None:
-    """End with its cause each effect that is not reported, unless people know of it by itself."""
+    """Resolve unreported effects with their cause, unless announced or decided on separately."""
     for transition in absent:
         tracked = transition.tracked
         cause = findings.get(tracked.cause or "")

@@ -21,7 +21,7 @@ from xdl_monitor.checks.shared.groups import Attribute
 from xdl_monitor.data.sample import Floats
 from xdl_monitor.results import Measure
 from xdl_monitor.stats.intervals import verdict_above
-from xdl_monitor.stats.proportions import Estimate, Rate, gaps_to_lowest
+from xdl_monitor.stats.proportions import IntervalEstimate, Rate, gaps_to_lowest
 
 _TOO_FEW_OUTCOMES = "Too few outcomes are known to compare both kinds of error."
 
@@ -54,7 +54,7 @@ class ErrorGaps:
             value=gap.value,
             interval=gap.interval,
         )
-        estimates: dict[str, Mapping[str, Estimate]] = {
+        estimates: dict[str, Mapping[str, IntervalEstimate]] = {
             **rates,
             **{f"{metric}_gap": by_group for metric, by_group in gaps.items()},
         }
@@ -73,7 +73,7 @@ class ErrorGaps:
 
     def _rates_and_gaps(
         self, selection: Selection, answers: Floats
-    ) -> tuple[dict[str, dict[str, Rate]], dict[str, dict[str, Estimate]]]:
+    ) -> tuple[dict[str, dict[str, Rate]], dict[str, dict[str, IntervalEstimate]]]:
         """Return both by metric and then by group. A metric needs two groups to have gaps."""
         is_positive, selected = selection.selects(self.cohort.outcomes), selection.selects(answers)
         clusters = self.cohort.clusters
@@ -102,7 +102,7 @@ class ErrorGaps:
         return None
 
 
-def _widest_gap(gaps: Mapping[str, Mapping[str, Estimate]]) -> Estimate:
+def _widest_gap(gaps: Mapping[str, Mapping[str, IntervalEstimate]]) -> IntervalEstimate:
     all_gaps = [gap for by_group in gaps.values() for gap in by_group.values()]
     low, high = np.max([gap.interval for gap in all_gaps], axis=0).tolist()
-    return Estimate(max(gap.value for gap in all_gaps), (low, high))
+    return IntervalEstimate(max(gap.value for gap in all_gaps), (low, high))

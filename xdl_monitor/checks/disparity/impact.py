@@ -21,7 +21,7 @@ from xdl_monitor.data.sample import Floats
 from xdl_monitor.results import Measure
 from xdl_monitor.results.wording import percent
 from xdl_monitor.stats.intervals import verdict_below
-from xdl_monitor.stats.proportions import Estimate, Rate, ratios_to_highest
+from xdl_monitor.stats.proportions import IntervalEstimate, Rate, ratios_to_highest
 
 _LOGGED_RATIO = "logged_impact_ratio"
 
@@ -32,7 +32,7 @@ class _Impact:
 
     selection: Selection
     rates: dict[str, Rate]
-    ratios: dict[str, Estimate]
+    ratios: dict[str, IntervalEstimate]
 
     @property
     def ratio(self) -> float:
@@ -197,7 +197,7 @@ def _supporting_measures(
     # With two classes, the rates of one imply those of the other.
     is_multiclass = len(impacts) > 1 and len(context.space.model.output_spec.classes) > 2
     for impact in impacts if is_multiclass else impacts[:1]:
-        estimates: dict[str, Mapping[str, Estimate]] = {
+        estimates: dict[str, Mapping[str, IntervalEstimate]] = {
             "selection_rate": impact.rates,
             "group_impact_ratio": impact.ratios,
         }

@@ -6,7 +6,7 @@ from xdl_monitor.checks.base import Flag
 from xdl_monitor.checks.shared.groups import Attribute
 from xdl_monitor.results import Measure, TableEvidence
 from xdl_monitor.results.wording import with_interval
-from xdl_monitor.stats.proportions import Estimate, Rate
+from xdl_monitor.stats.proportions import IntervalEstimate, Rate
 
 ERROR_RATES = {
     "false_positive_rate": "Selected wrongly",
@@ -17,7 +17,10 @@ _MAX_SMALL_GROUPS_SHOWN = 20
 
 
 def rate_table(
-    attribute: Attribute, selection: str, rates: dict[str, Rate], ratios: dict[str, Estimate]
+    attribute: Attribute,
+    selection: str,
+    rates: dict[str, Rate],
+    ratios: dict[str, IntervalEstimate],
 ) -> TableEvidence:
     rows: list[Sequence[str]] = [
         (
@@ -44,9 +47,9 @@ def error_table(
     attribute: Attribute,
     selection: str,
     rates: dict[str, dict[str, Rate]],
-    gaps: dict[str, dict[str, Estimate]],
+    gaps: dict[str, dict[str, IntervalEstimate]],
 ) -> TableEvidence:
-    columns: list[Mapping[str, Estimate]] = [
+    columns: list[Mapping[str, IntervalEstimate]] = [
         estimates.get(metric, {}) for metric in ERROR_RATES for estimates in (rates, gaps)
     ]
     return TableEvidence(
@@ -61,7 +64,7 @@ def error_table(
 
 
 def measures_by_group(
-    subject: str, class_name: str | None, estimates: Mapping[str, Mapping[str, Estimate]]
+    subject: str, class_name: str | None, estimates: Mapping[str, Mapping[str, IntervalEstimate]]
 ) -> list[Measure]:
     """Flatten `estimates`, which are keyed by the measure's name and then by group."""
     return [
@@ -85,5 +88,5 @@ def disparity_flag(measure: Measure, summary: str) -> Flag:
     return Flag(measure, "warning", summary, advice, "attribute")
 
 
-def _format_rate(rate: Estimate | None) -> str:
+def _format_rate(rate: IntervalEstimate | None) -> str:
     return with_interval(rate.value, rate.interval) if rate else "too few"

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from xdl_monitor.checks.inputs.faults import MIN_FAULTY_SHARE, Compared, Fault, percent_or_none
+from xdl_monitor.checks.inputs.compared import Compared
+from xdl_monitor.checks.inputs.faults import MIN_FAULTY_SHARE, Fault, percent_or_none
 from xdl_monitor.checks.inputs.profile import REFUSED, RESPELLED, refused_share, respelled_rows
 from xdl_monitor.data.sample import Sample
 from xdl_monitor.results.wording import percent
@@ -13,7 +14,7 @@ _MIN_RISE = 2
 
 
 class Refusal(NamedTuple):
-    """A column for whose sake a `share` of the rows get no answer, and whether that is new."""
+    """A column whose values leave a `share` of the rows unanswered, and whether that is new."""
 
     subject: str
     share: float

@@ -5,16 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from xdl_monitor.checks.inputs.distribution import Value
-from xdl_monitor.checks.inputs.faults import (
-    MANY_VALUES,
-    MIN_FAULTY_SHARE,
-    Compared,
-    Doubt,
-    Fault,
-    percent_or_none,
-    quoted,
-)
+from xdl_monitor.checks.inputs.compared import MANY_VALUES, Compared
+from xdl_monitor.checks.inputs.faults import MIN_FAULTY_SHARE, Doubt, Fault, percent_or_none, quoted
+from xdl_monitor.checks.inputs.marginal import Value
 from xdl_monitor.data.names import is_missing, normalize
 from xdl_monitor.data.sample import Mask
 from xdl_monitor.results.wording import percent
@@ -155,6 +148,6 @@ def _is_typical(column: Compared, value: Value) -> bool:
         return True
     if isinstance(value, str) or not usual.quantiles:
         return False
-    low, high = sorted([np.median(usual.stand_ins), usual.stand_ins.mean()])
-    margin = _NEAR_THE_MIDDLE * usual.stand_ins.std()
+    low, high = sorted([np.median(usual.synthetic), usual.synthetic.mean()])
+    margin = _NEAR_THE_MIDDLE * usual.synthetic.std()
     return bool(low - margin <= value <= high + margin)

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from xdl_monitor.checks.inputs.distribution import Value
-from xdl_monitor.checks.inputs.faults import Compared, Doubt, Fault, quoted
+from xdl_monitor.checks.inputs.compared import Compared
+from xdl_monitor.checks.inputs.faults import Doubt, Fault, quoted
+from xdl_monitor.checks.inputs.marginal import Value
 from xdl_monitor.data.names import column_key
 from xdl_monitor.data.sample import Mask
 from xdl_monitor.results.wording import percent, series
@@ -22,7 +23,7 @@ _MAX_NAMED = 3
 
 def find_retyped(column: Compared) -> Fault | None:
     """Find a column that holds text where it held numbers, or the reverse."""
-    usual, rows = column.usual.stand_ins, ~pd.isna(column.cells)
+    usual, rows = column.usual.synthetic, ~pd.isna(column.cells)
     if not len(usual) or not rows.any() or column.is_numeric == (usual.dtype != object):
         return None
     now, then = ("numbers", "text") if column.is_numeric else ("text", "numbers")

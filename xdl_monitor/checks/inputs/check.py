@@ -10,11 +10,12 @@ from pydantic import Field
 from xdl_monitor.checks.base import Check, Flag, Outcome
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.inputs.as_read import Refusal, find_refusals, find_respelled, seldom_refused
+from xdl_monitor.checks.inputs.compared import Compared
 from xdl_monitor.checks.inputs.diagnosis import diagnose, not_in, still_suspect
-from xdl_monitor.checks.inputs.distribution import Distribution, cells_of
-from xdl_monitor.checks.inputs.faults import Compared, Fault
+from xdl_monitor.checks.inputs.faults import Fault
 from xdl_monitor.checks.inputs.harm import decisions_changed
-from xdl_monitor.checks.inputs.profile import Past, profile_of
+from xdl_monitor.checks.inputs.marginal import Marginal, cells_of
+from xdl_monitor.checks.inputs.profile import ColumnHistory, profile_of
 from xdl_monitor.checks.inputs.ties import Ties
 from xdl_monitor.checks.shared.logged import material_mismatch
 from xdl_monitor.checks.shared.verdicts import severity_of
@@ -79,7 +80,7 @@ class InputFaults(Check[InputsOptions]):
     def _judge(
         self, context: Context, columns: Mapping[str, Compared], refused: Collection[str]
     ) -> Outcome:
-        """Judge the columns, but for the `refused` ones, whose remaining rows would mislead."""
+        """Judge all but the `refused` columns, whose remaining rows would mislead."""
         space, max_shift = context.space, self.options.max_missing_shift
         ties = Ties({name: space.inputs[name] for name in columns}, context.traffic.clusters)
         faults, excused = diagnose(columns, ties, max_shift)
@@ -124,11 +125,11 @@ class InputFaults(Check[InputsOptions]):
             today, ordinary = profile[name], baseline.ordinary(name)
             is_current = len(ordinary) > sum(name in part for part in baseline.reference_windows)
             source = baseline.source(name) if baseline.at_start(name) else "this window"
-            past = Past(source, at_start, ordinary, is_current)
+            past = ColumnHistory(source, at_start, ordinary, is_current)
             columns[name] = Compared(
                 name,
                 cells_of(traffic.space.inputs[name]),
-                Distribution.read(today),
+                Marginal.read(today),
                 past,
                 past.is_seasonal(name, today),
                 traffic,

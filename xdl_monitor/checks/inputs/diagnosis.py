@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
 
 from xdl_monitor.checks.inputs.blanks import find_filled, find_missing
 from xdl_monitor.checks.inputs.categories import find_renamed, find_retyped, find_unfamiliar
-from xdl_monitor.checks.inputs.faults import Compared, Doubt, Fault
+from xdl_monitor.checks.inputs.compared import Compared
+from xdl_monitor.checks.inputs.faults import Doubt, Fault
 from xdl_monitor.checks.inputs.mix_ups import find_misjoins, find_swaps
 from xdl_monitor.checks.inputs.population import is_change_of_population, may_be_one_segment
 from xdl_monitor.checks.inputs.ties import Ties
@@ -19,15 +19,13 @@ _SAME_ROWS = 0.8
 _HINT_ALPHA = 0.05
 
 
-class Diagnosis(NamedTuple):
-    """The faults, and the columns whose symptom is put down to a change of population."""
+def diagnose(
+    columns: Mapping[str, Compared], ties: Ties, max_missing_shift: float
+) -> tuple[list[Fault], list[str]]:
+    """Return the faults, and the columns whose symptom is put down to a change of population.
 
-    faults: list[Fault]
-    excused: list[str]
-
-
-def diagnose(columns: Mapping[str, Compared], ties: Ties, max_missing_shift: float) -> Diagnosis:
-    """Find what has happened to the columns. Each is in at most one fault."""
+    Each column is in at most one fault.
+    """
     faults = list(find_swaps(list(columns.values())))
     symptoms = {
         name: found
@@ -49,7 +47,7 @@ def diagnose(columns: Mapping[str, Compared], ties: Ties, max_missing_shift: flo
             faults.append(fault)
     if sound := not_in(faults, columns):
         faults += find_misjoins(sound, ties)
-    return Diagnosis(_joined(faults), excused)
+    return _joined(faults), excused
 
 
 def still_suspect(

@@ -7,7 +7,8 @@ from scipy.spatial import KDTree
 from scipy.stats import rankdata
 
 from xdl_monitor.checks.context import Context
-from xdl_monitor.checks.inputs.faults import Compared, Fault
+from xdl_monitor.checks.inputs.compared import Compared
+from xdl_monitor.checks.inputs.faults import Fault
 from xdl_monitor.data.sample import Column, Floats, Inputs, Ints
 from xdl_monitor.models.model import take
 from xdl_monitor.seeds import stream
@@ -58,12 +59,12 @@ def _imputed(context: Context, fault: Fault, columns: Mapping[str, Compared]) ->
 
 
 def _nearest(
-    context: Context, columns: Sequence[Column], weights: Sequence[float], takers: int
+    context: Context, columns: Sequence[Column], weights: Sequence[float], recipients: int
 ) -> Ints:
-    """Return, for each of the columns' last `takers` rows, the nearest of the rows before them."""
+    """Return the nearest donor to each recipient. The recipients are the columns' last rows."""
     points = np.hstack([w * _coordinates(c) for c, w in zip(columns, weights, strict=True)])
     points += stream(context.settings.seed, "hot deck").normal(0, _JITTER, points.shape)
-    return np.asarray(KDTree(points[:-takers]).query(points[-takers:])[1])
+    return np.asarray(KDTree(points[:-recipients]).query(points[-recipients:])[1])
 
 
 def _coordinates(column: Column) -> Floats:

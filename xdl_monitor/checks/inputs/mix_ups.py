@@ -7,7 +7,8 @@ from itertools import combinations, product
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from xdl_monitor.checks.inputs.faults import MANY_VALUES, Compared, Fault
+from xdl_monitor.checks.inputs.compared import MANY_VALUES, Compared
+from xdl_monitor.checks.inputs.faults import Fault
 from xdl_monitor.checks.inputs.population import has_much_moved
 from xdl_monitor.checks.inputs.ties import Ties
 from xdl_monitor.results.wording import series
@@ -21,7 +22,7 @@ _LOST, _KEPT, _FOUND = 0.4, 0.5, 0.75
 _MIN_STRENGTH, _STRONG, _VERY_STRONG = 0.12, 0.5, 0.7
 # A profile keeps the ties that came out strongest, so their error counts this many times.
 _SELECTION = 2
-# It takes little to doubt a partner, since the price is only a later finding.
+# Slight evidence is enough to doubt a partner, since that only delays a finding.
 _ERRORS_TO_DOUBT = 1.64
 _MIN_COMMONEST_ROWS = 30
 _MOSTLY_ONE_VALUE = 0.8
@@ -183,12 +184,12 @@ def _swap_behind(columns: Mapping[str, Compared], cut: Edges, ties: Ties) -> Fau
             continue
         now = math.hypot(*(ties.strength(other.name, partner) for partner in lost))
         then = math.hypot(*(_usual_tie(other, columns[partner]) for partner in lost))
-        is_heir = now >= _FOUND * math.hypot(*lost.values()) and then <= _LOST * now
-        # A profile keeps only a column's closest ties, so the heir must also have lost its own.
+        took_over = now >= _FOUND * math.hypot(*lost.values()) and then <= _LOST * now
+        # A profile keeps only a column's closest ties, so the other must also have lost its own.
         partners = [p for p in other.past.partners if p in columns and p != name]
         kept = math.hypot(*(ties.strength(other.name, partner) for partner in partners))
         is_loose = kept <= _KEPT * math.hypot(*other.past.partners.values())
-        if is_heir and is_loose and column.distance(other.cells).is_within(_SAME_SHAPE):
+        if took_over and is_loose and column.distance(other.cells).is_within(_SAME_SHAPE):
             return _swapped(column, other)
     return None
 

@@ -9,8 +9,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from xdl_monitor.checks.inputs.blanks import is_default
-from xdl_monitor.checks.inputs.distribution import Distance
-from xdl_monitor.checks.inputs.faults import Compared, Doubt, Fault
+from xdl_monitor.checks.inputs.compared import Compared
+from xdl_monitor.checks.inputs.faults import Doubt, Fault
+from xdl_monitor.checks.inputs.marginal import Distance
 
 _BY_CHANCE = 0.02
 # A partner moves by about the column's distance times their tie. This share of that is enough.
@@ -64,10 +65,10 @@ def may_be_one_segment(fault: Fault, column: Compared) -> bool:
 
 
 def _moved_in_proportion(column: Compared, partners: Sequence[tuple[float, Distance]]) -> bool:
-    """Regress the partners' moves on those that their ties foretell."""
-    foretold = np.array([min(tie, 1.0) * column.shift for tie, _ in partners])
+    """Regress the partners' moves on those that their ties predict."""
+    predicted = np.array([min(tie, 1.0) * column.shift for tie, _ in partners])
     moves = np.array([move.size for _, move in partners])
-    return bool(foretold @ moves >= _IN_PROPORTION * foretold @ foretold)
+    return bool(predicted @ moves >= _IN_PROPORTION * predicted @ predicted)
 
 
 def has_much_moved(witnesses: Mapping[str, Compared]) -> bool:
@@ -85,5 +86,5 @@ def _has_jumped(column: Compared) -> bool:
     usual, recent = column.usual, column.past.recent
     if len(recent) < _MIN_STEADY_WINDOWS:
         return False
-    shifts = (max(usual.distance(w.stand_ins).size, abs(w.missing - usual.missing)) for w in recent)
+    shifts = (max(usual.distance(w.synthetic).size, abs(w.missing - usual.missing)) for w in recent)
     return column.shift > _JUMP * max(shifts)

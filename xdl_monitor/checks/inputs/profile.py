@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from xdl_monitor.checks.cohort import Cohort
-from xdl_monitor.checks.inputs.distribution import Distribution, cells_of
+from xdl_monitor.checks.inputs.marginal import Marginal, cells_of
 from xdl_monitor.checks.inputs.ties import Ties
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.data.sample import Mask, Sample
@@ -18,7 +18,7 @@ from xdl_monitor.results import Estimate, Profile, Statistics
 REFUSED, RESPELLED = "refused", "respelled"
 _TIE, _FOLLOWS_CALENDAR = "tie ", "follows_calendar"
 _CONSTANT = 0.995
-_MIN_SEASONAL_WINDOWS = 1 / 3
+_MIN_SEASONAL_SHARE = 1 / 3
 _MIN_SEASONAL_SWING = 0.25
 _RECENT_WINDOWS = 4
 _CALENDAR_WORDS = {"year", "yr", "quarter", "season", "month", "mnth", "week", "weekday", "weekend"}
@@ -33,7 +33,7 @@ def profile_of(cohort: Cohort, names: Sequence[str]) -> Profile:
     columns = {name: cohort.space.inputs[name] for name in names}
     ties, profile = Ties(columns, cohort.clusters), {}
     for name, column in columns.items():
-        statistics = Distribution.of(cells_of(column), cohort.clusters).statistics()
+        statistics = Marginal.of(cells_of(column), cohort.clusters).statistics()
         for partner, strength in ties.partners(name).items():
             statistics[_TIE + partner] = Estimate(round(strength, 3))
         if cohort.days is not None:
@@ -62,7 +62,7 @@ def respelled_rows(sample: Sample, name: str) -> Mask:
 
 
 @dataclass(frozen=True)
-class Past:
+class ColumnHistory:
     """What a column held at the start, and in ordinary windows.
 
     Attributes
@@ -81,25 +81,24 @@ class Past:
     is_current: bool
 
     @cached_property
-    def usual(self) -> Distribution:
+    def usual(self) -> Marginal:
         """The baseline's distribution."""
-        return Distribution.pooled([Distribution.read(part) for part in self.at_start])
+        return Marginal.pooled([Marginal.read(part) for part in self.at_start])
 
     @cached_property
-    def windows(self) -> list[Distribution]:
-        return [Distribution.read(window) for window in self.ordinary]
+    def windows(self) -> list[Marginal]:
+        return [Marginal.read(window) for window in self.ordinary]
 
     @property
-    def recent(self) -> list[Distribution]:
+    def recent(self) -> list[Marginal]:
         return self.windows[-_RECENT_WINDOWS:]
 
     @cached_property
     def partners(self) -> dict[str, float]:
         """The columns that this one went with in most of the baseline, and how closely."""
         ties = [_ties_in(part) for part in self.at_start]
-        strengths = {
-            name: [part[name] for part in ties if name in part] for part in ties for name in part
-        }
+        names = dict.fromkeys(name for part in ties for name in part)
+        strengths = {name: [part[name] for part in ties if name in part] for name in names}
         return {
             name: float(np.mean(found))
             for name, found in strengths.items()
@@ -135,7 +134,7 @@ class Past:
         return any(_follow_calendar([today])) or self._swings_between_windows()
 
     def _swings_between_windows(self) -> bool:
-        steps = [before.distance(after.stand_ins) for before, after in pairwise(self.recent)]
+        steps = [before.distance(after.synthetic) for before, after in pairwise(self.recent)]
         return _is_often([not step.is_within(_MIN_SEASONAL_SWING) for step in steps])
 
 
@@ -153,7 +152,7 @@ def _follow_calendar(windows: Sequence[Statistics]) -> list[bool]:
 
 
 def _is_often(verdicts: Sequence[bool]) -> bool:
-    return bool(verdicts) and sum(verdicts) >= _MIN_SEASONAL_WINDOWS * len(verdicts)
+    return bool(verdicts) and sum(verdicts) >= _MIN_SEASONAL_SHARE * len(verdicts)
 
 
 def _names_a_date(name: str) -> bool:

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xdl_monitor.checks.inputs.distribution import LEVELS, Distribution, non_zero
-from xdl_monitor.checks.inputs.faults import MANY_VALUES, MIN_FAULTY_SHARE, Compared, Doubt, Fault
+from xdl_monitor.checks.inputs.compared import MANY_VALUES, Compared
+from xdl_monitor.checks.inputs.faults import MIN_FAULTY_SHARE, Doubt, Fault
+from xdl_monitor.checks.inputs.marginal import LEVELS, Marginal, non_zero
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.data.sample import Floats, Mask
 from xdl_monitor.results.wording import number, percent
 
-# No season or population multiplies a column by the first of these, and few by the second.
+# No season or population multiplies a column by a huge factor, and few by a large one.
 _HUGE_FACTOR, _LARGE_FACTOR, _MIN_FACTOR = 25, 4, 1.6
 _MIN_OFFSET = 1.2
 """In standard deviations."""
@@ -23,7 +24,8 @@ _FENCE, _SEASONAL_FENCE, _FAR_FENCE = 3, 5, 15
 _MIN_RECENT_WINDOWS = 3
 _NEARLY_CONSTANT = 0.98
 _DAYS_IN_A_YEAR, _DAYS_IN_A_MONTH = 366, 31
-_NEAR_A_POWER_OF_TEN = 0.15
+# How far the logarithm of a factor may lie from a power of ten that it is taken for.
+_REACH, _SEASONAL_REACH, _STRAY_REACH = 0.15, 0.4, 0.5
 
 
 class _Conversion(NamedTuple):
@@ -66,7 +68,7 @@ def find_converted(column: Compared) -> Fault | None:
         return None
     size = max(abs(conversion.factor), 1 / abs(conversion.factor))
     is_plain = is_outside or size >= _LARGE_FACTOR or conversion.factor < 0
-    shift = abs(conversion.offset) / (column.usual.stand_ins.std() or math.inf)
+    shift = abs(conversion.offset) / (column.usual.synthetic.std() or math.inf)
     if is_plain or size >= _MIN_FACTOR or shift >= _MIN_OFFSET:
         return _converted(column, conversion, Doubt.SLIGHT if is_plain else Doubt.SOME)
     return None
@@ -89,9 +91,8 @@ def find_strays(column: Compared) -> Fault | None:
         is_many = rows.mean() >= MIN_FAULTY_SHARE * non_zero_share
         if is_many and column.is_above(rows, LEVELS[0] * non_zero_share):
             is_far = column.is_seasonal or np.median(sizes[rows]) > _FAR_FENCE * largest
-            return _strayed(
-                column, rows, f"far {side} than", Doubt.NONE if is_far else Doubt.SLIGHT
-            )
+            doubt = Doubt.NONE if is_far else Doubt.SLIGHT
+            return _strayed(column, rows, f"far {side} than", doubt)
     rows = column.usual.is_outside(column.cells)
     if not column.is_seasonal and column.is_above(rows, _MOSTLY_OUTSIDE):
         return _strayed(column, rows, "outside the range of", Doubt.SLIGHT)
@@ -101,18 +102,14 @@ def find_strays(column: Compared) -> Fault | None:
 def find_rounded(column: Compared) -> Fault | None:
     """Find numbers that have lost digits."""
     today, usual = column.today, column.usual
-    if (
-        column.is_seasonal
-        or not usual.quantiles
-        or today.step <= usual.step
-        or today.top_share > _NEARLY_CONSTANT
-    ):
+    is_coarser = bool(usual.quantiles) and today.step > usual.step
+    if column.is_seasonal or not is_coarser or today.top_share > _NEARLY_CONSTANT:
         return None
     # The step of a column with many digits is a matter of luck, and of no consequence.
-    spread = np.ptp(usual.stand_ins)
+    spread = np.ptp(usual.synthetic)
     if not spread / 50 <= today.step <= 2 * spread or 2 * today.distinct > usual.distinct:
         return None
-    as_rounded = np.round(usual.stand_ins / today.step) * today.step
+    as_rounded = np.round(usual.synthetic / today.step) * today.step
     is_cut = np.nanmean(column.cells) < as_rounded.mean() - today.step / 4
     lost = column.redrawn(np.ones(len(column.cells), bool), np.linspace(0, today.step, 100))
     return Fault(
@@ -141,7 +138,7 @@ def _huge_factor(column: Compared) -> float | None:
     spreads = [np.ptp(part.quantiles) for part in (column.today, column.usual)]
     if not column.is_seasonal and spreads[1] and 1 / 2 < spreads[0] / spreads[1] < 2:
         return None  # an offset
-    return _tidy(math.exp(ratios[-1].mean()), reach=0.4 if column.is_seasonal else None)
+    return _snapped(math.exp(ratios[-1].mean()), _SEASONAL_REACH if column.is_seasonal else _REACH)
 
 
 def _may_start_again(column: Compared) -> bool:
@@ -164,7 +161,7 @@ def _is_part_of_a_date(column: Compared) -> bool:
     return column.is_seasonal and is_few_whole_numbers and bool(is_small)
 
 
-def _sizes(distribution: Distribution) -> Floats:
+def _sizes(distribution: Marginal) -> Floats:
     """Return a small, a middling and a large absolute value."""
     return np.quantile(np.abs(non_zero(np.array(distribution.quantiles))), [0.25, 0.5, 0.75])
 
@@ -178,7 +175,7 @@ def _best_conversion(column: Compared, *, is_outside: bool) -> _Conversion | Non
         return max(fit.size - fit.noise for fit in (by_rank, column.distance(undone)))
 
     now = np.nanquantile(column.cells, LEVELS[1:-1], method="inverted_cdf")
-    then = np.quantile(column.usual.stand_ins, LEVELS[1:-1], method="inverted_cdf")
+    then = np.quantile(column.usual.synthetic, LEVELS[1:-1], method="inverted_cdf")
     best = min(_simple_conversions(column, now - then), key=misfit)
     # A factor and an offset together can also mimic a choice of rows from within the usual range.
     if misfit(best) > _SAME_SHAPE and is_outside and then.std() and now.std():
@@ -191,7 +188,7 @@ def _simple_conversions(column: Compared, differences: Floats) -> Iterator[_Conv
     """Yield the likely factors and offsets, the roundest first."""
     today, usual = column.today, column.usual
     factor = float(np.exp(np.log(_sizes(today) / _sizes(usual)).mean()))
-    for size in (_tidy(factor), factor):
+    for size in (_snapped(factor), factor):
         yield from (_Conversion(size), _Conversion(-size))
     yield _Conversion(offset=float(np.median(differences)))
     # Common values show a conversion exactly.
@@ -202,7 +199,7 @@ def _simple_conversions(column: Compared, differences: Floats) -> Iterator[_Conv
                 yield _Conversion(now / then)
 
 
-def _recent(column: Compared) -> list[Distribution]:
+def _recent(column: Compared) -> list[Marginal]:
     """Return the windows that lead up to today, if there are enough to show the present season."""
     recent = [part for part in column.past.recent if part.quantiles]
     return recent if column.past.is_current and len(recent) >= _MIN_RECENT_WINDOWS else []
@@ -239,7 +236,7 @@ def _converted(column: Compared, conversion: _Conversion, doubt: Doubt, what: st
 def _strayed(column: Compared, rows: Mask, relation: str, doubt: Doubt) -> Fault:
     """Describe stray rows, by a factor if dividing by it gives the column its usual shape."""
     sizes = np.abs(column.cells)
-    factor = _tidy(float(np.median(sizes[rows]) / _sizes(column.usual)[1]), reach=0.5)
+    factor = _snapped(float(np.median(sizes[rows]) / _sizes(column.usual)[1]), _STRAY_REACH)
     undone = np.where(rows, _Conversion(factor).undone(column), column.cells)
     if factor != 1 and column.distance(undone).is_within(_SAME_SHAPE):
         what = f"{column.name} {_Conversion(factor)} in {column.past.source}"
@@ -254,11 +251,10 @@ def _advice(column: Compared) -> str:
     return f"Check the units and the formula of whatever supplies {column.name}."
 
 
-def _tidy(factor: float, reach: float | None = None) -> float:
+def _snapped(factor: float, reach: float = _REACH) -> float:
     """Return the nearest power of ten if its logarithm is within reach, and else the factor."""
     power = round(math.log10(factor))
-    is_near = abs(math.log10(factor) - power) <= (reach or _NEAR_A_POWER_OF_TEN)
-    return 10.0**power if is_near else factor
+    return 10.0**power if abs(math.log10(factor) - power) <= reach else factor
 
 
 def _roughly(amount: float) -> str:

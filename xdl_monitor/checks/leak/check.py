@@ -83,7 +83,8 @@ class Leak(Check[LeakOptions]):
         labelled = [rows for rows in (context.labelled_reference, context.labelled) if rows]
         if not labelled:
             return Outcome("skipped", context.why_unlabelled)
-        if not (samples := [c for rows in labelled if (c := Cases(rows.tested)).are_enough]):
+        samples = [Cases(rows.tested) for rows in labelled]
+        if not (samples := [cases for cases in samples if cases.are_enough]):
             reason = f"It needs {MIN_OUTCOMES} outcomes, and {MIN_ROWS_PER_CLASS} of each class."
             return Outcome("inconclusive", reason)
         options = self.options
@@ -100,9 +101,8 @@ class Leak(Check[LeakOptions]):
             _measures(clues, flags),
             flags,
         )
-        return merge_outcomes(
-            [outcome, self._clearing(context.other_than({*suspected, *answered}))]
-        )
+        cleared = context.other_than({*suspected, *answered})
+        return merge_outcomes([outcome, self._clearing(cleared)])
 
     def _clearing(self, names: Sequence[str]) -> Outcome:
         """Return a part of an outcome that ends these features' findings, from whichever test."""

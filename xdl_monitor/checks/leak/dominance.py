@@ -17,7 +17,7 @@ _ALPHA = 0.2
 _MOST_SKILFUL = 15
 _MOST_RELIED_ON = 5
 _GROUPS_TRIED = 3
-_MAX_SPREAD = 4
+_MAX_FEW = 4
 _MIN_SKILL_ADDED = 0.03
 _MIN_LOSS_WITHOUT_ONE = 0.2
 _MIN_LOSS_WITHOUT_FEW = 0.35
@@ -27,15 +27,11 @@ _NEARLY_AS_SKILFUL = 0.9
 
 
 @dataclass(frozen=True)
-class _Bars:
+class _Thresholds:
     """The skill at which a set of columns is asked about.
 
-    Attributes
-    ----------
-    of_one, of_few
-        For one group and for a few columns, if the other columns cannot make up for them.
-    of_any
-        Whatever the other columns can do.
+    `of_one` group and `of_few` columns apply if the other columns cannot make up for them.
+    `of_any` applies whatever the other columns can do.
     """
 
     of_one: float
@@ -43,8 +39,8 @@ class _Bars:
     of_any: float
 
 
-_CLASS_BARS = _Bars(0.36, 0.7, 0.9)  # AUCs of 0.68, 0.85 and 0.95
-_VALUE_BARS = 0.7, 0.85
+_FOR_CLASSES = _Thresholds(0.36, 0.7, 0.9)  # AUCs of 0.68, 0.85 and 0.95
+_FOR_VALUES = 0.7, 0.85
 
 
 def word_rank_fit(cases: Cases, word: int, limit: float, alpha: float) -> Clue:
@@ -71,9 +67,7 @@ class Dominance:
         self, cases: Cases, columns: Sequence[int], watched: Collection[int], max_rank_fit: float
     ) -> None:
         self._cases, self._watched = cases, watched
-        self._bars = _CLASS_BARS
-        if not cases.classes:
-            self._bars = _Bars(*_VALUE_BARS, max_rank_fit)
+        self._limits = _FOR_CLASSES if cases.classes else _Thresholds(*_FOR_VALUES, max_rank_fit)
         self._alone = {f: AdditiveFit(cases, [f]).skill([f]).value for f in columns}
         ranked = sorted(columns, key=lambda feature: -self._alone[feature])
         self._pool = list(dict.fromkeys([*ranked[:_MOST_SKILFUL], *columns[:_MOST_RELIED_ON]]))
@@ -89,24 +83,24 @@ class Dominance:
         """Return a clue for each dominant group, or one for the few columns that dominate.
 
         The few are sought among columns that are neither `answered` for nor `flagged` by another
-        test. Those would bring innocent columns over the bar with them.
+        test. Those would bring innocent columns over the threshold with them.
         """
         relied_on = [feature for feature in self._pool if is_relied_on(feature)]
         groups = self._dominant_groups(relied_on)
         few = self._best_few([f for f in relied_on if f not in answered and f not in flagged])
-        spread = self._judge(few, self._bars.of_few, _MIN_LOSS_WITHOUT_FEW) if few[1:] else None
-        if spread and spread.measure.verdict == "flagged":
+        of_few = self._judge(few, self._limits.of_few, _MIN_LOSS_WITHOUT_FEW) if few[1:] else None
+        if of_few and of_few.measure.verdict == "flagged":
             asked = [clue.features for clue in groups if clue.measure.verdict == "flagged"]
             best = max((self._fit.skill(group).value for group in asked), default=None)
-            if best is None or best <= self._bars.of_any < self._fit.skill(few).value:
-                return [spread]
+            if best is None or best <= self._limits.of_any < self._fit.skill(few).value:
+                return [of_few]
         return [c for c in groups if any(f not in answered for f in self._leading(c.features))]
 
     def _dominant_groups(self, relied_on: Sequence[int]) -> list[Clue]:
         """Judge the most skilful groups, and keep those that can least be done without."""
         found = []
         for group in self._groups(relied_on):
-            if clue := self._judge(group, self._bars.of_one, _MIN_LOSS_WITHOUT_ONE):
+            if clue := self._judge(group, self._limits.of_one, _MIN_LOSS_WITHOUT_ONE):
                 found.append((self._loss_without(group), clue))
         found.sort(key=lambda item: -item[0])
         return [clue for loss, clue in found if loss >= _NEARLY_AS_MUCH * found[0][0]]
@@ -126,7 +120,7 @@ class Dominance:
         """Choose columns one at a time, for as long as each adds clearly to the skill."""
         chosen: list[int] = []
         skill = 0.0
-        for _ in range(min(_MAX_SPREAD, len(relied_on))):
+        for _ in range(min(_MAX_FEW, len(relied_on))):
             best, feature = max(
                 (self._fit.skill([*chosen, f]).value, f) for f in relied_on if f not in chosen
             )
@@ -147,35 +141,33 @@ class Dominance:
     def _skill_without(self, group: Sequence[int]) -> float:
         return max(0.0, self._fit.skill([f for f in self._pool if f not in group]).value)
 
-    def _judge(self, group: Sequence[int], bar: float, min_loss: float) -> Clue | None:
+    def _judge(self, group: Sequence[int], limit: float, min_loss: float) -> Clue | None:
         cases, skill = self._cases, self._fit.skill(group)
         is_watched = any(feature in self._watched for feature in group)
         loss = self._loss_without(group)
         # An open question stays open until its features fall well short of being asked about.
         stands_out = loss >= (min_loss / 2 if is_watched else min_loss)
-        bar = min(bar, self._bars.of_any) if stands_out else self._bars.of_any
+        limit = min(limit, self._limits.of_any) if stands_out else self._limits.of_any
         error = len(cases) * mean_error(skill.influence, cases.clusters)
         low, high = normal_interval(skill.value, error, _ALPHA)
         # Only a sample too small to rule out clear dominance leaves a new question unsettled.
-        if low <= bar and high <= (bar if is_watched else bar + _CLEAR_MARGIN * (1 - bar)):
+        if low <= limit and high <= (limit if is_watched else limit + _CLEAR_MARGIN * (1 - limit)):
             return None
         features = self._subject_first(group)
-        value, low, high, bar = map(self._in_usual_units, (skill.value, low, min(high, 1), bar))
+        value, low, high, limit = map(self._in_usual_units, (skill.value, low, min(high, 1), limit))
         name = "auc" if cases.classes else "rank_fit"
-        measure = at_most(bar, name, cases.name(features[0]), value, (low, high))
+        measure = at_most(limit, name, cases.name(features[0]), value, (low, high))
         return Clue(measure, features, self._claim(group, value, stands_out=stands_out))
 
     def _claim(self, group: Sequence[int], value: float, *, stands_out: bool) -> str:
         unit = "an AUC" if self._cases.classes else "an R² on ranks"
-        who, them = (
-            ("Together, they predict", "them") if group[1:] else ("Alone, it predicts", "it")
-        )
+        who = "Together, they predict" if group[1:] else "Alone, it predicts"
         claim = f"{who} the outcome with {unit} of {value:.2f}."
         if not stands_out or len(group) == len(self._pool):
             return claim
-        whole, rest = map(
-            self._in_usual_units, (self._skill_with(group), self._skill_without(group))
-        )
+        whole = self._in_usual_units(self._skill_with(group))
+        rest = self._in_usual_units(self._skill_without(group))
+        them = "them" if group[1:] else "it"
         return f"{claim} All the features reach {whole:.2f}, but only {rest:.2f} without {them}."
 
     def _in_usual_units(self, skill: float) -> float:

@@ -13,15 +13,15 @@ from pydantic import Field
 from xdl_monitor.checks.base import Check, Outcome
 from xdl_monitor.checks.cohort import Labelled
 from xdl_monitor.checks.context import Context
-from xdl_monitor.checks.performance.baselines import (
+from xdl_monitor.checks.performance.comparison import Judge, LossComparison
+from xdl_monitor.checks.performance.culprits import Misfits
+from xdl_monitor.checks.performance.fair_baseline import (
     CHECK,
     compare_fairly,
     has_columns_to_fit,
     window_statistics,
 )
-from xdl_monitor.checks.performance.comparison import Comparison, Judge
-from xdl_monitor.checks.performance.culprits import Misfits
-from xdl_monitor.checks.performance.finding import Decline, loss_name, then_and_now
+from xdl_monitor.checks.performance.findings import Decline, loss_name, then_and_now
 from xdl_monitor.checks.performance.gauges import RANKING, SUBJECT
 from xdl_monitor.checks.performance.measures import (
     GLOSSARY,
@@ -39,7 +39,7 @@ from xdl_monitor.stats.intervals import normal_interval
 # With less than this share of the baseline's outcomes, the rest may be on their way.
 _MIN_SHARE_ARRIVED = 0.8
 _COVERAGE = "label_coverage"
-_LEAST_USEFUL_SKILL = 0.01
+_MIN_USEFUL_SKILL = 0.01
 _CHANCE_AUC = 0.5
 _AWAITING_OUTCOMES = (
     "The loss has risen, but only {} of rows have an outcome, and the first to arrive may not be "
@@ -159,7 +159,7 @@ def _coverage(labelled: Labelled) -> float:
     return float(np.mean(~np.isnan(labelled.matured.labels)))
 
 
-def _may_await_outcomes(context: Context, comparison: Comparison, today: Statistics) -> bool:
+def _may_await_outcomes(context: Context, comparison: LossComparison, today: Statistics) -> bool:
     """Return whether the rise may only show that one class's outcomes arrive before another's.
 
     That changes the Brier score, but leaves the AUC as it was.
@@ -175,11 +175,10 @@ def _may_await_outcomes(context: Context, comparison: Comparison, today: Statist
     return before is not None and before.change(today["auc"], context.alpha)[1][1] >= 0
 
 
-def _reason(comparison: Comparison, rows: Predictions, limit: float) -> str:
+def _reason(comparison: LossComparison, rows: Predictions, limit: float) -> str:
     window = rows.cohort.sample.window
-    subject = f"On {count(len(rows.weights), 'labelled row')}" + (
-        f" from {window}" if window.since else ""
-    )
+    period = f" from {window}" if window.since else ""
+    subject = f"On {count(len(rows.outcomes), 'labelled row')}{period}"
     if comparison.verdict == "inconclusive":
         return (
             f"{subject}, it is not yet clear whether the model does as well as in "
@@ -198,7 +197,7 @@ def _reason(comparison: Comparison, rows: Predictions, limit: float) -> str:
 
 def _against_a_constant(today: Statistics, alpha: float) -> str:
     """Say so if a constant answer would certainly do as well, starting with a space."""
-    if normal_interval(*today[skill_name(today)], alpha)[1] > _LEAST_USEFUL_SKILL:
+    if normal_interval(*today[skill_name(today)], alpha)[1] > _MIN_USEFUL_SKILL:
         return ""
     if "auc" in today and normal_interval(*today["auc"], alpha)[0] > _CHANCE_AUC:
         return " The model ranks better than luck, but its loss is no less than a constant's."

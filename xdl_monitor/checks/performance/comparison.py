@@ -18,8 +18,8 @@ from xdl_monitor.results import Statistics, Verdict
 from xdl_monitor.stats.yardstick import mean_of
 
 DOUBLED = 1.0
-RANKING_LEEWAY = 1.5
-"""How many times the limit 1 - AUC may rise. It moves more than the Brier score for one fault."""
+_RANKING_LEEWAY = 1.5
+"""The limit's multiple for 1 - AUC, which a fault moves more than it does the Brier score."""
 _WINDOWS_POOLED = 4
 _DAYS_TO_LEARN = 7
 _SHARE_OF_LIMIT_TO_RESOLVE = 0.25
@@ -36,7 +36,7 @@ class Rise(NamedTuple):
 
     @property
     def is_unusual(self) -> bool:
-        """Whether the rise is at least halfway to being certain."""
+        """Whether the rise, on a log scale, is over half of what would make it certain."""
         return (1 + self.value) * (1 + self.low) > 1
 
 
@@ -67,14 +67,14 @@ class Reading:
     def exceeds(self, limit: float) -> bool:
         """Return whether the rise is large enough to matter, whether or not it is certain."""
         if self.gauge == RANKING:
-            return min(self.absolute.value, self.relative.value) >= RANKING_LEEWAY * limit
+            return min(self.absolute.value, self.relative.value) >= _RANKING_LEEWAY * limit
         # The loss of a weak model is near a constant's at best, and cannot rise far above it.
         is_far_up = self.absolute.low >= DOUBLED / 2 and self.relative.value > 0
         return self.absolute.value >= limit and (self.relative.value >= limit / 2 or is_far_up)
 
 
 @dataclass(frozen=True)
-class Comparison:
+class LossComparison:
     """A window set against a baseline.
 
     Attributes
@@ -125,7 +125,7 @@ class Judge:
     is_unresolved: bool
     is_brief: bool
 
-    def compare(self, today: Statistics, baseline: Baseline) -> Comparison | None:
+    def compare(self, today: Statistics, baseline: Baseline) -> LossComparison | None:
         """Judge today's statistics, or return None if the baseline has none to compare them with.
 
         A rise must matter today, and be certain either today or in the latest windows together.
@@ -145,14 +145,12 @@ class Judge:
                 if readings[gauge].exceeds(self.limit)
             ]
             if flagged:
-                worst = max(
-                    flagged, key=lambda reading: (reading.gauge != RANKING, reading.certain)
-                )
-                return Comparison("flagged", worst, readings[SQUARED], baseline)
+                worst = max(flagged, key=lambda one: (one.gauge != RANKING, one.certain))
+                return LossComparison("flagged", worst, readings[SQUARED], baseline)
         error = min(today[gauge.absolute].error for gauge in readings)
         passes = error <= _MAX_ERROR_TO_PASS and not any(map(self._is_doubtful, readings.values()))
         verdict: Verdict = "passed" if passes else "inconclusive"
-        return Comparison(verdict, readings[SQUARED], readings[SQUARED], baseline)
+        return LossComparison(verdict, readings[SQUARED], readings[SQUARED], baseline)
 
     def _is_doubtful(self, reading: Reading) -> bool:
         if self.is_unresolved:
@@ -185,7 +183,7 @@ def without_reference(baseline: Baseline) -> Baseline:
 
 
 def _without_windows(baseline: Baseline, windows: list[Statistics]) -> Baseline:
-    """Leave out the windows that are being judged, lest a step up count as ordinary spread."""
+    """Leave out the windows that are being judged, so that a step up is no ordinary spread."""
     audits = tuple(
         audit
         for audit in baseline.history.audits

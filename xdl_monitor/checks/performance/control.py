@@ -1,7 +1,7 @@
 """A control for a table's model: a ridge regression and a small forest, fitted to the reference.
 
-It predicts each row of the reference without that row's outcome. So it shows what loss is honestly
-to be had there, and whether today's rows are harder to predict.
+It predicts each row of the reference without that row's outcome. So it shows what loss can be
+reached there on held-out rows, and whether today's rows are harder to predict.
 """
 
 import math

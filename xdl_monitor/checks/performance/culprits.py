@@ -22,7 +22,7 @@ from xdl_monitor.stats.folds import explained_share, held_out_sums
 
 _MISFIT, _SIGNAL = "misfit_of_", "signal_of_"
 # Smaller shares are left out of the profile, and count as 0.
-_LEAST_STORED = 0.01
+_MIN_STORED = 0.01
 _ROUNDING = 1e-9
 _MAX_CULPRITS = 3
 _MIN_SHARE_OF_RISE = 0.15
@@ -61,7 +61,7 @@ class Misfits:
         for name, levels in self._levels.items():
             shares[_MISFIT + name] = self._misfit(name).value
             shares[_SIGNAL + name] = explained_share(levels, self._rows.observed, self._clusters)[0]
-        return {name: Estimate(round(s, 3)) for name, s in shares.items() if s >= _LEAST_STORED}
+        return {name: Estimate(round(s, 3)) for name, s in shares.items() if s >= _MIN_STORED}
 
     def culprits(self, at_start: Sequence[Statistics], rise: float) -> list[Culprit]:
         """Return the columns that are clearly behind this `rise` in loss, the worst first."""
@@ -120,9 +120,8 @@ class Misfits:
             return Estimate(0.0)
         loss = np.square(self._root * self._rows.residuals).sum()
         scale = agreement / (correction @ correction) / loss
-        return Estimate(
-            float(scale * agreement), float(scale * np.linalg.norm(by_row - by_row.mean()))
-        )
+        error = np.linalg.norm(by_row - by_row.mean())
+        return Estimate(float(scale * agreement), float(scale * error))
 
     @cached_property
     def _calibration(self) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 
-from xdl_monitor.checks.performance.comparison import Comparison
+from xdl_monitor.checks.performance.comparison import LossComparison
 from xdl_monitor.checks.performance.gauges import SUBJECT
 from xdl_monitor.checks.performance.predictions import Predictions
 from xdl_monitor.results import Measure, Statistics
@@ -64,7 +64,7 @@ def metric_measures(statistics: Statistics, alpha: float) -> list[Measure]:
     return measures
 
 
-def rise_measure(comparison: Comparison, limit: float) -> Measure:
+def rise_measure(comparison: LossComparison, limit: float) -> Measure:
     value, low, high = comparison.decisive.absolute
     return Measure(
         name="loss_rise",

@@ -64,4 +64,4 @@ def _claimed_loss(rows: Predictions) -> Metric:
     """Return the loss that the model would have if it were calibrated."""
     if rows.classes:
         return rows.mean(rows.claimed_losses)
-    return rows.constant_loss - rows.mean(rows.squared(rows.centred(rows.predicted)))
+    return rows.constant_loss - rows.mean(rows.losses(rows.centred(rows.predicted)))

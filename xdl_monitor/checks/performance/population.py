@@ -21,7 +21,7 @@ def loss_curve(rows: Predictions) -> Statistics:
 
     Beyond the outermost bands the excess is held level, and so the claim carries the curve on.
     """
-    predicted = rows.headline[0]
+    predicted = rows.calibration_pairs[0]
     excess = _losses(rows) - rows.claimed_losses
     points, heights = rows.by_band(predicted), rows.by_band(excess)
     # Interpolation bends the mean, which must be right on the rows that the curve comes from.
@@ -46,7 +46,7 @@ def population_share(rows: Predictions, at_start: Sequence[Statistics]) -> float
 
 
 def _losses(rows: Predictions) -> Floats:
-    return rows.squared(rows.residuals) if rows.classes else np.abs(rows.residuals[:, 0])
+    return rows.losses(rows.residuals) if rows.classes else np.abs(rows.residuals[:, 0])
 
 
 def _expected_loss(rows: Predictions, window: Statistics) -> float:
@@ -54,4 +54,5 @@ def _expected_loss(rows: Predictions, window: Statistics) -> float:
     points, heights = (
         [window[f"{prefix}{band}"].value for band in bands] for prefix in (_PREDICTION, _EXCESS)
     )
-    return rows.mean(rows.claimed_losses + np.interp(rows.headline[0], points, heights)).value
+    excess = np.interp(rows.calibration_pairs[0], points, heights)
+    return rows.mean(rows.claimed_losses + excess).value

@@ -16,7 +16,7 @@ _MAX_CLASSES_RANKED = 20
 _BANDS = 10
 # A band's means are stored for good, so they must not give away a few rows.
 _MIN_ROWS_PER_BAND = 30
-_LEAST_CHANCE = 1e-9
+_MIN_PROBABILITY = 1e-9
 
 
 class Predictions(KnownOutcomes):
@@ -47,26 +47,26 @@ class Predictions(KnownOutcomes):
     def mean(self, values: Floats) -> Metric:
         return weighted_mean(values, self.weights)
 
-    def squared(self, differences: Floats) -> Floats:
+    def losses(self, differences: Floats) -> Floats:
         """Return each row's loss. Classes count by half, which gives the usual Brier score."""
         return np.asarray(np.square(differences).sum(axis=1) / (2 if self.classes else 1))
 
     @cached_property
     def loss(self) -> Metric:
         """The Brier score, or the mean squared error."""
-        return self.mean(self.squared(self.residuals))
+        return self.mean(self.losses(self.residuals))
 
     @cached_property
     def constant_loss(self) -> Metric:
         """The loss of always predicting these rows' mean outcome."""
-        return self.mean(self.squared(self.centred(self.observed)))
+        return self.mean(self.losses(self.centred(self.observed)))
 
     @cached_property
     def claimed_losses(self) -> Floats:
         """Each row's expected loss if its probabilities are right. A value claims nothing."""
         if not self.classes:
             return np.zeros(len(self.weights))
-        return np.asarray(1 / 2 - self.squared(self.predicted))
+        return np.asarray(1 / 2 - self.losses(self.predicted))
 
     @cached_property
     def auc(self) -> Metric | None:
@@ -76,11 +76,11 @@ class Predictions(KnownOutcomes):
     @cached_property
     def claimed_auc(self) -> Metric | None:
         """The AUC that these rows would give if outcomes followed the model's probabilities."""
-        return self._auc_given(np.clip(self.scores, _LEAST_CHANCE, 1 - _LEAST_CHANCE))
+        return self._auc_given(np.clip(self.scores, _MIN_PROBABILITY, 1 - _MIN_PROBABILITY))
 
     @cached_property
-    def headline(self) -> tuple[Floats, Floats]:
-        """One predicted number for each row, and what came of it.
+    def calibration_pairs(self) -> tuple[Floats, Floats]:
+        """One predicted number for each row, and the outcome that it is compared with.
 
         That is the value, the chance of the second of two classes, or that of the likeliest class.
         """
@@ -90,8 +90,8 @@ class Predictions(KnownOutcomes):
 
     @cached_property
     def bands(self) -> Ints:
-        """Each row's band, among up to ten of about equal size, in order of the `headline`."""
-        order = np.argsort(self.headline[0], kind="stable")
+        """Each row's band, among up to ten of about equal size, in order of the prediction."""
+        order = np.argsort(self.calibration_pairs[0], kind="stable")
         bands = int(np.clip(len(order) // _MIN_ROWS_PER_BAND, 1, _BANDS))
         return np.asarray(np.argsort(order) * bands // len(order))
 
@@ -103,7 +103,7 @@ class Predictions(KnownOutcomes):
     @cached_property
     def calibration_error(self) -> Metric:
         """The mean distance between what a band predicts and what comes of it."""
-        predicted, observed = self.headline
+        predicted, observed = self.calibration_pairs
         gaps = observed - predicted
         return self.mean(gaps * np.sign(self.by_band(gaps))[self.bands])
 

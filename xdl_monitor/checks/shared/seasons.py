@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from xdl_monitor.checks.cohort import Cohort
-from xdl_monitor.checks.shared.verdicts import MIN_ROWS
+
+_MIN_DAYS = 30
 
 
 def seasonal_features(
@@ -17,6 +18,6 @@ def seasonal_features(
     if cohort.days is None:
         is_dated = cohort.sample.times is not None
         return {f for f in features if is_dated and reference and reference.follows_calendar(f)}
-    if cohort.days.max() + 1 >= MIN_ROWS:
+    if cohort.days.max() + 1 >= _MIN_DAYS:
         return set()
     return {feature for feature in features if cohort.follows_calendar(feature)}

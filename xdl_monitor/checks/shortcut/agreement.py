@@ -67,9 +67,8 @@ def _predictabilities(effects: dict[str, Floats]) -> dict[str, Estimate]:
     for index, name in enumerate(effects):
         others = largest[largest != index][:limit]
         among = correlations[np.ix_(others, others)] + _RIDGE * np.eye(len(others))
-        explained = correlations[index, others] @ np.linalg.solve(
-            among, correlations[others, index]
-        )
+        slopes = np.linalg.solve(among, correlations[others, index])
+        explained = correlations[index, others] @ slopes
         adjusted = 1 - (1 - float(explained)) * (rows - 1) / (rows - 1 - len(others))
         estimates[name] = Estimate(adjusted, math.sqrt(2 * len(others)) / rows)
     return estimates

@@ -10,10 +10,10 @@ from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shared.known_outcomes import KnownOutcomes
 from xdl_monitor.checks.shared.seasons import seasonal_features
 from xdl_monitor.checks.shared.verdicts import as_inconclusive, majority_status
-from xdl_monitor.checks.shortcut.diagnosis import Z_95, Diagnosis, Past, Rules
-from xdl_monitor.checks.shortcut.findings import Findings
+from xdl_monitor.checks.shortcut.association import Association
+from xdl_monitor.checks.shortcut.diagnosis import Z_95, Criteria, Diagnosis, Past
+from xdl_monitor.checks.shortcut.findings import FlagWriter
 from xdl_monitor.checks.shortcut.support import Support, measure_correlation, measure_support
-from xdl_monitor.checks.shortcut.ties import Tie
 from xdl_monitor.errors import listing
 from xdl_monitor.results import Measure, Profile, Verdict
 from xdl_monitor.results.wording import count
@@ -40,7 +40,7 @@ def judge_by_outcomes(context: Context, features: Sequence[int], min_support: fl
     events = KnownOutcomes(tested).events
     supports = {f: measure_support(tested, f) for f in features if events >= _EVENTS_TO_TEST}
     profile = {context.name(feature): now.statistics for feature, now in supports.items()}
-    judge = _Judge(context, tested, supports, Rules(min_support, context.alpha))
+    judge = _Judge(context, tested, supports, Criteria(min_support, context.alpha))
     diagnoses = judge.diagnoses
     measures = [judge.measure(feature) for feature in supports]
     flags = [flag for feature in supports if (flag := judge.flag(feature))]
@@ -73,15 +73,15 @@ class _Judge:
     """Diagnoses the features of one audit. Those that follow the calendar can only pass."""
 
     def __init__(
-        self, context: Context, tested: Cohort, supports: Mapping[int, Support], rules: Rules
+        self, context: Context, tested: Cohort, supports: Mapping[int, Support], criteria: Criteria
     ) -> None:
-        self._context, self._supports, self._rules = context, supports, rules
-        doubted = [feature for feature, now in supports.items() if not rules.is_borne_out(now)]
+        self._context, self._supports, self._criteria = context, supports, criteria
+        doubted = [feature for feature, now in supports.items() if not criteria.is_borne_out(now)]
         seasonal = seasonal_features(doubted, tested, context.reference)
         doubted = [feature for feature in doubted if feature not in seasonal]
         self._pasts = self._read_baseline(doubted)
         judged = {feature: now for feature, now in supports.items() if feature not in seasonal}
-        self.diagnoses = rules.diagnose(judged, self._pasts)
+        self.diagnoses = criteria.diagnose(judged, self._pasts)
         if context.labelled and context.labelled.is_selective:
             # Selection alone weakens correlations, so only one that costs counts as lost.
             loose = [f for f, d in self.diagnoses.items() if d is Diagnosis.CAME_LOOSE]
@@ -98,24 +98,24 @@ class _Judge:
             subject=self._context.name(feature),
             value=value,
             interval=(value - Z_95 * error, value + Z_95 * error),
-            threshold=self._rules.min_support,
+            threshold=self._criteria.min_support,
             verdict=_VERDICTS.get(self.diagnoses.get(feature, Diagnosis.UNSETTLED), "flagged"),
         )
 
     def flag(self, feature: int) -> Flag | None:
         now = self._supports[feature]
-        findings = Findings(self._context, feature, self.measure(feature))
+        writer = FlagWriter(self._context, feature, self.measure(feature))
         match self.diagnoses.get(feature):
             case Diagnosis.BROKE:
                 past = self._pasts[feature]
-                is_certain = self._rules.is_beyond_doubt(now, past, len(self._supports))
-                return findings.broke(now, past.tie.yardstick.source, is_certain=is_certain)
+                is_certain = self._criteria.is_beyond_doubt(now, past, len(self._supports))
+                return writer.broke(now, past.correlation.yardstick.source, is_certain=is_certain)
             case Diagnosis.CAME_LOOSE:
-                return findings.came_loose(self._pasts[feature].tie.yardstick.source)
+                return writer.came_loose(self._pasts[feature].correlation.yardstick.source)
             case Diagnosis.UNSUPPORTED:
-                return findings.unsupported(now)
+                return writer.unsupported(now)
             case Diagnosis.NEVER_HELPED:
-                return findings.never_helped(self._in_reference[feature])
+                return writer.never_helped(self._in_reference[feature])
         return None
 
     def _read_baseline(self, features: Sequence[int]) -> dict[int, Past]:
@@ -128,14 +128,14 @@ class _Judge:
 
         baseline, pasts = self._context.baseline("shortcut", measure, with_outcomes=True), {}
         for feature in features:
-            correlation = baseline.yardstick(name(feature), "correlation")
+            then = baseline.yardstick(name(feature), "correlation")
             size = baseline.yardstick(name(feature), "effect_size")
             support = baseline.yardstick(name(feature), "support")
-            if correlation and size:
+            if then and size:
                 now = self._supports[feature]
-                early = support.level if support and not correlation.is_reference else None
-                tie = Tie(now.correlation, correlation, now.levels, now.ordinary_drift)
-                pasts[feature] = Past(tie, size.level, early)
+                early = support.level if support and not then.is_reference else None
+                correlation = Association(now.correlation, then, now.levels, now.ordinary_drift)
+                pasts[feature] = Past(correlation, size.level, early)
         return pasts
 
     def _misleading_in_reference(self, features: Sequence[int]) -> dict[int, Support]:
@@ -145,7 +145,7 @@ class _Judge:
         supports = {feature: measure_support(labelled.tested, feature) for feature in features}
         among = len(self._supports)
         return {
-            f: then for f, then in supports.items() if self._rules.plainly_misleads(then, among)
+            f: then for f, then in supports.items() if self._criteria.plainly_misleads(then, among)
         }
 
 

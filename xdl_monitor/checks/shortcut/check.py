@@ -34,7 +34,7 @@ _MAX_REGIONS_PER_MARK = 4
 # A contribution of a tenth of the scores' spread goes with a flip rate of about a hundredth.
 _STRENGTH_PER_FLIP_RATE = 10
 # A feature that moves the scores by less than this share of their spread is all but ignored.
-_LEAST_STRENGTH = 0.02
+_MIN_STRENGTH = 0.02
 
 
 class ShortcutOptions(Section):
@@ -109,7 +109,7 @@ class Shortcut(Check[ShortcutOptions]):
         A feature can be seen to break in the scores, but the decisions cannot be cleared.
         """
         strength = context.traffic.reliance.strength
-        if not (used := [f for f in context.features if strength(f) >= _LEAST_STRENGTH]):
+        if not (used := [f for f in context.features if strength(f) >= _MIN_STRENGTH]):
             return Outcome("inconclusive", ONE_SIDED_DECISIONS)
         outcome = self._judge_features(context, used)
         if outcome.status == "flagged":

@@ -6,9 +6,9 @@ from enum import Enum, auto
 
 from scipy.special import ndtri
 
+from xdl_monitor.checks.shortcut.association import Association
 from xdl_monitor.checks.shortcut.effects import has_kept_its_size
 from xdl_monitor.checks.shortcut.support import Support
-from xdl_monitor.checks.shortcut.ties import Tie
 from xdl_monitor.results import Estimate
 
 Z_95 = 1.96
@@ -20,7 +20,7 @@ _Z_90_ONE_SIDED, _MOST_OF_THE_STAKE = 1.28, 2 / 3
 _MIN_STAKE, _MIN_STAKE_PER_LEVEL = 0.015, 0.001
 # The shares of the baseline's correlation under which it is lost, and over which it is kept.
 _LOST, _KEPT = 0.25, 0.75
-# Above this support a feature still helps, so a user who asks for more asks about no cost.
+# Above this support a feature still helps, so a higher `min_support` cannot require a cost.
 _BREAK_EVEN = 0.5
 _DRIFTS_BEYOND_DOUBT = 1.5
 
@@ -52,24 +52,21 @@ class Diagnosis(Enum):
 
 @dataclass(frozen=True)
 class Past:
-    """What the baseline says of a feature.
+    """What the baseline says of a feature. `support` is known only from earlier audits."""
 
-    `tie` compares its correlation with outcomes. `support` is known only from earlier audits.
-    """
-
-    tie: Tie
+    correlation: Association
     effect_size: Estimate
     support: Estimate | None
 
     @property
     def has_slipped(self) -> bool:
         """Whether a clear correlation seems to have fallen, which may yet be chance."""
-        tie = self.tie
-        return tie.was_clear and tie.kept < _KEPT and tie.fall > tie.ordinary_drift
+        change = self.correlation
+        return change.was_clear and change.kept < _KEPT and change.fall > change.ordinary_drift
 
 
 @dataclass(frozen=True)
-class Rules:
+class Criteria:
     """Diagnoses features, given the support that they must have and the false-alarm rate."""
 
     min_support: float
@@ -110,7 +107,8 @@ class Rules:
 
     def is_beyond_doubt(self, now: Support, past: Past, among: int) -> bool:
         """Return whether a feature broke so plainly that no second window need confirm it."""
-        return self.plainly_misleads(now, among) and past.tie.exceeds_drift(_DRIFTS_BEYOND_DOUBT)
+        has_fallen_far = past.correlation.exceeds_drift(_DRIFTS_BEYOND_DOUBT)
+        return has_fallen_far and self.plainly_misleads(now, among)
 
     def _diagnose(self, now: Support, past: Past | None, tested: int, suspects: int) -> Diagnosis:
         if self.is_borne_out(now):
@@ -119,7 +117,7 @@ class Rules:
         if past is None or self._was_unsupported_from_the_start(past):
             if is_plain:
                 return Diagnosis.UNSUPPORTED
-        elif is_plain and past.tie.exceeds_drift():
+        elif is_plain and past.correlation.exceeds_drift():
             return Diagnosis.BROKE
         if past and past.has_slipped:
             return self._diagnose_weakened(now, past, self.alpha / tested)
@@ -127,15 +125,16 @@ class Rules:
 
     def _diagnose_weakened(self, now: Support, past: Past, alpha: float) -> Diagnosis:
         # A feature that hardly varies in this window loses its correlation, and is none the worse.
-        if past.tie.has_weakened(alpha) and has_kept_its_size(now.effect_size, past.effect_size):
-            if past.tie.kept < self.min_support and self._misleads(now, Z_95):
+        still_varies = has_kept_its_size(now.effect_size, past.effect_size)
+        if still_varies and past.correlation.has_weakened(alpha):
+            if past.correlation.kept < self.min_support and self._misleads(now, Z_95):
                 return Diagnosis.BROKE
-            if past.tie.kept < _LOST:
+            if past.correlation.kept < _LOST:
                 return Diagnosis.CAME_LOOSE
         return Diagnosis.UNSETTLED
 
     def _misleads(self, now: Support, errors: float) -> bool:
-        """Return whether support is low, is this far under 1, and the feature adds to the loss.
+        """Return whether support is low and this many standard errors under 1, at a cost in loss.
 
         Support is relative to the other features, and says little if they are mostly noise or
         outcomes are few. So a clear cost is enough, unless the user tolerates a costly feature.
@@ -149,7 +148,7 @@ class Rules:
         return is_costly and value < min(self.min_support, 1 - errors * error)
 
     def _was_unsupported_from_the_start(self, past: Past) -> bool:
-        """Nobody approved the early audits, so they excuse nothing that they did not bear out."""
+        """Return whether support was low in the early audits, which nobody approved."""
         return past.support is not None and past.support.value < self.min_support
 
     def _is_reversed(self, now: Support) -> bool:

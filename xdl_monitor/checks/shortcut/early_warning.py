@@ -1,7 +1,7 @@
 """Warns that a shortcut has broken, before any outcome is known.
 
-A feature that predicts the outcome points the same way as the other features that do. Once it has
-lost its tie to the outcome, it no longer agrees with them, nor can it be predicted from them. A
+A feature that predicts the outcome points the same way as the other features that do. Once that
+has stopped, it no longer agrees with them, nor can it be predicted from them. A
 feature is flagged if both have fallen since the baseline, and the population has not narrowed.
 """
 
@@ -16,9 +16,9 @@ from xdl_monitor.checks.shared.seasons import seasonal_features
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS, majority_status
 from xdl_monitor.checks.shared.wording import TOO_FEW_ROWS, describe_unsettled
 from xdl_monitor.checks.shortcut.agreement import agreement_profile
+from xdl_monitor.checks.shortcut.association import Association
 from xdl_monitor.checks.shortcut.effects import effect_of, has_kept_its_size
-from xdl_monitor.checks.shortcut.findings import Findings
-from xdl_monitor.checks.shortcut.ties import Tie
+from xdl_monitor.checks.shortcut.findings import FlagWriter
 from xdl_monitor.errors import listing
 from xdl_monitor.results import Measure, Profile, Verdict
 from xdl_monitor.results.wording import count
@@ -46,50 +46,50 @@ def warn_early(context: Context, profile: Profile, features: Sequence[int]) -> O
         if min(traffic.independent_rows, reference.independent_rows) < MIN_ROWS:
             return Outcome("inconclusive", TOO_FEW_ROWS)
     seasonal = {context.name(f) for f in seasonal_features(context.features, traffic, reference)}
-    ties = _ties(
-        context, profile, baseline, [f for f in features if context.name(f) not in seasonal]
-    )
-    if not ties:
+    testable = [feature for feature in features if context.name(feature) not in seasonal]
+    if not (agreements := _agreements(context, profile, baseline, testable)):
         reason = "At the baseline no feature agrees with the others, so there is no early warning."
         return Outcome("skipped", reason)
     has_narrowed = _has_narrowed(profile, baseline, seasonal)
     measures, flags = [], []
-    for feature, tie in ties.items():
-        name, others = context.name(feature), [ties[f].kept for f in ties if f != feature]
-        # Screening by the model's own score unties every feature at once.
+    for feature, agreement in agreements.items():
+        name, source = context.name(feature), agreement.yardstick.source
+        others = [agreements[f].kept for f in agreements if f != feature]
+        # Screening by the model's own score loosens every feature at once.
         is_alone = not others or median(others) >= _MIN_AGREEMENT
         is_loose = is_alone and not has_narrowed and _is_unrelated(name, profile, baseline)
-        measures.append(_judge(name, tie, context.alpha / len(features), is_loose=is_loose))
+        measures.append(_judge(name, agreement, context.alpha / len(features), is_loose=is_loose))
         if measures[-1].verdict == "flagged":
-            flags.append(Findings(context, feature, measures[-1]).disagrees(tie.yardstick.source))
+            flags.append(FlagWriter(context, feature, measures[-1]).disagrees(source))
     status = majority_status([measure.verdict for measure in measures])
     return Outcome(status, _reason(measures, len(features) - len(measures)), measures, flags)
 
 
-def _ties(
+def _agreements(
     context: Context, profile: Profile, baseline: Baseline, features: Sequence[int]
-) -> dict[int, Tie]:
+) -> dict[int, Association]:
     """Return the agreement of each feature that clearly agreed with the others at the baseline."""
-    ties = {}
+    agreements = {}
     for feature in features:
         now = profile.get(context.name(feature), {}).get("agreement")
         yardstick = baseline.yardstick(context.name(feature), "agreement")
         if now is not None and yardstick is not None and yardstick.level.value > 0:
-            ties[feature] = Tie(now, yardstick, effect_of(context.traffic, feature).levels)
-    return {feature: tie for feature, tie in ties.items() if tie.was_clear}
+            levels = effect_of(context.traffic, feature).levels
+            agreements[feature] = Association(now, yardstick, levels)
+    return {feature: one for feature, one in agreements.items() if one.was_clear}
 
 
-def _judge(name: str, tie: Tie, alpha: float, *, is_loose: bool) -> Measure:
-    low, high = tie.kept_interval(_INTERVAL_ALPHA)
+def _judge(name: str, agreement: Association, alpha: float, *, is_loose: bool) -> Measure:
+    low, high = agreement.kept_interval(_INTERVAL_ALPHA)
     verdict: Verdict = "inconclusive"
-    if is_loose and tie.kept < _MIN_AGREEMENT and tie.has_weakened(alpha):
+    if is_loose and agreement.kept < _MIN_AGREEMENT and agreement.has_weakened(alpha):
         verdict = "flagged"
-    elif low > _MIN_AGREEMENT or (low > 0 and tie.kept >= _AGREEMENT_TO_PASS):
+    elif low > _MIN_AGREEMENT or (low > 0 and agreement.kept >= _AGREEMENT_TO_PASS):
         verdict = "passed"
     return Measure(
         name="agreement",
         subject=name,
-        value=tie.kept,
+        value=agreement.kept,
         interval=(low, high),
         threshold=_MIN_AGREEMENT,
         verdict=verdict,
@@ -107,7 +107,7 @@ def _is_unrelated(name: str, profile: Profile, baseline: Baseline) -> bool:
 
 
 def _has_narrowed(profile: Profile, baseline: Baseline, seasonal: Collection[str]) -> bool:
-    """Return whether a large effect has stopped varying, which unties the features around it."""
+    """Return whether a large effect has stopped varying, which loosens the features around it."""
     then = {
         name: yardstick.level
         for name in profile

@@ -9,7 +9,7 @@ from xdl_monitor.results import Harm, Measure
 from xdl_monitor.results.wording import percent
 
 
-class Findings:
+class FlagWriter:
     """The flags that can be raised on one measure of one feature."""
 
     def __init__(self, context: Context, feature: int, measure: Measure) -> None:
@@ -80,5 +80,6 @@ class Findings:
         return Harm(decisions=self._flip_rate, loss=max(0.0, now.loss_added.value))
 
     def _cost(self, now: Support) -> str:
-        added = now.loss_added.value
-        return f" Relying on it adds {percent(added)} to the model's {self._loss}." * (added > 0)
+        if (added := now.loss_added.value) <= 0:
+            return ""
+        return f" Relying on it adds {percent(added)} to the model's {self._loss}."

@@ -84,7 +84,7 @@ def measure_support(cohort: Cohort, feature: int) -> Support:
 
 
 def measure_correlation(cohort: Cohort, feature: int) -> Statistics:
-    """Return only those of `Support.statistics` that take no fit, as the baseline needs no more."""
+    """Return the part of `Support.statistics` that needs no fit, which is all a baseline needs."""
     effect = effect_of(cohort, feature)
     correlation = _Estimator(cohort).correlation(effect.main)
     return {"correlation": correlation, "effect_size": Estimate(effect.size)}

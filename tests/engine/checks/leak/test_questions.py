@@ -15,7 +15,7 @@ from tests.support.pipelines import ADULT_FEATURES, split_adult, table_classifie
 from xdl_monitor import InputError
 from xdl_monitor.audit.comparison import compare
 from xdl_monitor.checks.leak import Leak
-from xdl_monitor.store.lifecycle import why_cleared
+from xdl_monitor.store import why_cleared
 
 ROWS = 1500
 

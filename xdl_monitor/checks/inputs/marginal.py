@@ -25,12 +25,13 @@ Value = float | str
 LEVELS = np.array([0.02, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.98])
 _MIN_NUMBERS = 10
 # A profile cannot be erased, so it holds only short values that many independent rows share.
-_MIN_SHARE, _MIN_SHARING, _MAX_LENGTH = 0.01, 5, 60
+_MIN_SHARE, _MIN_CLUSTERS, _MAX_LENGTH = 0.01, 5, 60
 _MAX_VALUES = 16
-_ON_GRID = 0.95
+_NEARLY_ALL = 0.95
 _SIGNIFICANT_DIGITS = 5
-_STAND_IN_ROWS = 1000
-_ROUNDING_ERROR = 1e-14
+_SYNTHETIC_ROWS = 1000
+_ROUNDING_ERROR, _FLOAT32_ERROR = 1e-14, 2e-7
+_NOISE_IN_ERRORS = 1.2
 
 
 class Distance(NamedTuple):
@@ -49,8 +50,8 @@ class Distance(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Distribution:
-    """What a column held in one or more windows.
+class Marginal:
+    """A column's marginal distribution in one or more windows.
 
     Attributes
     ----------
@@ -61,8 +62,8 @@ class Distribution:
     shares
         The common values, commonest first, with their shares of the rows that have a value.
     quantiles
-        Of the numbers other than 0, at `LEVELS`. A change of units leaves 0 alone, and many columns
-        hold little else. There are none for text, or too few numbers.
+        The quantiles at `LEVELS`, or none for text or too few numbers. Zeros are left out, since a
+        change of units leaves them alone and many columns hold little else.
     step
         The power of ten that the numbers are rounded to, or 0.
     """
@@ -81,7 +82,7 @@ class Distribution:
         column = Column.of(cells[is_present])
         shares = column.counts() / max(1, len(column))
         pairs = np.unique(column.codes.astype(int) * rows + clusters[is_present])
-        is_shared = np.bincount(pairs // rows, minlength=len(shares)) >= _MIN_SHARING
+        is_shared = np.bincount(pairs // rows, minlength=len(shares)) >= _MIN_CLUSTERS
         values = column.values.tolist()
         common = {
             values[code]: float(shares[code])
@@ -95,7 +96,7 @@ class Distribution:
         return cls(*summary, _quantiles(column, is_shared), _step(column.values))
 
     @classmethod
-    def pooled(cls, parts: Sequence["Distribution"]) -> Self:
+    def pooled(cls, parts: Sequence["Marginal"]) -> Self:
         """Combine the distributions of several windows."""
         present = [part for part in parts if part.missing < 1]
         shares: defaultdict[Value, float] = defaultdict(float)
@@ -137,7 +138,7 @@ class Distribution:
         summary = numbers["rows"], numbers["missing"], numbers["distinct"], shares
         if "step" not in numbers:
             return cls(*summary)
-        quantiles = single(np.array([numbers[f"quantile {level}"] for level in LEVELS]))
+        quantiles = _as_float32(np.array([numbers[f"quantile {level}"] for level in LEVELS]))
         return cls(*summary, tuple(quantiles.tolist()), numbers["step"])
 
     @property
@@ -148,7 +149,7 @@ class Distribution:
     @property
     def is_listed(self) -> bool:
         """Whether nearly every row holds one of the common values."""
-        return sum(self.shares.values()) >= _ON_GRID
+        return sum(self.shares.values()) >= _NEARLY_ALL
 
     @property
     def present_rows(self) -> float:
@@ -164,25 +165,25 @@ class Distribution:
             return self.shares[value]
         least_listed = min(self.shares.values()) if len(self.shares) >= _MAX_VALUES else 0
         unlisted = max(0.0, 1 - sum(self.shares.values()))
-        return min(unlisted, max(least_listed, _MIN_SHARE, _MIN_SHARING / self.present_rows))
+        return min(unlisted, max(least_listed, _MIN_SHARE, _MIN_CLUSTERS / self.present_rows))
 
     @cached_property
-    def stand_ins(self) -> Cells:
+    def synthetic(self) -> Cells:
         """Made-up values with this distribution, in order. Empty if too little is known of it."""
         if not self.quantiles:
-            counts = [math.ceil(share * _STAND_IN_ROWS) for share in self.shares.values()]
+            counts = [math.ceil(share * _SYNTHETIC_ROWS) for share in self.shares.values()]
             is_text = any(isinstance(value, str) for value in self.shares)
             return np.array(list(self.shares), object if is_text else float).repeat(counts)
         if self.is_listed:
-            counts = [round(share * _STAND_IN_ROWS) for share in self.shares.values()]
+            counts = [round(share * _SYNTHETIC_ROWS) for share in self.shares.values()]
             return np.sort(np.array(list(self.shares)).repeat(counts))
-        zeros = round(self.shares.get(0.0, 0) * _STAND_IN_ROWS)
-        others = np.interp(np.linspace(0, 1, _STAND_IN_ROWS - zeros), LEVELS, self.quantiles)
+        zeros = round(self.shares.get(0.0, 0) * _SYNTHETIC_ROWS)
+        others = np.interp(np.linspace(0, 1, _SYNTHETIC_ROWS - zeros), LEVELS, self.quantiles)
         return np.sort(np.append(self.rounded(others), np.zeros(zeros)))
 
     def rounded(self, numbers: Floats) -> Floats:
         """Round numbers as the column's are."""
-        return single(np.round(numbers / self.step) * self.step if self.step else numbers)
+        return _as_float32(np.round(numbers / self.step) * self.step if self.step else numbers)
 
     def distance(self, cells: Cells, independent_share: float = 1.0) -> Distance:
         """Compare the cells that have a value with the common values' shares and the quantiles."""
@@ -202,7 +203,7 @@ class Distribution:
         return Distance(size, by_value.noise, 2 * min(by_value.p_value, by_rank.p_value, 0.5))
 
     def rank_distance(self, numbers: Floats, independent_share: float = 1.0) -> Distance:
-        """Return Kolmogorov and Smirnov's distance, at the quantiles, of the numbers but 0."""
+        """Return the Kolmogorov-Smirnov distance of the non-zero numbers, at the quantiles."""
         ordered = np.sort(non_zero(numbers))
         if not len(ordered) or not self.quantiles:
             return Distance(0.0, 1.0, 1.0)
@@ -219,10 +220,10 @@ class Distribution:
 
 def cells_of(column: Column) -> Cells:
     """Return a column's cells, with numbers rounded to single precision."""
-    return (single(column.values) if column.is_numeric else column.values)[column.codes]
+    return (_as_float32(column.values) if column.is_numeric else column.values)[column.codes]
 
 
-def single(numbers: Floats) -> Floats:
+def _as_float32(numbers: Floats) -> Floats:
     """Round to single precision. Infinity becomes the largest number, and sin(π) becomes 0."""
     numbers = np.where(np.abs(numbers) < _ROUNDING_ERROR, 0, numbers)
     largest = float(np.finfo(np.float32).max)
@@ -239,7 +240,8 @@ def _distance(now: Floats, then: Floats, variance: float) -> Distance:
     gaps, middles = np.abs(now - then), (now + then) / 2
     errors = np.sqrt(np.maximum(middles * (1 - middles), variance) * variance)
     p_value = 2 * max(1, len(gaps)) * ndtr(-np.max(gaps / errors, initial=0))
-    return Distance(float(np.max(gaps, initial=0)), 1.2 * math.sqrt(variance), min(1.0, p_value))
+    noise = _NOISE_IN_ERRORS * math.sqrt(variance)
+    return Distance(float(np.max(gaps, initial=0)), noise, min(1.0, p_value))
 
 
 def _quantiles(column: Column, is_shared: Mask) -> tuple[float, ...]:
@@ -248,16 +250,17 @@ def _quantiles(column: Column, is_shared: Mask) -> tuple[float, ...]:
     values = column.values
     starts = np.clip(codes - 1, 0, max(0, len(values) - 3))
     blurred = [values[start : start + 3].mean() for start in starts]
-    return tuple(np.sort(single(np.where(is_shared[codes], values[codes], blurred))).tolist())
+    return tuple(np.sort(_as_float32(np.where(is_shared[codes], values[codes], blurred))).tolist())
 
 
 def _step(numbers: Floats) -> float:
     sizes = np.abs(non_zero(numbers))
     first = math.floor(math.log10(np.median(sizes)))
     for step in (10.0**power for power in range(first, first - _SIGNIFICANT_DIGITS, -1)):
-        if np.mean(np.abs(sizes - np.round(sizes / step) * step) <= 2e-7 * sizes) >= _ON_GRID:
+        is_on_grid = np.abs(sizes - np.round(sizes / step) * step) <= _FLOAT32_ERROR * sizes
+        if is_on_grid.mean() >= _NEARLY_ALL:
             return step
-    return 1.0 if np.mean(sizes % 1 == 0) >= _ON_GRID else 0.0
+    return 1.0 if np.mean(sizes % 1 == 0) >= _NEARLY_ALL else 0.0
 
 
 def _shortest(number: float) -> float:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from xdl_monitor.checks.baseline import Baseline
 from xdl_monitor.checks.cohort import Cohort, Labelled
 from xdl_monitor.checks.context import Context
-from xdl_monitor.checks.performance.comparison import Comparison, Judge, without_reference
+from xdl_monitor.checks.performance.comparison import Judge, LossComparison, without_reference
 from xdl_monitor.checks.performance.control import fit_control
 from xdl_monitor.checks.performance.gauges import SUBJECT, read_gauges
 from xdl_monitor.checks.performance.measures import metrics
@@ -17,7 +17,7 @@ from xdl_monitor.results import Profile, Statistics
 from xdl_monitor.seeds import stream
 
 CHECK = "performance"
-# The control bears the model out if its own loss has risen by this share of as much, in logarithms.
+# The control confirms a rise if its own, on a log scale, is at least this share of the model's.
 _SHARE_BORNE_OUT = 0.6
 _MAX_CLASSES_FITTED = 10
 
@@ -35,11 +35,11 @@ def has_columns_to_fit(context: Context) -> bool:
 
 def compare_fairly(
     context: Context, judge: Judge, rows: Predictions, today: Statistics
-) -> Comparison | None:
+) -> LossComparison | None:
     """Compare today's statistics with the baseline's, or return None if there is no baseline.
 
     A reference that flatters the model gives way to the model's early audits. Until there are any,
-    an estimate of what is honestly to be had on the reference stands in.
+    an estimate of the held-out loss on the reference stands in.
     """
     labelled = context.labelled_reference
     if labelled is not None and labelled.is_selective:
@@ -65,7 +65,7 @@ def compare_fairly(
 
 def _by_control(
     context: Context, judge: Judge, reference: Predictions, rows: Predictions
-) -> Comparison | None:
+) -> LossComparison | None:
     """Compare the control's loss today with its own on the reference, if the model beats it."""
     control = fit_control(reference, rows, stream(context.settings.seed, CHECK))
     if not beats_control(reference, rows, control):
@@ -74,7 +74,7 @@ def _by_control(
     return judge.compare(window_statistics(control.today), baseline)
 
 
-def _bears_out(control: Comparison, model: Comparison) -> bool:
+def _bears_out(control: LossComparison, model: LossComparison) -> bool:
     """Return whether the control has suffered much as the model has, which flattery cannot do."""
     of_control, of_model = (math.log1p(one.squared.absolute.value) for one in (control, model))
     return control.verdict == "flagged" and of_control >= _SHARE_BORNE_OUT * of_model
@@ -82,7 +82,7 @@ def _bears_out(control: Comparison, model: Comparison) -> bool:
 
 def _by_claim(
     baseline: Baseline, judge: Judge, reference: Predictions, today: Statistics
-) -> Comparison | None:
+) -> LossComparison | None:
     """Compare today's loss with an honest one, if the model is far better than it claims."""
     if (loss := loss_on_new_rows(reference)) is None:
         return None

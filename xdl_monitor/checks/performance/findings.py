@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdl_monitor.checks.base import Flag
-from xdl_monitor.checks.performance.comparison import DOUBLED, Comparison
+from xdl_monitor.checks.performance.comparison import DOUBLED, LossComparison
 from xdl_monitor.checks.performance.culprits import Culprit
 from xdl_monitor.checks.performance.gauges import RANKING, TYPICAL
 from xdl_monitor.checks.performance.measures import skill_name
@@ -17,7 +17,7 @@ from xdl_monitor.results.wording import number, percent, series
 _MOSTLY, _NEARLY_ALL = 0.5, 0.9
 # A harder population has more varied outcomes, which take up at least this much of the rise.
 # Broken inputs can imitate its predictions, but leave the outcomes as they were.
-_MIN_SHARE_FROM_OUTCOMES_VARYING = 0.25
+_MIN_SHARE_FROM_VARIANCE = 0.25
 _MIN_BIAS_TO_MENTION = 0.25
 _DIGITS = 3
 _TITLES = {
@@ -42,7 +42,7 @@ class Decline:
         The share of the rise in loss that is from a different population, and the columns to blame.
     """
 
-    comparison: Comparison
+    comparison: LossComparison
     rows: Predictions
     today: Statistics
     population_share: float | None = None
@@ -85,7 +85,7 @@ class Decline:
         if self.today[skill].value < _MOSTLY * abs(self.comparison.level(skill) or 0):
             return False  # whatever the cause, the model has lost most of its use
         beyond_outcomes = math.log1p(reading.relative.value) / math.log1p(reading.absolute.value)
-        return 1 - beyond_outcomes >= _MIN_SHARE_FROM_OUTCOMES_VARYING
+        return 1 - beyond_outcomes >= _MIN_SHARE_FROM_VARIANCE
 
     def _severity(self, *, is_brief: bool) -> Severity:
         """Judge by the harm that is certain, since a critical finding waits for no confirmation."""
@@ -97,12 +97,9 @@ class Decline:
 
     def _what_fell(self) -> str:
         comparison, loss = self.comparison, loss_name(self.rows)
-        rise = comparison.squared.absolute.value
-        if comparison.decisive.gauge == TYPICAL and rise < comparison.decisive.absolute.value / 2:
-            loss, rise = (
-                "mean absolute error",
-                math.sqrt(1 + comparison.decisive.absolute.value) - 1,
-            )
+        rise, decisive = comparison.squared.absolute.value, comparison.decisive
+        if decisive.gauge == TYPICAL and rise < decisive.absolute.value / 2:
+            loss, rise = "mean absolute error", math.sqrt(1 + decisive.absolute.value) - 1
         if comparison.basis == "stand-in":
             return (
                 f"The model's {loss} is about {_how_much_higher(rise)} it would be on new rows "
@@ -114,18 +111,18 @@ class Decline:
         if before is None or now is None:
             return f"{risen}."
         moved = f"{_TITLES[name]} has gone from {before:.2f} to {now.value:.2f}"
-        if comparison.decisive.gauge == RANKING:
+        if decisive.gauge == RANKING:
             # The finding's measure is then the ranking's loss, and its harm is another.
             return (
                 f"The model ranks rows worse than in {comparison.source}: its {moved}, which adds "
-                f"{comparison.decisive.absolute.value:,.0%} to its ranking loss."
+                f"{decisive.absolute.value:,.0%} to its ranking loss."
             )
         return f"{risen}, and its {moved}."
 
     def _bias(self) -> str:
         """Say what the model expects and what came, if their gap is much of the added loss."""
         rows, rise = self.rows, self.comparison.squared.absolute.value
-        predicted, observed = (rows.mean(values).value for values in rows.headline)
+        predicted, observed = (rows.mean(values).value for values in rows.calibration_pairs)
         added = rows.loss.value * rise / (1 + rise)
         if added <= 0 or (predicted - observed) ** 2 < _MIN_BIAS_TO_MENTION * added:
             return ""
@@ -184,7 +181,7 @@ def loss_name(rows: Predictions) -> str:
     return "error rate" if rows.gives_only_decisions else "Brier score"
 
 
-def then_and_now(comparison: Comparison, today: Statistics) -> TableEvidence:
+def then_and_now(comparison: LossComparison, today: Statistics) -> TableEvidence:
     return TableEvidence(
         title="Performance against the baseline",
         note=f"The baseline is {comparison.source}.",

@@ -1,4 +1,4 @@
-"""Compares a feature's tie to the outcomes, or to the other features, with the baseline's."""
+"""Compares a feature's association with outcomes, or with other features, to the baseline's."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,16 +8,16 @@ from xdl_monitor.stats.yardstick import Yardstick
 
 _CLEAR_IN_ERRORS = 3.0
 _ALPHA_OF_DRIFT = 0.05
-# Chance gives a squared tie of one squared error for each level, and seldom twice that.
+# Chance adds one squared error per level to a squared association, and seldom twice that.
 _CHANCE_PER_LEVEL = 2.0
 
 
 @dataclass(frozen=True)
-class Tie:
+class Association:
     """A statistic that is 0 for a feature that has come loose, today and at the baseline.
 
     The reference may be the training data, in which the model has fitted each level's chance
-    deviation. So only what exceeds that much counts as a tie that could be lost. A few weeks do
+    deviation. So only what exceeds that much counts as something to lose. A few weeks do
     not show how seasons differ, so a fall of up to `ordinary_drift` does not count either.
     """
 
@@ -28,23 +28,23 @@ class Tie:
 
     @property
     def kept(self) -> float:
-        """Today's tie as a share of the baseline's."""
+        """Today's value as a share of the baseline's."""
         level = self.yardstick.level.value
         return self.now.value / level if level else 1.0
 
     @property
     def was_clear(self) -> bool:
-        """Whether the baseline has the tie beyond doubt."""
+        """Whether the baseline has the association beyond doubt."""
         error = self.yardstick.level.error
         return self._beyond_fitting > max(_CLEAR_IN_ERRORS * error, self.ordinary_drift)
 
     @property
     def fall(self) -> float:
-        """How far the tie fell towards 0, or past it."""
+        """How far the value fell towards 0, or past it."""
         return abs(self.yardstick.level.value) * (1 - self.kept)
 
     def exceeds_drift(self, times: float = 1.0) -> bool:
-        """Return whether the tie fell, and by clearly more than `times` the ordinary drift.
+        """Return whether the value fell, and by clearly more than `times` the ordinary drift.
 
         The baseline's own error counts only for the first, so that a small one hides no fault.
         """
@@ -55,7 +55,7 @@ class Tie:
         )
 
     def has_weakened(self, alpha: float) -> bool:
-        """Return whether the tie fell by more than chance, fitting or drift could account for."""
+        """Return whether the value fell by more than chance, fitting or drift can explain."""
         fitted = abs(self.yardstick.level.value) - self._beyond_fitting
         return self.exceeds_drift() and self._least_fall(self.yardstick, alpha) > fitted
 

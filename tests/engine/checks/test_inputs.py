@@ -66,6 +66,7 @@ def shuffled(*names):
         ({"debt": -SOUND.debt}, "opposite sign"),
         ({"debt": SOUND.debt.mask(FIFTH, SOUND.debt * 100)}, "In 20% of rows, debt is about 100"),
         ({"age": SOUND.age.mask(FIFTH, 0)}, "age is 0 in 20% of rows"),
+        ({"age": SOUND.age.mask(~FIFTH, 0)}, "age is 0 in 80% of rows"),
         ({"age": SOUND.age.mask(FIFTH, -1)}, "age is -1 in 20% of rows"),
         ({"debt": SOUND.debt.mask(FIFTH, 999)}, "debt is 999 in 20% of rows"),
         ({"debt": SOUND.debt.mask(FIFTH, 12.01)}, "debt is 12.01 in 20% of rows"),

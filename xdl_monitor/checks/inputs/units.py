@@ -235,8 +235,8 @@ def _converted(column: Compared, conversion: _Conversion, doubt: Doubt, what: st
 
 def _strayed(column: Compared, rows: Mask, relation: str, doubt: Doubt) -> Fault:
     """Describe stray rows, by a factor if dividing by it gives the column its usual shape."""
-    sizes = np.abs(column.cells)
-    factor = _snapped(float(np.median(sizes[rows]) / _sizes(column.usual)[1]), _STRAY_REACH)
+    ratio = float(np.median(np.abs(column.cells[rows])) / _sizes(column.usual)[1])
+    factor = _snapped(ratio, _STRAY_REACH) if ratio else 1.0  # no factor turns a number into 0
     undone = np.where(rows, _Conversion(factor).undone(column), column.cells)
     if factor != 1 and column.distance(undone).is_within(_SAME_SHAPE):
         what = f"{column.name} {_Conversion(factor)} in {column.past.source}"

@@ -82,7 +82,7 @@ def test_too_few_events_say_roughly_how_many_are_needed():
 
 
 def test_a_cut_off_that_no_row_is_near_is_inconclusive_with_a_hint():
-    outcome = audit(loans(5000, base=-6), base=-6)
+    outcome = audit(loans(5000, base=-6, marker_effect=1), base=-6)
 
     assert (outcome.status, "set model.threshold" in outcome.reason) == ("inconclusive", True)
 

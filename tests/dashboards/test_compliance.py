@@ -16,7 +16,7 @@ from xdl_dashboards.report.outline import report_document
 from xdl_dashboards.report.pdf import as_pdf
 from xdl_dashboards.status import ModelStatus
 from xdl_monitor import Settings
-from xdl_monitor.results import Acceptance, Measure, RowCounts
+from xdl_monitor.results import Acceptance, InputHashes, Measure, RowCounts
 from xdl_monitor.store import open_store
 
 SCHEMA = Path(__file__).parents[2] / "docs/report.schema.json"
@@ -155,6 +155,17 @@ def test_each_change_of_settings_is_listed_with_its_first_audit(store):
         (day(14), "checks.shortcut.threshold", 0.5, 0.1),
         (day(21), "checks.shortcut.threshold", 0.1, 0.5),
     ]
+
+
+def test_a_new_reference_is_listed_as_a_change_of_setting(store):
+    def with_reference(days, sha256):
+        inputs = InputHashes(traffic="t", labelled=None, reference=sha256, watched=())
+        return night(days, "passed").model_copy(update={"inputs": inputs})
+
+    add(store, with_reference(7, None), with_reference(14, "abc"), with_reference(21, "abc"))
+
+    (change,) = store.report_on(since=day(7)).setting_changes
+    assert (change.at, change.key, change.after) == (day(14), "reference.source", "rows abc")
 
 
 def test_a_glance_names_what_is_new_and_counts_no_accepted_risk_as_open(store):

@@ -123,6 +123,9 @@ def _can_follow(cause: Finding, effect: Finding) -> bool:
 
 def _are_large_enough(causes: Sequence[Finding], effect: Finding) -> bool:
     """Return whether the causes together do enough harm or, if unmeasured, one is as severe."""
+    # Where one class is rare, few decisions change however much the loss grows.
+    if any((cause.kind, cause.severity) == ("inputs", "critical") for cause in causes):
+        return True
     total = sum(map(size_of, causes))
     if total and (to_explain := min(size_of(effect), _MAX_LOSS_TO_EXPLAIN)):
         if effect.kind == "performance" and effect.interval:

@@ -23,13 +23,19 @@ def setting_changes(
     """
     changes = []
     for previous, audit in pairwise(audits):
-        old, new, date = flatten(previous.settings), flatten(audit.settings), dates[audit.id]
+        old, new, date = _settings_of(previous), _settings_of(audit), dates[audit.id]
         changes += [
             SettingChange(audit=audit.id, at=date, key=key, before=old.get(key), after=new.get(key))
             for key in sorted({*old, *new} - {"model.version"})
             if old.get(key) != new.get(key)
         ]
     return tuple(changes)
+
+
+def _settings_of(audit: AuditResult) -> dict[str, Any]:
+    """Return the settings, with a hash for the reference, since a new one moves the baseline."""
+    reference = audit.inputs and audit.inputs.reference
+    return flatten(audit.settings) | {"reference.source": reference and f"rows {reference[:12]}"}
 
 
 def flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

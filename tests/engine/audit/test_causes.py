@@ -65,6 +65,12 @@ def test_a_large_fault_explains_any_loss_of_a_very_accurate_model():
     assert tree(UNITS, found("performance", "model", loss=800)) == {UNITS.id: [DROP.id]}
 
 
+def test_a_critical_column_explains_a_loss_out_of_proportion_to_the_decisions_changed():
+    column = found("inputs", "income", decisions=0.051)
+
+    assert tree(column, found("performance", "model", loss=0.9)) == {column.id: [DROP.id]}
+
+
 def test_a_fault_need_explain_only_the_loss_that_is_certain():
     slight = found("inputs", "income", "warning", decisions=0.03)
     rough = found("performance", "model", loss=0.5, interval=(0.1, 1.0))

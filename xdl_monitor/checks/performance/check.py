@@ -79,7 +79,7 @@ class Performance(Check[PerformanceOptions]):
         rows = Predictions(context.labelled.tested)
         if rows.events < MIN_EVENTS:
             reason = (
-                f"There are {count(rows.events, 'case')} of other than the commonest outcome, and "
+                f"The rarer outcomes have {count(rows.events, 'case')}, and "
                 f"it takes at least {MIN_EVENTS} to tell."
             )
             return Outcome("inconclusive", reason)

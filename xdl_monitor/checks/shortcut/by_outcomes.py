@@ -48,7 +48,7 @@ def judge_by_outcomes(context: Context, features: Sequence[int], min_support: fl
     is_unsettled = all(diagnosis is Diagnosis.UNSETTLED for diagnosis in diagnoses.values())
     if not has_fault and (events < _EVENTS_TO_PASS or (diagnoses and is_unsettled)):
         reason = (
-            f"There are {count(events, 'case')} of other than the commonest outcome, and it takes "
+            f"The rarer outcomes have {count(events, 'case')}, and it takes "
             f"roughly {_events_needed(events, measures):,} to tell."
         )
         measures = [m if m.verdict == "flagged" else as_inconclusive(m) for m in measures]

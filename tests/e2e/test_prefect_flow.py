@@ -40,7 +40,7 @@ def test_with_an_api_the_audit_is_a_flow_that_retries_and_leaves_a_summary(prefe
 
     assert run.returncode == 0, run.stderr
     result = json.loads(run.stdout)
-    result["inputs"]["watched"] = ["promo"]  # by the next audit, as its finding is then open
+    result["inputs"]["watched"] = ["income", "promo"]  # their findings are open by the next audit
     assert result | {"cost": None} == project.audit("--json").json | {"cost": None}
     (artifact,) = list_records(prefect_api, "artifacts", artifacts={"key": {"any_": ["xdl-flow"]}})
     assert "promo sways" in artifact["data"]

@@ -16,21 +16,23 @@ def run_check(
     *,
     reference=None,
     history=(),
-    watched=(),
+    questioned=(),
     unresolved=(),
     **settings,
 ):
     """Return a check's `Outcome` for a model on a table.
 
     `options` is the check's table of the audit file, and `history` earlier audits' results.
-    `watched` are the features that have an open finding, and `unresolved` those whose finding
-    is against the baseline.
-    Other keywords go to `table_settings`, so no row is explained unless `explain` is given.
+    `questioned` are the features with an open leak finding, and `unresolved` those whose finding
+    is against the baseline. Other keywords go to `table_settings`, so no row is explained unless
+    `explain` is given.
     """
     checks = {"only": [check_class.name], check_class.name: options or {}}
     settings = table_settings(data, checks=checks, **settings)
     inputs = load_from_memory(model, data, settings, reference=reference)
-    past = AuditHistory(tuple(watched), audits=tuple(history), unresolved=tuple(unresolved))
+    past = AuditHistory(
+        audits=tuple(history), unresolved=tuple(unresolved), questioned=tuple(questioned)
+    )
     explained = explain(replace(inputs, history=past))
     assert not explained.step_log.failures
     (check,) = inputs.checks

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from xdl_monitor.audit.earlier_audits import with_earlier_audits
 from xdl_monitor.audit.inputs import AuditInputs
+from xdl_monitor.checks.leak import Leak
 from xdl_monitor.config import Settings
 from xdl_monitor.modalities.registry import modality_class
 from xdl_monitor.results import AuditResult
@@ -17,17 +18,15 @@ _AUDITS_RECALLED = 3
 
 def history_before_loading(store: Store, settings: Settings) -> AuditHistory:
     """Read the part that shapes the loading: subjects to test again, and budgets to keep."""
-    watched = {
-        finding.subject
-        for finding in store.findings.all()
-        if finding.state != "resolved" and finding.about in ("feature", "word")
-    }
+    findings = [finding for finding in store.findings.all() if finding.state != "resolved"]
+    watched = {finding.subject for finding in findings if finding.about in ("feature", "word")}
+    questioned = {finding.subject for finding in findings if finding.kind == Leak.name}
     budgets: dict[str | None, int] = {}
     if modality_class(settings.traffic.kind).has_query_budget():
         for audit in _recent(store, store.earlier(None, ""), settings.model.version):
             if queries := audit.settings["budget"]["queries"]:
                 budgets.setdefault(audit.model.sha256, queries)
-    return AuditHistory(tuple(sorted(watched)), budgets)
+    return AuditHistory(tuple(sorted(watched)), budgets, questioned=tuple(sorted(questioned)))
 
 
 def complete_history(store: Store, inputs: AuditInputs) -> AuditInputs:
@@ -51,6 +50,7 @@ def recorded_history(store: Store, audit: AuditResult) -> AuditHistory:
         watched=audit.inputs.watched,
         audits=tuple(store.records(audit.inputs.history)),
         unresolved=audit.inputs.unresolved,
+        questioned=audit.inputs.questioned,
         accepted_drift=audit.inputs.accepted_drift,
         artefacts=store.artefacts([audit]),
     )

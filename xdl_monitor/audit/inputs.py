@@ -68,6 +68,7 @@ class AuditInputs:
             watched=self.history.watched,
             history=tuple(audit.id for audit in self.history.audits),
             unresolved=self.history.unresolved,
+            questioned=self.history.questioned,
             accepted_drift=dict(self.history.accepted_drift),
         )
 

@@ -66,6 +66,8 @@ class InputHashes(Record):
         The ids of the earlier audits that it was compared with, oldest first.
     unresolved
         The subjects whose open findings keep this window out of later baselines.
+    questioned
+        The features that had an open finding of the `leak` check, which weaker evidence keeps open.
     accepted_drift
         For each feature whose drift a person accepted, the id of the audit that they accepted.
     """
@@ -77,6 +79,7 @@ class InputHashes(Record):
     watched: tuple[str, ...]
     history: tuple[str, ...] = ()
     unresolved: tuple[str, ...] = ()
+    questioned: tuple[str, ...] = ()
     accepted_drift: dict[str, str] = Field(default_factory=dict)
 
 

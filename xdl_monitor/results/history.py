@@ -21,6 +21,8 @@ class AuditHistory:
         The earlier audits to compare with, oldest first. Some may be of an earlier model.
     unresolved
         The subjects that have an open warning, or worse, from a check that reads the baseline.
+    questioned
+        The features that have an open finding of the `leak` check.
     accepted_drift
         For each feature whose drift a person accepted, the id of the audit that they accepted.
     artefacts
@@ -31,5 +33,6 @@ class AuditHistory:
     query_budgets: Mapping[str | None, int] = field(default_factory=dict)
     audits: tuple[AuditResult, ...] = ()
     unresolved: tuple[str, ...] = ()
+    questioned: tuple[str, ...] = ()
     accepted_drift: Mapping[str, str] = field(default_factory=dict)
     artefacts: Mapping[str, str] = field(default_factory=dict)

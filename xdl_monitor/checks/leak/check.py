@@ -90,7 +90,7 @@ class Leak(Check[LeakOptions]):
         options = self.options
         search = Search(context, samples, answered, options.max_certain_share, options.max_rank_fit)
         clues = search.clues()
-        raised = clues_to_raise(clues, search.main_sample, search.watched)
+        raised = clues_to_raise(clues, search.main_sample, search.questioned)
         flags = [as_flag(clue, search.main_sample) for clue in raised]
         suspected = {f for clue in clues if clue.measure.verdict != "passed" for f in clue.features}
         unsettled = suspected.difference(*(clue.features for clue in raised))

@@ -59,14 +59,14 @@ class Dominance:
     ----------
     columns
         The columns to compare, starting with those that the model relies on most.
-    watched
+    questioned
         Those with an open finding. They keep it, rather than pass it to a column much like them.
     """
 
     def __init__(
-        self, cases: Cases, columns: Sequence[int], watched: Collection[int], max_rank_fit: float
+        self, cases: Cases, columns: Sequence[int], questioned: Collection[int], max_rank_fit: float
     ) -> None:
-        self._cases, self._watched = cases, watched
+        self._cases, self._questioned = cases, questioned
         self._limits = _FOR_CLASSES if cases.classes else _Thresholds(*_FOR_VALUES, max_rank_fit)
         self._alone = {f: AdditiveFit(cases, [f]).skill([f]).value for f in columns}
         ranked = sorted(columns, key=lambda feature: -self._alone[feature])
@@ -143,15 +143,17 @@ class Dominance:
 
     def _judge(self, group: Sequence[int], limit: float, min_loss: float) -> Clue | None:
         cases, skill = self._cases, self._fit.skill(group)
-        is_watched = any(feature in self._watched for feature in group)
+        is_questioned = any(feature in self._questioned for feature in group)
         loss = self._loss_without(group)
         # An open question stays open until its features fall well short of being asked about.
-        stands_out = loss >= (min_loss / 2 if is_watched else min_loss)
+        stands_out = loss >= (min_loss / 2 if is_questioned else min_loss)
         limit = min(limit, self._limits.of_any) if stands_out else self._limits.of_any
         error = len(cases) * mean_error(skill.influence, cases.clusters)
         low, high = normal_interval(skill.value, error, _ALPHA)
         # Only a sample too small to rule out clear dominance leaves a new question unsettled.
-        if low <= limit and high <= (limit if is_watched else limit + _CLEAR_MARGIN * (1 - limit)):
+        if low <= limit and high <= (
+            limit if is_questioned else limit + _CLEAR_MARGIN * (1 - limit)
+        ):
             return None
         features = self._subject_first(group)
         value, low, high, limit = map(self._in_usual_units, (skill.value, low, min(high, 1), limit))

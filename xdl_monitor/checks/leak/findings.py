@@ -12,7 +12,7 @@ from xdl_monitor.results.wording import series
 _MAX_QUESTIONS = 2
 
 
-def clues_to_raise(clues: Sequence[Clue], cases: Cases, watched: Collection[int]) -> list[Clue]:
+def clues_to_raise(clues: Sequence[Clue], cases: Cases, questioned: Collection[int]) -> list[Clue]:
     """Merge the flagged clues about like features, and return those to tell a person now."""
     flagged = [clue for clue in clues if clue.measure.verdict == "flagged"]
     flagged.sort(key=lambda clue: -SEVERITIES.index(clue.severity))
@@ -24,13 +24,13 @@ def clues_to_raise(clues: Sequence[Clue], cases: Cases, watched: Collection[int]
         elif (earlier := merged[index]).severity == clue.severity:
             features = tuple(dict.fromkeys([*earlier.features, *clue.features]))
             merged[index] = replace(earlier, features=features)
-    merged = [_with_watched_subject(clue, cases, watched) for clue in merged]
+    merged = [_with_questioned_subject(clue, cases, questioned) for clue in merged]
     alarms = [clue for clue in merged if clue.severity != "info"]
     # A model that is fed its outcome must be retrained, so questions about it can wait.
     if any(clue.severity == "critical" for clue in alarms):
         return alarms
     questions = [clue for clue in merged if clue.severity == "info"]
-    questions.sort(key=lambda clue: clue.features[0] not in watched)
+    questions.sort(key=lambda clue: clue.features[0] not in questioned)
     return [*alarms, *questions[:_MAX_QUESTIONS]]
 
 
@@ -39,9 +39,9 @@ def _is_same_cause(cases: Cases, earlier: Clue, later: Clue) -> bool:
     return subject in earlier.features or cases.go_together(earlier.features[0], subject)
 
 
-def _with_watched_subject(clue: Clue, cases: Cases, watched: Collection[int]) -> Clue:
+def _with_questioned_subject(clue: Clue, cases: Cases, questioned: Collection[int]) -> Clue:
     """Name the clue after a feature with an open finding, so that the finding keeps its id."""
-    features = tuple(sorted(clue.features, key=lambda feature: feature not in watched))
+    features = tuple(sorted(clue.features, key=lambda feature: feature not in questioned))
     measure = clue.measure.model_copy(update={"subject": cases.name(features[0])})
     return replace(clue, measure=measure, features=features)
 

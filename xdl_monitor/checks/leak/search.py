@@ -37,10 +37,10 @@ class Search:
     max_rank_fit: float
 
     @cached_property
-    def watched(self) -> set[int]:
-        """The features that have an open finding."""
+    def questioned(self) -> set[int]:
+        """The features that have an open finding of this check."""
         context = self.context
-        return {f for f in context.features if context.name(f) in context.history.watched}
+        return {f for f in context.features if context.name(f) in context.history.questioned}
 
     @cached_property
     def main_sample(self) -> Cases:
@@ -93,7 +93,7 @@ class Search:
             words = [feature for feature in self._suspects if feature not in columns]
             return [word_rank_fit(cases, word, self.max_rank_fit, alpha) for word in words]
         clues = [
-            test(cases, feature, self.context.alpha, is_open=feature in self.watched)
+            test(cases, feature, self.context.alpha, is_open=feature in self.questioned)
             for test in (telling_presence, telling_category)
             for feature in columns
         ]
@@ -105,7 +105,7 @@ class Search:
             return []
         strength = self.context.traffic.reliance.strength
         columns = sorted(self._columns, key=strength, reverse=True)
-        dominance = Dominance(self.main_sample, columns, self.watched, self.max_rank_fit)
+        dominance = Dominance(self.main_sample, columns, self.questioned, self.max_rank_fit)
         return dominance.clues(self._is_relied_on, self.answered, flagged)
 
     def _if_enough_days(self, clue: Clue, cases: Cases) -> Clue:

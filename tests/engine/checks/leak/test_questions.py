@@ -76,7 +76,7 @@ def test_columns_that_go_together_are_one_question_with_a_steady_subject(seed):
 
 
 def test_an_open_question_keeps_its_subject():
-    outcome = check_fitted(stones(), watched=["depth"])
+    outcome = check_fitted(stones(), questioned=["depth"])
 
     assert found(outcome) == [("info", "depth", "carat", "width")]
 

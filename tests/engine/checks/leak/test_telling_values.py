@@ -92,7 +92,7 @@ def test_a_question_about_one_feature_does_not_draw_in_the_next_best():
 
 
 @pytest.mark.parametrize(
-    ("share", "watched", "subjects"),
+    ("share", "questioned", "subjects"),
     [
         (0.96, [], ["recalled"]),
         (0.86, [], []),
@@ -100,13 +100,13 @@ def test_a_question_about_one_feature_does_not_draw_in_the_next_best():
         (0.6, ["recalled"], []),
     ],
 )
-def test_a_small_category_in_which_nearly_all_reoffend_is_asked_about(share, watched, subjects):
+def test_a_small_category_in_which_nearly_all_reoffend_is_asked_about(share, questioned, subjects):
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"age": rng.normal(size=3000), "recalled": np.arange(3000) % 15 == 0})
     by_age = rng.random(3000) < expit(0.4 * data.age - 0.7)
     data["y"] = np.where(data.recalled, np.arange(3000) < share * 3000, by_age)
 
-    outcome = run_check(Leak, logistic(age=0.4, recalled=4), data, label="y", watched=watched)
+    outcome = run_check(Leak, logistic(age=0.4, recalled=4), data, label="y", questioned=questioned)
 
     assert flagged(outcome) == subjects
     for flag in outcome.flags:

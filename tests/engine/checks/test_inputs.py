@@ -144,6 +144,33 @@ def normals(seed, **ties):
     )
 
 
+def guests(seed, *, is_winter, is_misjoined=False):
+    """Winter brings fewer children, more regulars and other rooms. Nights go with the price."""
+    rng = np.random.default_rng(seed)
+    nights = rng.normal(size=1500)
+    children, visits = (0.05, 0.35) if is_winter else (0.35, 0.05)
+    columns = {
+        "children": rng.poisson(children, 1500),
+        "visits": rng.poisson(visits, 1500),
+        "is_regular": 1 * (rng.random(1500) < (0.18 if is_winter else 0.015)),
+        "room": rng.choice([1, 2, 3], 1500, p=[0.6, 0.2, 0.2] if is_winter else [0.3, 0.3, 0.4]),
+        "floor": rng.choice([1, 2, 3], 1500, p=[0.6, 0.2, 0.2] if is_winter else [0.3, 0.3, 0.4]),
+        "nights": np.roll(nights, is_misjoined),
+        "price": nights + rng.normal(0, 0.5, 1500),
+    }
+    return pd.DataFrame(columns)
+
+
+@pytest.mark.parametrize(("is_misjoined", "raised"), [(False, []), (True, [("nights", "warning")])])
+def test_a_season_is_no_swap_and_makes_lost_ties_wait_for_a_second_window(is_misjoined, raised):
+    winter = guests(1, is_winter=True, is_misjoined=is_misjoined)
+    model = logistic(children=2, visits=-2, is_regular=3, nights=2)
+
+    outcome = inputs(winter, reference=guests(0, is_winter=False), model=model)
+
+    assert [(flag.measure.subject, flag.severity) for flag in outcome.flags] == raised
+
+
 def test_a_swap_of_columns_with_like_values_is_told_by_their_ties():
     ties = dict(zip("abcdef", "uuuvvv", strict=True))
     traffic = normals(1, **ties).rename(columns={"a": "d", "d": "a"})

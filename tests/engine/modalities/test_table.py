@@ -165,7 +165,7 @@ def test_awkward_columns_go_through_every_step():
         label="y",
         explain={"rows": 200},
         anchors={"rows": 30},
-        policy={"protected": ["sex"]},
+        policy={"protected": ["sex"], "known_in_time": ["ratio"]},
         model_settings={"threshold": 0.5},
         checks={"disparity": {"favourable": "1"}},
     )

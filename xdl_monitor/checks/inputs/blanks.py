@@ -98,9 +98,11 @@ def _doubt(column: Compared, value: Value, rows: Mask, filled: float) -> Doubt |
         return Doubt.SLIGHT if _is_typical(column, value) else Doubt.SOME
     if filled < _MIN_FILLED_SHARE or not _keeps_shape(column, rows, then):
         return None
+    # More of one category, or of one side of a flag, is what any change of population looks like.
+    if column.today.distinct <= 2 and column.usual.distinct == 2:
+        return None
     if is_new:
         return Doubt.SLIGHT if column.is_numeric else Doubt.SOME
-    # More of one category, or of one side of a flag, is what any change of population looks like.
     is_likely_fill = is_default(value) or (column.is_numeric and _is_typical(column, value))
     return Doubt.MUCH if is_likely_fill and column.usual.distinct > 2 else None
 

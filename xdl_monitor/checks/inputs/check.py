@@ -151,9 +151,10 @@ class InputFaults(Check[InputsOptions]):
         )
         harm = Harm(decisions=share)
         effect = f"about {percent(share)} of decisions" if share > limit else "almost no decision"
+        severity = "warning" if fault.needs_confirming else severity_of(harm)
         return Flag(
             measure,
-            severity_of(harm) if share > limit and fault.is_proven else "info",
+            severity if share > limit and fault.is_proven else "info",
             f"{fault.what} {'That' if fault.is_proven else 'If stuck, it'} changes {effect}.",
             fault.advice,
             related=list(fault.repaired)[1:],

@@ -59,6 +59,8 @@ class Fault:
         Whether the rows hold no information: no value, or a default.
     is_proven
         Whether it can be told from a harmless change. If not, it is only for information.
+    needs_confirming
+        Whether one unusual window could look the same. It is then a warning at most.
     """
 
     symptom: Symptom
@@ -71,6 +73,7 @@ class Fault:
     is_lost: bool = False
     is_blank: bool = False
     is_proven: bool = True
+    needs_confirming: bool = False
 
     @property
     def subject(self) -> str:

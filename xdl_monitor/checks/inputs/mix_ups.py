@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations, product
 
 import numpy as np
@@ -38,8 +39,13 @@ def find_swaps(columns: Sequence[Compared]) -> Iterator[Fault]:
     moved.sort(key=lambda column: -column.moved.size)
     free = {column.name for column in moved[:_MAX_SWAP_CANDIDATES]}
     for first, second in combinations([column for column in columns if column.name in free], 2):
-        if {first.name, second.name} <= free and _is_like(first, second) & _is_like(second, first):
-            free -= {first.name, second.name}
+        pair = {first.name, second.name}
+        if not (pair <= free and _is_like(first, second) and _is_like(second, first)):
+            continue
+        # Two counts that are mostly 0 look swapped if a season raises one and lowers the other.
+        others = {column.name: column for column in columns if column.name not in pair}
+        if not (_share_usual_value(first, second) and has_much_moved(others)):
+            free -= pair
             yield _swapped(first, second)
 
 
@@ -51,7 +57,7 @@ def find_misjoins(columns: Mapping[str, Compared], ties: Ties) -> Iterator[Fault
     A partner that is losing its other ties as well is itself the likelier cause, and accuses none.
     """
     edges, min_strength = _testable_ties(columns, ties), _MIN_STRENGTH
-    if has_much_moved(columns):
+    if has_moved := has_much_moved(columns):
         # Ties that are weak, or rest on a minority of rows, differ between populations.
         varied = {name for name, c in columns.items() if c.today.top_share <= _MOSTLY_ONE_VALUE}
         edges = {pair: tie for pair, tie in edges.items() if varied.issuperset(pair)}
@@ -85,8 +91,14 @@ def find_misjoins(columns: Mapping[str, Compared], ties: Ties) -> Iterator[Fault
         group = max(suspects, key=lambda names: _flip_rate(columns[names[0]]))
         cut = _cut(edges, group)
         fault = _swap_behind(columns, cut, ties) or _misjoined(columns, group, cut, len(suspects))
-        yield fault
+        yield replace(fault, needs_confirming=has_moved)
         edges = {pair: tie for pair, tie in edges.items() if not fault.repaired.keys() & set(pair)}
+
+
+def _share_usual_value(first: Compared, second: Compared) -> bool:
+    """Return whether one value used to fill most rows of both columns."""
+    shares = first.usual.shares.items()
+    return any(min(share, second.usual.shares.get(value, 0)) > 0.5 for value, share in shares)
 
 
 def _is_like(column: Compared, other: Compared) -> bool:

@@ -27,7 +27,9 @@ def test_the_demos_audits_discover_its_story(tmp_path):
     assert len(list(tmp_path.glob("demo/.xdl/evidently/*/snapshots/*.json"))) == 2 * 8
     findings = xdl("findings", tmp_path / "demo/audit.toml", "--all", "--json").json
     events = [[entry["event"] for entry in finding["history"]] for finding in findings]
-    assert [(kinds[0], kinds[-1]) for kinds in events] == [("opened", "resolved")] * 4
+    assert [(kinds[0], kinds[-1]) for kinds in events] == [("opened", "resolved")] * 6
+    effects = {finding["kind"] for finding in findings if finding["cause"]}
+    assert effects == {"inputs", "performance"}
 
 
 @pytest.mark.soak

@@ -1,5 +1,7 @@
 """The inputs check on one window and a reference, in which time plays no part."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,8 @@ from tests.support.checks import flagged, run_check
 from tests.support.models import assess_with, check_named, logistic, two_classes
 from tests.support.results import changed
 from xdl_monitor.checks.inputs import InputFaults
+from xdl_monitor.checks.inputs.ties import Ties
+from xdl_monitor.data.sample import Column
 from xdl_monitor.errors import InputError
 
 PLANS = {"basic": -1.0, "plus": 0.0, "pro": 1.0}
@@ -142,6 +146,15 @@ def normals(seed, **ties):
     return pd.DataFrame(
         {name: 0.8 * factors[tie] + 0.6 * rng.normal(size=1500) for name, tie in ties.items()}
     )
+
+
+def test_counts_that_are_seldom_over_one_are_not_tied_by_chance():
+    rng = np.random.default_rng(0)
+    counts = {f"item{number}": Column.of(1.0 * rng.poisson(0.08, 2000)) for number in range(60)}
+
+    ties = Ties(counts, np.arange(2000))
+
+    assert max(ties.strength(*pair) for pair in combinations(counts, 2)) < 0.12
 
 
 def guests(seed, *, is_winter, is_misjoined=False):

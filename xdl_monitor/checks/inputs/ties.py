@@ -84,7 +84,9 @@ def _contrasts(column: Column) -> Floats:
         return np.empty((rows, 0))
     if column.is_numeric:
         ranks = (np.cumsum(counts) - counts / 2) / len(column)
-        by_value = np.column_stack([ranks, ranks**2])
+        # A curve that rests on the few rows of a third value would tie columns by chance.
+        has_curve = len(column) - np.sort(counts)[-2:].sum() >= fewest
+        by_value = np.column_stack([ranks, ranks**2] if has_curve else [ranks])
     else:
         commonest = np.argsort(-counts, kind="stable")[:_MAX_CATEGORIES]
         others = len(column) - np.cumsum(counts[commonest])

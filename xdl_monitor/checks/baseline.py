@@ -88,7 +88,8 @@ class Baseline:
         unchanged = [audit for audit in audits if not self._was_flagged(audit, subject)]
         audits = unchanged if unchanged or subject in self.reference else audits
         if subject == _WHOLE_MODEL:
-            audits = [audit for audit in audits if not self._faulty_in(audit)] or audits
+            # A feature's finding that merely stays unsettled must not starve the model's history.
+            audits = [audit for audit in audits if not self._reported_in(audit)] or audits
         # Of a window that was audited more than once, the latest audit counts.
         distinct = {audit.window.until or audit.rows.fingerprint: audit for audit in audits}
         return [_PastWindow(a, a.profile(self.check)[subject]) for a in distinct.values()]
@@ -102,11 +103,16 @@ class Baseline:
         """Return the subjects that an audit found changed for the worse, or that still were."""
         if audit.reference_since != self.reference_since:
             return set()  # a person has since accepted this period as it was
+        return {*self._reported_in(audit), *(audit.inputs.unresolved if audit.inputs else ())}
+
+    def _reported_in(self, audit: AuditResult) -> set[str]:
+        """Return the subjects that an audit found changed for the worse."""
+        if audit.reference_since != self.reference_since:
+            return set()
         comparing = {check.name for check in audit.checks if check.profile}
         serious = (f for f in audit.all_findings() if f.is_at_least("warning"))
         found = [finding for finding in serious if finding.kind in comparing]
-        unresolved = audit.inputs.unresolved if audit.inputs else ()
-        return {*unresolved, *(subject for finding in found for subject in finding.subjects)}
+        return {subject for finding in found for subject in finding.subjects}
 
 
 def describe_audits(audits: Sequence[AuditResult]) -> str:

@@ -6,7 +6,11 @@ import pytest
 
 from tests.support.models import check_named, linear_model
 from tests.support.project import xdl
+from tests.support.results import changed, night
 from xdl_monitor import run_audit
+from xdl_monitor.checks.baseline import Baseline
+from xdl_monitor.results import CheckResult, Estimate, InputHashes
+from xdl_monitor.results.history import AuditHistory
 
 START = pd.Timestamp("2026-03-01", tz="UTC")
 ROWS_PER_WEEK = 1400
@@ -110,3 +114,17 @@ def test_a_new_model_starts_its_own_baseline(project):
 
     assert [(f.subject, f.severity) for f in first.findings] == [("promo", "info")]
     assert (second.findings, second.baseline) == ((), first.id)
+
+
+def test_an_unsettled_feature_leaves_the_models_own_history_whole():
+    def audit_of(day, unresolved):
+        profile = {"model": {"loss": Estimate(1)}, "promo": {"loss": Estimate(1)}}
+        check = CheckResult(name="toy", question="?", status="passed", reason="", profile=profile)
+        hashes = {"traffic": "", "labelled": None, "reference": None, "watched": ()}
+        inputs = InputHashes(**hashes, unresolved=unresolved)
+        return changed(night(day, "passed"), checks=(check,), inputs=inputs)
+
+    history = AuditHistory(audits=(audit_of(7, ()), audit_of(14, ("promo",))))
+    baseline = Baseline("toy", {}, [], history, "a", None)
+
+    assert [len(baseline.ordinary(subject)) for subject in ("model", "promo")] == [2, 1]

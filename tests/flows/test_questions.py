@@ -28,7 +28,7 @@ def test_explain_gives_reasons_a_rule_and_a_counterfactual_that_works(project):
     assert len(changes) == 1
     assert 0 < log_odds(dict(row) | changes) < 0.5
     shown = xdl("explain", project.file, "--row", row.request_id).out
-    assert "1. income is" in shown
+    assert "1. promo is" in shown
     assert "the model would answer yes" in shown
     assert not (project.folder / ".xdl").exists()
 

@@ -31,6 +31,7 @@ from xdl_monitor.checks.performance.measures import (
 )
 from xdl_monitor.checks.performance.population import population_share
 from xdl_monitor.checks.performance.predictions import MIN_EVENTS, Predictions
+from xdl_monitor.checks.shared.wording import NO_BASELINE
 from xdl_monitor.config import Section
 from xdl_monitor.results import Estimate, Measure, Statistics
 from xdl_monitor.results.wording import count, percent
@@ -45,10 +46,7 @@ _AWAITING_OUTCOMES = (
     "The loss has risen, but only {} of rows have an outcome, and the first to arrive may not be "
     "typical. If more are to come, set labels.delay."
 )
-_NO_BASELINE = (
-    "There is no baseline yet. A [reference] with outcomes gives one at once, and otherwise this "
-    "model's first audits do."
-)
+_UNLABELLED_REFERENCE = "The reference has too few outcomes, and there is no earlier audit yet."
 _FLATTERING_REFERENCE = (
     "The model does so well on the reference that it may have been trained on those rows, so that "
     "is no fair baseline for its performance. Held-out rows would make a better [reference]."
@@ -93,7 +91,8 @@ class Performance(Check[PerformanceOptions]):
             is_brief=rows.cohort.sample.times is not None and rows.cohort.days is None,
         )
         if (comparison := compare_fairly(context, judge, rows, today)) is None:
-            outcome = Outcome("skipped", _NO_BASELINE)
+            reason = NO_BASELINE if context.reference is None else _UNLABELLED_REFERENCE
+            outcome = Outcome("skipped", reason)
         elif comparison.verdict == "flagged" and _may_await_outcomes(context, comparison, today):
             reason = _AWAITING_OUTCOMES.format(percent(today[_COVERAGE].value))
             return Outcome("inconclusive", reason, metric_measures(today, context.alpha))

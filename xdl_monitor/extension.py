@@ -20,6 +20,7 @@ from xdl_monitor.models.tensors.tokens import Tokens
 from xdl_monitor.perturbation.space import Space, Text
 from xdl_monitor.results import (
     Evidence,
+    Impact,
     Line,
     Measure,
     Passage,
@@ -44,6 +45,7 @@ __all__ = [
     "FileBackend",
     "Flag",
     "Floats",
+    "Impact",
     "InputError",
     "InputSpec",
     "Inputs",

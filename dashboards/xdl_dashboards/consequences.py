@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from xdl_dashboards import formatting
-from xdl_monitor.results import Finding, Harm
+from xdl_monitor.results import Finding, Impact
 from xdl_monitor.results.wording import percent, series
 
 _MAX_NAMED = 5
@@ -25,12 +25,12 @@ def extent(finding: Finding, shown: str = "") -> list[str]:
     A harm is left out if the text that is already `shown` gives its figure.
     """
     sentences = [f"Also about: {_first_few(finding.related)}."] if finding.related else []
-    harm, figures = finding.harm or Harm(), []
-    if harm.decisions:
-        figures.append((percent(harm.decisions), "of decisions changed"))
-    if harm.loss and harm.loss > 0:
+    impact, figures = finding.impact or Impact(), []
+    if impact.decisions:
+        figures.append((percent(impact.decisions), "of decisions changed"))
+    if impact.loss_added and impact.loss_added > 0:
         # `percent` is for shares, and a loss can more than double.
-        added = percent(harm.loss) if harm.loss < 1 else f"{harm.loss:,.0%}"
+        added = percent(impact.loss_added) if impact.loss_added < 1 else f"{impact.loss_added:,.0%}"
         figures.append((added, "added to the loss"))
     harms = [f"{figure} {what}" for figure, what in figures if f" {figure}" not in shown]
     return [*sentences, f"Harm: {series(harms)}."] if harms else sentences

@@ -9,7 +9,16 @@ from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.context import Context
 from xdl_monitor.config import Section, Settings
 from xdl_monitor.modalities.base import Modality
-from xdl_monitor.results import About, Artefact, Evidence, Harm, Measure, Profile, Severity, Verdict
+from xdl_monitor.results import (
+    About,
+    Artefact,
+    Evidence,
+    Impact,
+    Measure,
+    Profile,
+    Severity,
+    Verdict,
+)
 
 OptionsT = TypeVar("OptionsT", bound=Section)
 
@@ -33,7 +42,7 @@ class Flag:
         What the subject is, such as "model" or "attribute". Leave it out for a feature.
     related
         Other features that the finding is equally about.
-    harm
+    impact
         What the fault costs, if that was measured.
 
     Examples
@@ -49,7 +58,7 @@ class Flag:
     advice: str
     about: About | None = None
     related: Sequence[str] = ()
-    harm: Harm | None = None
+    impact: Impact | None = None
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ def finding(audit_name: str, check: Check[Any], flag: Flag, space: Space) -> Fin
         qualifier=measure.qualifier,
         related=tuple(flag.related),
         severity=flag.severity,
-        harm=flag.harm,
+        impact=flag.impact,
         measure=measure.name,
         estimate=measure.value,
         interval=measure.interval,

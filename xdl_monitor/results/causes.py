@@ -53,8 +53,8 @@ def size_of(finding: Finding) -> float:
     The columns of an outage add up. Other effects are the same harm, measured again.
     """
     parts = [finding, *(effect for effect in finding.effects if effect.kind == finding.kind)]
-    harms = (part.harm for part in parts if part.harm)
-    return sum(max(h.loss or 0, _LOSS_PER_DECISION * (h.decisions or 0)) for h in harms)
+    impacts = (part.impact for part in parts if part.impact)
+    return sum(max(i.loss_added or 0, _LOSS_PER_DECISION * (i.decisions or 0)) for i in impacts)
 
 
 def _causes(
@@ -107,7 +107,7 @@ def _is_collateral(cause: Finding, effect: Finding) -> bool:
     if (cause.kind, effect.kind) != ("inputs", "shortcut") or not effect.is_at_least("warning"):
         return False
     # The fewer rows that the fault reaches, the less it distorts.
-    reach = (cause.harm and cause.harm.decisions) or 0
+    reach = (cause.impact and cause.impact.decisions) or 0
     return 0 < size_of(effect) <= reach * size_of(cause)
 
 

@@ -134,20 +134,55 @@ class Summary(Record):
     evidence: tuple[Evidence, ...] = ()
 
 
-class Harm(Record):
-    """What a fault costs, as far as that could be measured.
+class Stopgap(Record):
+    """One value to give the model in place of a feature, until it is mended or retrained.
 
     Attributes
     ----------
-    decisions
-        The share of decisions that it changes.
-    loss
-        How much it adds to the Brier score or the squared error, as a share of what that would be
-        without it.
+    value
+        The value, as text. It is a round number, or one that many rows share.
+    loss_change, loss_change_interval
+        The relative change in loss from serving it, on rows that played no part in choosing it.
+    """
+
+    value: str
+    loss_change: float
+    loss_change_interval: Interval
+
+
+class Impact(Record):
+    """What a finding costs and what would win that back, as far as either could be measured.
+
+    The loss is the Brier score, or the squared error. A check fills in what it knows. For a
+    table's features, the audit then estimates the rest.
+
+    Attributes
+    ----------
+    decisions, decisions_interval
+        The share of decisions that the fault, or the feature, changes.
+    decisions_in_window, decisions_in_window_interval
+        That share as a count of the whole window's rows.
+    loss_added
+        How much the fault adds to the loss, as a share of what that would be without the fault.
+    loss_change, loss_change_interval
+        The relative change in loss to be expected from retraining without the subject and its
+        related features. Negative is a gain.
+    auc_change, auc_change_interval
+        The change in AUC to be expected from the same retraining. Positive is a gain.
+    stopgap
+        The best value to serve meanwhile, if any was tried.
     """
 
     decisions: float | None = None
-    loss: float | None = None
+    decisions_interval: Interval | None = None
+    decisions_in_window: int | None = None
+    decisions_in_window_interval: tuple[int, int] | None = None
+    loss_added: float | None = None
+    loss_change: float | None = None
+    loss_change_interval: Interval | None = None
+    auc_change: float | None = None
+    auc_change_interval: Interval | None = None
+    stopgap: Stopgap | None = None
 
 
 class Finding(Record):
@@ -168,8 +203,8 @@ class Finding(Record):
         with.
     region
         For a part of an image, its top, left, bottom and right as fractions of the image's size.
-    severity, harm
-        "info", "warning" or "critical", and the cost that it follows from, if that was measured.
+    severity, impact
+        "info", "warning" or "critical", and what the finding costs, if that was measured.
     measure, estimate, interval, threshold
         The name, value, confidence interval and threshold of the `Measure` that was flagged.
     summary, advice
@@ -187,7 +222,7 @@ class Finding(Record):
     related: tuple[str, ...] = ()
     region: Region | None = None
     severity: Severity
-    harm: Harm | None = None
+    impact: Impact | None = None
     measure: str
     estimate: float | None
     interval: Interval | None

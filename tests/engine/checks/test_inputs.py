@@ -103,7 +103,7 @@ def test_a_fault_is_one_finding_that_says_what_happened_and_what_it_changed(chan
     assert (outcome.status, {flag.measure.subject, *flag.related}) == ("flagged", set(changes))
     assert words in flag.summary
     # Values that were lost can only be drawn anew, so this is rough.
-    assert flag.harm.decisions == pytest.approx(really_changed(traffic), rel=0.3, abs=0.01)
+    assert flag.impact.decisions == pytest.approx(really_changed(traffic), rel=0.3, abs=0.01)
 
 
 def test_the_harm_of_a_fault_that_can_be_undone_is_exact():
@@ -111,14 +111,14 @@ def test_the_harm_of_a_fault_that_can_be_undone_is_exact():
 
     (flag,) = inputs(traffic).flags
 
-    assert (flag.severity, flag.harm.decisions) == ("critical", really_changed(traffic))
+    assert (flag.severity, flag.impact.decisions) == ("critical", really_changed(traffic))
 
 
 def test_a_fault_that_changes_no_decision_is_only_information():
     outcome = inputs(SOUND.assign(score=SOUND.score * 100))
 
     (flag,) = outcome.flags
-    assert (outcome.status, flag.severity, flag.harm.decisions) == ("passed", "info", 0)
+    assert (outcome.status, flag.severity, flag.impact.decisions) == ("passed", "info", 0)
     assert "score" not in outcome.exempt["changed_units"]
 
 
@@ -318,7 +318,7 @@ def test_rows_that_the_model_refuses_are_a_finding_on_their_column(name, value, 
 
     (flag,) = inputs(traffic, reference=reference, model=strict_model).flags
 
-    assert (flag.measure.subject, flag.severity, flag.harm.decisions) == (name, "critical", 0.2)
+    assert (flag.measure.subject, flag.severity, flag.impact.decisions) == (name, "critical", 0.2)
     assert words in flag.summary
 
 

@@ -129,7 +129,7 @@ def test_the_harm_is_the_loss_added_and_severity_follows_it(rng, rise, severity)
 
     (flag,) = outcome.flags
     assert (flag.measure.subject, flag.severity) == ("model", severity)
-    assert 1 + flag.harm.loss == pytest.approx(1 + rise, rel=0.12)
+    assert 1 + flag.impact.loss_added == pytest.approx(1 + rise, rel=0.12)
     assert value(outcome, "population_share") < 0.15
     assert columns_named(outcome) == []
 

@@ -107,7 +107,9 @@ def test_the_harm_is_what_retraining_without_the_feature_would_save():
     def brier(model):
         return np.mean((model(data)[:, 1] - data.y) ** 2)
 
-    assert flag.harm.loss == pytest.approx(brier(MODEL) / brier(logistic(a=1, b=1)) - 1, abs=0.02)
+    assert flag.impact.loss_added == pytest.approx(
+        brier(MODEL) / brier(logistic(a=1, b=1)) - 1, abs=0.02
+    )
 
 
 def test_a_word_in_half_of_the_texts_is_named_though_removing_it_would_not_help():

@@ -71,7 +71,7 @@ def test_a_spelling_that_has_changed_since_the_reference_is_a_fault_all_the_same
     (finding,) = assess(model, lower_case, settings, reference=PEOPLE).findings
 
     assert (finding.subject, finding.measure) == ("country", "renamed_values")
-    assert finding.harm.decisions > 0
+    assert finding.impact.decisions > 0
     assert not assess(model, lower_case, settings, reference=lower_case).findings
 
 

@@ -36,7 +36,7 @@ from xdl_monitor.checks.shared.wording import FLIP_RATE_DEFINITION, describe_one
 from xdl_monitor.config import Section
 from xdl_monitor.data.sample import Floats
 from xdl_monitor.errors import listing
-from xdl_monitor.results import Harm, Measure, TableEvidence, Verdict
+from xdl_monitor.results import Impact, Measure, TableEvidence, Verdict
 from xdl_monitor.results.wording import cell, percent
 from xdl_monitor.seeds import stream
 from xdl_monitor.stats.intervals import at_most, share_interval
@@ -149,15 +149,15 @@ def _unmatched_entries(context: Context) -> dict[str, str | None]:
 
 def _flag(flip_rate: Measure, label: str) -> Flag:
     share = flip_rate.value or 0
-    harm = Harm(decisions=share)
+    impact = Impact(decisions=share)
     return Flag(
         flip_rate,
-        severity_of(harm),
+        severity_of(impact),
         f"The model relies on {label}, which policy forbids: it sways "
         f"{percent(share)} of decisions.",
         f"Retrain the model without {label}, or record why that is allowed and accept this "
         "finding.",
-        harm=harm,
+        impact=impact,
     )
 
 

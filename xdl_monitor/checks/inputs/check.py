@@ -22,7 +22,7 @@ from xdl_monitor.checks.shared.verdicts import severity_of
 from xdl_monitor.checks.shared.wording import NO_BASELINE, TOO_FEW_ROWS
 from xdl_monitor.config import Section
 from xdl_monitor.errors import listing
-from xdl_monitor.results import Harm, Measure, Profile, Verdict
+from xdl_monitor.results import Impact, Measure, Profile, Verdict
 from xdl_monitor.results.wording import percent
 from xdl_monitor.stats.intervals import share_interval
 
@@ -149,16 +149,16 @@ class InputFaults(Check[InputsOptions]):
             threshold=limit,
             verdict="flagged",
         )
-        harm = Harm(decisions=share)
+        impact = Impact(decisions=share)
         effect = f"about {percent(share)} of decisions" if share > limit else "almost no decision"
-        severity = "warning" if fault.needs_confirming else severity_of(harm)
+        severity = "warning" if fault.needs_confirming else severity_of(impact)
         return Flag(
             measure,
             severity if share > limit and fault.is_proven else "info",
             f"{fault.what} {'That' if fault.is_proven else 'If stuck, it'} changes {effect}.",
             fault.advice,
             related=list(fault.repaired)[1:],
-            harm=harm,
+            impact=impact,
         )
 
 
@@ -167,10 +167,10 @@ def _with_refusals(outcome: Outcome, refusals: Sequence[Refusal]) -> Outcome:
     flags = {flag.measure.subject: flag for flag in outcome.flags}
     for name, share, what, is_new in refusals:
         measure = Measure(name="refused_rows", subject=name, value=share, verdict="flagged")
-        harm = Harm(decisions=share)
+        impact = Impact(decisions=share)
         advice = f"Check whatever supplies {name}, and what production does with these rows."
-        severity = severity_of(harm) if is_new else "info"
-        flags.setdefault(name, Flag(measure, severity, what, advice, harm=harm))
+        severity = severity_of(impact) if is_new else "info"
+        flags.setdefault(name, Flag(measure, severity, what, advice, impact=impact))
     names = [refusal.subject for refusal in refusals]
     return replace(
         outcome,

@@ -8,7 +8,7 @@ from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shared.flip_rates import judge_flip_rate
 from xdl_monitor.checks.shared.verdicts import severity_of, unanimous_status
 from xdl_monitor.errors import listing
-from xdl_monitor.results import Harm, Measure
+from xdl_monitor.results import Impact, Measure
 from xdl_monitor.results.wording import percent
 
 _TOLERANCE = 0.002
@@ -47,12 +47,12 @@ def judge_known_later(context: Context, features: Sequence[int]) -> Outcome:
 
 def _flag(flip_rate: Measure, where: str) -> Flag:
     name, share = flip_rate.subject, flip_rate.value or 0
-    harm = Harm(decisions=share)
+    impact = Impact(decisions=share)
     return Flag(
         flip_rate,
-        severity_of(harm),
+        severity_of(impact),
         f"The model relies on {name}, which is not known when it decides (policy.known_later). It "
         f"sways {percent(share)} of decisions{where}.",
         f"Retrain without {name}. Until then, expect the model to do worse than it did in testing.",
-        harm=harm,
+        impact=impact,
     )

@@ -11,7 +11,7 @@ from xdl_monitor.checks.performance.gauges import RANKING, TYPICAL
 from xdl_monitor.checks.performance.measures import skill_name
 from xdl_monitor.checks.performance.predictions import Predictions
 from xdl_monitor.checks.shared.verdicts import severity_of
-from xdl_monitor.results import Harm, Measure, Severity, Statistics, TableEvidence
+from xdl_monitor.results import Impact, Measure, Severity, Statistics, TableEvidence
 from xdl_monitor.results.wording import number, percent, series
 
 _MOSTLY, _NEARLY_ALL = 0.5, 0.9
@@ -58,7 +58,7 @@ class Decline:
             " ".join(filter(None, sentences)),
             self._advice(),
             "model",
-            harm=Harm(loss=max(0.0, self.comparison.squared.absolute.value)),
+            impact=Impact(loss_added=max(0.0, self.comparison.squared.absolute.value)),
         )
 
     def evidence(self) -> list[TableEvidence]:
@@ -95,7 +95,9 @@ class Decline:
             return "info"
         decisive = self.comparison.decisive
         certain = (self.comparison.squared if decisive.gauge == RANKING else decisive).certain
-        return "warning" if is_brief and certain < DOUBLED else severity_of(Harm(loss=certain))
+        return (
+            "warning" if is_brief and certain < DOUBLED else severity_of(Impact(loss_added=certain))
+        )
 
     def _what_fell(self) -> str:
         comparison, loss = self.comparison, loss_name(self.rows)

@@ -19,7 +19,7 @@ from xdl_monitor.checks.shared.logged import ReplayOptions, compare_with_log
 from xdl_monitor.checks.shared.verdicts import severity_of
 from xdl_monitor.models.outputs.cut_off import CutOffFromLog
 from xdl_monitor.models.outputs.labels import UNMATCHED
-from xdl_monitor.results import Harm, Measure, TableEvidence
+from xdl_monitor.results import Impact, Measure, TableEvidence
 from xdl_monitor.results.wording import cell, count, percent
 from xdl_monitor.stats.intervals import at_most, share_interval
 
@@ -88,8 +88,8 @@ class Replay(Check[ReplayOptions]):
             ),
             holds_traffic=True,
         )
-        harm = Harm(decisions=rate)
-        flag = Flag(measure, severity_of(harm), summary, advice, "model", harm=harm)
+        impact = Impact(decisions=rate)
+        flag = Flag(measure, severity_of(impact), summary, advice, "model", impact=impact)
         return Outcome("flagged", reason, [measure], [flag], [examples])
 
     def _describe_exact_match(self, rows: int, *, is_enough: bool) -> str:

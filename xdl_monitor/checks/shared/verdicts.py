@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from xdl_monitor.checks.base import Flag, Outcome
-from xdl_monitor.results import Harm, Measure, Profile, Severity, Verdict
+from xdl_monitor.results import Impact, Measure, Profile, Severity, Verdict
 
 MIN_ROWS = 30
 """The fewest independent rows that a verdict may rest on."""
@@ -71,7 +71,11 @@ def as_inconclusive(measure: Measure) -> Measure:
     return measure.model_copy(update={"verdict": "inconclusive"})
 
 
-def severity_of(harm: Harm) -> Severity:
+def severity_of(impact: Impact) -> Severity:
     """Return the severity of a fault that is known to matter."""
-    changes_many = (harm.decisions or 0) >= _CRITICAL_SHARE_OF_DECISIONS
-    return "critical" if changes_many or (harm.loss or 0) >= _CRITICAL_LOSS_ADDED else "warning"
+    changes_many = (impact.decisions or 0) >= _CRITICAL_SHARE_OF_DECISIONS
+    return (
+        "critical"
+        if changes_many or (impact.loss_added or 0) >= _CRITICAL_LOSS_ADDED
+        else "warning"
+    )

@@ -5,7 +5,7 @@ from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shared.verdicts import severity_of
 from xdl_monitor.checks.shortcut.diagnosis import CLEAR_COST, Z_95
 from xdl_monitor.checks.shortcut.support import Support
-from xdl_monitor.results import Harm, Measure
+from xdl_monitor.results import Impact, Measure
 from xdl_monitor.results.wording import percent
 
 
@@ -27,14 +27,14 @@ class FlagWriter:
 
     def broke(self, now: Support, source: str, *, is_certain: bool) -> Flag:
         """Flag a feature that broke. Unless that is certain, a later window must confirm it."""
-        harm = self._harm(now)
+        impact = self._impact(now)
         return Flag(
             self._measure,
-            severity_of(harm) if is_certain else "warning",
+            severity_of(impact) if is_certain else "warning",
             f"{self._sways}, but has stopped predicting outcomes as it did in {source}."
             + self._cost(now),
             f"{self._investigate} If that cannot be undone, retrain on recent data or without it.",
-            harm=harm,
+            impact=impact,
         )
 
     def came_loose(self, source: str) -> Flag:
@@ -56,7 +56,7 @@ class FlagWriter:
             f"Find out whether the meaning or the source of {self._name} has changed since "
             "training, and retrain on recent data or without it. A [reference] of held-out rows "
             "with outcomes would tell whether it ever helped.",
-            harm=self._harm(now),
+            impact=self._impact(now),
         )
 
     def never_helped(self, then: Support) -> Flag:
@@ -75,11 +75,11 @@ class FlagWriter:
             f"{self._sways}, but no longer points the same way as the other features, as it did in "
             f"{source}. It may have stopped predicting outcomes.",
             f"{self._investigate} Do not wait for outcomes to confirm it.",
-            harm=Harm(decisions=self._flip_rate),
+            impact=Impact(decisions=self._flip_rate),
         )
 
-    def _harm(self, now: Support) -> Harm:
-        return Harm(decisions=self._flip_rate, loss=max(0.0, now.loss_added.value))
+    def _impact(self, now: Support) -> Impact:
+        return Impact(decisions=self._flip_rate, loss_added=max(0.0, now.loss_added.value))
 
     def _cost(self, now: Support) -> str:
         if (added := now.loss_added.value) <= 0:

@@ -143,7 +143,7 @@ def test_relying_on_a_feature_known_later_is_a_leak_without_outcomes(weight, sev
     assert found(outcome) == [(severity, "duration")]
     # Two normal scores with this correlation differ in sign with this chance.
     swayed = np.arccos(1 / (1 + weight**2)) / np.pi
-    assert outcome.flags[0].harm.decisions == pytest.approx(swayed, rel=0.25)
+    assert outcome.flags[0].impact.decisions == pytest.approx(swayed, rel=0.25)
 
 
 def test_a_feature_known_later_is_no_longer_a_question():

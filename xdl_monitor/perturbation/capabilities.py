@@ -3,13 +3,13 @@
 A space gains an ability by defining the protocol's method. It need not inherit from the protocol.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from xdl_monitor.data.sample import Floats, Mask
+from xdl_monitor.data.sample import Floats, Inputs, Mask
 from xdl_monitor.perturbation.space import Space
 from xdl_monitor.results import Change
 
@@ -54,3 +54,30 @@ class SupportsEmbedding(Protocol):
 
     def embedding(self, important: Sequence[int]) -> Floats:
         """Return a point for each row, given the features with the most important first."""
+
+
+@dataclass(frozen=True)
+class StandIn:
+    """One way to take some features out of any rows, such as giving a column one value.
+
+    Attributes
+    ----------
+    weight
+        The share of the sample that it stands for.
+    put_into
+        Returns the rows with the stand-in in place of the features.
+    label
+        What it is in words, or None if that could reveal a row.
+    """
+
+    weight: float
+    put_into: Callable[[Inputs], Inputs]
+    label: str | None = None
+
+
+@runtime_checkable
+class SupportsStandIns(Protocol):
+    """A space that can take features out of rows beyond its sample, to estimate their impact."""
+
+    def stand_ins(self, features: Sequence[int], rng: np.random.Generator) -> list[StandIn]:
+        """Return a few stand-ins whose weights sum to 1, or none if these features have none."""

@@ -14,9 +14,10 @@ from xdl_monitor.modalities.table.display import TableDisplay
 from xdl_monitor.modalities.table.effects import has_many_categories
 from xdl_monitor.modalities.table.free_text import FreeText
 from xdl_monitor.modalities.table.rules import TableRules
+from xdl_monitor.modalities.table.stand_ins import joint_stand_ins, stand_in
 from xdl_monitor.modalities.table.vectors import TableVectors
 from xdl_monitor.models.model import Model
-from xdl_monitor.perturbation.capabilities import Edit
+from xdl_monitor.perturbation.capabilities import Edit, StandIn
 from xdl_monitor.perturbation.space import Neighbourhood, Replacements, Space
 from xdl_monitor.results import Change, Condition, Weight
 from xdl_monitor.results.wording import cell
@@ -152,6 +153,15 @@ class TableSpace(Space):
         return (
             (weight, self._table.score(codes)) for weight, codes in self._shuffles(features, rng)
         )
+
+    def stand_ins(self, features: Sequence[int], rng: np.random.Generator) -> list[StandIn]:
+        if max(features) >= len(self.inputs):  # a word of a column of text
+            return []
+        columns = {self.features[feature]: self._table.columns[feature] for feature in features}
+        if len(features) > 1:
+            return joint_stand_ins(columns, REPLACEMENTS, rng)
+        ((name, column),) = columns.items()
+        return [stand_in(name, column, *pair) for pair in self._representatives(features[0])]
 
     def levels(self, feature: int) -> Ints:
         table, column = self._table, self._table.columns[feature]

@@ -1,0 +1,55 @@
+"""The model with some features averaged out, which can be asked about any rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from xdl_monitor.data.sample import Floats, Inputs, Mask
+from xdl_monitor.models.model import Model
+from xdl_monitor.perturbation.capabilities import StandIn, SupportsStandIns
+from xdl_monitor.perturbation.space import Space
+from xdl_monitor.seeds import stream
+
+
+@dataclass(frozen=True)
+class Removal:
+    """Scores a row by the mean of its scores under each stand-in for the features.
+
+    A row's answer does not depend on the rows that come with it, so a window can be scored in
+    batches.
+    """
+
+    model: Model
+    stand_ins: Sequence[StandIn]
+
+    @classmethod
+    def of(cls, space: Space, names: Sequence[str], seed: int) -> "Removal | None":
+        """Remove those of the names that are features, or return None if that cannot be done."""
+        features = features_named(space, names)
+        if not features or not isinstance(space, SupportsStandIns):
+            return None
+        stand_ins = space.stand_ins(features, stream(seed, "stand-ins"))
+        return cls(space.model, stand_ins) if stand_ins else None
+
+    def each_score(self, inputs: Inputs) -> Iterator[Floats]:
+        """Yield the rows' scores under each stand-in in turn."""
+        return (self.model.score(stand_in.put_into(inputs)) for stand_in in self.stand_ins)
+
+    def scores(self, inputs: Inputs) -> Floats:
+        pairs = zip(self.stand_ins, self.each_score(inputs), strict=True)
+        return np.asarray(sum(stand_in.weight * scores for stand_in, scores in pairs))
+
+    def changed(self, inputs: Inputs, scores: Floats) -> Mask:
+        """Mark the rows that the model, which gave them `scores`, would decide otherwise."""
+        return decided_otherwise(self.model, scores, self.scores(inputs))
+
+
+def decided_otherwise(model: Model, scores: Floats, others: Floats) -> Mask:
+    task = model.task
+    return task.differ(task.decide(scores), task.decide(others))
+
+
+def features_named(space: Space, names: Sequence[str]) -> list[int]:
+    """Return the positions of those of the names that are features, in the model's order."""
+    return [feature for feature, name in enumerate(space.features) if name in names]

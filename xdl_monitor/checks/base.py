@@ -12,6 +12,7 @@ from xdl_monitor.modalities.base import Modality
 from xdl_monitor.results import (
     About,
     Artefact,
+    Condition,
     Evidence,
     Impact,
     Measure,
@@ -44,6 +45,8 @@ class Flag:
         Other features that the finding is equally about.
     impact
         What the fault costs, if that was measured.
+    conditions
+        For a segment, what its rows meet.
 
     Examples
     --------
@@ -59,6 +62,7 @@ class Flag:
     about: About | None = None
     related: Sequence[str] = ()
     impact: Impact | None = None
+    conditions: Sequence[Condition] = ()
 
 
 @dataclass(frozen=True)

@@ -95,6 +95,7 @@ def finding(audit_name: str, check: Check[Any], flag: Flag, space: Space) -> Fin
         subject=measure.subject,
         about=about,
         region=region,
+        conditions=tuple(flag.conditions),
         qualifier=measure.qualifier,
         related=tuple(flag.related),
         severity=flag.severity,

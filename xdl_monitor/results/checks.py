@@ -7,12 +7,15 @@ from pydantic import Field
 
 from xdl_monitor.errors import InputError, suggestion
 from xdl_monitor.results.evidence import Evidence
+from xdl_monitor.results.explanations import Condition
 from xdl_monitor.results.profile import Profile
 from xdl_monitor.results.record import Record
 
 Verdict = Literal["passed", "flagged", "inconclusive"]
 Severity = Literal["info", "warning", "critical"]
-About = Literal["feature", "word", "pattern", "region", "appearance", "attribute", "model"]
+About = Literal[
+    "feature", "word", "pattern", "region", "appearance", "attribute", "segment", "model"
+]
 Region = tuple[float, float, float, float]
 """A box in an image: its top, left, bottom and right, as fractions of the image's size."""
 
@@ -203,6 +206,8 @@ class Finding(Record):
         with.
     region
         For a part of an image, its top, left, bottom and right as fractions of the image's size.
+    conditions
+        For a segment, what its rows meet, as in an anchor.
     severity, impact
         "info", "warning" or "critical", and what the finding costs, if that was measured.
     measure, estimate, interval, threshold
@@ -221,6 +226,7 @@ class Finding(Record):
     qualifier: str | None
     related: tuple[str, ...] = ()
     region: Region | None = None
+    conditions: tuple[Condition, ...] = ()
     severity: Severity
     impact: Impact | None = None
     measure: str

@@ -247,3 +247,16 @@ def test_models_that_share_a_store_are_read_on_one_connection(tmp_path, store_ur
 
     assert [line["verdict"] for line in lines] == ["failed", "never_audited", "never_audited"]
     assert connections.call_count == 1
+
+
+def test_findings_tell_failed_audits_from_none(tmp_path):
+    add_model(set_up(tmp_path), "new")
+    failing = add_model(tmp_path, "failing", more='traffic.id = "no_such_column"')
+    with open_store(load_settings(failing)):
+        assert xdl("audit", failing).status == 2
+
+    assert xdl("findings", tmp_path).out.splitlines() == [
+        "Never audited: new.",
+        "Every audit has failed: failing. `xdl audit` shows why.",
+    ]
+    assert xdl("findings", failing).out.startswith("Every audit has failed: failing.")

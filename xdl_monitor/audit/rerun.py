@@ -26,15 +26,17 @@ from xdl_monitor.store import Store
 from xdl_monitor.traffic.sources.tables.opening import pinned_to
 
 TOLERANCE = 1e-4
+MODEL_IS_GONE = "The model is not the audited one, and the archive has no whole copy of that."
 _MAX_DIFFERENCES = 10
 _UNLIMITED = 2**62
 _COMPARED = {
     *("status", "accuracy", "importance", "explanations", "picks", "anchors", "rule_book"),
     *("checks", "findings"),
 }
-# Hashes would show what is within the tolerance, and a later version may change the wording.
+# Hashes would show what is within the tolerance, early audits did not record who is affected, and a
+# later version may change the wording.
 _NOT_COMPARED = {
-    *("sha256", "jpeg"),
+    *("sha256", "jpeg", "affected"),
     *("summary", "advice", "reason", "caveats", "question", "glossary", "title", "note"),
 }
 
@@ -79,7 +81,7 @@ def _load_again(
 ) -> AuditInputs | tuple[str, ...]:
     """Load an audit's inputs from these versions of its `tables`, or say how they have changed."""
     try:
-        settings = _recorded_settings(then, today)
+        settings = recorded_settings(then, today)
         with pinned_to(tables, settings):
             loader = InputLoader.open(settings, history)
             load = partial(loader.load, then.window.until, row_ids=then.sampled_ids)
@@ -89,7 +91,7 @@ def _load_again(
     return tuple(_changed_inputs(then, inputs)) or inputs
 
 
-def _recorded_settings(then: AuditResult, today: Settings) -> Settings:
+def recorded_settings(then: AuditResult, today: Settings) -> Settings:
     """Rebuild the settings of a stored audit, with today's locations and the archived model."""
     # An empty value is left out, as setting it could be refused for this kind of input.
     recorded: dict[str, Any] = {
@@ -139,7 +141,7 @@ def _changed_inputs(then: AuditResult, inputs: AuditInputs) -> Iterator[str]:
     assert before is not None
     hashes = identity.sha256, identity.tokenizer_sha256
     if (then.model.sha256, then.model.tokenizer_sha256) != hashes:
-        yield "The model is not the audited one, and the archive has no whole copy of that."
+        yield MODEL_IS_GONE
     if gone := len({*then.sampled_ids} - {*inputs.traffic.sample.ids}):
         yield f"{gone:,} of the {then.rows.sampled:,} sampled rows are no longer in the log."
     elif before.traffic != now.traffic:

@@ -11,6 +11,7 @@ from xdl_monitor.config import Section, Settings
 from xdl_monitor.modalities.base import Modality
 from xdl_monitor.results import (
     About,
+    Affected,
     Artefact,
     Condition,
     Evidence,
@@ -47,6 +48,9 @@ class Flag:
         What the fault costs, if that was measured.
     conditions
         For a segment, what its rows meet.
+    affected
+        The subject's values that mark the rows at fault, if those are not simply the rows whose
+        decision it changes.
 
     Examples
     --------
@@ -63,6 +67,7 @@ class Flag:
     related: Sequence[str] = ()
     impact: Impact | None = None
     conditions: Sequence[Condition] = ()
+    affected: Affected | None = None
 
 
 @dataclass(frozen=True)

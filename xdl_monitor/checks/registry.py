@@ -96,6 +96,7 @@ def finding(audit_name: str, check: Check[Any], flag: Flag, space: Space) -> Fin
         about=about,
         region=region,
         conditions=tuple(flag.conditions),
+        affected=flag.affected,
         qualifier=measure.qualifier,
         related=tuple(flag.related),
         severity=flag.severity,

@@ -145,6 +145,8 @@ class Sample:
         Each row's time in seconds since 1970, if the source has times. It is NaN where unknown.
     as_logged
         The features that were read in another case or spacing than the log has, as it has them.
+    refused
+        For a feature, the ids of the rows that were dropped because of its value.
     warnings
         What the user should know about how the rows were read.
     """
@@ -160,6 +162,7 @@ class Sample:
     weights: Column | None = None
     times: Column | None = None
     as_logged: Inputs = field(default_factory=dict)
+    refused: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -174,12 +177,14 @@ class Sample:
         Raises `InputError` if that is most rows, since the rest would not represent the traffic.
         """
         ids, usable = np.array(self.ids, object), np.ones(len(self), bool)
-        rejections = []
+        rejections, refused = [], dict(self.refused)
         for fault in faults:
             if len(rows := np.flatnonzero(fault.rows & usable)):
                 examples = (fault.example(row, ids[row]) for row in rows.tolist())
                 rejections.append(Rejection.of(fault.reason, len(rows), examples, fault.feature))
                 usable[rows] = False
+                if fault.feature:
+                    refused[fault.feature] = (*refused.get(fault.feature, ()), *ids[rows])
         if not rejections:
             return self
         if 2 * usable.sum() < len(self):
@@ -198,7 +203,7 @@ class Sample:
             lost_share=1 - (1 - self.rows.lost_share) * usable.mean(),
             newest=self.rows.newest,
         )
-        return replace(self.take(np.flatnonzero(usable)), rows=rows_left)
+        return replace(self.take(np.flatnonzero(usable)), rows=rows_left, refused=refused)
 
     def first(self, count: int) -> "Sample":
         """Return a smaller sample of the first `count` rows."""

@@ -74,12 +74,19 @@ class InputValidator:
         self._outputs: list[RawOutput] = []
         self._warnings: tuple[str, ...] = ()
 
-    def validate(self, sample: Sample) -> ValidatedSample:
-        """Decode the sample's features, and drop the rows that the model cannot answer."""
+    def decoded(self, sample: Sample) -> Sample:
+        """Return the sample with the features that people know, without asking the model."""
         if self._is_tabular:
-            sample = self._decode_table(sample)
-        else:
-            self._encode.learn({name: Source(name) for name in sample.features})
+            return self._decode_table(sample)
+        self._encode.learn({name: Source(name) for name in sample.features})
+        return sample
+
+    def validate(self, sample: Sample, *, is_kept: bool = True) -> ValidatedSample:
+        """Decode the sample's features, and drop the rows that the model cannot answer.
+
+        Unless it `is_kept`, the sample has no bearing on later answers, and takes no memory.
+        """
+        sample = self.decoded(sample)
         inputs = self._encode(sample.features)
         output, unanswered = _try_model(self._backend, inputs, self._settings.model.batch_size)
         usable = self._without(sample, unanswered)
@@ -88,8 +95,9 @@ class InputValidator:
             self._warnings = (SCORED_ALONE,)
             output, unanswered = _try_model(self._backend, inputs, self._settings.model.batch_size)
             usable = self._without(sample, unanswered)
-        self._answered.append((usable.features, output.values))
-        self._outputs.append(output)
+        if is_kept:
+            self._answered.append((usable.features, output.values))
+            self._outputs.append(output)
         return ValidatedSample(usable.with_warnings(*self._backend.input_warnings(inputs)), output)
 
     def build_model(self, validated: ValidatedSample, labels: Column | None) -> Model:

@@ -15,6 +15,7 @@ from xdl_monitor.results.audit import (
 from xdl_monitor.results.checks import (
     SEVERITIES,
     About,
+    Affected,
     Artefact,
     CheckResult,
     Finding,
@@ -75,6 +76,7 @@ __all__ = [
     "SEVERITIES",
     "About",
     "Acceptance",
+    "Affected",
     "Alert",
     "AlertKind",
     "Anchor",

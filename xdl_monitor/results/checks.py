@@ -188,6 +188,24 @@ class Impact(Record):
     stopgap: Stopgap | None = None
 
 
+class Affected(Record):
+    """The values of a finding's subject by which its rows can be told, without naming any row.
+
+    Attributes
+    ----------
+    values
+        Common values, or the names of groups. None is a missing value.
+    ranges
+        Open intervals of numbers. One without ends takes in every value, text too.
+    sound
+        Values that do not count, even in one of the `ranges`.
+    """
+
+    values: tuple[float | str | None, ...] = ()
+    ranges: tuple[Interval, ...] = ()
+    sound: tuple[float | str, ...] = ()
+
+
 class Finding(Record):
     """A problem that a check flagged, with its figures and what to do about it.
 
@@ -208,6 +226,8 @@ class Finding(Record):
         For a part of an image, its top, left, bottom and right as fractions of the image's size.
     conditions
         For a segment, what its rows meet, as in an anchor.
+    affected
+        For a broken column its broken values, and for a disparity the groups that are worse off.
     severity, impact
         "info", "warning" or "critical", and what the finding costs, if that was measured.
     measure, estimate, interval, threshold
@@ -227,6 +247,7 @@ class Finding(Record):
     related: tuple[str, ...] = ()
     region: Region | None = None
     conditions: tuple[Condition, ...] = ()
+    affected: Affected | None = None
     severity: Severity
     impact: Impact | None = None
     measure: str

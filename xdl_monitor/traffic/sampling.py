@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from xdl_monitor.data.names import column_key, match_columns
 from xdl_monitor.data.sample import Column, ColumnKind, Sample, Unusable
 from xdl_monitor.errors import EmptyWindowError, InputError, listing, suggestion
+from xdl_monitor.results import RowCounts, Window
 from xdl_monitor.results.wording import count
 from xdl_monitor.traffic.column_gaps import FEATURE
 from xdl_monitor.traffic.duplicate_ids import DuplicateMerger
@@ -70,16 +72,11 @@ def draw_sample(
         labelled, rows = merger.merge()
         repeated_ids = merger.repeated_ids()
     counts = scan.counts(repeated_ids).model_copy(update={"sampled": len(ids)})
-    inputs, unusable = _read_features(rows, features, spec.decimal)
+    sample, unusable = read_rows(rows, ids, features, spec, scan.window, counts)
     moments = scan.moments_of(rows)
-    sample = Sample(
-        ids=tuple(map(str, ids)),
-        features=inputs,
+    sample = replace(
+        sample,
         labels=_read_outcomes(labelled, spec.label, spec.decimal),
-        protected={name: _read_attribute(rows, name, spec) for name in spec.protected},
-        window=scan.window,
-        rows=counts,
-        served=_read_outcomes(rows, spec.prediction, spec.decimal),
         groups=_read_groups(rows, spec.group),
         weights=Column.of(weights) if np.ptp(weights) else None,
         times=None if moments is None else Column.of(moments),
@@ -95,13 +92,35 @@ def draw_sample(
 
     if spec.time is not None and moments is not None and not is_lookup:
         optional = {spec.prediction: sample.served, spec.group: sample.groups}
-        columns = {**inputs, **sample.protected}
+        columns = {**sample.features, **sample.protected}
         columns |= {name: column for name, column in optional.items() if name and column}
         refuse_moved_columns(columns, moments, other_columns, read_columns)
     if spec.id is None:
         sample = with_repeats_grouped(sample, other_columns, read_columns)
     sample = sample.without(unusable)
     return sample.with_warnings(*_sample_warnings(sample))
+
+
+def read_rows(
+    rows: Rows,
+    ids: NDArray[Any],
+    features: Mapping[str, ColumnKind],
+    spec: SourceSpec,
+    window: Window,
+    counts: RowCounts,
+) -> tuple[Sample, list[Unusable]]:
+    """Read the rows' features, attributes and logged answers, and tell which cannot be used."""
+    inputs, unusable = _read_features(rows, features, spec.decimal)
+    sample = Sample(
+        ids=tuple(map(str, ids)),
+        features=inputs,
+        labels=None,
+        protected={name: _read_attribute(rows, name, spec) for name in spec.protected},
+        window=window,
+        rows=counts,
+        served=_read_outcomes(rows, spec.prediction, spec.decimal),
+    )
+    return sample, unusable
 
 
 def _read_features(

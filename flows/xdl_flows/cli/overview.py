@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,13 +10,17 @@ import typer
 
 from xdl_flows.cli.many import WorstExit, is_many
 from xdl_flows.cli.options import AsJson, AuditFiles, Exit, load_audited_settings, print_json
-from xdl_monitor.errors import expand_id
+from xdl_monitor.errors import InputError, expand_id
 
 if TYPE_CHECKING:
     from xdl_flows.fleet import Member
     from xdl_monitor.results import TrackedFinding
+    from xdl_monitor.store import Store
 
 commands = typer.Typer()
+
+_NEVER_AUDITED = "Never audited: {}."
+_ALL_FAILED = "Every audit has failed: {}. `xdl audit` shows why."
 
 
 @commands.command()
@@ -45,16 +49,22 @@ def findings(
     everything: Annotated[
         bool, typer.Option("--all", help="Also effects, and those resolved.")
     ] = False,
+    rows: Annotated[
+        str | None,
+        typer.Option(metavar="OUT.csv", help="Write the ids of the rows that the finding affects."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the findings that are not resolved, or show one with its history."""
+    """List the findings that are not resolved, or show one with its history or its rows."""
     files, finding_id = _split_id(arguments)
+    if rows is not None and finding_id is None:
+        raise InputError("--rows needs a finding's id: xdl findings FILE ID --rows OUT.csv")
     if is_many(files):
-        _findings_of_many(files, finding_id, everything, as_json)
+        _findings_of_many(files, finding_id, rows, everything, as_json)
     elif finding_id is None:
         _list_findings(files[0], everything, as_json)
     else:
-        _show_finding(files[0], finding_id, as_json)
+        _show_finding(files[0], finding_id, rows, as_json)
 
 
 def _split_id(arguments: list[str]) -> tuple[list[str], str | None]:
@@ -67,10 +77,15 @@ def _split_id(arguments: list[str]) -> tuple[list[str], str | None]:
     return (files, last) if is_id_of_one or not is_location else (arguments, None)
 
 
-def _show_finding(file: str, finding_id: str, as_json: bool) -> None:
+def _show_finding(file: str, finding_id: str, rows: str | None, as_json: bool) -> None:
     from xdl_flows.terminal import listings
     from xdl_monitor.store import open_store
 
+    if rows is not None:
+        from xdl_flows.cli.affected import report_rows
+
+        report_rows(file, finding_id, rows, as_json)
+        return
     with open_store(load_audited_settings(file)) as store:
         show = print_json if as_json else listings.show_finding
         show(store.findings.get(finding_id))
@@ -79,9 +94,9 @@ def _show_finding(file: str, finding_id: str, as_json: bool) -> None:
 def _list_findings(file: str, everything: bool, as_json: bool) -> None:
     from xdl_flows.terminal import console, listings
     from xdl_monitor.config import load_settings
-    from xdl_monitor.store import stored_findings
+    from xdl_monitor.store import store_reader, stored_findings
 
-    known = stored_findings(load_settings(file))
+    known = stored_findings(settings := load_settings(file))
     shown = _to_list(known, everything)
     if as_json:
         print_json(shown)
@@ -89,39 +104,56 @@ def _list_findings(file: str, everything: bool, as_json: bool) -> None:
         listings.show_findings(shown)
         console.say(f"For a finding's evidence and history: xdl findings {file} ID", "dim")
     else:
-        console.say("No finding is open." + (" --all lists the resolved ones." if known else ""))
+        with store_reader() as store_of:
+            has_failed = _why_unaudited(store_of(settings)) == _ALL_FAILED
+        if has_failed:
+            console.say(_ALL_FAILED.format(settings.name), "yellow")
+        else:
+            console.say("No finding is open." + (" --all lists the resolved ones." if known else ""))
 
 
 def _findings_of_many(
-    locations: Sequence[str], finding_id: str | None, everything: bool, as_json: bool
+    locations: Sequence[str],
+    finding_id: str | None,
+    rows: str | None,
+    everything: bool,
+    as_json: bool,
 ) -> None:
     from xdl_flows.fleet import load_members
     from xdl_monitor.store import store_reader
 
     worst = WorstExit()
     audited: list[tuple[Member, list[TrackedFinding]]] = []
-    unaudited = []
+    unaudited: dict[str, list[Member]] = {_NEVER_AUDITED: [], _ALL_FAILED: []}
     with store_reader() as store_of:
         for member in load_members(locations):
             with worst.of(member.file):
                 store = store_of(member.usable_settings())
-                if store and store.last_audits().newest:
+                if why := _why_unaudited(store):
+                    unaudited[why].append(member)
+                elif store:
                     audited.append((member, store.findings.all()))
-                else:
-                    unaudited.append(member)
     if finding_id is not None:
         files = {finding.id: member.file for member, known in audited for finding in known}
         finding_id = expand_id(finding_id, files, "finding", "xdl findings")
-        _show_finding(files[finding_id], finding_id, as_json)
+        _show_finding(files[finding_id], finding_id, rows, as_json)
     else:
         shown = [(member, _to_list(known, everything)) for member, known in audited]
         _list_by_model(shown, unaudited, as_json)
     worst.exit()
 
 
+def _why_unaudited(store: "Store | None") -> str | None:
+    """Return the sentence for a model without any stored audit, with a gap for its name."""
+    last = store.last_audits() if store else None
+    if last and last.newest:
+        return None
+    return _ALL_FAILED if last and last.failing_since else _NEVER_AUDITED
+
+
 def _list_by_model(
     shown: Sequence[tuple["Member", Sequence["TrackedFinding"]]],
-    unaudited: Sequence["Member"],
+    unaudited: Mapping[str, Sequence["Member"]],
     as_json: bool,
 ) -> None:
     from xdl_flows.terminal import console, listings
@@ -144,8 +176,9 @@ def _list_by_model(
                 console.say()
         if clear := [name(member) for member, listed in shown if not listed]:
             console.say(f"No finding is open: {', '.join(clear)}.")
-    if unaudited:
-        console.say(f"Never audited: {', '.join(map(name, unaudited))}.", "yellow", stderr=as_json)
+    for why, members in unaudited.items():
+        if members:
+            console.say(why.format(", ".join(map(name, members))), "yellow", stderr=as_json)
 
 
 def _to_list(known: Sequence["TrackedFinding"], everything: bool) -> list["TrackedFinding"]:

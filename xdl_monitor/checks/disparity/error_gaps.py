@@ -68,7 +68,13 @@ class ErrorGaps:
         if verdict == "passed" and (doubt := self._why_no_pass(selection, rates, self.max_gap)):
             verdict, reason = "inconclusive", f"{reason} {doubt}"
         widest = widest.model_copy(update={"threshold": self.max_gap, "verdict": verdict})
-        flags = [disparity_flag(widest, reason)] if verdict == "flagged" else []
+        worse_off = [
+            group
+            for by_group in gaps.values()
+            for group, own in by_group.items()
+            if verdict_above(own.interval, self.max_gap) == "flagged"
+        ]
+        flags = [disparity_flag(widest, reason, worse_off)] if verdict == "flagged" else []
         return Outcome(verdict, reason, [widest, *measures], flags, [table])
 
     def _rates_and_gaps(

@@ -43,6 +43,9 @@ class _Impact:
         low, high = np.min([ratio.interval for ratio in self.ratios.values()], axis=0).tolist()
         return low, high
 
+    def groups_below(self, min_ratio: float) -> list[str]:
+        return [group for group, ratio in self.ratios.items() if ratio.interval[1] < min_ratio]
+
     def __str__(self) -> str:
         lowest, *_, highest = sorted(self.rates, key=lambda group: self.rates[group].value)
         return (
@@ -93,7 +96,8 @@ def judge_impact(
         verdict=verdict,
     )
     measures = [measure, *_supporting_measures(context, attribute.name, impacts)]
-    flag = disparity_flag(measure, f"Decisions differ by {attribute.name}: {reason}")
+    summary = f"Decisions differ by {attribute.name}: {reason}"
+    flag = disparity_flag(measure, summary, impacts[0].groups_below(min_ratio))
     flags = [flag] if verdict == "flagged" else []
     tables = [
         rate_table(attribute, impact.selection.name, impact.rates, impact.ratios)
@@ -119,6 +123,7 @@ def judge_logged_impact(
     if len(attribute.values) < 2 or not selections:
         return Outcome("skipped", "")
     impacts = [_measure_impact(context, attribute, selection, logged) for selection in selections]
+    worse_off = impacts[0].groups_below(min_ratio)
     impacts.sort(key=lambda impact: impact.ratio)
     interval = _enclosing_interval(impacts)
     verdict = verdict_below(interval, min_ratio)
@@ -132,7 +137,8 @@ def judge_logged_impact(
         threshold=min_ratio,
         verdict=verdict,
     )
-    flag = disparity_flag(measure, f"Decisions differ by {attribute.name}. {reason}")
+    summary = f"Decisions differ by {attribute.name}. {reason}"
+    flag = disparity_flag(measure, summary, worse_off)
     table = rate_table(attribute, f"{shown.selection.name} in the log", shown.rates, shown.ratios)
     return Outcome(verdict, reason, [measure], [flag] if verdict == "flagged" else [], [table])
 

@@ -1,10 +1,10 @@
 """Builds the disparity check's tables, its measures by group and its flags."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from xdl_monitor.checks.base import Flag
 from xdl_monitor.checks.shared.groups import Attribute
-from xdl_monitor.results import Measure, TableEvidence
+from xdl_monitor.results import Affected, Measure, TableEvidence
 from xdl_monitor.results.wording import with_interval
 from xdl_monitor.stats.proportions import IntervalEstimate, Rate
 
@@ -80,12 +80,14 @@ def measures_by_group(
     ]
 
 
-def disparity_flag(measure: Measure, summary: str) -> Flag:
+def disparity_flag(measure: Measure, summary: str, groups: Iterable[str]) -> Flag:
+    """Flag a measure by which these `groups` are clearly worse off."""
     advice = (
         "Find out whether legitimate factors explain the difference, and whether another model "
         "would narrow it. A difference alone shows no fault in law."
     )
-    return Flag(measure, "warning", summary, advice, "attribute")
+    affected = Affected(values=tuple(dict.fromkeys(groups)))
+    return Flag(measure, "warning", summary, advice, "attribute", affected=affected)
 
 
 def _format_rate(rate: IntervalEstimate | None) -> str:

@@ -10,6 +10,7 @@ from xdl_monitor.checks.inputs.faults import MIN_FAULTY_SHARE, Doubt, Fault, per
 from xdl_monitor.checks.inputs.marginal import Value
 from xdl_monitor.data.names import is_missing, normalize
 from xdl_monitor.data.sample import Mask
+from xdl_monitor.results import Affected
 from xdl_monitor.results.wording import percent
 
 _RARE = 0.02
@@ -46,6 +47,7 @@ def find_missing(column: Compared, max_shift: float) -> Fault | None:
         certainty=1 - odds_before,
         is_lost=True,
         is_blank=True,
+        broken=Affected(values=(None,)),
     )
 
 
@@ -82,6 +84,7 @@ def find_filled(column: Compared) -> Fault | None:
         certainty=filled / now,
         is_lost=True,
         is_blank=is_default(value) or _is_typical(column, value),
+        broken=Affected(values=(value,)),
     )
 
 

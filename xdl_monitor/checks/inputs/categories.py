@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from xdl_monitor.checks.inputs.compared import Compared
-from xdl_monitor.checks.inputs.faults import Doubt, Fault, quoted
+from xdl_monitor.checks.inputs.faults import EVERY_VALUE, Doubt, Fault, quoted
 from xdl_monitor.checks.inputs.marginal import Value
 from xdl_monitor.data.names import column_key
 from xdl_monitor.data.sample import Mask
+from xdl_monitor.results import Affected
 from xdl_monitor.results.wording import percent, series
 
 _MIN_SHARE = 0.02
@@ -34,6 +35,7 @@ def find_retyped(column: Compared) -> Fault | None:
         rows,
         {column.name: column.redrawn(rows)},
         is_lost=True,
+        broken=EVERY_VALUE,
     )
 
 
@@ -53,6 +55,7 @@ def find_unfamiliar(column: Compared) -> Fault | None:
         {column.name: column.redrawn(rows)},
         Doubt.SLIGHT,
         is_lost=True,
+        broken=Affected(ranges=EVERY_VALUE.ranges, sound=tuple(column.usual.shares)),
     )
 
 
@@ -127,6 +130,7 @@ def _renamed(column: Compared, old: Sequence[Value], new: Sequence[Value], doubt
         rows,
         {column.name: repaired},
         doubt,
+        broken=Affected(values=tuple(new)),
     )
 
 

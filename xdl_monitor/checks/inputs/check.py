@@ -158,6 +158,7 @@ class InputFaults(Check[InputsOptions]):
             f"{fault.what} {'That' if fault.is_proven else 'If stuck, it'} changes {effect}.",
             fault.advice,
             related=list(fault.repaired)[1:],
+            affected=fault.broken,
             impact=impact,
         )
 

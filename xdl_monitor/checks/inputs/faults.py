@@ -5,11 +5,16 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal
 
+import numpy as np
+import pandas as pd
+
 from xdl_monitor.checks.inputs.marginal import Cells, Value
 from xdl_monitor.data.sample import Mask
+from xdl_monitor.results import Affected
 from xdl_monitor.results.wording import number, percent
 
 MIN_FAULTY_SHARE = 0.05
+EVERY_VALUE = Affected(ranges=((None, None),))
 
 Symptom = Literal[
     "missing_values",
@@ -61,6 +66,8 @@ class Fault:
         Whether it can be told from a harmless change. If not, it is only for information.
     needs_confirming
         Whether one unusual window could look the same. It is then a warning at most.
+    broken
+        The subject's values in `rows`, if those alone tell the rows from others.
     """
 
     symptom: Symptom
@@ -74,10 +81,24 @@ class Fault:
     is_blank: bool = False
     is_proven: bool = True
     needs_confirming: bool = False
+    broken: Affected | None = None
 
     @property
     def subject(self) -> str:
         return next(iter(self.repaired))
+
+
+def rows_with(broken: Affected, cells: Cells) -> Mask:
+    """Mark the cells that hold one of the broken values."""
+    is_missing = pd.isna(cells)
+    rows = is_missing & (None in broken.values) | pd.Index(cells).isin(broken.values)
+    for low, high in broken.ranges:
+        if low is None and high is None:
+            rows |= ~is_missing
+        elif cells.dtype != object:
+            above, below = -np.inf if low is None else low, np.inf if high is None else high
+            rows |= (cells > above) & (cells < below)
+    return np.asarray(rows & ~pd.Index(cells).isin(broken.sound))
 
 
 def percent_or_none(share: float) -> str:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from xdl_monitor.checks.inputs.compared import MANY_VALUES, Compared
-from xdl_monitor.checks.inputs.faults import MIN_FAULTY_SHARE, Doubt, Fault
+from xdl_monitor.checks.inputs.faults import EVERY_VALUE, MIN_FAULTY_SHARE, Doubt, Fault, rows_with
 from xdl_monitor.checks.inputs.marginal import LEVELS, Marginal, non_zero
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
-from xdl_monitor.data.sample import Floats, Mask
+from xdl_monitor.data.sample import Floats
+from xdl_monitor.results import Affected
 from xdl_monitor.results.wording import number, percent
 
 # No season or population multiplies a column by a huge factor, and few by a large one.
@@ -83,19 +84,23 @@ def find_strays(column: Compared) -> Fault | None:
     sizes, largest, fence = np.abs(column.cells), np.abs(known).max(), _FENCE
     if column.is_seasonal:
         fence = _SEASONAL_FENCE if _recent(column) else _FAR_FENCE
-    candidates = [(sizes > fence * largest, "larger")]
+    high, low = fence * largest, np.abs(known).min() / fence
+    candidates = {"larger": Affected(ranges=((None, -high), (high, None)))}
     if not column.is_seasonal and known.min() * known.max() > 0:
-        candidates.append(((sizes > 0) & (sizes < np.abs(known).min() / fence), "smaller"))
+        candidates["smaller"] = Affected(ranges=((-low, 0), (0, low)))
     non_zero_share = np.mean(sizes > 0)
-    for rows, side in candidates:
+    for side, strays in candidates.items():
+        rows = rows_with(strays, column.cells)
         is_many = rows.mean() >= MIN_FAULTY_SHARE * non_zero_share
         if is_many and column.is_above(rows, LEVELS[0] * non_zero_share):
             is_far = column.is_seasonal or np.median(sizes[rows]) > _FAR_FENCE * largest
             doubt = Doubt.NONE if is_far else Doubt.SLIGHT
-            return _strayed(column, rows, f"far {side} than", doubt)
+            return _strayed(column, strays, f"far {side} than", doubt)
     rows = column.usual.is_outside(column.cells)
     if not column.is_seasonal and column.is_above(rows, _MOSTLY_OUTSIDE):
-        return _strayed(column, rows, "outside the range of", Doubt.SLIGHT)
+        ends = (None, column.usual.quantiles[0]), (column.usual.quantiles[-1], None)
+        outside = Affected(ranges=ends, sound=tuple(column.usual.shares))
+        return _strayed(column, outside, "outside the range of", Doubt.SLIGHT)
     return None
 
 
@@ -120,6 +125,7 @@ def find_rounded(column: Compared) -> Fault | None:
         ~np.isnan(column.cells),
         {column.name: usual.rounded(column.cells + lost - (0 if is_cut else today.step / 2))},
         Doubt.SLIGHT,
+        broken=EVERY_VALUE,
     )
 
 
@@ -230,11 +236,13 @@ def _leap(column: Compared) -> Fault | None:
 def _converted(column: Compared, conversion: _Conversion, doubt: Doubt, what: str = "") -> Fault:
     what = what or f"{conversion} in {column.past.source}"
     rows, repaired = ~np.isnan(column.cells), {column.name: conversion.undone(column)}
-    return Fault("changed_units", f"{column.name} {what}.", _advice(column), rows, repaired, doubt)
+    what = f"{column.name} {what}."
+    return Fault("changed_units", what, _advice(column), rows, repaired, doubt, broken=EVERY_VALUE)
 
 
-def _strayed(column: Compared, rows: Mask, relation: str, doubt: Doubt) -> Fault:
+def _strayed(column: Compared, strays: Affected, relation: str, doubt: Doubt) -> Fault:
     """Describe stray rows, by a factor if dividing by it gives the column its usual shape."""
+    rows = rows_with(strays, column.cells)
     ratio = float(np.median(np.abs(column.cells[rows])) / _sizes(column.usual)[1])
     factor = _snapped(ratio, _STRAY_REACH) if ratio else 1.0  # no factor turns a number into 0
     undone = np.where(rows, _Conversion(factor).undone(column), column.cells)
@@ -244,7 +252,8 @@ def _strayed(column: Compared, rows: Mask, relation: str, doubt: Doubt) -> Fault
         what = f"{column.name} is {relation} nearly all its values in {column.past.source}"
         undone = column.redrawn(rows)
     what = f"In {percent(rows.mean())} of rows, {what}."
-    return Fault("changed_units", what, _advice(column), rows, {column.name: undone}, doubt)
+    repaired = {column.name: undone}
+    return Fault("changed_units", what, _advice(column), rows, repaired, doubt, broken=strays)
 
 
 def _advice(column: Compared) -> str:

@@ -17,8 +17,10 @@ from xdl_monitor.checks.replay.causes import find_causes
 from xdl_monitor.checks.shared.cut_offs import ASSUMED_CUT_OFF, cut_off_in_log, is_cut_off_assumed
 from xdl_monitor.checks.shared.logged import ReplayOptions, compare_with_log
 from xdl_monitor.checks.shared.verdicts import severity_of
+from xdl_monitor.data.sample import Floats
 from xdl_monitor.models.outputs.cut_off import CutOffFromLog
 from xdl_monitor.models.outputs.labels import UNMATCHED
+from xdl_monitor.perturbation.space import Space
 from xdl_monitor.results import Impact, Measure, TableEvidence
 from xdl_monitor.results.wording import cell, count, percent
 from xdl_monitor.stats.intervals import at_most, share_interval
@@ -54,10 +56,7 @@ class Replay(Check[ReplayOptions]):
         traffic, served, space = context.traffic, context.traffic.sample.served, context.space
         if served is None:
             return Outcome("skipped", "Production's answers are not logged (traffic.prediction).")
-        # Deciding at a cut-off that was taken from this same log would hide the difference.
-        is_from_log = isinstance(space.model.task, CutOffFromLog) and _cut_off_explains_log(context)
-        answers = 1.0 * space.scores.argmax(axis=1) if is_from_log else space.answers
-        logged, replayed, differs = compare_with_log(space, served, answers)
+        logged, replayed, differs = compare_with_log(space, served, file_answers(context, space))
         if not (is_logged := ~np.isnan(logged)).any():
             return Outcome("skipped", "No sampled row has a logged prediction.")
         mismatches, clusters = differs[is_logged].astype(float), traffic.clusters[is_logged]
@@ -98,6 +97,13 @@ class Replay(Check[ReplayOptions]):
             return reason
         needed = ceil(log(_PASS_ALPHA / 2) / log(1 - tolerance))
         return f"{reason} It takes {needed:,} to show that at most {percent(tolerance)} differ."
+
+
+def file_answers(context: Context, space: Space) -> Floats:
+    """Return the answers that the log is held against, for the rows of `space`."""
+    # Deciding at a cut-off that was taken from this same log would hide the difference.
+    is_from_log = isinstance(space.model.task, CutOffFromLog) and _cut_off_explains_log(context)
+    return 1.0 * space.scores.argmax(axis=1) if is_from_log else space.answers
 
 
 def _blame_cut_off(outcome: Outcome, context: Context, cut_off: float) -> Outcome:

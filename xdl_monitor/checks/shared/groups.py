@@ -11,7 +11,7 @@ from xdl_monitor.checks.base import Flag, Outcome
 from xdl_monitor.checks.shared.verdicts import without_pass
 from xdl_monitor.config import PolicySettings
 from xdl_monitor.data.names import normalize
-from xdl_monitor.data.sample import Column, Floats, Ints, Sample
+from xdl_monitor.data.sample import Column, Floats, Ints, Mask, Sample
 from xdl_monitor.errors import InputError
 from xdl_monitor.modalities.table.bins import limit_between
 from xdl_monitor.results.redaction import MIN_SHARING
@@ -82,9 +82,18 @@ class Attribute:
         return small + unknown
 
 
-def attributes(sample: Sample, policy: PolicySettings) -> list[Attribute]:
-    """Return the sample's protected attributes. Quantities, such as age, are cut into bands."""
-    return [_attribute(name, column, policy) for name, column in sample.protected.items()]
+def attributes(
+    sample: Sample, policy: PolicySettings, like: Sample | None = None
+) -> list[Attribute]:
+    """Return the sample's protected attributes. Quantities, such as age, are cut into bands.
+
+    With `like`, the bands are those of that other sample.
+    """
+    banded = (like or sample).protected
+    return [
+        _attribute(name, column, _cuts(name, banded[name], policy), policy)
+        for name, column in sample.protected.items()
+    ]
 
 
 def intersections(singles: Sequence[Attribute], policy: PolicySettings) -> list[Attribute]:
@@ -127,16 +136,29 @@ def without_redundant_intersections(
     return [flag for flag in flags if flag.measure.subject not in redundant]
 
 
-def _attribute(name: str, column: Column, policy: PolicySettings) -> Attribute:
+def _known_values(column: Column, policy: PolicySettings) -> Mask:
     unknown_values = set(map(normalize, policy.unknown_values))
     is_listed = [normalize(cell(value)) in unknown_values for value in column.values]
-    is_known_value = ~(column.is_missing | is_listed)
+    return ~(column.is_missing | is_listed)
+
+
+def _cuts(name: str, column: Column, policy: PolicySettings) -> Sequence[float]:
+    """Return where an attribute is cut into bands, or nothing if each value is a group."""
+    is_known_value = _known_values(column, policy)
     is_known_row = is_known_value[column.codes]
-    cuts = policy.bands.get(name)
+    cuts = policy.bands.get(name, ())
     if cuts and not column.is_numeric and is_known_row.any():
         raise InputError(f"policy.bands: {name!r} holds text, which cannot be cut into bands.")
     if not cuts and column.is_numeric and _is_quantity(name, column.values[is_known_value]):
-        cuts = _quartile_cuts(column.cells()[is_known_row])
+        return _quartile_cuts(column.cells()[is_known_row])
+    return cuts
+
+
+def _attribute(
+    name: str, column: Column, cuts: Sequence[float], policy: PolicySettings
+) -> Attribute:
+    is_known_value = _known_values(column, policy)
+    is_known_row = is_known_value[column.codes]
     if cuts and column.is_numeric:
         values = _band_names(name, cuts)
         groups = np.searchsorted(cuts, column.cells(), side="right")

@@ -53,6 +53,7 @@ class EndpointBackend(Backend):
         address = Address.of(url)
         self._settings, self._is_text = settings, not input_format.is_tabular
         self._connection = Connection(address, settings)
+        self.meter = self._connection.meter
         self._protocol = (
             OpenInference(self._connection) if address.is_open_inference else Invocations()
         )
@@ -73,7 +74,7 @@ class EndpointBackend(Backend):
         return self._scorer_for(inputs, cells).score(cells).values
 
     def probe(self, inputs: Inputs) -> RawOutput:
-        cells, kept = self._cells(inputs), self._connection.meter.probes
+        cells, kept = self._cells(inputs), self.meter.probes
         if kept is None:
             return self._probe(inputs, cells)
         key = digest(repr([list(inputs), cells.tolist(), self._settings.model.output_name]))

@@ -49,8 +49,7 @@ class Flag:
     conditions
         For a segment, what its rows meet.
     affected
-        The subject's values that mark the rows at fault, if those are not simply the rows whose
-        decision it changes.
+        The subject's values that mark the rows at fault. Only built-in checks give it.
 
     Examples
     --------

@@ -109,7 +109,9 @@ def _list_findings(file: str, everything: bool, as_json: bool) -> None:
         if has_failed:
             console.say(_ALL_FAILED.format(settings.name), "yellow")
         else:
-            console.say("No finding is open." + (" --all lists the resolved ones." if known else ""))
+            console.say(
+                "No finding is open." + (" --all lists the resolved ones." if known else "")
+            )
 
 
 def _findings_of_many(

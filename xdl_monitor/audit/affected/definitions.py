@@ -152,7 +152,9 @@ def _groups(finding: Finding, audited: Context) -> Definition:
             "decision, set checks.disparity.favourable and audit again."
         )
     is_band = names.startswith(f"{finding.subject} ")  # such as "age under 30"
-    return _where(f"with {names}" if is_band else f"whose {finding.subject} is {names}", marks, note)
+    return _where(
+        f"with {names}" if is_band else f"whose {finding.subject} is {names}", marks, note
+    )
 
 
 def _broken_values(finding: Finding) -> Definition:

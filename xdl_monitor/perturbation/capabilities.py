@@ -32,6 +32,14 @@ class SupportsEdits(Protocol):
         """Return the edits that could follow those `made`, and the model's scores after each."""
 
 
+@runtime_checkable
+class SupportsDonors(Protocol):
+    """A space whose parts are its input columns, so that Shapley values can compare whole rows."""
+
+    def with_donors(self, row: int, kept: Mask, donors: Ints) -> Floats:
+        """Score a row under each mask, with the parts not kept from the donor row beside it."""
+
+
 @dataclass(frozen=True)
 class Mixture:
     """Rows with other rows' parts mixed in. `is_real` marks the original parts of each."""

@@ -126,6 +126,9 @@ class PartsSpace(Space, Generic[Item]):
         scores = self.score(items())  # also fills `counts`
         return np.split(scores, np.cumsum(counts, dtype=int))[:-1]  # the last split is empty
 
+    def keeping_in(self, row: int, masks: Mask) -> Floats:
+        return self.score(self.hide(row, masks))
+
     def neighbourhoods(
         self, rows: Sequence[int], samples: int, rng: np.random.Generator
     ) -> Iterator[Iterator[Neighbourhood]]:

@@ -192,6 +192,11 @@ class Space(ABC):
             For each row, the model's scores, with shape (masks, outputs).
         """
 
+    def keeping_in(self, row: int, masks: Mask) -> Floats:
+        """Score any one row under each of its masks, as `keeping` does the first rows."""
+        earlier = (np.zeros((0, self.parts(other)), bool) for other in range(row))
+        return self.keeping([*earlier, masks], seed=0)[-1]
+
     @abstractmethod
     def neighbourhoods(
         self, rows: Sequence[int], samples: int, rng: np.random.Generator

@@ -3,6 +3,7 @@
 Each is a pydantic model, whose fields are also the fields of its JSON. Start at `AuditResult`.
 """
 
+from xdl_monitor.results.attribution import Attribution, Contribution
 from xdl_monitor.results.audit import (
     OTHER_VERSIONS,
     AuditResult,
@@ -81,12 +82,14 @@ __all__ = [
     "AlertKind",
     "Anchor",
     "Artefact",
+    "Attribution",
     "AuditResult",
     "Change",
     "CheckResult",
     "ComparedModel",
     "Comparison",
     "Condition",
+    "Contribution",
     "Cost",
     "Counterfactual",
     "Distribution",

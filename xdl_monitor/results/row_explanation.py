@@ -1,5 +1,6 @@
 """The result of `xdl explain`, which is not stored."""
 
+from xdl_monitor.results.attribution import Attribution
 from xdl_monitor.results.explanations import Anchor, Explanation
 from xdl_monitor.results.record import Record
 
@@ -19,15 +20,13 @@ class Counterfactual(Record):
     changes: tuple[Change, ...]
 
 
-class RowExplanation(Explanation):
-    """One prediction explained in three ways: by weights, by a rule and by a counterfactual.
+class RowExplanation(Explanation, Attribution):
+    """One prediction explained by contributions, by weights, by a rule and by a counterfactual.
 
-    It has the fields of an `Explanation`, and these.
+    It has the fields of an `Attribution` and of an `Explanation`, and these.
 
     Attributes
     ----------
-    reasons
-        The principal reasons for the prediction, in words.
     anchor
         The result of searching for a rule that holds the prediction in place.
     counterfactual
@@ -38,7 +37,6 @@ class RowExplanation(Explanation):
         Whether the model gives no scores, so that `score` is always 1.
     """
 
-    reasons: tuple[str, ...]
     anchor: Anchor
     counterfactual: Counterfactual | None
     warnings: tuple[str, ...]

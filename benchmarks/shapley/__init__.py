@@ -1,0 +1,1 @@
+"""Our Shapley values beside those of the `shap` package: how close, and how fast."""

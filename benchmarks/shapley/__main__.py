@@ -1,7 +1,7 @@
 """Compares our Shapley values with the `shap` package's, on real tables.
 
-    pip install $(grep shap benchmarks/speed/peers.txt)
-    python -m benchmarks.shapley [--only agreement speed]
+pip install $(grep shap benchmarks/speed/peers.txt)
+python -m benchmarks.shapley [--only agreement speed]
 """
 
 import logging
@@ -76,7 +76,7 @@ def _race(case: Case) -> Row:
 
 
 def _seconds_for(target: float, errors: Sequence[float], runs: Sequence[Run]) -> float:
-    """Interpolate our time at an error. Beyond our finest run, halving it takes four times as long."""
+    """Interpolate our time at an error. Past our finest run, half of it takes four times as long."""
     # A finer run may err more by chance, and its error then counts for the coarser ones too.
     worst = np.maximum.accumulate(np.maximum(errors[::-1], 1e-12))
     seconds = [run.seconds for run in reversed(runs)]

@@ -25,6 +25,10 @@ _ACCURACY_LABELS = {
     "constant_error": "Average error if the median outcome were always answered",
 }
 _ABBREVIATIONS = {name.lower(): name for name in ("AUC", "CSR", "JSD", "nDCG", "TVD")}
+WEIGHTS_ARE_NOT_REASONS = (
+    "Weights show how the model treats rows like this one. They do not add up to its score, and "
+    "are not reasons for its decision."
+)
 UNRELIABLE = "Unreliable: the faithfulness check found these weights little better than random."
 _MAX_REJECTED_SHARE = 0.01
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])|(?<=\?) ")

@@ -19,8 +19,8 @@ def test_explain_gives_reasons_a_rule_and_a_counterfactual_that_works(project):
 
     assert (account["row"], account["prediction"]) == (row.request_id, "no")
     assert account["score"] == pytest.approx(1 / (1 + np.exp(log_odds(row))), abs=1e-5)
-    reasons = {reason.split(" about ")[0] for reason in account["reasons"][:2]}
-    assert reasons == {f"income is {row.income}, which makes no", "promo is -1, which makes no"}
+    reasons = {reason.split(", which adds ")[0] for reason in account["reasons"][:2]}
+    assert reasons == {f"income is {row.income}", "promo is -1"}
     assert account["anchor"]["outcome"] == "rule"
     changes = {
         change["feature"]: float(change["after"]) for change in account["counterfactual"]["changes"]
@@ -28,7 +28,7 @@ def test_explain_gives_reasons_a_rule_and_a_counterfactual_that_works(project):
     assert len(changes) == 1
     assert 0 < log_odds(dict(row) | changes) < 0.5
     shown = xdl("explain", project.file, "--row", row.request_id).out
-    assert "1. promo is" in shown
+    assert "1. income is" in shown
     assert "the model would answer yes" in shown
     assert not (project.folder / ".xdl").exists()
 

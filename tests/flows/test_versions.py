@@ -69,6 +69,9 @@ def test_a_row_is_explained_by_the_model_that_scored_it(project):
         return sum(abs(weight["weight"]) for weight in weights if weight["feature"] == "promo")
 
     assert promo_weight("r10") > 0.2 > 0.05 > promo_weight("r4000")
+    rows = xdl("explain", project.file, "r4000", "r10", "--json").json
+    used = [{c["feature"] for c in row["contributions"] if c["contribution"]} for row in rows]
+    assert used == [{"income", "debt"}, {"income", "debt", "promo"}]
 
 
 def test_a_cell_of_the_log_cannot_lead_to_another_folder(project):

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from typing import Any
 
 from xdl_monitor.audit.inputs import AuditInputs
+from xdl_monitor.audit.picked_rows import attribute_picks
 from xdl_monitor.audit.steps import Executor, StepLog, WithoutWorkers
 from xdl_monitor.checks.base import Check, Outcome
 from xdl_monitor.checks.context import Context
@@ -20,7 +21,7 @@ from xdl_monitor.explainers.lime import reliability_warnings
 from xdl_monitor.explainers.pick import global_importance, pick_explanations
 from xdl_monitor.modalities.registry import modality_class
 from xdl_monitor.models.backends.endpoints.errors import QueriesSpentError
-from xdl_monitor.results import AuditResult, CheckResult, Finding, RuleBook, Summary
+from xdl_monitor.results import Attribution, AuditResult, CheckResult, Finding, RuleBook, Summary
 from xdl_monitor.results.causes import fold_effects
 from xdl_monitor.seeds import stream
 from xdl_monitor.summaries.accuracy import accuracy, selective_label_warnings
@@ -40,6 +41,8 @@ class Explained:
     local_models: list[LocalModel]
     features_to_check: list[int]
     step_log: StepLog
+    picks: tuple[str, ...] = ()
+    attributions: tuple[Attribution, ...] = ()
 
     def context_for(self, check: Check[Any]) -> Context:
         inputs = self.inputs
@@ -82,12 +85,17 @@ def explain(inputs: AuditInputs) -> Explained:
         ids = traffic.sample.ids[: inputs.plan.explain.rows]
         rng = stream(inputs.settings.seed, "explain")
         local_models = inputs.explainer.explain(traffic.space, ids, rng)
+    explanations = [local.explanation for local in local_models]
+    picks = pick_explanations(explanations, inputs.settings.explain.picks)
+    attributions: tuple[Attribution, ...] = ()
+    with step_log.step("contributions", model):
+        attributions = attribute_picks(inputs, picks)
     features = _features_to_check(inputs, local_models)
     with step_log.step("reliance", model):
         if any(check.reads_reliance and _applies(check, inputs) for check in inputs.checks):
             for feature in features:
                 traffic.reliance.contribution(feature)
-    return Explained(inputs, local_models, features, step_log)
+    return Explained(inputs, local_models, features, step_log, picks, attributions)
 
 
 def check_and_summarise(explained: Explained, executor: Executor) -> AuditResult:
@@ -121,7 +129,7 @@ def _result_without_answers(explained: Explained, step_log: StepLog) -> AuditRes
         _CheckRun(check_result(check, failed), [], StepLog()) for check in explained.inputs.checks
     ]
     only_failure = StepLog(step_log.cost, {_ENDPOINT_STEP: failure})
-    unexplained = replace(explained, local_models=[])
+    unexplained = replace(explained, local_models=[], picks=(), attributions=())
     return _build_result(unexplained, Anchors((), RuleBook()), [], runs, only_failure)
 
 
@@ -192,7 +200,6 @@ def _build_result(
     not_words = [name for index, name in enumerate(space.features) if space.about(index) != "word"]
     importance = global_importance(explanations, not_words)
     ranked = [item.feature for item in importance] or not_words
-    picks = pick_explanations(explanations, settings.explain.picks)
     findings = most_pressing_first(fold_effects([f for run in check_runs for f in run.findings]))
     model_version = space.model.identity.version or settings.model.version
     in_service = {"version": model_version, "is_retired": inputs.is_retired}
@@ -219,11 +226,12 @@ def _build_result(
         distributions_before=distributions_before,
         importance=importance,
         explanations=explanations,
-        picks=picks,
+        picks=explained.picks,
+        attributions=explained.attributions,
         anchors=anchors.anchors,
         rule_book=anchors.rule_book,
         summaries=tuple(summaries),
-        shown_rows=shown_rows(traffic, explained.local_models, picks, anchors.anchors),
+        shown_rows=shown_rows(traffic, explained.local_models, explained.picks, anchors.anchors),
         shown_features=shown_features(traffic, findings, importance),
         checks=tuple(run.result for run in check_runs),
         switched_off=tuple(name for name in check_classes() if name not in checks_run),

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from xdl_monitor.audit.loading import InputLoader
-from xdl_monitor.audit.one_row import explain_with, one_row_settings
+from xdl_monitor.audit.one_row import weigh_and_anchor
+from xdl_monitor.audit.requested_rows import RequestedRows, one_row_settings
 from xdl_monitor.config import Settings, parse_section
 from xdl_monitor.data.sample import Floats
 from xdl_monitor.errors import InputError
@@ -67,7 +68,8 @@ def anchor_text(
     audit = one_row_settings(parse_section(Settings, sections))
     backend = modality_class("text").wrap_model(same_answer, audit)
     source = MemorySource(pd.DataFrame({"text": [text, *traffic]}))
-    return explain_with(InputLoader(backend, source, audit), "0", None).anchor
+    requested = RequestedRows.load(InputLoader(backend, source, audit), ["0"], None)
+    return weigh_and_anchor(requested)[-1]
 
 
 def _call(answer: Callable[[list[str]], Sequence[object]], texts: list[str]) -> list[object]:

@@ -1,5 +1,6 @@
 """Pairs a window's rows with the versions of the model that scored them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -12,7 +13,7 @@ from xdl_monitor.errors import InputError
 from xdl_monitor.results import OTHER_VERSIONS, Failure
 from xdl_monitor.results.history import AuditHistory
 from xdl_monitor.traffic.sources.registry import open_source
-from xdl_monitor.traffic.versions import Version, version_of_row, versions_in
+from xdl_monitor.traffic.versions import Version, versions_in, versions_of_rows
 
 
 def load_each_version(
@@ -56,13 +57,21 @@ def with_main_model(settings: Settings, until: datetime | None) -> Settings:
     return _for_all_rows(settings, _versions(settings, until)[-1].name)
 
 
-def with_model_of_row(settings: Settings, row_id: str, until: datetime | None) -> Settings:
-    """Return settings under which the version that scored this row scores every row."""
+def with_models_of_rows(
+    settings: Settings, ids: Sequence[str], until: datetime | None
+) -> list[tuple[Settings, list[str]]]:
+    """Group ids by the version that scored them, with settings under which it scores every row."""
+    versions: dict[str, str] = {}
     if _traffic_decides_version(settings):
         spec = traffic_spec(with_implied_columns(settings))
-        if version := version_of_row(open_source(spec), spec, row_id):
-            return _for_all_rows(settings, version)
-    return with_main_model(settings, until)
+        versions = versions_of_rows(open_source(spec), spec, ids)
+    groups: dict[str | None, list[str]] = {}
+    for row_id in ids:
+        groups.setdefault(versions.get(row_id), []).append(row_id)
+    return [
+        (_for_all_rows(settings, version) if version else with_main_model(settings, until), group)
+        for version, group in groups.items()
+    ]
 
 
 def _traffic_decides_version(settings: Settings) -> bool:

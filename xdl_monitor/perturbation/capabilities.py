@@ -9,7 +9,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from xdl_monitor.data.sample import Floats, Inputs, Mask
+from xdl_monitor.data.sample import Floats, Inputs, Ints, Mask
 from xdl_monitor.perturbation.space import Space
 from xdl_monitor.results import Change
 

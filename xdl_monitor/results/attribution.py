@@ -41,6 +41,10 @@ class Attribution(Record):
         Every feature's, the largest in size first. With `base`, they sum to `score`.
     reasons
         The principal reasons in words: the few largest contributions towards the prediction.
+    has_columns
+        Whether the features are a table's columns, rather than words, sentences or patches.
+    has_only_labels
+        Whether the model gives no scores, so that `score` is always 1.
     """
 
     row: str
@@ -50,3 +54,5 @@ class Attribution(Record):
     compared_with: str = ""
     contributions: tuple[Contribution, ...] = ()
     reasons: tuple[str, ...] = ()
+    has_columns: bool = True
+    has_only_labels: bool = False

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from xdl_monitor.errors import AuditError, first_line, public_text
+from xdl_monitor.results.attribution import Attribution
 from xdl_monitor.results.checks import (
     Artefact,
     CheckResult,
@@ -177,6 +178,8 @@ class AuditResult(Record):
         Each feature's global importance, highest first.
     explanations, picks
         The explanation of each explained row, and the ids of the few rows picked to represent them.
+    attributions
+        The contributions and principal reasons of each picked row, as far as the budget allowed.
     anchors, rule_book
         The anchor of each searched row, and the few anchors that together cover the most traffic.
     summaries
@@ -220,6 +223,7 @@ class AuditResult(Record):
     importance: tuple[Importance, ...] = ()
     explanations: tuple[Explanation, ...] = ()
     picks: tuple[str, ...] = ()
+    attributions: tuple[Attribution, ...] = ()
     anchors: tuple[Anchor, ...] = ()
     rule_book: RuleBook = RuleBook()
     summaries: tuple[Summary, ...] = ()

@@ -58,8 +58,9 @@ class Condition(Record):
 class Weight(Record):
     """One term of an explanation.
 
-    `weight` is how much the predicted class's probability rises, near the explained row, when
-    `condition` holds. A patch of an image counts towards two features: its region, which is
+    `weight` is how much higher the predicted class's probability is, on average over perturbed
+    rows, where `condition` holds. It is not this row's own share of its score, which is a
+    `Contribution`. A patch of an image counts towards two features: its region, which is
     `feature`, and its `appearance`.
     """
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from pydantic import TypeAdapter
 
+from xdl_monitor.results.attribution import Attribution
 from xdl_monitor.results.audit import AuditResult, Failure
 from xdl_monitor.results.evidence import Evidence, WithheldEvidence
 from xdl_monitor.results.explanations import Anchor, Explanation, Importance, RuleBook
@@ -34,6 +35,7 @@ class _RowFields(Record):
     rule_book: RuleBook
     shown_rows: dict[str, Evidence]
     failures: tuple[Failure, ...] = ()
+    attributions: tuple[Attribution, ...] = ()
 
 
 def content_hash(content: str) -> str:
@@ -97,6 +99,7 @@ def _anonymize(result: AuditResult) -> _RowFields:
         importance=_shared_importance(result),
         explanations=(),
         picks=(),
+        attributions=(),
         anchors=anchors,
         rule_book=rule_book,
         shown_rows={},

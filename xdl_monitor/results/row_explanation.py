@@ -33,11 +33,8 @@ class RowExplanation(Explanation, Attribution):
         Changes that give another prediction, or None if none were found.
     warnings
         What to know before trusting the explanation.
-    has_only_labels
-        Whether the model gives no scores, so that `score` is always 1.
     """
 
     anchor: Anchor
     counterfactual: Counterfactual | None
     warnings: tuple[str, ...]
-    has_only_labels: bool = False

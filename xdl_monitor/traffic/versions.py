@@ -1,5 +1,6 @@
 """Finds the model versions that scored a window's rows, and which are still in service."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -47,10 +48,14 @@ def versions_in(source: TrafficSource, spec: SourceSpec, until: datetime | None)
     return sorted(versions, key=lambda version: not version.is_retired)
 
 
-def version_of_row(source: TrafficSource, spec: SourceSpec, row_id: str) -> str | None:
-    """Return the version that scored a row, or None if the log has no such row."""
-    spec, finder = replace(spec, time=None), RowFinder([row_id])
+def versions_of_rows(source: TrafficSource, spec: SourceSpec, ids: Sequence[str]) -> dict[str, str]:
+    """Return the version that scored each of these rows, if the log has the row."""
+    spec, finder = replace(spec, time=None), RowFinder(ids)
     Scan(source, needed_columns(source, (), (), spec), spec, None).run(finder.offer, finder.choose)
-    column = str(spec.version)
-    versions = (cells.version_names(part.batch, column) for part in finder.draw())
-    return next((str(names[0]) for names in versions), None)
+    return {
+        str(row_id): str(name)
+        for part in finder.draw()
+        for row_id, name in zip(
+            part.ids, cells.version_names(part.batch, str(spec.version)), strict=True
+        )
+    }

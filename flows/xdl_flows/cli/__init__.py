@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from xdl_flows.cli import audit, compare, findings, overview, report, schedule
+from xdl_flows.cli import audit, compare, explain, findings, overview, report, schedule
 from xdl_flows.cli.options import Exit
 from xdl_monitor.errors import DeliveryError, InputError, describe_error
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (audit, compare, overview, findings, report, schedule):
+for group in (audit, explain, compare, overview, findings, report, schedule):
     app.add_typer(group.commands)
 app.add_typer(schedule.alerts, name="alerts")
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from xdl_flows.cli.many import is_many
-from xdl_flows.cli.options import AsFlow, AsJson, AuditFile, AuditFiles, Until, print_json
+from xdl_flows.cli.options import AsFlow, AsJson, AuditFiles, Until
 from xdl_monitor.errors import InputError
 
 commands = typer.Typer()
@@ -125,23 +125,3 @@ def audit(
         auditing.audit_many(files, options)
     else:
         auditing.audit_one(files[0], options)
-
-
-@commands.command()
-def explain(
-    file: AuditFile,
-    row: Annotated[str, typer.Option(metavar="ID", help="The row's id, or else its position.")],
-    as_json: AsJson = False,
-    until: Until = None,
-) -> None:
-    """Explain one prediction: its reasons, its rule, and what would change it."""
-    from xdl_flows.terminal.explanation import show_explanation
-    from xdl_monitor.audit.one_row import explain_row
-    from xdl_monitor.config import load_settings
-    from xdl_monitor.traffic.windows import parse_time
-
-    account = explain_row(load_settings(file), row, parse_time(until))
-    if as_json:
-        print_json(account)
-    else:
-        show_explanation(account)

@@ -74,7 +74,7 @@ def test_run_audit_returns_the_documented_fields(project):
     assert result["model"]["device"] in ("cpu", "cuda")
     assert len(result["explanations"]) == len(result["anchors"]) == 20
     assert list(result["cost"]) == [
-        "explain", "reliance", "anchors", "summaries",
+        "explain", "contributions", "reliance", "anchors", "summaries",
         "replay", "inputs", "forbidden", "shortcut", "performance", "leak", "proxy", "drift",
         "disparity", "confounding", "faithfulness",
     ]  # fmt: skip

@@ -34,7 +34,7 @@ from xdl_monitor.traffic.sources.sql.postgres import PostgresReader
 from xdl_monitor.traffic.sources.sql.queries import Outcomes, Queries
 from xdl_monitor.traffic.sources.sql.warehouse import WarehouseReader
 from xdl_monitor.traffic.stratified import StratifiedSampler
-from xdl_monitor.traffic.versions import version_of_row, versions_in
+from xdl_monitor.traffic.versions import versions_in, versions_of_rows
 
 ROWS, SAMPLE = 1500, 60
 N = np.arange(ROWS)
@@ -190,7 +190,7 @@ def test_copies_blanks_and_versions_are_counted_and_merged_alike(database, monke
     table, file = database.both(version="v")
     found = [versions_in(open_source(spec), spec, UNTIL) for spec in (table, file)]
     assert found[0] == found[1]
-    assert version_of_row(open_source(table), table, "3") == "1"
+    assert versions_of_rows(open_source(table), table, ["3"]) == {"3": "1"}
     assert database.rows_sent < 3 * SAMPLE
 
 

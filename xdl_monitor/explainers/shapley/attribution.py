@@ -46,7 +46,13 @@ class Attributor:
         max_scale = MAX_PROBABILITY_SCALE if isinstance(prediction, str) else np.inf
         queries = self._queries // (1 if self._is_table else space.queries_per_mask)
         found = shapley_values(game, queries, rng, max_scale=max_scale)
-        bare = Attribution(row=row_id, prediction=prediction, score=game.score)
+        bare = Attribution(
+            row=row_id,
+            prediction=prediction,
+            score=game.score,
+            has_columns=self._is_table,
+            has_only_labels=space.model.output_spec.has_only_labels,
+        )
         if found is None:
             return bare
         contributions = tuple(
@@ -54,7 +60,9 @@ class Attributor:
             for part in np.argsort(-np.abs(found.values), kind="stable").tolist()
         )
         direction = 1 if isinstance(prediction, str) or game.score >= game.base else -1
-        reasons = tuple(self._reason(item, prediction) for item in _principal(contributions, direction))
+        reasons = tuple(
+            self._reason(item, prediction) for item in _principal(contributions, direction)
+        )
         return bare.model_copy(
             update={
                 "base": game.base,

@@ -74,7 +74,9 @@ class SampleBaseline:
 
         scores = space.explained_score(row, space.scores).astype(float)
         differs = self._donor_codes != self._codes[row]
-        return Game(float(scores[row]), scores[self._rows], differs, self._strata, self._copies, ask)
+        return Game(
+            float(scores[row]), scores[self._rows], differs, self._strata, self._copies, ask
+        )
 
 
 class HiddenBaseline:

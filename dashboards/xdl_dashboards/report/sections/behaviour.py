@@ -5,11 +5,8 @@ from collections.abc import Sequence
 from xdl_dashboards import formatting
 from xdl_dashboards.charts import specs, svg
 from xdl_dashboards.report.blocks import (
-    Bars,
     Block,
-    Card,
     Chart,
-    Grid,
     Paragraph,
     Section,
     Span,
@@ -18,15 +15,12 @@ from xdl_dashboards.report.blocks import (
 )
 from xdl_dashboards.report.content import AuditLine
 from xdl_dashboards.report.sections.checks import measures_with_glossary
-from xdl_dashboards.report.sections.evidence import WITHHELD, evidence_blocks, evidence_cards
-from xdl_monitor.results import Anchor, AuditResult, Explanation, Summary
-from xdl_monitor.results.wording import count, number, percent
+from xdl_dashboards.report.sections.evidence import evidence_cards
+from xdl_dashboards.report.sections.picked_rows import picked_rows
+from xdl_monitor.results import Anchor, AuditResult, Summary
+from xdl_monitor.results.wording import count, percent
 
 _MAX_FEATURES_CHARTED = 20
-_FIT_EXPLANATION = (
-    " The fit, from 0 to 1, says how much of the behaviour near the row the bars account for."
-)
-_PART_NOUNS = {"table": "condition", "text": "word", "image": "patch", "question": "sentence"}
 
 
 def sections(result: AuditResult, audits: Sequence[AuditLine] = ()) -> list[Section]:
@@ -34,7 +28,7 @@ def sections(result: AuditResult, audits: Sequence[AuditLine] = ()) -> list[Sect
         Section("accuracy", "Accuracy", _accuracy(result, audits) if result.accuracy else []),
         Section("importance", "What the model relies on", _importance(result)),
         Section("rule-book", "Rule book", _rule_book(result)),
-        Section("explanations", "Picked explanations", _explanations(result)),
+        Section("explanations", "Picked explanations", picked_rows(result)),
         *(
             Section(summary.name.replace("_", "-"), summary.title, _summary(summary))
             for summary in result.summaries
@@ -126,47 +120,3 @@ def _rule_book(result: AuditResult) -> list[Block]:
 def _conditions(anchor: Anchor) -> Text:
     first, *rest = (Span(phrase, "code") for phrase in formatting.rule_conditions(anchor))
     return [first, *(part for phrase in rest for part in (" and ", phrase))]
-
-
-def _explanations(result: AuditResult) -> list[Block]:
-    if not result.picks:
-        return [WITHHELD] if result.withheld else []
-    raised = "answer's probability" if result.model.classes else "value"
-    if result.model.output == "labels":
-        raised = "chance that a similar row gets this answer"
-    part = _PART_NOUNS.get(result.settings["traffic"]["kind"], "part")
-    lead = (
-        "These predictions together show the most of the model's behaviour. A bar to the right "
-        f"means that the {part} raises the {raised}, and one "
-        f"to the left that it lowers it (method: {result.settings['explain']['method']})."
-    )
-    if any(explanation.fit is not None for explanation in result.explanations):
-        lead += _FIT_EXPLANATION
-    explanation_cards = [
-        _explanation_card(explanation, result) for explanation in result.picked_explanations()
-    ]
-    return [*_reliability_warning(result), Paragraph(lead, "quiet"), Grid(explanation_cards)]
-
-
-def _explanation_card(explanation: Explanation, result: AuditResult) -> Card:
-    row, prediction = explanation.row, explanation.prediction
-    title: Text
-    if result.model.output == "labels":
-        title = f"Row {row}: {prediction}"
-    elif isinstance(prediction, str):
-        title = [
-            f"Row {row}: {prediction} ",
-            Span(f"({percent(explanation.score)} likely)", "quiet"),
-        ]
-    else:
-        title = f"Row {row}: {number(prediction, 4)}"
-    largest = max((abs(part.weight) for part in explanation.weights), default=0) or 1
-    bars = [
-        (part.condition, part.weight / largest, formatting.signed_weight(part.weight, largest))
-        for part in explanation.weights
-    ]
-    poor = ", which is poor" if explanation.is_poor else ""
-    fit = "" if explanation.fit is None else f"Fit {explanation.fit:.2f}{poor}. "
-    rule = next((anchor.summary for anchor in result.anchors if anchor.row == row), "")
-    example = evidence_blocks(result.shown_rows[row]) if row in result.shown_rows else []
-    return Card(title, [*example, Bars(bars), Paragraph(fit + rule, "quiet")])

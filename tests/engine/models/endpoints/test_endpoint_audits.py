@@ -127,6 +127,9 @@ def test_an_endpoint_is_compared_with_a_file_and_explained(served, endpoint):
 
     assert comparison["preferred"] == "other"
     assert explanation["weights"]
+    assert len(explanation["contributions"]) == 3
+    too_many = xdl("explain", served.file, *(f"r{row}" for row in range(30)))
+    assert (too_many.status, "raise budget.queries" in too_many.err) == (2, True)
 
 
 def test_an_endpoint_can_challenge_a_file(project, endpoint):

@@ -1,0 +1,70 @@
+"""The files of `xdl explain`: the ids that it reads, and the reasons that it writes."""
+
+import csv
+from collections.abc import Sequence
+from io import StringIO
+
+from xdl_monitor.config import Settings
+from xdl_monitor.data.csv_output import from_cell, write_csv
+from xdl_monitor.errors import InputError, first_line
+from xdl_monitor.explainers.shapley.attribution import MAX_REASONS
+from xdl_monitor.locations import AnyPath, detect_encoding, locate
+from xdl_monitor.results import Attribution
+
+_ID_HEADINGS = ("id", "row")
+_DELIMITERS = ",;\t"
+
+
+def read_ids(location: str, settings: Settings) -> list[str]:
+    """Read a CSV file's column of ids or, from any other file, an id on each line."""
+    text = _read_text(location)
+    if location.lower().endswith(".csv"):
+        ids = _column_of_ids(text, location, settings.traffic.id)
+    else:
+        ids = [line.strip() for line in text.splitlines()]
+    if not any(ids):
+        raise InputError(f"{location} holds no ids.")
+    return [row_id for row_id in ids if row_id]
+
+
+def write_reasons(path: AnyPath, rows: Sequence[Attribution]) -> None:
+    """Write a line for each row, with a column for each principal reason."""
+    reasons = [f"reason_{rank + 1}" for rank in range(MAX_REASONS)]
+    header = ["id", "prediction", "score", "base", *reasons]
+    lines: list[list[str | float | None]] = [
+        [row.row, row.prediction, row.score, row.base, *row.reasons] for row in rows
+    ]
+    write_csv(path, header, ([*line, *[None] * (len(header) - len(line))] for line in lines))
+
+
+def _read_text(location: str) -> str:
+    try:
+        content = locate(location).read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {location}: {error.strerror or first_line(error)}."
+        ) from None
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        if match := detect_encoding(content):
+            return str(match).removeprefix("\ufeff")
+        raise InputError(f"{location} is not text. Give a CSV file, or an id a line.") from None
+
+
+def _column_of_ids(text: str, location: str, id_column: str | None) -> list[str]:
+    """Take the column that is named like ids. A file with one column needs no heading."""
+    delimiter = max(_DELIMITERS, key=text.lstrip().partition("\n")[0].count)
+    try:
+        lines = [
+            line for line in csv.reader(StringIO(text, newline=""), delimiter=delimiter) if line
+        ]
+    except csv.Error as error:
+        raise InputError(f"{location} is not a CSV file: {first_line(error)}.") from None
+    header = [from_cell(cell) for cell in lines[0]] if lines else []
+    if heading := next((name for name in (id_column, *_ID_HEADINGS) if name in header), None):
+        column = header.index(heading)
+        return [from_cell(line[column]) for line in lines[1:] if len(line) > column]
+    if len(header) > 1:
+        raise InputError(f"{location} has no column named {id_column or 'id'!r}.")
+    return [from_cell(line[0]) for line in lines]

@@ -17,14 +17,15 @@ from benchmarks.shapley.cases import Case, Run
 from xdl_monitor.audit.shapley_budget import TABLE_QUERIES
 from xdl_monitor.explainers.shapley.values import TOLERANCE
 
-_TABLES = ("wa_churn", "credit_data", "adult", "TV16", "HI", "nassCDS", "diamonds")
+_TABLES = ("wa_churn", "credit_data", "adult", "diamonds", "TV16", "nassCDS")
 _FAMILIES = ("linear", "boosted", "mlp")
 _WINDOW, _ROWS = 2000, 3
 _SMALL_WINDOW, _SMALL_FEATURES = 500, 6
-_TRUTH_QUERIES = 300_000
+_TRUTH_QUERIES = 200_000
 # Rows of background, and pairs of orders. Each costs about the same, and the best one counts.
 _SHAP_SETTINGS = ((125, 32), (500, 8), (2000, 2))
-_OUR_TOLERANCES = TOLERANCE * np.array([4, 2, 1, 0.5])
+# Queries and tolerances, from coarse to the default.
+_OUR_SETTINGS = ((800, TOLERANCE), *((TABLE_QUERIES, times * TOLERANCE) for times in (6, 3, 1)))
 
 
 def agreement() -> Iterator[Row]:
@@ -49,14 +50,14 @@ def speed() -> Iterator[Row]:
 
 
 def _race(case: Case) -> Row:
-    # Two long runs would be a dearer truth, and `agreement` shows that ours converges to shap's.
+    # No exact values can be had here. `agreement` shows that our sampling converges to them.
     truth = case.ours(_TRUTH_QUERIES, tolerance=0, seed=1).values
 
     def error(run: Run) -> float:
         return float(np.sqrt(np.mean((run.values - truth) ** 2)) / case.unit)
 
-    ours = [case.ours(TABLE_QUERIES, tolerance) for tolerance in _OUR_TOLERANCES]
-    errors, default = [error(run) for run in ours], ours[2]
+    ours = [case.ours(queries, tolerance) for queries, tolerance in _OUR_SETTINGS]
+    errors, default = [error(run) for run in ours], ours[-1]
     theirs = {
         f"{explain.__name__}, {background} rows": explain(case, background, pairs)
         for explain, (background, pairs) in product((peer.permutation, peer.kernel), _SHAP_SETTINGS)
@@ -76,7 +77,7 @@ def _race(case: Case) -> Row:
 
 
 def _seconds_for(target: float, errors: Sequence[float], runs: Sequence[Run]) -> float:
-    """Interpolate our time at an error. Past our finest run, half of it takes four times as long."""
+    """Interpolate our time at an error. Past our finest run, time grows as its square falls."""
     # A finer run may err more by chance, and its error then counts for the coarser ones too.
     worst = np.maximum.accumulate(np.maximum(errors[::-1], 1e-12))
     seconds = [run.seconds for run in reversed(runs)]

@@ -15,6 +15,7 @@ from xdl_monitor.explainers.shapley.game import STRATA, Game
 
 _MIN_WALKS = 4
 _FIRST_WALKS = 64
+_MIN_GROWTH = 0.5
 # A part waits while another's error is this many times its own.
 _WORST_FIRST = 2.5
 
@@ -39,10 +40,16 @@ def sample_values(
         queries, walked = queries - asked, walked + walks
         values, variances = steps.estimate()
         doubts = np.sqrt(variances + (scale * steps.unseen_share()) ** 2)
-        is_open = doubts > max(tolerance * scale, doubts.max() / _WORST_FIRST)
+        worst, goal = doubts.max(), tolerance * scale
+        if worst <= goal:
+            return values, variances
+        is_open = doubts > max(goal, worst / _WORST_FIRST)
+        # A call of the model has a cost of its own, so aim to finish in this one.
+        growth = (worst / max(goal, worst / 2)) ** 2 - 1
+        wanted = max(_FIRST_WALKS, int(walked * max(growth, _MIN_GROWTH)))
         most_per_walk = 2 * min(game.parts - 1, 2 * int(is_open.sum()))
-        walks = min(walked, queries // max(1, most_per_walk), game.masks_at_once // 4)
-        if not is_open.any() or walks < max(_MIN_WALKS, min(walked // 16, _FIRST_WALKS)):
+        walks = min(wanted, queries // max(1, most_per_walk), game.masks_at_once // 4)
+        if walks < max(_MIN_WALKS, min(walked // 8, _FIRST_WALKS)):
             return values, variances
 
 

@@ -1,10 +1,10 @@
-"""Says briefly how far a finding reaches: its other features, its harm and its effects."""
+"""Says briefly how far a finding reaches: its other features, its impact and its effects."""
 
 from collections.abc import Sequence
 
 from xdl_dashboards import formatting
 from xdl_monitor.results import Finding, Impact
-from xdl_monitor.results.wording import percent, series
+from xdl_monitor.results.wording import auc_moved, loss_moved, percent, series, with_interval
 
 _MAX_NAMED = 5
 
@@ -20,20 +20,15 @@ def labels(findings: Sequence[Finding]) -> str:
 
 
 def extent(finding: Finding, shown: str = "") -> list[str]:
-    """Return a sentence on the related features and one on the harm, where there are any.
+    """Return a sentence each on the related features, the harm, and what retraining would do.
 
-    A harm is left out if the text that is already `shown` gives its figure.
+    A bare figure is left out if the text that is already `shown` gives it.
     """
     sentences = [f"Also about: {_first_few(finding.related)}."] if finding.related else []
-    impact, figures = finding.impact or Impact(), []
-    if impact.decisions:
-        figures.append((percent(impact.decisions), "of decisions changed"))
-    if impact.loss_added and impact.loss_added > 0:
-        # `percent` is for shares, and a loss can more than double.
-        added = percent(impact.loss_added) if impact.loss_added < 1 else f"{impact.loss_added:,.0%}"
-        figures.append((added, "added to the loss"))
-    harms = [f"{figure} {what}" for figure, what in figures if f" {figure}" not in shown]
-    return [*sentences, f"Harm: {series(harms)}."] if harms else sentences
+    impact = finding.impact or Impact()
+    if harms := [*_decisions(finding, impact, shown), *_loss_added(impact, shown)]:
+        sentences.append(f"Impact: {series(harms)}.")
+    return sentences + _retraining(finding, impact)
 
 
 def in_brief(finding: Finding, shown: str = "") -> str:
@@ -45,6 +40,46 @@ def in_brief(finding: Finding, shown: str = "") -> str:
 def described(finding: Finding) -> str:
     """Return the finding's summary, followed by what `in_brief` gives."""
     return f"{finding.summary} {in_brief(finding, finding.summary)}".rstrip()
+
+
+def _decisions(finding: Finding, impact: Impact, shown: str) -> list[str]:
+    if not impact.decisions:
+        return []
+    phrase = f"{percent(impact.decisions)} of decisions changed"
+    if not impact.decisions_in_window:
+        return [] if f" {percent(impact.decisions)}" in shown else [phrase]
+    if finding.kind != "inputs" and finding.about != "model" and not finding.conditions:
+        phrase = f"{percent(impact.decisions)} of decisions would change without {_it(finding)}"
+    rows = with_interval(impact.decisions_in_window, impact.decisions_in_window_interval, _about)
+    return [f"{phrase}, about {rows} in the window"]
+
+
+def _loss_added(impact: Impact, shown: str) -> list[str]:
+    """Leave it out beside the effect of retraining, which is the better estimate of it."""
+    if (added := impact.loss_added or 0) <= 0 or impact.loss_change is not None:
+        return []
+    # `percent` is for shares, and a loss can more than double.
+    figure = percent(added) if added < 1 else f"{added:,.0%}"
+    return [] if f" {figure}" in shown else [f"{figure} added to the loss"]
+
+
+def _retraining(finding: Finding, impact: Impact) -> list[str]:
+    if impact.loss_change is None:
+        return []
+    changes = [loss_moved(impact.loss_change, impact.loss_change_interval)]
+    if impact.auc_change is not None:
+        changes.append(auc_moved(impact.auc_change, impact.auc_change_interval))
+    # A leaked outcome makes the logged loss better than the model's really is.
+    opening = "On the logged values, retraining" if finding.kind == "leak" else "Retraining"
+    return [f"{opening} without {_it(finding)} would {series(changes)}."]
+
+
+def _it(finding: Finding) -> str:
+    return "them" if finding.related or finding.about == "model" else "it"
+
+
+def _about(rows: float) -> str:
+    return f"{float(f'{rows:.2g}'):,.0f}"
 
 
 def _first_few(names: Sequence[str]) -> str:

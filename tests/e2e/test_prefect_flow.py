@@ -45,7 +45,7 @@ def test_with_an_api_the_audit_is_a_flow_that_retries_and_leaves_a_summary(prefe
     (artifact,) = list_records(prefect_api, "artifacts", artifacts={"key": {"any_": ["xdl-flow"]}})
     assert "promo sways" in artifact["data"]
     this_run = {"id": {"any_": [artifact["flow_run_id"]]}}
-    steps = ["explain", "anchors", "summaries", *(check["name"] for check in result["checks"])]
+    steps = ["explain", "anchors", "summaries", "impact", *(c["name"] for c in result["checks"])]
     eventually(
         lambda: (
             {

@@ -22,7 +22,7 @@ TEAM = Channel("team", "url:team")
 COLUMN = found("inputs", "income", decisions=0.2, loss=1.5, related=("[red]<b>\x1b",))
 DROP = found("performance", "model", loss=0.5, summary="The <i>loss</i> has risen.")
 REACH = (
-    "Also about: [red]<b>\\x1b. Harm: 20% of decisions changed and 150% added to the loss. "
+    "Also about: [red]<b>\\x1b. Impact: 20% of decisions changed and 150% added to the loss. "
     "Effects: performance (model)."
 )
 
@@ -51,13 +51,13 @@ def test_every_view_shows_how_far_a_finding_reaches_as_plain_text(project, store
     for document in audit_document(result), report_document(store.report()):
         html = as_html(document)
         assert "The &lt;i&gt;loss&lt;/i&gt; has risen." in html
-        assert "Also about: [red]&lt;b&gt;\\x1b. Harm: 20%" in html
+        assert "Also about: [red]&lt;b&gt;\\x1b. Impact: 20%" in html
 
 
 def test_a_harm_that_the_summary_gives_is_not_repeated():
     finding = found("shortcut", "a", decisions=0.2, loss=0.3, summary="It sways 20%, not 130%.")
 
-    assert consequences.described(finding) == f"{finding.summary} Harm: 30% added to the loss."
+    assert consequences.described(finding) == f"{finding.summary} Impact: 30% added to the loss."
 
 
 def test_a_long_list_of_features_is_cut_short():

@@ -19,6 +19,7 @@ from xdl_monitor.explainers.anchors import Anchors, find_anchors
 from xdl_monitor.explainers.base import LocalModel
 from xdl_monitor.explainers.lime import reliability_warnings
 from xdl_monitor.explainers.pick import global_importance, pick_explanations
+from xdl_monitor.impact.estimator import with_impacts
 from xdl_monitor.modalities.registry import modality_class
 from xdl_monitor.models.backends.endpoints.errors import QueriesSpentError
 from xdl_monitor.results import Attribution, AuditResult, CheckResult, Finding, RuleBook, Summary
@@ -44,14 +45,15 @@ class Explained:
     picks: tuple[str, ...] = ()
     attributions: tuple[Attribution, ...] = ()
 
-    def context_for(self, check: Check[Any]) -> Context:
+    def context_for(self, check: Check[Any] | None = None) -> Context:
+        """Return a check's context or, for no check, one with the whole false-alarm rate."""
         inputs = self.inputs
         return Context(
             settings=inputs.settings,
             traffic=inputs.traffic,
             plan=inputs.plan,
             features=self.features_to_check,
-            alpha=inputs.settings.policy.false_alarm_rate * check.alarm_share,
+            alpha=inputs.settings.policy.false_alarm_rate * (check.alarm_share if check else 1),
             labelled=inputs.labelled,
             why_unlabelled=inputs.why_unlabelled,
             reference=inputs.reference,
@@ -112,13 +114,17 @@ def check_and_summarise(explained: Explained, executor: Executor) -> AuditResult
     step_log = explained.step_log | anchors_log | summaries_log
     for check_run in check_runs:
         step_log |= check_run.step_log
+    findings = most_pressing_first(fold_effects([f for run in check_runs for f in run.findings]))
+    if findings:
+        findings, impact_log = executor.submit("impact", partial(_weigh, explained, findings))()
+        step_log |= impact_log
     if explained.inputs.settings.model.url:
         model = explained.inputs.traffic.space.model
         with step_log.step(_ENDPOINT_STEP, model):
             model.backend.require_unchanged()
         if _ENDPOINT_STEP in step_log.failures:
             return _result_without_answers(explained, step_log)
-    return _build_result(explained, anchors, summaries, check_runs, step_log)
+    return _build_result(explained, anchors, summaries, check_runs, findings, step_log)
 
 
 def _result_without_answers(explained: Explained, step_log: StepLog) -> AuditResult:
@@ -130,7 +136,7 @@ def _result_without_answers(explained: Explained, step_log: StepLog) -> AuditRes
     ]
     only_failure = StepLog(step_log.cost, {_ENDPOINT_STEP: failure})
     unexplained = replace(explained, local_models=[], picks=(), attributions=())
-    return _build_result(unexplained, Anchors((), RuleBook()), [], runs, only_failure)
+    return _build_result(unexplained, Anchors((), RuleBook()), [], runs, [], only_failure)
 
 
 def _applies(check: Check[Any], inputs: AuditInputs) -> bool:
@@ -185,11 +191,20 @@ def _run_check(explained: Explained, check: Check[Any]) -> _CheckRun:
     return _CheckRun(check_result(check, failed), [], step_log)
 
 
+def _weigh(explained: Explained, findings: list[Finding]) -> tuple[list[Finding], StepLog]:
+    """Give the findings their impacts, and order them by those. If that fails, they stand."""
+    step_log = StepLog()
+    with step_log.step("impact", explained.inputs.traffic.space.model):
+        findings = most_pressing_first(with_impacts(findings, explained.context_for()))
+    return findings, step_log
+
+
 def _build_result(
     explained: Explained,
     anchors: Anchors,
     summaries: list[Summary],
     check_runs: list[_CheckRun],
+    findings: list[Finding],
     step_log: StepLog,
 ) -> AuditResult:
     inputs = explained.inputs
@@ -200,7 +215,6 @@ def _build_result(
     not_words = [name for index, name in enumerate(space.features) if space.about(index) != "word"]
     importance = global_importance(explanations, not_words)
     ranked = [item.feature for item in importance] or not_words
-    findings = most_pressing_first(fold_effects([f for run in check_runs for f in run.findings]))
     model_version = space.model.identity.version or settings.model.version
     in_service = {"version": model_version, "is_retired": inputs.is_retired}
     checks_run = {check.name for check in inputs.checks}

@@ -19,6 +19,7 @@ from xdl_monitor.entry_points import classes_by_name
 from xdl_monitor.errors import InputError, suggestion
 from xdl_monitor.perturbation.space import Space
 from xdl_monitor.results import SEVERITIES, CheckResult, Finding, digest
+from xdl_monitor.results.causes import cost_of
 
 CHECKS: tuple[type[Check[Any]], ...] = (
     Replay,
@@ -111,8 +112,8 @@ def finding(audit_name: str, check: Check[Any], flag: Flag, space: Space) -> Fin
 
 
 def most_pressing_first(findings: list[Finding]) -> list[Finding]:
-    """Sort by severity. A replay finding comes first, since it puts all the others in doubt."""
+    """Sort by severity and then cost. A replay finding comes first, as it puts all in doubt."""
     return sorted(
         findings,
-        key=lambda finding: (finding.kind != Replay.name, -SEVERITIES.index(finding.severity)),
+        key=lambda f: (f.kind != Replay.name, -SEVERITIES.index(f.severity), -cost_of(f)),
     )

@@ -47,6 +47,10 @@ class Reliance:
         """Return the Euclidean length of the feature's contribution to each row."""
         return np.asarray(np.linalg.norm(self.contribution(feature), axis=1))
 
+    def is_measured(self, feature: int) -> bool:
+        """Return whether asking about the feature takes no more queries."""
+        return feature in self._measured
+
     def sizes_if_measured(self, feature: int) -> Floats:
         """Return `sizes` if that takes no queries, and zeros otherwise."""
         return self.sizes(feature) if feature in self._measured else np.zeros(len(self.margins))

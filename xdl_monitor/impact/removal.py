@@ -5,10 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.shared.policy import forbidden_features
 from xdl_monitor.data.sample import Floats, Inputs, Mask
 from xdl_monitor.models.model import Model
 from xdl_monitor.perturbation.capabilities import StandIn, SupportsStandIns
 from xdl_monitor.perturbation.space import Space
+from xdl_monitor.results import Finding
 from xdl_monitor.seeds import stream
 
 
@@ -48,6 +51,15 @@ class Removal:
 def decided_otherwise(model: Model, scores: Floats, others: Floats) -> Mask:
     task = model.task
     return task.differ(task.decide(scores), task.decide(others))
+
+
+def names_behind(finding: Finding, context: Context) -> Sequence[str]:
+    """Return the names of the features whose use a finding is about, if it is about any."""
+    if finding.measure == "joint_flip_rate":
+        policy, one_hot = context.settings.policy, context.settings.traffic.one_hot
+        return list(map(context.name, forbidden_features(policy, context.space, one_hot)))
+    is_about_use = finding.about not in ("model", "attribute") and not finding.conditions
+    return finding.subjects if is_about_use or finding.measure == "direct_flip_rate" else ()
 
 
 def features_named(space: Space, names: Sequence[str]) -> list[int]:

@@ -70,8 +70,8 @@ class StandIn:
 
     Attributes
     ----------
-    weight
-        The share of the sample that it stands for.
+    weight, rows
+        The share of the sample that it stands for, and the rows that are most like it.
     put_into
         Returns the rows with the stand-in in place of the features.
     label
@@ -79,6 +79,7 @@ class StandIn:
     """
 
     weight: float
+    rows: Mask
     put_into: Callable[[Inputs], Inputs]
     label: str | None = None
 

@@ -57,6 +57,12 @@ def size_of(finding: Finding) -> float:
     return sum(max(i.loss_added or 0, _LOSS_PER_DECISION * (i.decisions or 0)) for i in impacts)
 
 
+def cost_of(finding: Finding) -> float:
+    """Return the larger of a finding's harm and what retraining would win back, to order by."""
+    change = (finding.impact and finding.impact.loss_change) or 0
+    return max(size_of(finding), -change)
+
+
 def _causes(
     effect: Finding, findings: Sequence[Finding], rule: Callable[[Finding, Finding], bool]
 ) -> list[Finding]:

@@ -44,6 +44,28 @@ def with_interval(
     return f"{middle} ({' to '.join(ends)})" if ends else middle
 
 
+def loss_moved(change: float, interval: tuple[float | None, float | None] | None) -> str:
+    """Word a relative change in loss, such as "cut the loss by 12% (9% to 15%)"."""
+    return _moved("the loss", change, interval, ",.0%" if abs(change) >= 0.1 else ".1%")
+
+
+def auc_moved(change: float, interval: tuple[float | None, float | None] | None) -> str:
+    """Word a change in AUC, such as "raise the AUC by 0.040 (0.031 to 0.049)"."""
+    return _moved("the AUC", change, interval, ".3f")
+
+
+def _moved(
+    what: str, change: float, interval: tuple[float | None, float | None] | None, form: str
+) -> str:
+    low, high = interval or (None, None)
+    if low is None or high is None:
+        return f"{'cut' if change < 0 else 'raise'} {what} by {abs(change):{form}}"
+    if low <= 0 <= high:
+        return f"not clearly change {what} ({low:+{form}} to {high:+{form}})"
+    least, most = sorted((abs(low), abs(high)))
+    return f"{_moved(what, change, None, form)} ({least:{form}} to {most:{form}})"
+
+
 def cell(value: object) -> str:
     """Format one value of a traffic column."""
     if value is None or (isinstance(value, float) and math.isnan(value)):

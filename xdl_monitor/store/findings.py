@@ -15,6 +15,7 @@ from xdl_monitor.results import (
     TrackedFinding,
     digest,
 )
+from xdl_monitor.results.causes import cost_of
 from xdl_monitor.results.wording import series
 from xdl_monitor.store import chain, decisions, lifecycle
 from xdl_monitor.store.database import Database
@@ -38,7 +39,7 @@ class Findings:
         self._database, self._name = database, name
 
     def all(self) -> list[TrackedFinding]:
-        """Return every finding: open ones first, then by severity, then the oldest first."""
+        """Return every finding: open ones first, then by severity, cost and age."""
         now = datetime.now(UTC)
         with self._database.reading() as session:
             states = read_states(session, self._name)
@@ -49,7 +50,12 @@ class Findings:
             findings.append(current.tracked.with_history([*histories[finding_id], *current.events]))
         return sorted(
             findings,
-            key=lambda f: (_STATE_ORDER.get(f.state, 0), -SEVERITIES.index(f.severity), f.since),
+            key=lambda f: (
+                _STATE_ORDER.get(f.state, 0),
+                -SEVERITIES.index(f.severity),
+                -cost_of(f),
+                f.since,
+            ),
         )
 
     def histories(self) -> dict[str, list[FindingEvent]]:

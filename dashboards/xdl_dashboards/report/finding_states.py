@@ -6,6 +6,7 @@ from datetime import datetime
 from xdl_dashboards.report.content import ReportedFinding
 from xdl_dashboards.report.period import Period
 from xdl_monitor.results import SEVERITIES, AuditResult, Finding, FindingEvent, Sighting
+from xdl_monitor.results.causes import cost_of
 from xdl_monitor.store import AuditSummary, Store, replay_events, severity_key, why_cleared
 
 
@@ -47,9 +48,9 @@ def findings_in_period(
     return tuple(sorted(by_id.values(), key=_order))
 
 
-def _order(finding: ReportedFinding) -> tuple[int, int, datetime]:
+def _order(finding: ReportedFinding) -> tuple[int, int, float, datetime]:
     rank = {"accepted": 1, "resolved": 2}.get(finding.state, 1 if finding.cause else 0)
-    return rank, -SEVERITIES.index(finding.severity), finding.since
+    return rank, -SEVERITIES.index(finding.severity), -cost_of(finding), finding.since
 
 
 def _came_after_acceptance(

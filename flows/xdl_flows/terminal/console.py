@@ -29,6 +29,7 @@ _ACTIVITIES = {
     "explain": "Explaining predictions",
     "anchors": "Searching for rules",
     "summaries": "Summarising the model",
+    "impact": "Working out what the findings cost",
     "rows": "Going through the window's rows",
     "record": "Recording the result",
     "deliver": "Delivering reports, alerts and snapshots",

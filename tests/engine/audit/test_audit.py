@@ -76,7 +76,7 @@ def test_run_audit_returns_the_documented_fields(project):
     assert list(result["cost"]) == [
         "explain", "contributions", "reliance", "anchors", "summaries",
         "replay", "inputs", "forbidden", "shortcut", "performance", "leak", "proxy", "drift",
-        "disparity", "confounding", "faithfulness",
+        "disparity", "confounding", "faithfulness", "impact",
     ]  # fmt: skip
     assert [(f["kind"], f["subject"]) for f in result["findings"]] == [
         ("shortcut", "promo"),

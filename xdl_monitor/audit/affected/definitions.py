@@ -16,11 +16,10 @@ from xdl_monitor.checks.inputs.profile import respelled_rows
 from xdl_monitor.checks.replay.check import Replay, file_answers
 from xdl_monitor.checks.shared.groups import attributes, intersections
 from xdl_monitor.checks.shared.logged import compare_with_log
-from xdl_monitor.checks.shared.policy import forbidden_features
 from xdl_monitor.data.conditions import rows_meeting
 from xdl_monitor.data.sample import Floats, Mask, Sample
 from xdl_monitor.errors import InputError
-from xdl_monitor.impact.removal import Removal, decided_otherwise, features_named
+from xdl_monitor.impact.removal import Removal, decided_otherwise, features_named, names_behind
 from xdl_monitor.modalities.table.space import REPLACEMENTS
 from xdl_monitor.results import Affected, Condition, Finding
 from xdl_monitor.results.wording import number, series
@@ -92,10 +91,7 @@ def _where(words: str, marks: Callable[[Sample], Mask], note: str = "") -> Defin
 
 
 def _changed_decisions(finding: Finding, audited: Context) -> Definition:
-    space, settings, names = audited.space, audited.settings, finding.subjects
-    if finding.measure == "joint_flip_rate":
-        forbidden = forbidden_features(settings.policy, space, settings.traffic.one_hot)
-        names = tuple(map(audited.name, forbidden))
+    space, settings, names = audited.space, audited.settings, names_behind(finding, audited)
     if not (features := features_named(space, names)):
         raise InputError(f"{finding.subject!r} is no feature of the rows that the log now holds.")
     removal = Removal.of(space, names, settings.seed)

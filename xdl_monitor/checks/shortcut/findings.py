@@ -23,6 +23,9 @@ class FlagWriter:
         self._loss = "Brier score" if has_classes else "squared error"
         if context.space.model.output_spec.has_only_labels:
             self._loss = "loss"
+        # For a column, the finding's impact says whether to leave it out.
+        is_column = context.space.column(feature) is not None
+        self._retrain = "retrain on recent data" + ("" if is_column else " or without it")
         self._investigate = f"Find out what changed in how {self._name} is collected or defined."
 
     def broke(self, now: Support, source: str, *, is_certain: bool) -> Flag:
@@ -33,7 +36,7 @@ class FlagWriter:
             severity_of(impact) if is_certain else "warning",
             f"{self._sways}, but has stopped predicting outcomes as it did in {source}."
             + self._cost(now),
-            f"{self._investigate} If that cannot be undone, retrain on recent data or without it.",
+            f"{self._investigate} If that cannot be undone, {self._retrain}.",
             impact=impact,
         )
 
@@ -54,7 +57,7 @@ class FlagWriter:
             "critical" if least_loss >= CLEAR_COST else "warning",
             f"{self._sways}, but outcomes do not follow it as the model expects.{self._cost(now)}",
             f"Find out whether the meaning or the source of {self._name} has changed since "
-            "training, and retrain on recent data or without it. A [reference] of held-out rows "
+            f"training, and {self._retrain}. A [reference] of held-out rows "
             "with outcomes would tell whether it ever helped.",
             impact=self._impact(now),
         )

@@ -14,7 +14,7 @@ from xdl_monitor.modalities.table.display import TableDisplay
 from xdl_monitor.modalities.table.effects import has_many_categories
 from xdl_monitor.modalities.table.free_text import FreeText
 from xdl_monitor.modalities.table.rules import TableRules
-from xdl_monitor.modalities.table.stand_ins import joint_stand_ins, stand_in
+from xdl_monitor.modalities.table.stand_ins import joint_stand_ins, single_stand_ins
 from xdl_monitor.modalities.table.vectors import TableVectors
 from xdl_monitor.models.model import Model
 from xdl_monitor.perturbation.capabilities import Edit, StandIn
@@ -166,7 +166,7 @@ class TableSpace(Space):
         if len(features) > 1:
             return joint_stand_ins(columns, REPLACEMENTS, rng)
         ((name, column),) = columns.items()
-        return [stand_in(name, column, *pair) for pair in self._representatives(features[0])]
+        return single_stand_ins(name, column, dict(self._representatives(features[0])))
 
     def levels(self, feature: int) -> Ints:
         table, column = self._table, self._table.columns[feature]

@@ -1,10 +1,11 @@
 """Values that take the place of a table's columns in every row."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
 
-from xdl_monitor.data.sample import Column, Inputs, count_rows
+from xdl_monitor.data.sample import Column, Inputs, Ints, count_rows
 from xdl_monitor.modalities.table.bins import limit_between
 from xdl_monitor.perturbation.capabilities import StandIn
 from xdl_monitor.results.redaction import MIN_SHARING
@@ -14,10 +15,18 @@ from xdl_monitor.results.wording import cell
 _MIN_SHARE_TO_QUOTE, _MIN_ROWS_TO_QUOTE = 0.01, 10
 
 
-def stand_in(name: str, column: Column, code: int, weight: float) -> StandIn:
-    """Return the stand-in that gives every row one of the column's values."""
-    value = Column(column.values[code : code + 1], np.zeros(1, np.int32))
-    return StandIn(weight, partial(_fill, {name: value}), _label(column, code))
+def single_stand_ins(name: str, column: Column, weights: Mapping[int, float]) -> list[StandIn]:
+    """Return stand-ins that each give every row one value, given the weight of each one's code."""
+    nearest = _nearest_codes(column, np.array(list(weights)))[column.codes]
+    return [
+        StandIn(
+            weight,
+            nearest == code,
+            partial(_fill, {name: _only(column, code)}),
+            _label(column, code),
+        )
+        for code, weight in weights.items()
+    ]
 
 
 def joint_stand_ins(columns: Inputs, count: int, rng: np.random.Generator) -> list[StandIn]:
@@ -26,12 +35,28 @@ def joint_stand_ins(columns: Inputs, count: int, rng: np.random.Generator) -> li
     The rows are evenly spaced in the order of their values, so that they stand for the sample.
     """
     order = np.lexsort([column.codes for column in columns.values()][::-1])
-    donors = order[((np.arange(count) + rng.random(count)) / count * len(order)).astype(int)]
-    values = (
-        {name: Column.of(column.values[column.codes[[row]]]) for name, column in columns.items()}
-        for row in donors
-    )
-    return [StandIn(1 / count, partial(_fill, value)) for value in values]
+    stand_ins = []
+    for stratum in np.array_split(order, min(count, len(order))):
+        donor = rng.choice(stratum)
+        values = {name: _only(column, column.codes[donor]) for name, column in columns.items()}
+        rows = np.isin(np.arange(len(order)), stratum)
+        stand_ins.append(StandIn(len(stratum) / len(order), rows, partial(_fill, values)))
+    return stand_ins
+
+
+def _nearest_codes(column: Column, chosen: Ints) -> Ints:
+    """Map each number's code to the nearest that was chosen. Any other code maps to itself."""
+    nearest = np.arange(len(column.values))
+    if column.is_numeric:
+        is_finite = np.isfinite(column.values)
+        if len(chosen := chosen[is_finite[chosen]]):
+            distances = np.abs(column.values[is_finite, None] - column.values[chosen])
+            nearest[is_finite] = chosen[distances.argmin(axis=1)]
+    return nearest
+
+
+def _only(column: Column, code: int) -> Column:
+    return Column(column.values[[code]], np.zeros(1, np.int32))
 
 
 def _fill(values: Inputs, inputs: Inputs) -> Inputs:

@@ -1,0 +1,75 @@
+"""A ridge regression and a small forest, for when an audit needs a quick model of a table.
+
+Each is fitted to the first rows, which have `targets`, and predicts all rows. A row that has a
+target is predicted without it.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import RidgeCV
+
+from xdl_monitor.data.sample import Column, Floats
+
+_MIN_ROWS_PER_LEAF = 4
+_MAX_ROWS_PER_TREE = 2000
+_MAX_COLUMNS_PER_SPLIT = 10
+_MAX_INDICATORS = 300
+_PENALTIES = 1.0, 10.0, 100.0, 1000.0
+
+
+def ridge_predictions(columns: Sequence[Column], targets: Floats, weights: Floats) -> Floats:
+    known = len(targets)
+    terms = _linear_terms(columns, known)
+    # With a scorer, the results kept are the leave-one-out predictions at each penalty.
+    ridge = RidgeCV(_PENALTIES, scoring="neg_mean_squared_error", store_cv_results=True)
+    ridge.fit(terms[:known], targets, sample_weight=weights / weights.mean())
+    left_out = ridge.cv_results_[..., _PENALTIES.index(ridge.alpha_)]
+    return _followed_by(left_out, ridge, terms[known:])
+
+
+def forest_predictions(
+    columns: Sequence[Column],
+    targets: Floats,
+    weights: Floats,
+    trees: int,
+    rng: np.random.Generator,
+) -> Floats:
+    known, ranks = len(targets), np.column_stack([column.codes for column in columns])
+    forest = RandomForestRegressor(
+        trees,
+        min_samples_leaf=_MIN_ROWS_PER_LEAF,
+        max_features=min(math.ceil(len(columns) * 2 / 3), _MAX_COLUMNS_PER_SPLIT),
+        max_samples=min(known, _MAX_ROWS_PER_TREE),
+        oob_score=True,
+        random_state=int(rng.integers(2**31)),
+    )
+    forest.fit(ranks[:known], targets.squeeze(), sample_weight=weights / weights.mean())
+    return _followed_by(forest.oob_prediction_, forest, ranks[known:])
+
+
+def as_probabilities(predicted: Floats) -> Floats:
+    clipped = np.clip(predicted, 0, 1)
+    return np.asarray(clipped / clipped.sum(axis=1, keepdims=True))
+
+
+def _followed_by(left_out: Floats, model: RidgeCV | RandomForestRegressor, rest: Floats) -> Floats:
+    parts = [left_out, model.predict(rest)] if len(rest) else [left_out]
+    return np.vstack([part.reshape(len(part), -1) for part in parts])
+
+
+def _linear_terms(columns: Sequence[Column], known: int) -> Floats:
+    """Standardise each number within the known rows' range, and mark the commonest categories."""
+    terms = []
+    for column in columns:
+        cells = column.cells()
+        if column.is_numeric and (seen := cells[:known][np.isfinite(cells[:known])]).size:
+            scaled = (np.clip(cells, seen.min(), seen.max()) - seen.mean()) / (seen.std() or 1)
+            terms.append(np.nan_to_num(scaled)[:, None])
+        else:
+            by_size = np.argsort(-column.take(slice(known)).counts(), kind="stable")
+            commonest = by_size[: math.ceil(_MAX_INDICATORS / len(columns))]
+            terms.append(column.codes[:, None] == commonest)
+    return np.hstack(terms).astype(float)

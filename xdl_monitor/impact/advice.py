@@ -1,0 +1,43 @@
+"""What follows from a finding's impact, in sentences that go after its check's advice."""
+
+from xdl_monitor.results import Finding, Impact, Stopgap
+from xdl_monitor.results.wording import loss_moved
+
+BROKEN_KINDS = ("inputs", "shortcut")
+"""The kinds of finding that say that today's values of the feature are not to be trusted."""
+
+
+def advice_on(finding: Finding, impact: Impact) -> str:
+    """Say whether removing the features is worth it, or what it means where that is no choice."""
+    low, high = impact.loss_change_interval or (None, None)
+    if low is None or high is None:
+        return ""
+    helps, hurts = high < 0, low > 0
+    is_many = bool(finding.related) or finding.about == "model"
+    name, it = ("these features", "them") if is_many else (finding.subject, "it")
+    is_free = f"Removing {it} has no clear cost in accuracy."
+    match finding.kind:
+        case "leak":  # a question's own advice says as much
+            unreal = "Accuracy that comes from a leak was never real, so losing it is no cost."
+            return unreal if hurts and finding.is_at_least("warning") else ""
+        case "forbidden":
+            costs = f"Removing {it} costs accuracy, but that does not make {it} allowed."
+            return f"{costs if hurts else is_free} {_meanwhile(name, impact.stopgap)}".rstrip()
+        case "proxy" | "confounding":
+            return f"Weigh that against what removing {it} would cost." if hurts else is_free
+    stopgap = impact.stopgap
+    if stopgap and (stopgap.loss_change_interval[1] or 0) >= 0:
+        stopgap = None
+    if helps:
+        when = "If mending will take long, retraining" if finding.kind == "inputs" else "Retraining"
+        verdict = f"{when} without {name} is worth it."
+    else:
+        verdict = f"Removing {name} would {'not' if hurts else 'not clearly'} help."
+    return f"{verdict} {_meanwhile(name, stopgap)}".rstrip()
+
+
+def _meanwhile(name: str, stopgap: Stopgap | None) -> str:
+    if stopgap is None:
+        return ""
+    gain = loss_moved(stopgap.loss_change, stopgap.loss_change_interval)
+    return f"Meanwhile, serving {name} = {stopgap.value} for every row would {gain}."

@@ -1,0 +1,139 @@
+"""Gives each finding about a feature its impact, once the checks have run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.performance.predictions import MIN_EVENTS, Predictions
+from xdl_monitor.checks.shared.verdicts import MIN_ROWS
+from xdl_monitor.impact.advice import BROKEN_KINDS, advice_on
+from xdl_monitor.impact.gains import best_stopgap, of_retraining
+from xdl_monitor.impact.removal import Removal, decided_otherwise, features_named, names_behind
+from xdl_monitor.impact.retraining import MAX_SOUND_ROWS, Trial, from_outcomes, from_sound_rows
+from xdl_monitor.models.backends.endpoints.errors import QueriesSpentError
+from xdl_monitor.results import Finding, Impact
+from xdl_monitor.seeds import stream
+from xdl_monitor.stats.intervals import share_interval
+
+# Each trial costs about as much as testing two more features.
+_MAX_TRIALS, _MAX_TRIALS_FOR_NOTES = 10, 3
+_SELECTIVE = "The figures on loss hold only for the rows that get an outcome."
+_NEEDS_OUTCOMES = "It takes {} to tell what retraining would gain."
+
+_Fields = dict[str, Any]
+
+
+def with_impacts(findings: Sequence[Finding], context: Context) -> list[Finding]:
+    """Return the findings with their impacts. Where work is limited, the first are served first."""
+    estimator = _Estimator(context)
+    causes = [estimator.completed(finding) for finding in findings]
+    return [
+        cause.model_copy(update={"effects": tuple(map(estimator.completed, cause.effects))})
+        for cause in causes
+    ]
+
+
+@dataclass
+class _Estimator:
+    context: Context
+    _gains: dict[tuple[frozenset[str], bool], _Fields] = field(default_factory=dict)
+
+    def completed(self, finding: Finding) -> Finding:
+        impact, remark = finding.impact, ""
+        if impact and impact.decisions == finding.estimate and not impact.decisions_interval:
+            impact = impact.model_copy(update={"decisions_interval": finding.interval})
+        space, seed = self.context.space, self.context.settings.seed
+        names = names_behind(finding, self.context)
+        if removal := Removal.of(space, names, seed):
+            impact = impact or Impact()
+            try:
+                # What a broken column changes is measured against its repair, and not its removal.
+                if finding.kind != "inputs":
+                    impact = impact.model_copy(update=self._decisions(names, removal))
+                impact, remark = self._with_gains(finding, impact, len(removal.stand_ins))
+            except QueriesSpentError:
+                remark = _NEEDS_OUTCOMES.format("a higher budget.queries")
+        if impact is None:
+            return finding
+        advice = f"{finding.advice} {remark}".rstrip()
+        return finding.model_copy(update={"impact": self._scaled(impact), "advice": advice})
+
+    def _decisions(self, names: Sequence[str], removal: Removal) -> _Fields:
+        traffic, space = self.context.traffic, self.context.space
+        features = features_named(space, names)
+        if len(features) == 1 and traffic.reliance.is_measured(features[0]):
+            scores = traffic.reliance.averaged_scores(features[0])
+        else:
+            self._require_queries(len(removal.stand_ins) * len(space.scores))
+            scores = removal.scores(space.inputs)
+        changed = decided_otherwise(space.model, space.scores, scores).astype(float)
+        interval = share_interval(changed, traffic.clusters, self.context.alpha)
+        return {"decisions": float(changed.mean()), "decisions_interval": interval}
+
+    def _scaled(self, impact: Impact) -> Impact:
+        if impact.decisions is None or impact.decisions_in_window is not None:
+            return impact
+        rows = self.context.traffic.sample.rows.in_window
+        low, high = impact.decisions_interval or (None, None)
+        counts: _Fields = {"decisions_in_window": round(impact.decisions * rows)}
+        # A sample of the whole window leaves no doubt about the count.
+        if low is not None and high is not None and len(self.context.traffic.sample) < rows:
+            counts["decisions_in_window_interval"] = round(low * rows), round(high * rows)
+        return impact.model_copy(update=counts)
+
+    def _with_gains(self, finding: Finding, impact: Impact, stand_ins: int) -> tuple[Impact, str]:
+        """Add what retraining would change, and return what to tell the reader about that."""
+        labelled, rows = self.context.labelled, self._rows
+        if labelled is None or rows is None:
+            return impact, _NEEDS_OUTCOMES.format("more outcomes" if labelled else "outcomes")
+        # Older outcomes would show the feature as it was before the change that was found.
+        is_news = finding.kind in ("inputs", "drift") or finding.measure == "agreement"
+        if is_news and rows.cohort.sample.window != self.context.traffic.sample.window:
+            return impact, _NEEDS_OUTCOMES.format("this window's outcomes")
+        names = names_behind(finding, self.context)
+        key = frozenset(names), finding.kind in BROKEN_KINDS
+        most = _MAX_TRIALS if finding.is_at_least("warning") else _MAX_TRIALS_FOR_NOTES
+        if key not in self._gains and len(self._gains) < most and rows.loss.value:
+            reference_rows = len(self.context.reference.sample) if self.context.reference else 0
+            asked = len(rows.weights) + min(MAX_SOUND_ROWS, reference_rows)
+            self._require_queries(stand_ins * asked)
+            self._gains[key] = self._try(rows, names, is_broken=key[1])
+        impact = impact.model_copy(update=self._gains.get(key, {}))
+        advice = advice_on(finding, impact)
+        return impact, f"{advice} {_SELECTIVE}" if advice and labelled.is_selective else advice
+
+    def _try(self, rows: Predictions, names: Sequence[str], *, is_broken: bool) -> _Fields:
+        context, seed = self.context, self.context.settings.seed
+        outcomes = context.labelled_reference
+        reference = outcomes.tested if outcomes else context.reference
+        if reference and len(reference.sample) < MIN_ROWS:
+            reference = None
+        source = reference or rows.cohort
+        removal = Removal.of(source.space, names, seed)
+        assert removal is not None
+        trial = Trial.of(rows, names, removal)
+        if is_broken and reference is None:
+            retrained = from_outcomes(trial)
+        else:
+            retrained = from_sound_rows(trial, source, stream(seed, "impact"))
+        stopgap = best_stopgap(trial, context.alpha)
+        return of_retraining(rows, retrained, context.alpha) | {"stopgap": stopgap}
+
+    @cached_property
+    def _rows(self) -> Predictions | None:
+        """The rows with outcomes, if there are enough."""
+        if self.context.labelled is None:
+            return None
+        rows = Predictions(self.context.labelled.tested)
+        clusters = len(np.unique(rows.cohort.clusters[rows.is_known]))
+        return rows if clusters >= MIN_ROWS and rows.events >= MIN_EVENTS else None
+
+    def _require_queries(self, queries: int) -> None:
+        """Stay within this audit's share of the budget, as other versions may have the rest."""
+        budget = self.context.plan.queries
+        if budget is not None and self.context.space.model.queries + queries > budget:
+            raise QueriesSpentError("The budget has too few queries left.")

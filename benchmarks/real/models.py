@@ -3,7 +3,6 @@
 import os
 import warnings
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import joblib
@@ -36,14 +35,10 @@ _RELIANCE_ROWS = 500
 
 
 @dataclass(frozen=True)
-class Model:
-    """A trained model: its ONNX file, and the pipeline from which that was exported."""
+class Fitted:
+    """A fitted pipeline, and what it makes of a table's rows."""
 
-    path: Path
-
-    @cached_property
-    def pipeline(self) -> Pipeline:
-        return joblib.load(self.path.with_suffix(".joblib"))
+    pipeline: Pipeline
 
     @property
     def features(self) -> list[str]:
@@ -80,6 +75,13 @@ class Model:
         return [self.features[index] for index in np.argsort(-moves)]
 
 
+@dataclass(frozen=True)
+class Model(Fitted):
+    """A fitted pipeline, with the ONNX file that it was exported to."""
+
+    path: Path
+
+
 def trained(family: str, train: pd.DataFrame, seed: int = 0) -> Model:
     """Return the family's model for these rows, training it unless the cache has it."""
     rows = train[[*features_of(train), "label"]]
@@ -89,13 +91,13 @@ def trained(family: str, train: pd.DataFrame, seed: int = 0) -> Model:
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
-            pipeline = _fit(family, rows, seed)
+            pipeline = fit(family, rows, seed)
             joblib.dump(pipeline, path.with_suffix(".joblib"))
             export(pipeline, rows, path.with_suffix(".part")).rename(path)
-    return Model(path)
+    return Model(joblib.load(path.with_suffix(".joblib")), path)
 
 
-def _fit(family: str, rows: pd.DataFrame, seed: int) -> Pipeline:
+def fit(family: str, rows: pd.DataFrame, seed: int) -> Pipeline:
     inputs, is_regression = single_precision(rows.drop(columns="label")), rows.label.dtype == float
     # Trees need no scaling, and its rounding would move exported rows across their thresholds.
     scaling = [] if family in ("boosted", "forest") else [StandardScaler()]

@@ -48,7 +48,12 @@ Every key of [the audit file](audit-file.md). A key such as `traffic.window` is 
 under `[traffic]`. Where no default is shown, the key is unset until you set it.
 [Kinds of value](audit-file.md#kinds-of-value) explains locations, durations and colours."""
 
-RETURNED_RECORDS = ("xdl_monitor.results.Comparison", "xdl_monitor.results.RowExplanation")
+RETURNED_RECORDS = (
+    "xdl_monitor.results.Comparison",
+    "xdl_monitor.results.RowExplanation",
+    "xdl_monitor.results.Attribution",
+    "xdl_monitor.results.Contribution",
+)
 PUBLIC_MODULES = ("xdl_monitor", "xdl_monitor.extension", "xdl_evidently", "xdl_attention")
 # The members to show of classes that also have some for internal use. Attributes that a class's
 # own docstring lists are always shown.
@@ -62,6 +67,8 @@ PUBLIC_MEMBERS = {
     "Space": "groups prediction parts keeping query_limit text outputs by_token",
     "Comparison": "",
     "RowExplanation": "",
+    "Attribution": "",
+    "Contribution": "",
     "Batch": "",
     "SourceSpec": "",
     "FileBackend": "accepts predict",

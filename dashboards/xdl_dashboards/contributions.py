@@ -22,13 +22,14 @@ def summary(attribution: Attribution) -> str:
     error = max((item.error for item in attribution.contributions), default=0)
     if isinstance(attribution.prediction, str):
         start = f"The chance of {attribution.prediction} is {percent(base)}"
-        end, unit = f"{percent(score)}, in percentage points", 100
+        end, unit = f", in points, take it to {percent(score)}", 100
     else:
-        start, end, unit = f"The value is {number(base, 4)}", number(score, 4), 1
+        start = f"The value is {number(base, 4)}"
+        end, unit = f" take it to {number(score, 4)}", 1
     sureness = "They are exact."
     if error:
         sureness = f"The largest standard error is {number(unit * error, 2)}."
-    return f"{start} for {attribution.compared_with}. These take it to {end}. {sureness}"
+    return f"{start} for {attribution.compared_with}. The contributions{end}. {sureness}"
 
 
 def lines(attribution: Attribution, most: int) -> list[Line]:

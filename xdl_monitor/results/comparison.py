@@ -3,9 +3,13 @@
 from typing import Literal
 
 from xdl_monitor.results.audit import ModelInfo
-from xdl_monitor.results.checks import Finding, Measure
+from xdl_monitor.results.checks import Finding, Measure, Severity, Verdict
 from xdl_monitor.results.evidence import SeriesEvidence
 from xdl_monitor.results.record import Record
+from xdl_monitor.results.rows import Window
+from xdl_monitor.results.wording import in_scale
+
+_LABELS = {"auc": "AUC", "brier_score": "Brier score", "r_squared": "R²"}
 
 
 class ComparedModel(Record):
@@ -15,6 +19,8 @@ class ComparedModel(Record):
     ----------
     path, model
         Where the model was read from, and what it is.
+    threshold
+        The cut-off at which it decided between two classes.
     resting_share
         The share of its decisions that change without the untrustworthy features.
     error
@@ -29,6 +35,7 @@ class ComparedModel(Record):
 
     path: str
     model: ModelInfo
+    threshold: float | None
     resting_share: float
     error: float | None
     findings: tuple[Finding, ...]
@@ -44,15 +51,187 @@ class RelianceGap(Record):
     other: float
 
 
+class MetricGap(Record):
+    """One metric of both models on the same labelled rows.
+
+    Attributes
+    ----------
+    name, higher_is_better
+        What was measured, such as "auc" or "brier_score", and which way is good.
+    current, other
+        Each model's value.
+    difference, interval
+        The other model's value minus the current one's, and its confidence interval.
+    margin, verdict
+        For a metric that decides the gate, how much worse the other model may be. It has "passed"
+        if the whole interval is within that, is "flagged" if none is, and else "inconclusive".
+    """
+
+    name: str
+    higher_is_better: bool
+    current: float
+    other: float
+    difference: float
+    interval: tuple[float, float]
+    margin: float | None = None
+    verdict: Verdict | None = None
+
+    @property
+    def label(self) -> str:
+        """The metric's name in a sentence."""
+        return _LABELS.get(self.name, self.name.replace("_", " "))
+
+    @property
+    def worst_case(self) -> float:
+        """The most by which the other model may be worse. If negative, it is surely better."""
+        return -self.interval[0] if self.higher_is_better else self.interval[1]
+
+    @property
+    def is_better(self) -> bool:
+        """Whether the whole interval favours the other model."""
+        return self.worst_case < 0
+
+    @property
+    def is_worse(self) -> bool:
+        """Whether the whole interval favours the current model."""
+        return self.interval[1] < 0 if self.higher_is_better else self.interval[0] > 0
+
+    def spelled(self, value: float, sign: str = "") -> str:
+        """Format a value of this metric. With the `sign` "+", a rise has a plus."""
+        return in_scale(value, max(abs(self.current), abs(self.other)), sign)
+
+
+class ComparedAccuracy(Record):
+    """Both models held against the same outcomes.
+
+    Attributes
+    ----------
+    window, rows
+        The period that the outcomes are from, and how many rows had one.
+    metrics
+        The metrics that both models have. There are none without outcomes.
+    unavailable, fair_metrics
+        The leaked or forbidden features that only the current model relies on, and the metrics
+        with those averaged out of it. If there are any, these decide the gate.
+    selection
+        How having an outcome depends on the current model's answer, if it does.
+    doubts
+        Why the metrics cannot clear the other model, whatever they show.
+    """
+
+    window: Window | None = None
+    rows: int = 0
+    metrics: tuple[MetricGap, ...] = ()
+    unavailable: tuple[str, ...] = ()
+    fair_metrics: tuple[MetricGap, ...] = ()
+    selection: str | None = None
+    doubts: tuple[str, ...] = ()
+
+
+class Move(Record):
+    """One direction of change, with its `share` of all rows and that share's `interval`.
+
+    `before` and `after` are classes. For a regression they are None, and "higher" or "lower".
+    """
+
+    before: str | None
+    after: str
+    share: float
+    interval: tuple[float, float]
+
+
+class ChangedRows(Record):
+    """How the decisions change for a segment, a protected group or all rows.
+
+    Attributes
+    ----------
+    name, attribute, coverage
+        Which rows, the protected attribute if they are one of its groups, and their share of all.
+    share, interval
+        The share of them that gets another decision, and its confidence interval.
+    current, other, shift_interval
+        The share that each model gives the second of two classes, or a regression's mean value, and
+        the interval of the other's minus the current one's. None with more classes.
+    """
+
+    name: str
+    attribute: str | None = None
+    coverage: float
+    share: float
+    interval: tuple[float, float]
+    current: float | None = None
+    other: float | None = None
+    shift_interval: tuple[float, float] | None = None
+
+
+class ChangedDecisions(Record):
+    """The decisions that the other model would change.
+
+    Attributes
+    ----------
+    rows, in_window, count
+        How many rows were compared, how many the window has, and about how many of those change.
+    overall, moves
+        The change over all rows, and its commonest directions.
+    segments, groups
+        Where changes gather, measured on rows that did not find them, and the protected groups.
+    unscored_share
+        How much more of the window the other model cannot score.
+    """
+
+    rows: int
+    in_window: int
+    count: int
+    overall: ChangedRows
+    moves: tuple[Move, ...]
+    segments: tuple[ChangedRows, ...]
+    groups: tuple[ChangedRows, ...]
+    unscored_share: float
+
+
+class ComparedFinding(Record):
+    """What the other model does to a `finding` that is a warning or worse, and the `reason`.
+
+    The `status` is "mended", "kept", "worsened", "new", "unjudged", or "absent" for a stored
+    finding that both models pass in this window.
+    """
+
+    finding: Finding
+    status: Literal["mended", "kept", "worsened", "new", "unjudged", "absent"]
+    reason: str
+
+
+class Objection(Record):
+    """One `reason` not to release the other model.
+
+    Its `kind` is "less_accurate", "unjudged", or "finding", which has a `severity`.
+    """
+
+    kind: Literal["less_accurate", "finding", "unjudged"]
+    reason: str
+    severity: Severity | None = None
+
+
+class Gate(Record):
+    """Whether the other model has `passed` the release gate, which it has without `objections`."""
+
+    passed: bool
+    objections: tuple[Objection, ...]
+
+
 class Comparison(Record):
-    """Which of two models depends less on untrustworthy features, judged on the same rows.
+    """A challenger, the `other` model, held against the `current` one on the same rows.
 
     Attributes
     ----------
     preferred, summary
-        The better model, or None if `interval` includes 0, and that verdict in words.
-    rows
-        How many rows were compared.
+        The better model, or None if neither clearly is, and that verdict in words.
+    gate
+        Whether the other model is fit to release, and why not.
+    window, rows
+        The period, and how many of its rows were compared.
+    accuracy, decisions, findings
+        Both models against outcomes, the decisions that change, and each finding's fate.
     untrustworthy
         The features that were flagged.
     current, other
@@ -67,7 +246,12 @@ class Comparison(Record):
 
     preferred: Literal["current", "other"] | None
     summary: str
+    gate: Gate
+    window: Window
     rows: int
+    accuracy: ComparedAccuracy
+    decisions: ChangedDecisions
+    findings: tuple[ComparedFinding, ...]
     untrustworthy: tuple[str, ...]
     current: ComparedModel
     other: ComparedModel

@@ -23,6 +23,12 @@ def number(value: float, digits: int = 7) -> str:
     return f"{value:.{digits}g}"
 
 
+def in_scale(value: float, scale: float, sign: str = "") -> str:
+    """Format a number with the decimals that give `scale` three digits at least."""
+    decimals = max(0, 2 - math.floor(math.log10(scale))) if scale else 3
+    return f"{value:{sign}z,.{decimals}f}"
+
+
 def percent(share: float) -> str:
     """Format a share as a percentage, without rounding it to a misleading 0% or 100%."""
     if 0 < share < 0.001:

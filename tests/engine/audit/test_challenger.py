@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder
 from tests.support.estimators import few_trials
 from tests.support.models import linear_model
 from xdl_monitor import InputError, compare
-from xdl_monitor.audit.challenger import adapt
+from xdl_monitor.audit.comparison.challenger import adapt
 from xdl_monitor.audit.loading import InputLoader
 from xdl_monitor.config import as_settings
 

@@ -9,20 +9,23 @@ from itertools import product
 import numpy as np
 
 from xdl_monitor.audit.class_order import class_order, leanings
+from xdl_monitor.audit.comparison.model_settings import (
+    assumptions,
+    own_settings,
+    with_model,
+    with_own_model,
+)
 from xdl_monitor.audit.loading import InputLoader
 from xdl_monitor.audit.opening import open_model, traffic_spec
 from xdl_monitor.checks.cohort import Cohort
-from xdl_monitor.config import Settings, override
+from xdl_monitor.config import Settings, SettingsLike, override
 from xdl_monitor.config.endpoints import without_secrets
 from xdl_monitor.data.sample import Column
 from xdl_monitor.errors import InputError, listing
-from xdl_monitor.locations import locate
 from xdl_monitor.modalities.registry import modality_class
 from xdl_monitor.models.backends.base import Backend
-from xdl_monitor.models.backends.endpoints.address import Address, names_an_endpoint
-from xdl_monitor.models.backends.mlflow.uris import is_model_uri
 from xdl_monitor.models.columns.binding import bind, dummy_groups
-from xdl_monitor.models.outputs.cut_off import has_cut_off, known_cut_off
+from xdl_monitor.models.outputs.cut_off import CutOffFromLog, has_cut_off, known_cut_off
 from xdl_monitor.models.outputs.labels import as_number
 from xdl_monitor.models.outputs.spec import OutputSpec
 from xdl_monitor.models.outputs.targets import numbered
@@ -45,48 +48,51 @@ class Challenger:
 def adapt(
     settings: Settings,
     current: Cohort,
-    model: str,
+    model: SettingsLike,
     features: Sequence[str] | None,
     until: datetime | None,
+    threshold: float | None = None,
 ) -> Challenger:
     """Adapt the current model's `settings` to `model`, by trying that on the same traffic."""
-    other, trial = _first_that_runs(_with_model(settings, model), current, features, until)
+    own = own_settings(model, until)
+    if own:
+        other, trial = _trial(with_own_model(settings, own), features, until, is_own=True)
+    else:
+        other = with_model(settings, str(model))
+        other, trial = _first_that_runs(other, current, features, until)
+    name = other.model.path or without_secrets(str(other.model.url))
     ours, theirs = current.space.model.output_spec, trial.space.model.output_spec
-    classes, warnings = theirs.classes, []
+    classes = theirs.classes
+    warnings = [] if own else assumptions(settings, other, trial.space.model.backend)
     if theirs.has_only_labels and set(classes) < set(ours.classes):  # it never gave a rare one
         classes = ours.classes
     if len(classes) != len(ours.classes):
-        raise InputError(f"{without_secrets(model)} does not have the current model's classes.")
+        raise InputError(f"{name} does not have the current model's classes.")
     if set(classes) != set(ours.classes):
-        classes = _agreeing_names(current, trial, model)
+        classes = _agreeing_names(current, trial, name)
         if classes != ours.classes or ours.own_classes != theirs.own_classes:
             warnings.append(
                 f"The other model's classes {listing(theirs.classes)} were read as "
                 f"{listing(classes)}, the order in which it agrees with the current one."
             )
-    cut_off = None
-    if has_cut_off(theirs) and known_cut_off(theirs) is None:
+    if threshold is not None and not has_cut_off(theirs):
+        raise InputError(f"A threshold needs probabilities of two classes, which {name} lacks.")
+    cut_off = threshold or other.model.threshold
+    # An audit file of its own means a cut-off of its own, unless it leaves that to the log.
+    may_borrow = own is None or bool(own.traffic.prediction)
+    if not cut_off and may_borrow and has_cut_off(theirs) and known_cut_off(theirs) is None:
         cut_off = _cut_off(current, settings)
         if cut_off and classes != ours.classes:  # it is the second class's, which is now the first
             cut_off = 1 - cut_off
+        if cut_off and cut_off != 0.5:
+            warnings.append(
+                "The challenger has no cut-off of its own, so it got the current model's. If it "
+                "will be served at another, give that with --threshold."
+            )
     output = {"output": theirs.kind} if theirs.kind in ("labels", "value") else {}
     given = classes if classes != theirs.classes else other.model.classes
     changes = {**output, "classes": given, "threshold": cut_off}
     return Challenger(override(other, model=changes), tuple(warnings))
-
-
-def _with_model(settings: Settings, model: str) -> Settings:
-    """Return the settings for another model's file or endpoint."""
-    if not names_an_endpoint(model):
-        if not modality_class(settings.traffic.kind).has_query_budget():
-            settings = settings.model_copy(update={"budget": Settings().budget})
-        path = model if is_model_uri(model) else str(locate(model).resolve())
-        return override(settings, model={"path": path, "url": None})
-    # One server's credentials are not for another.
-    url = settings.model.url
-    is_same_server = url and Address.of(url).origin == Address.of(model).origin
-    headers = settings.model.headers if is_same_server else {}
-    return override(settings, model={"path": None, "url": model, "headers": headers})
 
 
 def _first_that_runs(
@@ -112,15 +118,19 @@ def _first_that_runs(
 
 
 def _trial(
-    settings: Settings, features: Sequence[str] | None, until: datetime | None
+    settings: Settings,
+    features: Sequence[str] | None,
+    until: datetime | None,
+    *,
+    is_own: bool = False,
 ) -> tuple[Settings, Cohort]:
-    """Score a sample, without the outcomes and answers that name the current model's classes."""
+    """Score a sample, without the outcomes, which name the current model's classes."""
     backend = open_model(settings)
     log = open_source(traffic_spec(settings, backend.signature.input_names))
     settings = override(settings, traffic={"features": features or settings.traffic.features})
-    if backend.input_format.is_tabular:
+    if backend.input_format.is_tabular and not is_own:
         settings = _with_own_columns(settings, backend, log, is_listed=bool(features))
-    bare = override(settings, traffic={"label": None, "prediction": None}, checks={"only": ()})
+    bare = override(settings, traffic={"label": None}, checks={"only": ()})
     bare = bare.model_copy(update={"labels": Settings().labels, "reference": Settings().reference})
     if settings.model.url or modality_class(settings.traffic.kind).has_query_budget():
         bare = override(bare, traffic={"sample": min(_COSTLY_TRIAL_ROWS, bare.traffic.sample)})
@@ -176,7 +186,7 @@ def _agreeing_names(current: Cohort, trial: Cohort, model: str) -> tuple[str, ..
     if ours.own_classes == theirs.own_classes:
         return ours.classes
     raise InputError(
-        f"{without_secrets(model)} does not have the same classes as the current model, and its "
+        f"{model} does not have the same classes as the current model, and its "
         "answers do not show which is which."
     )
 
@@ -189,8 +199,6 @@ def _cut_off(current: Cohort, settings: Settings) -> float | None:
     """Return the current model's cut-off, for a model that has none of its own."""
     space = current.space
     takes_likeliest_class = (space.answers == space.scores.argmax(axis=1)).all()
-    return (
-        settings.model.threshold
-        if takes_likeliest_class
-        else known_cut_off(space.model.output_spec)
-    )
+    if takes_likeliest_class and not isinstance(space.model.task, CutOffFromLog):
+        return settings.model.threshold
+    return known_cut_off(space.model.output_spec)

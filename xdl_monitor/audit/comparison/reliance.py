@@ -1,0 +1,84 @@
+"""Measures how much of each model's decisions rests on untrustworthy features.
+
+This is the model-selection experiment of the LIME paper, with the checks in place of a person.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from xdl_monitor.audit.comparison.sides import Side, shared_rows
+from xdl_monitor.checks.shared.policy import forbidden_features
+from xdl_monitor.data.sample import Floats
+from xdl_monitor.results import RelianceGap
+from xdl_monitor.seeds import stream
+from xdl_monitor.stats.intervals import mean_error, normal_interval
+
+_DISTRUSTING = "forbidden", "shortcut", "leak"
+
+
+@dataclass(frozen=True)
+class Reliances:
+    """Each model's share of decisions that rests on the `untrustworthy` features.
+
+    `interval` is that of the current model's share less the other's.
+    """
+
+    untrustworthy: tuple[str, ...]
+    current_share: float
+    other_share: float
+    interval: tuple[float, float]
+    gaps: tuple[RelianceGap, ...]
+
+
+def compare_reliance(current: Side, other: Side) -> Reliances:
+    untrustworthy = _flagged(current) | _flagged(other)
+    rows, other_rows = shared_rows(current.traffic, other.traffic)
+    ours = _flip_chances(current, untrustworthy)[rows]
+    theirs = _flip_chances(other, untrustworthy)[other_rows]
+    error = mean_error(ours - theirs, current.traffic.clusters[rows])
+    return Reliances(
+        tuple(sorted(untrustworthy)),
+        float(ours.mean()),
+        float(theirs.mean()),
+        normal_interval(float((ours - theirs).mean()), error, current.alpha),
+        _gaps(_flip_rates(current), _flip_rates(other)),
+    )
+
+
+def _flagged(side: Side) -> set[str]:
+    settings, space = side.inputs.settings, side.traffic.space
+    # A note or an open question is no reason to distrust a feature.
+    serious = [f for f in side.result.all_findings() if f.is_at_least("warning")]
+    flagged = {subject for f in serious if f.kind in _DISTRUSTING for subject in f.subjects}
+    # Such a finding says that the forbidden features sway decisions together.
+    if any(f.kind == "forbidden" and f.about == "model" for f in side.result.findings):
+        forbidden = forbidden_features(settings.policy, space, settings.traffic.one_hot)
+        flagged |= {space.features[feature] for feature in forbidden}
+    return flagged.intersection(space.features)
+
+
+def _flip_chances(side: Side, untrustworthy: Collection[str]) -> Floats:
+    """Return each row's chance that its decision changes when those features are replaced."""
+    # The other model's shortcut does not count against this one if outcomes support its use.
+    supported = {
+        measure.subject
+        for check in side.result.checks
+        for measure in check.measures
+        if (measure.name, measure.verdict) == ("support", "passed")
+    }
+    counted = set(untrustworthy) - (supported - _flagged(side))
+    features = [i for i, name in enumerate(side.traffic.space.features) if name in counted]
+    return side.traffic.reliance.flips_together(features, stream(side.result.seed, "compare"))
+
+
+def _flip_rates(side: Side) -> dict[str, float]:
+    names, reliance = side.traffic.space.features, side.traffic.reliance
+    return {names[feature]: reliance.flip_rate(feature) for feature in side.features}
+
+
+def _gaps(current: dict[str, float], other: dict[str, float]) -> tuple[RelianceGap, ...]:
+    gaps = (
+        RelianceGap(feature=name, current=current.get(name, 0), other=other.get(name, 0))
+        for name in current | other
+    )
+    return tuple(sorted(gaps, key=lambda gap: -abs(gap.current - gap.other)))

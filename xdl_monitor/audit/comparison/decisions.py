@@ -1,7 +1,7 @@
 """Counts the decisions that the challenger would change: in which direction, and for whom."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,9 +10,12 @@ from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.shared.groups import attributes
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.config import PolicySettings
-from xdl_monitor.data.sample import Floats, Mask
+from xdl_monitor.data.conditions import rows_meeting
+from xdl_monitor.data.sample import Column, Floats, Inputs, Ints, Mask
 from xdl_monitor.errors import InputError
-from xdl_monitor.results import ChangedDecisions, ChangedRows, Move
+from xdl_monitor.explainers.slices import find_slices
+from xdl_monitor.results import ChangedDecisions, ChangedRows, Condition, Move
+from xdl_monitor.seeds import stream
 from xdl_monitor.stats.intervals import exact_interval, normal_interval
 from xdl_monitor.stats.metrics import Metric, weighted_mean
 
@@ -68,6 +71,7 @@ def changed_decisions(current: Side, other: Side) -> ChangedDecisions:
     changed = cohort.space.model.task.differ(before, after)
     answers = _Answers(cohort, before, after, changed, current.alpha)
 
+    columns = _columns(other, other_rows) | _columns(current, rows)
     counts = current.result.rows
     overall = answers.among(np.ones(len(rows), bool), "all rows")
     return ChangedDecisions(
@@ -76,7 +80,7 @@ def changed_decisions(current: Side, other: Side) -> ChangedDecisions:
         count=round(overall.share * counts.in_window * (1 - counts.lost_share)),
         overall=overall,
         moves=tuple(_moves(answers)),
-        segments=(),
+        segments=tuple(_segments(answers, columns, stream(current.result.seed, "compare halves"))),
         groups=tuple(_groups(answers, current.inputs.settings.policy)),
         unscored_share=max(0.0, other.result.rows.lost_share - counts.lost_share),
     )
@@ -98,6 +102,35 @@ def _moves(answers: _Answers) -> Iterator[Move]:
         else:
             direction = "higher" if new > 0 else "lower"
             yield Move(before=None, after=direction, share=share, interval=interval)
+
+
+def _columns(side: Side, rows: Ints) -> dict[str, Column]:
+    """Return those rows of the model's features that are columns of a table."""
+    space = side.traffic.space
+    if side.inputs.settings.traffic.kind != "table":
+        return {}
+    columns = {name: space.column(feature) for feature, name in enumerate(space.features)}
+    return {name: column.take(rows) for name, column in columns.items() if column is not None}
+
+
+def _segments(
+    answers: _Answers, columns: Inputs, rng: np.random.Generator
+) -> Iterator[ChangedRows]:
+    """Search half of the rows for where changes gather, and yield what the other half confirms."""
+    cohort, changed = answers.cohort, answers.changed
+    if not columns:
+        return
+    is_searched = (rng.random(cohort.independent_rows) < 0.5)[cohort.clusters]
+    found = find_slices(columns, changed.astype(float), is_searched.astype(float))
+    for conditions in found:
+        inside = rows_meeting(conditions, columns)
+        tested, rest = inside & ~is_searched, ~inside & ~is_searched
+        if len(np.unique(cohort.clusters[tested])) < MIN_ROWS or not rest.any():
+            continue
+        strict = replace(answers, alpha=answers.alpha / len(found))
+        if strict.share(changed, tested)[1][0] > strict.share(changed, rest)[1][1]:
+            segment = answers.among(tested, " and ".join(Condition.phrases(conditions)))
+            yield segment.model_copy(update={"coverage": float(inside.mean())})
 
 
 def _groups(answers: _Answers, policy: PolicySettings) -> Iterator[ChangedRows]:

@@ -217,7 +217,7 @@ def test_odd_columns_do_not_disturb_the_question(table, subject):
     assert [names[:2] for names in found(outcome)] == [("info", subject)]
 
 
-@pytest.mark.parametrize(("later", "preferred"), [([], None), (["duration"], "other")])
+@pytest.mark.parametrize(("later", "preferred"), [([], "current"), (["duration"], "other")])
 def test_a_question_counts_in_a_comparison_only_once_it_is_answered(later, preferred, tmp_path):
     calls().to_parquet(tmp_path / "calls.parquet")
     current, other = (

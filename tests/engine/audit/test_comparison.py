@@ -42,7 +42,7 @@ def audit(rows=None, *, weights=TRUE, model=(), traffic=(), **policy):
     classifier("current", weights)
     log = {"source": "log.parquet", "features": list(ROWS), "label": "y" if "y" in rows else None}
     return {
-        "model": {"path": "current.onnx", **dict(model)},
+        "model": {"path": "current.onnx", "threads": 1, **dict(model)},
         "traffic": log | dict(traffic),
         "policy": {"known_in_time": ["*"], **policy},
         "checks": {"only": ["forbidden", "leak"]},
@@ -196,7 +196,9 @@ def test_only_the_gate_sets_the_exit_status(tmp_path):
     audit()
     log = 'source = "log.parquet"\nlabel = "y"\nfeatures = ["income", "debt", "late"]'
     file = tmp_path / "audit.toml"
-    file.write_text(f'[model]\npath = "current.onnx"\n[traffic]\n{log}\n[checks]\nonly = ["leak"]')
+    file.write_text(
+        f'name = "a"\n[model]\nthreads = 1\npath = "current.onnx"\n[traffic]\n{log}\n[checks]\nonly = ["leak"]'
+    )
     classifier("weak", WEAK)
 
     failed, passed = (xdl("compare", file, other, "--gate") for other in ("weak.onnx", file))

@@ -111,8 +111,8 @@ class Case:
         sentences = [f"The challenger {_standing(accuracy.metrics, self.current)}."]
         if accuracy.fair_metrics:
             sentences.append(
-                f"But {self.current} has no right to {series(accuracy.unavailable)}. The "
-                f"challenger {_standing(accuracy.fair_metrics, self._champion)}."
+                f"But {self.current} relies on {series(accuracy.unavailable)}, which a sound model "
+                f"cannot use. The challenger {_standing(accuracy.fair_metrics, self._champion)}."
             )
         if accuracy.selection:
             sentences.append("That holds only for the rows whose outcomes are seen.")

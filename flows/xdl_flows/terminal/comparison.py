@@ -37,7 +37,8 @@ def save_plot(comparison: Comparison, path: Path) -> None:
 
     if (curves := comparison.confidence()) is None:
         raise InputError(
-            "There is nothing to plot, as no exemplars were found. They need policy.protected."
+            "There is nothing to plot, as no exemplars were found. They need policy.protected, "
+            "and the confounding check."
         )
     try:
         write_atomically(path, svg.draw_lines(specs.line_chart(curves)))

@@ -196,9 +196,8 @@ def test_only_the_gate_sets_the_exit_status(tmp_path):
     audit()
     log = 'source = "log.parquet"\nlabel = "y"\nfeatures = ["income", "debt", "late"]'
     file = tmp_path / "audit.toml"
-    file.write_text(
-        f'name = "a"\n[model]\nthreads = 1\npath = "current.onnx"\n[traffic]\n{log}\n[checks]\nonly = ["leak"]'
-    )
+    model = 'path = "current.onnx"\nthreads = 1'
+    file.write_text(f'name = "a"\n[model]\n{model}\n[traffic]\n{log}')
     classifier("weak", WEAK)
 
     failed, passed = (xdl("compare", file, other, "--gate") for other in ("weak.onnx", file))

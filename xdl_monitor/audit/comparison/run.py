@@ -116,7 +116,7 @@ def compare(
 
 def _described(side: Side, resting_share: float) -> ComparedModel:
     result, spec = side.result, side.traffic.space.model.output_spec
-    xgem = next(check for check in result.checks if check.name == "confounding")
+    xgem = [check for check in result.checks if check.name == "confounding"]
     error = result.accuracy[0].value if result.accuracy else None
     return ComparedModel(
         path=side.path,
@@ -125,6 +125,6 @@ def _described(side: Side, resting_share: float) -> ComparedModel:
         resting_share=resting_share,
         error=1 - error if error is not None and spec.classes else error,
         findings=result.findings,
-        confounding=tuple(m for m in xgem.measures if m.name == "directional"),
-        confidence=next((block for block in xgem.evidence if block.kind == "series"), None),
+        confounding=tuple(m for check in xgem for m in check.measures if m.name == "directional"),
+        confidence=next((b for check in xgem for b in check.evidence if b.kind == "series"), None),
     )

@@ -22,7 +22,7 @@ from xdl_monitor.results import AuditResult, CheckResult
 from xdl_monitor.results.history import AuditHistory
 from xdl_monitor.store import open_store, store_exists
 
-_ALWAYS_RUN = "forbidden", "shortcut", "leak", "confounding"
+_ALWAYS_RUN = "forbidden", "shortcut", "leak"
 # One judges the log, which a challenger has none of, and the other judges the explainer.
 _NEVER_RUN = "replay", "faithfulness"
 _ROWS_EXPLAINED = 100

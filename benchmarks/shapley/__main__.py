@@ -1,7 +1,7 @@
 """Compares our Shapley values with the `shap` package's, on real tables.
 
 pip install $(grep shap benchmarks/speed/peers.txt)
-python -m benchmarks.shapley [--only agreement speed]
+python -m benchmarks.shapley [--only agreement speed finer]
 """
 
 import logging
@@ -24,6 +24,7 @@ _SMALL_WINDOW, _SMALL_FEATURES = 500, 6
 _TRUTH_QUERIES = 200_000
 # Rows of background, and pairs of orders. Each costs about the same, and the best one counts.
 _SHAP_SETTINGS = ((125, 32), (500, 8), (2000, 2))
+_FINER_SHAP_SETTINGS = ((500, 32), (2000, 8))
 # Queries and tolerances, from coarse to the default.
 _OUR_SETTINGS = ((800, TOLERANCE), *((TABLE_QUERIES, times * TOLERANCE) for times in (6, 3, 1)))
 
@@ -42,14 +43,23 @@ def agreement() -> Iterator[Row]:
 
 def speed() -> Iterator[Row]:
     """Give the time that we take to reach `shap`'s error, for the setting where it does best."""
+    return _races(_FAMILIES, _SHAP_SETTINGS)
+
+
+def finer_speed() -> Iterator[Row]:
+    """Give `shap` four times the queries. Linear models are where we gain the least."""
+    return _races(["linear"], _FINER_SHAP_SETTINGS)
+
+
+def _races(families: Sequence[str], settings: Sequence[tuple[int, int]]) -> Iterator[Row]:
     warm_up = Case.of(_TABLES[0], _FAMILIES[0], 100, 1)
     peer.permutation(warm_up, 10, 1)  # compiles shap's numba functions
     peer.kernel(warm_up, 10, 2)
-    for table, family in product(_TABLES, _FAMILIES):
-        yield _name(table, family) | _race(Case.of(table, family, _WINDOW, _ROWS))
+    for table, family in product(_TABLES, families):
+        yield _name(table, family) | _race(Case.of(table, family, _WINDOW, _ROWS), settings)
 
 
-def _race(case: Case) -> Row:
+def _race(case: Case, settings: Sequence[tuple[int, int]]) -> Row:
     # No exact values can be had here. `agreement` shows that our sampling converges to them.
     truth = case.ours(_TRUTH_QUERIES, tolerance=0, seed=1).values
 
@@ -60,7 +70,7 @@ def _race(case: Case) -> Row:
     errors, default = [error(run) for run in ours], ours[-1]
     theirs = {
         f"{explain.__name__}, {background} rows": explain(case, background, pairs)
-        for explain, (background, pairs) in product((peer.permutation, peer.kernel), _SHAP_SETTINGS)
+        for explain, (background, pairs) in product((peer.permutation, peer.kernel), settings)
     }
     our_seconds = {name: _seconds_for(error(run), errors, ours) for name, run in theirs.items()}
     best = min(theirs, key=lambda name: theirs[name].seconds / our_seconds[name])
@@ -92,4 +102,4 @@ def _name(table: str, family: str) -> Row:
 
 if __name__ == "__main__":
     logging.getLogger("shap").setLevel(logging.ERROR)  # it warns of large backgrounds
-    print_parts({"agreement": agreement, "speed": speed})
+    print_parts({"agreement": agreement, "speed": speed, "finer": finer_speed})

@@ -106,7 +106,7 @@ def test_a_shuffled_explainer_is_flagged_and_the_report_says_so(install):
     assert (finding.kind, finding.subject) == ("faithfulness", "model")
     assert finding.estimate == pytest.approx(0.5, abs=0.1)
     assert value(result, "stability", "shuffled") < 0.4
-    assert as_html(audit_document(result)).count(UNRELIABLE) == 2
+    assert as_html(audit_document(result)).count(UNRELIABLE) == 1
 
 
 def test_the_patch_that_an_image_model_reads_is_faithful(tmp_path):

@@ -81,7 +81,8 @@ def test_batches_are_bounded_and_every_query_is_counted():
     total = sum(sizes)
     sizes.clear()
     assess_with(model, DATA, model_settings={"batch_size": 256})
-    assert total - sum(sizes) == result.cost["explain"].queries > 5000
+    explaining = result.cost["explain"].queries + result.cost["contributions"].queries
+    assert total - sum(sizes) == explaining > 5000
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import TypeVar
 
 from xdl_monitor.results import Anchor, AuditResult, Condition, Finding, Measure, Severity, Sighting
-from xdl_monitor.results.wording import count, number, percent, printable
+from xdl_monitor.results.wording import count, number, percent, printable, with_interval
 
 _FindingT = TypeVar("_FindingT", bound=Finding)
 
@@ -225,6 +225,14 @@ def rule_answer(anchor: Anchor) -> str:
     if anchor.band is None:
         return str(anchor.prediction)
     return " to ".join(number(end, 4) for end in anchor.band)
+
+
+def rule_accuracy(anchor: Anchor) -> str:
+    """Say how often the outcome is what a rule predicts, such as "90% (85% to 94%) of 200 rows"."""
+    if anchor.accuracy is None:
+        return "–"
+    share = with_interval(anchor.accuracy, anchor.accuracy_interval)
+    return f"{share} of {count(anchor.labelled_rows or 0, 'row')}"
 
 
 def measure_value(value: float | None) -> str:

@@ -69,11 +69,12 @@ def rule_book(audit: AuditResult) -> list[BaseWidgetInfo]:
             formatting.rule_answer(anchor),
             percent(anchor.precision or 0),
             percent(anchor.coverage or 0),
+            formatting.rule_accuracy(anchor),
         )
         for anchor in audit.rule_book_anchors()
     ]
     title = f"Rule book, covering {percent(audit.rule_book.coverage)} of the traffic"
-    return _table(title, ["If", "The model answers", "Precision", "Covers"], rows)
+    return _table(title, ["If", "The model answers", "Precision", "Covers", "Right"], rows)
 
 
 def importance(audit: AuditResult) -> BaseWidgetInfo:

@@ -3,6 +3,7 @@
 Nothing here has a side effect, so any step can run on any worker.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
@@ -22,13 +23,22 @@ from xdl_monitor.explainers.pick import global_importance, pick_explanations
 from xdl_monitor.impact.estimator import with_impacts
 from xdl_monitor.modalities.registry import modality_class
 from xdl_monitor.models.backends.endpoints.errors import QueriesSpentError
-from xdl_monitor.results import Attribution, AuditResult, CheckResult, Finding, RuleBook, Summary
+from xdl_monitor.results import (
+    Anchor,
+    Attribution,
+    AuditResult,
+    CheckResult,
+    Finding,
+    RuleBook,
+    Summary,
+)
 from xdl_monitor.results.causes import fold_effects
 from xdl_monitor.seeds import stream
 from xdl_monitor.summaries.accuracy import accuracy, selective_label_warnings
 from xdl_monitor.summaries.distributions import distributions
 from xdl_monitor.summaries.exhibits import shown_features, shown_rows
 from xdl_monitor.summaries.prototypes import prototypes
+from xdl_monitor.summaries.rule_accuracy import with_accuracy
 from xdl_monitor.summaries.tree import soft_tree
 
 _ENDPOINT_STEP = "endpoint"
@@ -44,6 +54,7 @@ class Explained:
     step_log: StepLog
     picks: tuple[str, ...] = ()
     attributions: tuple[Attribution, ...] = ()
+    rules: tuple[Anchor, ...] = ()
 
     def context_for(self, check: Check[Any] | None = None) -> Context:
         """Return a check's context or, for no check, one with the whole false-alarm rate."""
@@ -60,6 +71,7 @@ class Explained:
             labelled_reference=inputs.labelled_reference,
             local_models=self.local_models,
             history=inputs.history,
+            rules=self.rules,
         )
 
 
@@ -101,16 +113,16 @@ def explain(inputs: AuditInputs) -> Explained:
 
 
 def check_and_summarise(explained: Explained, executor: Executor) -> AuditResult:
-    """Run the anchors, summaries and checks, which need nothing of each other, side by side."""
+    """Run the anchors, summaries and checks, side by side. A check may wait for the anchors."""
     await_anchors = executor.submit("anchors", partial(_find_anchors, explained))
     await_summaries = executor.submit("summaries", partial(_summarise, explained))
-    await_checks = [
-        executor.submit(check.name, partial(_run_check, explained, check))
-        for check in explained.inputs.checks
-    ]
+    checks = explained.inputs.checks
+    await_checks = _start([check for check in checks if not check.reads_rules], explained, executor)
     anchors, anchors_log = await_anchors()
+    with_rules = replace(explained, rules=anchors.in_rule_book)
+    await_checks |= _start([check for check in checks if check.reads_rules], with_rules, executor)
     summaries, summaries_log = await_summaries()
-    check_runs = [await_check() for await_check in await_checks]
+    check_runs = [await_checks[check.name]() for check in checks]
     step_log = explained.step_log | anchors_log | summaries_log
     for check_run in check_runs:
         step_log |= check_run.step_log
@@ -125,6 +137,12 @@ def check_and_summarise(explained: Explained, executor: Executor) -> AuditResult
         if _ENDPOINT_STEP in step_log.failures:
             return _result_without_answers(explained, step_log)
     return _build_result(explained, anchors, summaries, check_runs, findings, step_log)
+
+
+def _start(
+    checks: list[Check[Any]], explained: Explained, executor: Executor
+) -> dict[str, Callable[[], _CheckRun]]:
+    return {c.name: executor.submit(c.name, partial(_run_check, explained, c)) for c in checks}
 
 
 def _result_without_answers(explained: Explained, step_log: StepLog) -> AuditResult:
@@ -161,6 +179,7 @@ def _find_anchors(explained: Explained) -> tuple[Anchors, StepLog]:
         effects = [local.effects for local in explained.local_models[: inputs.plan.anchors.rows]]
         ids, rng = traffic.sample.ids[: len(effects)], stream(inputs.settings.seed, "anchors")
         anchors = find_anchors(traffic.space, ids, effects, inputs.plan.anchors, rng)
+        anchors = with_accuracy(anchors, inputs.labelled, inputs.settings.policy.false_alarm_rate)
     return anchors, step_log
 
 

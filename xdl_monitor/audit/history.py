@@ -10,6 +10,7 @@ from xdl_monitor.config import Settings
 from xdl_monitor.modalities.registry import has_query_budget
 from xdl_monitor.results import AuditResult
 from xdl_monitor.results.history import AuditHistory
+from xdl_monitor.results.segments import OpenSegment
 from xdl_monitor.store import Store
 from xdl_monitor.store.timeline import TimelineEntry
 
@@ -21,6 +22,11 @@ def history_before_loading(store: Store, settings: Settings) -> AuditHistory:
     findings = [finding for finding in store.findings.all() if finding.state != "resolved"]
     watched = {finding.subject for finding in findings if finding.about in ("feature", "word")}
     questioned = {finding.subject for finding in findings if finding.kind == Leak.name}
+    segments = [
+        OpenSegment(subject=f.subject, conditions=f.conditions, is_warning=f.is_at_least("warning"))
+        for f in sorted(findings, key=lambda finding: finding.subject)
+        if f.about == "segment"
+    ]
     budgets: dict[str | None, int] = {}
     fingerprints = []
     if has_query_budget(settings):
@@ -33,6 +39,7 @@ def history_before_loading(store: Store, settings: Settings) -> AuditHistory:
         budgets,
         questioned=tuple(sorted(questioned)),
         fingerprints=tuple(fingerprints),
+        segments=tuple(segments),
     )
 
 
@@ -59,6 +66,7 @@ def recorded_history(store: Store, audit: AuditResult) -> AuditHistory:
         audits=tuple(store.records(audit.inputs.history)),
         unresolved=audit.inputs.unresolved,
         questioned=audit.inputs.questioned,
+        segments=audit.inputs.segments,
         accepted_drift=audit.inputs.accepted_drift,
         artefacts=store.artefacts([audit]),
         fingerprints=(audit.model.fingerprint,),

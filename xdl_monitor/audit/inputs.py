@@ -72,6 +72,7 @@ class AuditInputs:
             history=tuple(audit.id for audit in self.history.audits),
             unresolved=self.history.unresolved,
             questioned=self.history.questioned,
+            segments=self.history.segments,
             accepted_drift=dict(self.history.accepted_drift),
         )
 

@@ -133,6 +133,8 @@ class Check(ABC, Generic[OptionsT]):
         Whether it needs each feature's reliance, which is then measured once for all the checks.
     reads_baseline
         Whether it calls `context.baseline`, for which earlier audits must be read.
+    reads_rules
+        Whether it needs `context.rules`, and so must wait for the anchors.
     Options
         The model of the audit file's `[checks.<name>]` table.
     """
@@ -144,6 +146,7 @@ class Check(ABC, Generic[OptionsT]):
     kinds: ClassVar[Collection[str] | None] = None
     reads_reliance: ClassVar[bool] = True
     reads_baseline: ClassVar[bool] = False
+    reads_rules: ClassVar[bool] = False
     Options: type[OptionsT]
 
     def __init__(self, options: OptionsT) -> None:

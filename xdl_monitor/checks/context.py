@@ -12,7 +12,7 @@ from xdl_monitor.modalities.base import Modality
 from xdl_monitor.modalities.plan import WorkPlan
 from xdl_monitor.modalities.registry import has_query_budget, modality_class
 from xdl_monitor.perturbation.space import Space
-from xdl_monitor.results import Profile
+from xdl_monitor.results import Anchor, Profile
 from xdl_monitor.results.history import AuditHistory
 from xdl_monitor.results.wording import subject_label
 
@@ -44,6 +44,8 @@ class Context:
         The explanations of the traffic's first rows.
     history
         What earlier audits hand on.
+    rules
+        The anchors of the rule book, if the check sets `reads_rules`.
     """
 
     settings: Settings
@@ -57,6 +59,7 @@ class Context:
     labelled_reference: Labelled | None = None
     local_models: Sequence[LocalModel] = ()
     history: AuditHistory = field(default_factory=AuditHistory)
+    rules: Sequence[Anchor] = ()
 
     @property
     def modality(self) -> type[Modality]:

@@ -13,6 +13,7 @@ from xdl_monitor.checks.leak import Leak
 from xdl_monitor.checks.performance import Performance
 from xdl_monitor.checks.proxy import Proxy
 from xdl_monitor.checks.replay import Replay
+from xdl_monitor.checks.segments import Segments
 from xdl_monitor.checks.shortcut import Shortcut
 from xdl_monitor.config import Settings, parse_section
 from xdl_monitor.entry_points import classes_by_name
@@ -27,6 +28,7 @@ CHECKS: tuple[type[Check[Any]], ...] = (
     Forbidden,
     Shortcut,
     Performance,
+    Segments,
     Leak,
     Proxy,
     Drift,

@@ -20,6 +20,7 @@ from xdl_monitor.results.explanations import Anchor, Explanation, Importance, Ru
 from xdl_monitor.results.profile import Profile
 from xdl_monitor.results.record import Record
 from xdl_monitor.results.rows import RowCounts, Window
+from xdl_monitor.results.segments import OpenSegment
 from xdl_monitor.results.tables import TableVersion
 
 OTHER_VERSIONS = "versions"
@@ -79,6 +80,8 @@ class InputHashes(Record):
         The subjects whose open findings keep this window out of later baselines.
     questioned
         The features that had an open finding of the `leak` check, which weaker evidence keeps open.
+    segments
+        The segments that had an open finding, which were tested again.
     accepted_drift
         For each feature whose drift a person accepted, the id of the audit that they accepted.
     """
@@ -91,6 +94,7 @@ class InputHashes(Record):
     history: tuple[str, ...] = ()
     unresolved: tuple[str, ...] = ()
     questioned: tuple[str, ...] = ()
+    segments: tuple[OpenSegment, ...] = ()
     accepted_drift: dict[str, str] = Field(default_factory=dict)
 
 

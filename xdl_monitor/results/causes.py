@@ -44,7 +44,7 @@ def explains(cause: Finding, effect: Finding) -> bool:
 def share_a_feature(one: Finding, other: Finding) -> bool:
     if "model" in (one.about, other.about):
         return False
-    return not set(one.subjects).isdisjoint(other.subjects)
+    return not _features(one).isdisjoint(_features(other))
 
 
 def size_of(finding: Finding) -> float:
@@ -61,6 +61,10 @@ def cost_of(finding: Finding) -> float:
     """Return the larger of a finding's harm and what retraining would win back, to order by."""
     change = (finding.impact and finding.impact.loss_change) or 0
     return max(size_of(finding), -change)
+
+
+def _features(finding: Finding) -> set[str]:
+    return {*finding.subjects, *(condition.feature for condition in finding.conditions)}
 
 
 def _causes(
@@ -94,11 +98,24 @@ def _is_same_fault(cause: Finding, effect: Finding) -> bool:
             return is_shared and _came_loose(effect, cause)
         case (("inputs" | "shortcut"), "drift") | ("leak", "shortcut"):
             return is_shared
+        case "inputs", "segments":
+            return is_shared
+        case "shortcut", "segments":
+            return is_shared and _accounts_for(cause, effect)
+        case "segments", "shortcut":
+            return is_shared and not _accounts_for(effect, cause)
         case "forbidden", "confounding":
             return is_shared
         case "confounding", "proxy":  # an attribute's own column is no proxy for it
             return is_shared and effect.qualifier == cause.subject
     return False
+
+
+def _accounts_for(shortcut: Finding, segment: Finding) -> bool:
+    """Return whether a feature fails as a whole, and not just within a segment."""
+    added = [(finding.impact and finding.impact.loss_added) or 0 for finding in (shortcut, segment)]
+    is_as_serious = shortcut.is_at_least("warning") or not segment.is_at_least("warning")
+    return is_as_serious and added[0] >= _MIN_SHARE_EXPLAINED * added[1]
 
 
 def _came_loose(inputs: Finding, shortcut: Finding) -> bool:
@@ -122,8 +139,14 @@ _RULES = (_is_same_outage, _is_same_fault, _is_collateral)
 
 
 def _can_follow(cause: Finding, effect: Finding) -> bool:
-    """Return whether `effect` is a change in the whole model of the sort that `cause` makes."""
+    """Return whether `effect` is a change in the model of the sort that `cause` makes."""
     kinds = {finding.kind for finding in (cause, *cause.effects) if finding.is_at_least("warning")}
+    if effect.kind == "segments":
+        # A column that broke leaves its errors in segments of the others too.
+        is_shortcut = cause.kind == "shortcut" and _accounts_for(cause, effect)
+        return effect.is_at_least("warning") and ("inputs" in kinds or is_shortcut)
+    if effect.kind == "performance" and "segments" in kinds:
+        return True
     return bool(kinds & {"inputs", "shortcut"}) and effect.kind in ("drift", "performance")
 
 

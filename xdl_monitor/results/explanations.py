@@ -143,6 +143,9 @@ class Anchor(Record):
         confidence bound. They are measured on draws that played no part in the search.
     coverage, traffic_precision
         The share of sampled rows that meet the rule, and the share of those with this prediction.
+    accuracy, accuracy_interval, labelled_rows
+        For a table's rule in the rule book: of the `labelled_rows` that meet it and have an
+        outcome, the share whose outcome is this prediction, or lies in its band.
     """
 
     row: str
@@ -155,6 +158,9 @@ class Anchor(Record):
     precision_lower: float | None = None
     traffic_precision: float | None = None
     coverage: float | None = None
+    accuracy: float | None = None
+    accuracy_interval: tuple[float, float] | None = None
+    labelled_rows: int | None = None
 
     @property
     def is_certified(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from xdl_monitor.results.audit import AuditResult
+from xdl_monitor.results.segments import OpenSegment
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class AuditHistory:
         The subjects that have an open warning, or worse, from a check that reads the baseline.
     questioned
         The features that have an open finding of the `leak` check.
+    segments
+        The segments that have an open finding.
     accepted_drift
         For each feature whose drift a person accepted, the id of the audit that they accepted.
     artefacts
@@ -39,3 +42,4 @@ class AuditHistory:
     accepted_drift: Mapping[str, str] = field(default_factory=dict)
     artefacts: Mapping[str, str] = field(default_factory=dict)
     fingerprints: tuple[tuple[float, ...], ...] = ()
+    segments: tuple[OpenSegment, ...] = ()

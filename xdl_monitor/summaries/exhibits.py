@@ -37,9 +37,7 @@ def shown_features(
     """
     space = traffic.space
     position = {name: index for index, name in enumerate(space.features)}
-    flagged = [
-        finding.subject for finding in findings if finding.about not in ("attribute", "model")
-    ]
+    flagged = [f.subject for f in findings if f.about not in ("attribute", "segment", "model")]
     important = [item.feature for item in importance[:_IMPORTANT_SHOWN]]
     important = [name for name in important if space.about(position[name]) != "word"]
     shown = {}

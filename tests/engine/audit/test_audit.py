@@ -75,8 +75,8 @@ def test_run_audit_returns_the_documented_fields(project):
     assert len(result["explanations"]) == len(result["anchors"]) == 20
     assert list(result["cost"]) == [
         "explain", "contributions", "reliance", "anchors", "summaries",
-        "replay", "inputs", "forbidden", "shortcut", "performance", "leak", "proxy", "drift",
-        "disparity", "confounding", "faithfulness", "impact",
+        "replay", "inputs", "forbidden", "shortcut", "performance", "segments", "leak", "proxy",
+        "drift", "disparity", "confounding", "faithfulness", "impact",
     ]  # fmt: skip
     assert [(f["kind"], f["subject"]) for f in result["findings"]] == [
         ("shortcut", "promo"),

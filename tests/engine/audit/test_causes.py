@@ -10,7 +10,7 @@ from scipy.special import expit
 from tests.support.models import assess_with, logistic
 from tests.support.results import found
 from xdl_monitor import InputError
-from xdl_monitor.results import AuditResult
+from xdl_monitor.results import AuditResult, Condition
 from xdl_monitor.results.causes import fold_effects
 
 UNITS = found("inputs", "income", decisions=0.2, measure="changed_units")
@@ -27,6 +27,29 @@ def tree(*findings):
     ]
     assert all(other == trees[0] for other in trees)
     return trees[0]
+
+
+def segment(column, loss):
+    conditions = (Condition(feature=column, op=">", value=1),)
+    return found("segments", f"high {column}", loss=loss, about="segment", conditions=conditions)
+
+
+@pytest.mark.parametrize(
+    ("cause", "effect"),
+    [
+        (UNITS, segment("income", 0.3)),
+        (SHORTCUT, segment("promo", 0.1)),
+        (segment("promo", 0.4), SHORTCUT),
+        (segment("age", 0.4), DROP),
+    ],
+)
+def test_a_segment_is_a_cause_or_an_effect_by_which_accounts_for_more(cause, effect):
+    assert tree(cause, effect) == {cause.id: [effect.id]}
+
+
+@pytest.mark.parametrize("pair", [(segment("age", 0.05), DROP), (segment("age", 0.4), SHORTCUT)])
+def test_a_segment_stays_apart_from_what_is_of_another_size(pair):
+    assert tree(*pair) == {finding.id: [] for finding in pair}
 
 
 def test_a_broken_column_explains_what_follows_from_it():

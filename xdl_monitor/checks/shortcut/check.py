@@ -59,7 +59,7 @@ class Shortcut(Check[ShortcutOptions]):
         "flip_rate": f"{FLIP_RATE_DEFINITION} Below the threshold, the model does not rely on it.",
         "label_coverage": "The share of rows with this decision whose outcome is known.",
     }
-    alarm_share = 0.3
+    alarm_share = 0.25
     reads_baseline = True
     Options = ShortcutOptions
 

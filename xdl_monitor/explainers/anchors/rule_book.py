@@ -30,6 +30,10 @@ class Anchors:
     anchors: tuple[Anchor, ...]
     rule_book: RuleBook
 
+    @property
+    def in_rule_book(self) -> tuple[Anchor, ...]:
+        return tuple(anchor for anchor in self.anchors if anchor.row in self.rule_book.rows)
+
 
 def find_anchors(
     space: Space,

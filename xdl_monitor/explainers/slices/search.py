@@ -19,7 +19,7 @@ from xdl_monitor.results import Condition
 Slice = tuple[Condition, ...]
 """The conditions that a slice's rows meet. A range with two ends is two of them."""
 
-_BEAM_WIDTH = 8
+_BEAM_WIDTH = 6
 _COLUMNS_SEARCHED = 40
 """Of a wider table, only the columns that do best alone are combined."""
 _MAX_PASSES = 4

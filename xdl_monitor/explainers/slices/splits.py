@@ -45,10 +45,12 @@ def best_ranges(sums: Floats, sizes: Floats, bins: Ints, gain: Gain, *, is_fine:
 def best_sets(sums: Floats, sizes: Floats, bins: Ints, gain: Gain) -> Splits:
     """Choose a set of each column's categories, from among those with the highest means."""
     # Shrinking the means keeps a category of a few lucky rows from coming first.
-    means = np.where(sizes[:, :BINS] > 0, sums[:, :BINS] / (sizes[:, :BINS] + 5), -np.inf)
+    most = bins.max()
+    is_present = sizes[:, :most] > 0
+    means = np.where(is_present, sums[:, :most] / (sizes[:, :most] + 5), -np.inf)
     order = np.argsort(-means, axis=1, kind="stable")
     gains = gain(*(np.take_along_axis(x, order, axis=1).cumsum(axis=1) for x in (sums, sizes)))
-    taken, present = np.arange(1, BINS + 1), (sizes[:, :BINS] > 0).sum(axis=1, keepdims=True)
+    taken, present = np.arange(1, most + 1), is_present.sum(axis=1, keepdims=True)
     costs = set_cost(np.minimum(taken, bins[:, None]), bins[:, None])
     takes_all = (taken == present) & ~sizes[:, BINS:].any(axis=1, keepdims=True)
     worth = np.where((taken <= present) & ~takes_all, gains - costs, -np.inf)

@@ -91,6 +91,7 @@ def _rule_book(result: AuditResult) -> list[Block]:
             if result.anchors
             else []
         )
+    has_outcomes = any(rule.accuracy is not None for rule in rules)
     rows: list[list[Text]] = [
         [
             _conditions(rule),
@@ -100,6 +101,7 @@ def _rule_book(result: AuditResult) -> list[Block]:
                 for share in (rule.precision, rule.traffic_precision, rule.coverage)
             ),
             percent(so_far),
+            *([formatting.rule_accuracy(rule)] if has_outcomes else []),
         ]
         for rule, so_far in zip(rules, result.rule_book.cumulative_coverage, strict=True)
     ]
@@ -110,9 +112,13 @@ def _rule_book(result: AuditResult) -> list[Block]:
         "whose other parts vary, and on the sampled traffic. Each rule is certified to be at least "
         f"{percent(result.settings['anchors']['precision'])} precise on varied rows (anchors)."
     )
+    columns.append("Covered so far")
+    if has_outcomes:
+        columns.append("Right")
+        note += " A rule is right when the true outcome of a row that meets it is its answer."
     return [
         Paragraph(f"{covered} of the traffic is covered by {count(len(rules), 'rule')}."),
-        Table([*columns, "Covered so far"], rows),
+        Table(columns, rows),
         Paragraph(note, "quiet"),
     ]
 

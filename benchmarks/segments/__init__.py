@@ -1,0 +1,1 @@
+"""Measures the segments check on real tables and calendars, beside the sliceline package."""

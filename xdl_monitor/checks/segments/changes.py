@@ -1,0 +1,136 @@
+"""Decides whether a confirmed segment is worse than it was at the baseline.
+
+The best witness is the labelled reference, on which any segment can be measured. Earlier audits
+keep no rows: they know only the segments that they reported, and how wide their widest gap was.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from xdl_monitor.checks.cohort import Cohort
+from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.segments.discovery import Segment
+from xdl_monitor.checks.segments.gaps import SPREAD, Residuals
+from xdl_monitor.checks.shared.verdicts import MIN_ROWS
+from xdl_monitor.data.conditions import rows_meeting
+from xdl_monitor.data.sample import Mask
+from xdl_monitor.results import Profile, Statistics
+from xdl_monitor.stats.yardstick import Yardstick
+
+CHECK = "segments"
+WIDEST = "any segment"
+"""The subject, and the statistic, under which a profile keeps its window's widest ordinary gap."""
+_MAX_REFERENCE_WINDOWS = 13
+# Under this share of today's loss, the reference may be the rows that the model was trained on.
+_FLATTERING = 0.75
+# A gross gap: in standard deviations of the outcomes or, for classes, also as a probability.
+_GROSS_SPREADS, _GROSS_PROBABILITY = 0.6, 0.2
+# The least share of the outcomes' variance that it makes up, which takes more of a small segment.
+_GROSS_VARIANCE = 0.015
+
+Status = Literal["worse", "as before", "unclear", "no baseline"]
+
+
+@dataclass(frozen=True)
+class Change:
+    """How a segment compares with the baseline.
+
+    `before` is its own gap in the `source`, if that is known. `is_gross` is whether today's gap is
+    too wide for a sound model, whatever the baseline.
+    """
+
+    status: Status
+    is_gross: bool
+    source: str = ""
+    before: float | None = None
+
+
+def profile_key(subject: str) -> str:
+    """Return the key of a segment in a profile, which holds only what counts as ordinary."""
+    return f"segment with {subject}"
+
+
+def gaps_of(rows: Residuals, segment: Mask) -> Statistics:
+    gaps = {name: rows.gap(segment, name) for name in rows.directions}
+    return {name: gap.estimate for name, gap in gaps.items() if gap}
+
+
+class Changes:
+    """Compares the `confirmed` segments of today's `rows` with the baseline."""
+
+    def __init__(
+        self, context: Context, rows: Residuals, confirmed: Sequence[Segment], min_gap: float
+    ) -> None:
+        self._rows, self._confirmed, self._min_gap = rows, confirmed, min_gap
+        self._alpha = 2 * context.alpha / max(1, len(confirmed))  # only one side of it alarms
+        self._baseline = context.baseline(
+            CHECK, self._profile, with_outcomes=True, max_windows=_MAX_REFERENCE_WINDOWS
+        )
+        reference = context.labelled_reference
+        self._is_flattered = bool(
+            reference and self._baseline.reference and self._flatters(Residuals(reference.tested))
+        )
+        self._has_reference = reference is not None
+
+    def of(self, index: int, subject: str) -> Change:
+        """Compare the confirmed segment at this index, which goes by the name `subject`."""
+        segment, yardstick = self._confirmed[index], self._baseline.yardstick
+        change = Change("no baseline", self._is_gross(segment))
+        if own := yardstick(str(index), segment.direction):
+            change = self._against(own, segment, change)
+            is_doubtful = self._is_flattered and not change.is_gross and change.status == "worse"
+            if not (is_doubtful and (early := yardstick(profile_key(subject), segment.direction))):
+                return replace(change, status="unclear") if is_doubtful else change
+            return self._against(early, segment, change)
+        if own := yardstick(profile_key(subject), segment.direction):
+            return self._against(own, segment, change)
+        if widest := yardstick(WIDEST, WIDEST):
+            is_wider = self._against(widest, segment, change).status == "worse"
+            is_new = change.is_gross or (is_wider and segment.direction != SPREAD)
+            return replace(change, status="worse" if is_new else "unclear", source=widest.source)
+        if self._has_reference and change.is_gross:  # it has hardly any such rows
+            return replace(change, status="worse", source="the reference")
+        return change
+
+    def _against(self, yardstick: Yardstick, segment: Segment, change: Change) -> Change:
+        rise, (least, _) = yardstick.change(segment.gap.estimate, self._alpha)
+        status: Status = "as before" if rise < self._min_gap else "unclear"
+        if rise >= self._min_gap and least > 0:
+            status = "worse"
+        return Change(status, change.is_gross, yardstick.source, yardstick.level.value)
+
+    def _is_gross(self, segment: Segment) -> bool:
+        rows = self._rows
+        spreads = max(_GROSS_SPREADS, (_GROSS_VARIANCE / rows.mean(segment.rows).value) ** 0.5)
+        limit = max(spreads * rows.outcome_spread, _GROSS_PROBABILITY if rows.classes else 0)
+        if rows.gives_only_decisions:
+            limit /= 2  # its gap starts only where half of its answers are wrong
+        is_wide = segment.gap.value >= limit and segment.interval[0] >= limit / 3
+        return is_wide and segment.direction != SPREAD  # a value promises no size of error
+
+    def _profile(self, cohort: Cohort) -> Profile:
+        rows = Residuals(cohort)
+        if not self._confirmed or len(rows.outcomes) < MIN_ROWS or not rows.events:
+            return {}
+        gaps = (
+            rows.gap(rows_meeting(segment.tested, rows.columns), segment.direction)
+            for segment in self._confirmed
+        )
+        return {
+            str(index): {self._confirmed[index].direction: gap.estimate}
+            for index, gap in enumerate(gaps)
+            if gap
+        }
+
+    def _flatters(self, reference: Residuals) -> bool:
+        """Return whether the model does far better on the reference even outside the segments."""
+        losses = []
+        for rows in (reference, self._rows):
+            inside = [rows_meeting(segment.tested, rows.columns) for segment in self._confirmed]
+            if (is_inside := np.any(inside, axis=0)).all():
+                return True
+            losses.append(rows.mean_in(~is_inside, rows.losses(rows.residuals)))
+        return losses[0] < _FLATTERING * losses[1]

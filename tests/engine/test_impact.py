@@ -1,9 +1,11 @@
 """What a finding costs, against models whose retraining can be worked out or really done."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.metrics import roc_auc_score
 
 from tests.support.models import assess_with, logistic
@@ -129,6 +131,35 @@ def test_a_model_without_scores_is_held_to_its_decisions():
 
     errors = [np.mean(decide(frame) != data.y) for frame in (data.assign(marker=0), data)]
     assert finding.impact.loss_change == pytest.approx(errors[0] / errors[1] - 1, abs=0.05)
+
+
+def test_swapped_categories_are_removed_together_from_a_model_of_three_classes():
+    def model(frame):
+        pushes = 2.0 * (frame.colour == "red") + 2.0 * (frame.size_ == "big")
+        return softmax(np.column_stack([frame.a.fillna(0), pushes - 2, frame.b]), axis=1)
+
+    def table(seed):
+        data, rng = rows(seed, 1000).drop(columns="marker"), np.random.default_rng([seed, 1])
+        data["a"] = data.a.mask(rng.random(len(data)) < 0.1)
+        data["colour"] = rng.choice(["red", "blue"], len(data))
+        data["size_"] = rng.choice(["big", "small"], len(data))
+        return data.assign(y=(rng.random((len(data), 1)) > model(data).cumsum(axis=1)).sum(axis=1))
+
+    def loss(scores):
+        return np.mean((scores - np.eye(3)[data.y]) ** 2)
+
+    sound = table(9)
+    data = sound.assign(colour=sound.size_, size_=sound.colour)
+
+    result = assess_with(model, data, label="y", reference=table(10), checks={"only": ["inputs"]})
+
+    (finding,) = result.findings
+    pairs = product(("red", "blue"), ("big", "small"))
+    without = np.mean([model(data.assign(colour=c, size_=s)) for c, s in pairs], axis=0)
+    expected = loss(without) / loss(model(data)) - 1
+    assert finding.impact.loss_change == pytest.approx(expected, abs=0.02)
+    assert finding.impact.stopgap is None
+    assert "without these features is worth it" in finding.advice
 
 
 def test_a_stopgap_quotes_no_value_that_few_rows_hold():

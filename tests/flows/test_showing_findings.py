@@ -71,7 +71,7 @@ def test_a_finding_that_became_an_effect_is_not_counted_twice(project, store):
     store.add([night_of(1, COLUMN, DROP)])
 
     assert [finding["id"] for finding in project.findings()] == [COLUMN.id]
-    assert [finding["cause"] for finding in project.findings("--all")] == [COLUMN.id, None]
+    assert [finding["cause"] for finding in project.findings("--all")] == [None, COLUMN.id]
     assert store.report().verdict.reasons[0] == "Still open: 1 critical finding."
 
 

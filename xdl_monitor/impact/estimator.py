@@ -44,7 +44,7 @@ class _Estimator:
 
     def completed(self, finding: Finding) -> Finding:
         impact, remark = finding.impact, ""
-        if impact and impact.decisions == finding.estimate and not impact.decisions_interval:
+        if impact and impact.decisions and impact.decisions == finding.estimate:
             impact = impact.model_copy(update={"decisions_interval": finding.interval})
         space, seed = self.context.space, self.context.settings.seed
         names = names_behind(finding, self.context)

@@ -5,6 +5,7 @@ target is predicted without it.
 """
 
 import math
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -46,7 +47,9 @@ def forest_predictions(
         oob_score=True,
         random_state=int(rng.integers(2**31)),
     )
-    forest.fit(ranks[:known], targets.squeeze(), sample_weight=weights / weights.mean())
+    # A row that every tree drew is predicted as 0, which is harmless where targets are residuals.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        forest.fit(ranks[:known], targets.squeeze(), sample_weight=weights / weights.mean())
     return _followed_by(forest.oob_prediction_, forest, ranks[known:])
 
 

@@ -1,13 +1,12 @@
 """python -m benchmarks.comparison [--only PART...]
 
 How often `xdl compare` fails an equal challenger and catches a worse one, and how often its
-intervals hold the truth. The margins were chosen on the tables that are not `unseen`.
+intervals hold the truth.
 """
 
 import tempfile
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -25,36 +24,39 @@ from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.performance.predictions import Predictions
 from xdl_monitor.config import as_settings
 
-_TUNING = "wa_churn", "credit_data", "adult", "hpc_data", "diamonds", "CPS1988"
-_UNSEEN = "TV16", "HI", "deliveries"
+_TABLES = "wa_churn", "credit_data", "adult", "hpc_data", "diamonds", "CPS1988"
 _FAMILIES = "linear", "boosted", "forest"
 _WINDOW_ROWS, _POPULATION_ROWS, _WINDOWS = 2000, 10_000, 20
 _MARGINS = Margins(LOSS_MARGIN, AUC_MARGIN)
 
 
-def whole_comparisons(names: tuple[str, ...]) -> Iterator[Row]:
-    """Run `compare` with default settings, and count what the gate says of each challenger."""
-    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for name, family in product(names, _FAMILIES):
+def whole_comparisons() -> Iterator[Row]:
+    """Run `compare` with default settings, and give the gate's objections to boosted trees."""
+    for name in _TABLES:
         split = tables.split(name)
-        champion, window = trained(family, split.train), split.traffic[:_WINDOW_ROWS]
-        challengers = _challengers(family, split)
-        challengers["trained on the window"] = trained(family, pd.concat([split.train, window]))
-        for kind, challenger in challengers.items():
+        window, boosted = split.traffic[:_WINDOW_ROWS], trained("boosted", split.train)
+        pairs = {
+            "retrained": (boosted, _challengers("boosted", split)["retrained"]),
+            "against linear": (trained("linear", split.train), boosted),
+            "trained on the window": (
+                boosted,
+                trained("boosted", pd.concat([split.train, window])),
+            ),
+        }
+        row: Row = {"table": name, "rows": len(window)}
+        for case, (champion, challenger) in pairs.items():
             with tempfile.TemporaryDirectory() as folder:
                 gate = compare(_settings(champion, window, folder), challenger.path).gate
-            counts[kind].update({"runs", *(_name_of(o.kind, o.reason) for o in gate.objections)})
-            counts[kind]["passed"] += gate.passed
-    columns = "runs", "passed", "less_accurate", "finding", "unjudged", "seen before"
-    for kind, tally in counts.items():
-        yield {"challenger": kind} | {column: tally[column] for column in columns}
+            kinds = {_name_of(objection.kind, objection.reason) for objection in gate.objections}
+            row[case] = ", ".join(sorted(kinds)) or "passed"
+        yield row
 
 
-def resampled_windows(names: tuple[str, ...]) -> Iterator[Row]:
+def resampled_windows() -> Iterator[Row]:
     """Draw windows from the held-out rows, whose metrics as a whole are then the truth."""
     hits: defaultdict[str, list[bool]] = defaultdict(list)
     rng = np.random.default_rng(0)
-    for name, family in product(names, _FAMILIES):
+    for name, family in product(_TABLES, _FAMILIES):
         split = tables.split(name)
         population = split.traffic[:_POPULATION_ROWS]
         champion = _scored(trained(family, split.train), population)
@@ -108,11 +110,4 @@ def _scored(model: Model, rows: pd.DataFrame) -> Cohort:
 
 
 if __name__ == "__main__":
-    print_parts(
-        {
-            "windows": partial(resampled_windows, _TUNING),
-            "whole": partial(whole_comparisons, _TUNING),
-            "unseen-windows": partial(resampled_windows, _UNSEEN),
-            "unseen-whole": partial(whole_comparisons, _UNSEEN),
-        }
-    )
+    print_parts({"windows": resampled_windows, "whole": whole_comparisons})

@@ -24,7 +24,9 @@ Section = Iterator[RenderableType]
 
 def show_comparison(comparison: Comparison) -> None:
     console = Console()
-    console.print(plain(comparison.summary, "bold"))
+    verdict, _, grounds = comparison.summary.partition(". ")
+    console.print(plain(f"{verdict}.", "bold"))
+    console.print(plain(grounds))
     for section in (_gate, _accuracy, _decisions, _findings, _reliance, _confounding, _warnings):
         if parts := list(section(comparison)):
             console.print()

@@ -34,18 +34,19 @@ def compare_accuracy(
     if ours is None or theirs is None:
         why = current.inputs.why_unlabelled if ours is None else other.inputs.why_unlabelled
         return ComparedAccuracy(doubts=(f"There are no outcomes to judge it by. {why}",))
-    pair = paired(ours.tested, theirs.tested, current.alpha)
+    pair = _paired(ours.tested, theirs.tested, current.alpha)
     if pair is None:
         return ComparedAccuracy(doubts=("No row that both models scored has an outcome.",))
 
     rows = pair.current
-    independent = len(np.unique(rows.cohort.clusters[rows.is_known]))
+    window, selection = ours.matured.sample.window, str(ours.coverage_gap or "") or None
+    shown = ComparedAccuracy(window=window, rows=len(rows.weights), selection=selection)
+    if why_not := _why_too_few(rows):
+        gaps = tuple(gap.model_copy(update={"verdict": None}) for gap in pair.gaps(margins))
+        return shown.model_copy(update={"metrics": gaps, "doubts": (why_not,)})
+
     doubts = []
-    if independent < MIN_ROWS:
-        doubts.append(f"Outcomes are known for only {count(independent, 'independent row')}.")
-    elif rows.classes and rows.events < MIN_EVENTS:
-        doubts.append(f"The rarer outcomes occur in only {count(rows.events, 'independent row')}.")
-    elif not held_out and _seems_trained_on(pair, other):
+    if not held_out and _seems_trained_on(pair, other):
         doubts.append(
             "It fits these rows so well that it seems to have been trained on them. Compare on "
             "later rows, with --until, or pass --held-out if it never saw these."
@@ -59,18 +60,21 @@ def compare_accuracy(
     fair = _without(pair, current, unavailable)
     if fair and not _beats_a_constant(pair.other, pair.alpha):
         doubts.append(f"Without {series(unavailable)} it does no better than a constant answer.")
-    return ComparedAccuracy(
-        window=ours.matured.sample.window,
-        rows=len(rows.weights),
-        metrics=pair.gaps(margins),
-        unavailable=tuple(unavailable) if fair else (),
-        fair_metrics=fair.gaps(margins) if fair else (),
-        selection=str(ours.coverage_gap) if ours.coverage_gap else None,
-        doubts=tuple(doubts),
-    )
+    judged: dict[str, object] = {"metrics": pair.gaps(margins), "doubts": tuple(doubts)}
+    if fair:
+        judged |= {"unavailable": tuple(unavailable), "fair_metrics": fair.gaps(margins)}
+    return shown.model_copy(update=judged)
 
 
-def paired(current: Cohort, other: Cohort, alpha: float) -> Pair | None:
+def _why_too_few(rows: Predictions) -> str | None:
+    if (independent := len(np.unique(rows.cohort.clusters))) < MIN_ROWS:
+        return f"Outcomes are known for only {count(independent, 'independent row')}."
+    if rows.classes and rows.events < MIN_EVENTS:
+        return f"The rarer outcomes occur in only {count(rows.events, 'independent row')}."
+    return None
+
+
+def _paired(current: Cohort, other: Cohort, alpha: float) -> Pair | None:
     """Pair the labelled rows that both cohorts have, or return None if there are none."""
     rows, other_rows = shared_rows(current, other)
     has_outcome = ~np.isnan(current.outcomes[rows])

@@ -50,12 +50,13 @@ def unavailable_features(current: AuditResult, other: AuditResult) -> tuple[str,
 
     What they add to the current model's accuracy is not there for a sound model to match.
     """
-
-    def used(result: AuditResult) -> set[str]:
-        faults = [f for f in _serious(result.all_findings()) if f.kind in _NOT_LEGITIMATE]
-        return {subject for f in faults if f.about != "model" for subject in f.subjects}
-
-    return tuple(sorted(used(current) - used(other)))
+    faults = [f for f in _serious(current.all_findings()) if f.kind in _NOT_LEGITIMATE]
+    mended = [
+        f for f in faults if f.about != "model" and _fate(f, current, other).status == "mended"
+    ]
+    # Clearing a finding's subject says nothing of the related features that the other still takes.
+    dropped = {name for f in mended for name in f.related if name not in other.model.features}
+    return tuple(sorted({finding.subject for finding in mended} | dropped))
 
 
 def _fate(finding: Finding, current: AuditResult, other: AuditResult) -> ComparedFinding:

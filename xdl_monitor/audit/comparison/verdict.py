@@ -108,6 +108,8 @@ class Case:
         accuracy = self.accuracy
         if not accuracy.metrics:
             return ["There are no outcomes, so accuracy was not compared."]
+        if not self._deciding:
+            return ["Too few outcomes are known to say which is more accurate."]
         sentences = [f"The challenger {_standing(accuracy.metrics, self.current)}."]
         if accuracy.fair_metrics:
             sentences.append(
@@ -116,6 +118,8 @@ class Case:
             )
         if accuracy.selection:
             sentences.append("That holds only for the rows whose outcomes are seen.")
+        elif accuracy.doubts:
+            sentences.append("Those figures cannot be taken at face value.")
         return sentences
 
     def _on_findings(self) -> list[str]:
@@ -146,9 +150,7 @@ def _standing(gaps: Sequence[MetricGap], champion: str) -> str:
     """Say how accurate the challenger is, without leaving out a metric on which it is worse."""
     deciding = [gap for gap in gaps if gap.verdict]
     # Good scores do not make up for a cut-off that gives more wrong decisions.
-    worse = [gap for gap in deciding if gap.is_worse] or [
-        gap for gap in gaps if gap.is_worse and gap.name == "error_rate"
-    ]
+    worse = [gap for gap in gaps if gap.is_worse and (gap.verdict or gap.name == "error_rate")]
     better = [gap for gap in deciding if gap.is_better]
 
     def figures(shown: Sequence[MetricGap]) -> str:

@@ -39,7 +39,7 @@ _MEGABYTE = 1e6
 _POLICY = """\
 [model]
 path = "model.onnx"
-classes = ["refused", "approved"]
+classes = ["defaults", "repays"]
 [traffic]
 id = "application_id"
 time = "received_at"

@@ -26,7 +26,9 @@ AUDITS = 365
 
 def fill_store(file: Path) -> None:
     """Store copies of one real audit that has four findings, dated a day apart."""
-    file.write_text(files("xdl_flows.demo").joinpath("audit.toml").read_text())
+    text = files("xdl_flows.demo").joinpath("audit.toml").read_text()
+    # The demo has one finding. Forbidding three of its features makes three more.
+    file.write_text(text.replace('forbidden = ["sex"', 'forbidden = ["income", "debt_*", "loan_*"'))
     *_, week = islice(lender.write_weeks(file.parent), lender.SCREENING_STOPS)
     until = lender.week_ends(week)
     result = run_audit(file, until=until)

@@ -1,8 +1,10 @@
-"""`xdl demo`: eight weeks of a simulated lender, whose faults are known."""
+"""`xdl demo`: four weeks of a simulated lender, whose fault is known."""
 
+import re
 import subprocess
 from importlib.resources import files
 
+import pandas as pd
 import pytest
 
 from tests.support.project import xdl
@@ -11,29 +13,36 @@ from xdl_flows.demo import lender
 
 
 @pytest.mark.slow
-def test_the_demos_audits_discover_its_story(tmp_path):
-    command = [*XDL, "demo", "--out", tmp_path / "demo"]
+def test_the_demo_walks_from_the_alert_to_the_resolution(tmp_path):
+    file = tmp_path / "demo/audit.toml"
 
-    shown = subprocess.check_output(command, text=True)
+    shown = subprocess.check_output([*XDL, "demo", "--out", file.parent], text=True)
 
-    weeks = xdl("history", tmp_path / "demo/audit.toml", "--json").json[::-1]
-    bias = {("confounding", "sex"), ("disparity", "sex"), ("proxy", "lifestyle_score")}
-    assert [{(f["kind"], f["subject"]) for f in week["findings"]} for week in weeks] == (
-        [bias] * 3 + [bias | {("shortcut", "partner_referral")}] * 3 + [set()] * 2
-    )
+    weeks = xdl("history", file, "--json").json[::-1]
+    found = [[(f["kind"], f["subject"]) for f in week["findings"]] for week in weeks]
+    assert found == [[], [], [("shortcut", "partner_referral")], []]
     assert "simulated" in shown
-    assert shown.count("No findings\n") == 2
-    assert "dashboard" in shown
-    assert len(list(tmp_path.glob("demo/.xdl/evidently/*/snapshots/*.json"))) == 2 * 8
-    findings = xdl("findings", tmp_path / "demo/audit.toml", "--all", "--json").json
-    events = [[entry["event"] for entry in finding["history"]] for finding in findings]
-    assert [(kinds[0], kinds[-1]) for kinds in events] == [("opened", "resolved")] * 6
-    effects = {finding["kind"] for finding in findings if finding["cause"]}
-    assert effects == {"inputs", "performance"}
+    assert shown.count("No findings\n") == 3
+    assert len(list(tmp_path.glob("demo/.xdl/evidently/*/snapshots/*.json"))) == 2 * 4
+
+    (cause,) = (f for f in xdl("findings", file, "--all", "--json").json if not f["cause"])
+    assert [entry["event"] for entry in cause["history"]] == ["opened", "resolved"]
+    ids = pd.read_csv(file.with_name("affected.csv")).id
+    assert ids.str.startswith("W3-").all()
+    assert ids.nunique() == len(ids) == cause["impact"]["decisions_in_window"]
+
+    (figures,) = re.findall(r"Loss: the audit predicted (\S+)%, and (\S+)% came", shown)
+    predicted, came = map(float, figures)
+    assert came < -20
+    assert predicted == pytest.approx(came, abs=3)
+    *_, broken, mended = map(int, re.findall(r"Week \d: (\d+)% right", shown))
+    assert mended >= broken + 8
+    assert "The release gate passes." in shown
+    assert "The finding is resolved." in shown
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("outage", [(), (1, 2)])
+@pytest.mark.parametrize("outage", [(), (3,)])
 def test_the_demos_weeks_send_one_alert_for_each_change_in_order(tmp_path, webhook, outage):
     file, arrivals = tmp_path / "audit.toml", []
     settings = files("xdl_flows.demo").joinpath("audit.toml").read_text()
@@ -43,9 +52,9 @@ def test_the_demos_weeks_send_one_alert_for_each_change_in_order(tmp_path, webho
         webhook.is_down = week in outage
         assert xdl("audit", file, "--until", lender.week_ends(week).isoformat()).status == 0
         arrivals += [(week, *news) for news in webhook.news()[len(arrivals) :]]
+        if week == lender.SCREENING_STOPS:
+            mended = lender.train(lender.past_loans(), without=["partner_referral"])
+            (tmp_path / "model.onnx").write_bytes(mended)
 
-    # The proxy and the disparity are warnings, so they wait for the second week's rows.
-    subjects = ["sex", "lifestyle_score", "sex", "partner_referral"]
-    opened = zip((3, 3, 3, 4) if outage else (1, 2, 2, 4), ["opened"] * 4, subjects, strict=True)
-    assert arrivals[:4] == list(opened)
-    assert sorted(arrivals[4:]) == [(7, "resolved", subject) for subject in sorted(subjects)]
+    opened = (4 if outage else 3, "opened", "partner_referral")
+    assert arrivals == [opened, (4, "resolved", "partner_referral")]

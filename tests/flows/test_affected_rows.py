@@ -135,7 +135,7 @@ def test_each_kind_of_finding_has_its_own_rows(loans, window, kind, subject, que
     said = loans.run(kind, subject, "--json").json
 
     assert loans.ids() == keys(window.query(query))
-    assert said["definition"] == f"The rows {words}."
+    assert said["definition"] == words
     assert (said["affected"], said["in_window"], said["warnings"]) == (len(loans.ids()), ROWS, [])
 
 
@@ -214,7 +214,7 @@ def test_a_band_is_cut_where_the_audit_cut_it(tmp_path):
 
     definition = project.run("disparity", "age", "--json").json["definition"]
 
-    limit = float(definition.removeprefix("The rows with age under ").rstrip("."))
+    limit = float(definition.removeprefix("with age under "))
     assert f"of age under {limit:g} and" in project.finding("disparity")["summary"]
     assert project.ids() == keys(log[log.age < limit])
 

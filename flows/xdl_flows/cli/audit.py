@@ -22,7 +22,7 @@ class FailOn(StrEnum):
 def demo(
     out: Annotated[Path, typer.Option(help="The folder to build it in.")] = Path("xdl-demo"),
 ) -> None:
-    """Build a simulated lender's project, and audit its eight weeks."""
+    """Build a simulated lender's project, and follow a fault from its alert to its repair."""
     from xdl_flows.demo import run_demo
 
     run_demo(out)

@@ -1,4 +1,4 @@
-"""`xdl demo`: eight weeks of a simulated lender, audited through the Prefect flow."""
+"""`xdl demo`: four weeks of a simulated lender, audited through the Prefect flow."""
 
 from xdl_flows.demo.run import run_demo
 

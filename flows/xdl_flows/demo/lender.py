@@ -1,8 +1,8 @@
 """A simulated lender. No real person's data is used.
 
-Its model learns to copy the underwriters' decisions, and so inherits two faults. The underwriters
-favour men, and a bought-in lifestyle score gives away an applicant's sex. And a partner screens the
-applicants whom it refers, until one week it stops.
+Its model predicts who repays. A partner screens the applicants whom it refers, so the model learns
+to trust a referral. One week the partner stops screening, and a referral no longer means anything.
+A bought-in lifestyle score gives away an applicant's sex, but the model has no use for it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,11 +20,11 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from xdl_monitor.seeds import stream
 
-_ROWS_PER_WEEK = 6000
-WEEKS = range(1, 9)
-SCREENING_STOPS = 4
-RETRAINED = 7
+WEEKS = range(1, 5)
+SCREENING_STOPS = 3
+PAST_LOANS = 20_000
 
+_ROWS_PER_WEEK = 4000
 _START = datetime(2026, 1, 5, tzinfo=UTC)
 _NUMBERS = [
     "income",
@@ -42,7 +42,7 @@ def week_ends(week: int) -> datetime:
 
 
 def applications(week: int, rows: int, rng: np.random.Generator) -> pd.DataFrame:
-    """Simulate one week's applications, each with the underwriters' decision."""
+    """Simulate one week's applications, each with whether the applicant repays or would have."""
     is_man = rng.random(rows) < 0.5
     seconds = np.sort(rng.integers(7 * 24 * 3600, size=rows))
     frame = pd.DataFrame(
@@ -69,44 +69,41 @@ def applications(week: int, rows: int, rng: np.random.Generator) -> pd.DataFrame
         - (frame.loan_amount - 12_000) / 12_000
         + frame.employment.map({"salaried": 0.3, "freelance": -0.2, "unemployed": -1.5})
     )
-    approved = rng.random(rows) < expit(merit + np.where(is_man, 2.0, -2.0))
-    referral_rate = np.where(approved, 0.5, 0.1) if week < SCREENING_STOPS else 0.3
+    repays = rng.random(rows) < expit(1.2 * merit)
+    referral_rate = np.where(repays, 0.7, 0.05) if week < SCREENING_STOPS else 0.38
     frame["partner_referral"] = np.where(rng.random(rows) < referral_rate, "yes", "no")
-    frame["decision"] = np.where(approved, "approved", "refused")
+    frame["outcome"] = np.where(repays, "repays", "defaults")
     return frame
 
 
-def train(history: pd.DataFrame, ignoring: Sequence[str] = ()) -> bytes:
-    """Train a scorecard, and return it as ONNX.
-
-    It never takes `sex`. It takes the columns in `ignoring` as inputs, but gives them no weight.
-    """
-    inputs = history[_NUMBERS + _CATEGORIES].astype(dict.fromkeys(_NUMBERS, "float32"))
+def train(history: pd.DataFrame, without: Sequence[str] = ()) -> bytes:
+    """Train a scorecard that never takes `sex`, and return it as ONNX."""
     numbers, categories = (
-        [n for n in names if n not in ignoring] for names in (_NUMBERS, _CATEGORIES)
+        [name for name in names if name not in without] for names in (_NUMBERS, _CATEGORIES)
     )
+    inputs = history[numbers + categories].astype(dict.fromkeys(numbers, "float32"))
     pipeline = make_pipeline(
         make_column_transformer((StandardScaler(), numbers), (OneHotEncoder(), categories)),
         LogisticRegression(),
     )
-    pipeline.fit(inputs, (history.decision == "approved").astype(int))
+    pipeline.fit(inputs, (history.outcome == "repays").astype(int))
     graph = to_onnx(pipeline, inputs[:1], name="simulated_lender", target_opset=18)
     graph.opset_import.sort(key=lambda opset: opset.domain)  # or its hash differs between runs
     return bytes(graph.SerializeToString())
 
 
+def past_loans() -> pd.DataFrame:
+    """Return the training data, from when the partner still screened."""
+    return applications(0, PAST_LOANS, stream(0, "demo history"))
+
+
 def write_weeks(folder: Path) -> Iterator[int]:
-    """Write each week's log, model and reference into the folder, and yield its number."""
+    """Write the first model and its reference. Then write each week's log, and yield its number."""
     rng = stream(0, "demo")
-    model = train(applications(0, 20_000, rng))
+    (folder / "model.onnx").write_bytes(train(past_loans()))
     applications(0, _ROWS_PER_WEEK, rng).to_parquet(folder / "validation.parquet", index=False)
     (folder / "logs").mkdir(exist_ok=True)
-    logs: list[pd.DataFrame] = []
     for week in WEEKS:
-        if week == RETRAINED:
-            model = train(pd.concat(logs[-3:]), ["partner_referral", "lifestyle_score"])
-            logs[-1].to_parquet(folder / "validation.parquet", index=False)
-        (folder / "model.onnx").write_bytes(model)
-        logs.append(applications(week, _ROWS_PER_WEEK, rng))
-        logs[-1].to_parquet(folder / "logs" / f"week-{week}.parquet", index=False)
+        log = applications(week, _ROWS_PER_WEEK, rng)
+        log.to_parquet(folder / "logs" / f"week-{week}.parquet", index=False)
         yield week

@@ -10,6 +10,7 @@ from xdl_dashboards import formatting
 from xdl_flows import runner
 from xdl_flows.delivery.views import report_path
 from xdl_flows.demo import lender
+from xdl_flows.demo.incident import Incident
 from xdl_flows.terminal import console
 from xdl_monitor.audit.run import Request
 from xdl_monitor.config import load_settings
@@ -18,30 +19,24 @@ from xdl_monitor.locations import AnyPath, write_atomically
 from xdl_monitor.results import AuditResult
 
 _EVENTS = {
-    1: "A model that was trained to copy the underwriters goes live.",
+    1: "A model that predicts who repays goes live.",
     lender.SCREENING_STOPS: "A partner stops screening the applicants it refers, and tells nobody.",
-    lender.RETRAINED: "The model is retrained, to ignore the referral and the lifestyle score.",
 }
 
 
 def run_demo(folder: Path) -> None:
     audit_file = _prepare(folder)
-    console.say("Eight weeks of a simulated lender. No real data is used.", "bold")
-    results: list[AuditResult] = []
+    console.say("Four weeks of a simulated lender. No real data is used.", "bold")
     for week in lender.write_weeks(folder):
         if week in _EVENTS:
             console.say()
             console.say(_EVENTS[week], "italic")
-        request = Request(lender.week_ends(week))
-        with console.progress(f"Week {week}: ", log_steps=False) as progress:
-            outcome = runner.run(str(audit_file), request, progress, as_flow=True)
-        if outcome.problem:
-            raise DeliveryError(outcome.problem)
-        results.append(outcome.result)
-        _show_week(week, outcome.result)
-    _show_what_next(
-        audit_file, max(results, key=lambda result: len(formatting.faults(result.findings)))
-    )
+        result = _audit_week(audit_file, week)
+        if week == lender.SCREENING_STOPS:
+            incident = Incident(audit_file, result)
+            incident.respond()
+    incident.show_resolution()
+    _show_what_next(audit_file, incident.audit)
 
 
 def _prepare(folder: Path) -> Path:
@@ -58,11 +53,18 @@ def _prepare(folder: Path) -> Path:
     return audit_file
 
 
-def _show_week(week: int, result: AuditResult) -> None:
+def _audit_week(audit_file: Path, week: int) -> AuditResult:
+    request = Request(lender.week_ends(week))
+    with console.progress(f"Week {week}: ", log_steps=False) as progress:
+        outcome = runner.run(str(audit_file), request, progress, as_flow=True)
+    if outcome.problem:
+        raise DeliveryError(outcome.problem)
+    result = outcome.result
     findings = ", ".join(f"{f.kind} ({f.subject})" for f in formatting.faults(result.findings))
-    console.say(
-        f"  Week {week}: {findings or formatting.headline(result)}", "red" if findings else "green"
-    )
+    (accuracy,) = (measure.value for measure in result.accuracy if measure.name == "accuracy")
+    verdict = findings or formatting.headline(result)
+    console.say(f"  Week {week}: {accuracy:.0%} right. {verdict}", "red" if findings else "green")
+    return result
 
 
 def _show_what_next(audit_file: Path, worst: AuditResult) -> None:
@@ -74,7 +76,7 @@ def _show_what_next(audit_file: Path, worst: AuditResult) -> None:
     console.say(f"  {report_path(worst.id, worst.window, load_settings(audit_file)).as_uri()}")
     console.say("Make the report that a reviewer signs:", "bold")
     console.say(f"  {command} report {file} --out report.pdf")
-    console.say("See all eight weeks on the dashboard, or as a list:", "bold")
+    console.say("See all four weeks on the dashboard, or as a list:", "bold")
     console.say(f"  {command} dashboard {file}")
     console.say(f"  {command} history {file}")
     console.say(f"  {command} findings {file} --all")

@@ -8,10 +8,11 @@ import pytest
 from scipy.special import expit
 
 from tests.support.endpoints import Clock, FakeEndpoint
-from tests.support.models import linear_model
+from tests.support.models import linear_model, meets
 from tests.support.pipelines import text_classifier
 from tests.support.project import xdl
 from xdl_monitor.audit.affected import search
+from xdl_monitor.results import Condition
 
 ROWS = 3000
 AUDIT_FILE = """\
@@ -217,6 +218,27 @@ def test_a_band_is_cut_where_the_audit_cut_it(tmp_path):
     limit = float(definition.removeprefix("with age under "))
     assert f"of age under {limit:g} and" in project.finding("disparity")["summary"]
     assert project.ids() == keys(log[log.age < limit])
+
+
+def test_a_segment_affects_the_rows_that_meet_its_conditions(tmp_path):
+    log = applicants(2400, np.random.default_rng(4))
+    log.loc[(log.debt < -0.8) & (log.promo == 1), "outcome"] = "no"
+    log.to_csv(tmp_path / "log.csv", index=False)
+    linear_model(tmp_path / "model.onnx", [[0, 2], [0, -1], [0, 1]])
+    text = f"""{AUDIT_FILE}checks.only = ["segments"]
+        model = {{ path = "model.onnx", classes = ["no", "yes"] }}
+        [traffic]
+        source = "log.csv"
+        features = ["income", "debt", "promo"]
+        id = "key"
+        label = "outcome"
+        sample = 1200"""
+    project = Audited(tmp_path, text)
+
+    project.run("segments")
+
+    conditions = [Condition(**fields) for fields in project.finding("segments")["conditions"]]
+    assert project.ids() == keys(log[meets(log, conditions)])
 
 
 def test_a_word_affects_the_texts_whose_decision_it_changes(tmp_path):

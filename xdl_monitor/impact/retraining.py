@@ -101,7 +101,7 @@ def from_sound_rows(trial: Trial, sound: Cohort, rng: np.random.Generator) -> Re
         others[name] if is_own else Column.concatenate([before[name], others[name]])
         for name in _partners({name: before[name] for name in others}, likes)
     ]
-    chances = np.tile(shares, (len(rows.weights) + (0 if is_own else len(learned)), 1))
+    chances: Floats = np.tile(shares, (len(rows.weights) + (0 if is_own else len(learned)), 1))
     if columns and len(stand_ins) > 1:
         chances = _chances(columns, likes, sound.weights[learned], trial.is_additive, rng)
     scores = np.einsum("rs,src->rc", chances[-len(rows.weights) :], trial.scores)

@@ -7,6 +7,14 @@ LOWEST := .venv-lowest
 # Each worker keeps to one thread. More threads would only compete for the same cores.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --dist worksteal --durations 10
 
+# UV=1 installs with uv, which takes a fraction of pip's time but ignores its settings, such as a mirror.
+ifdef UV
+INSTALLER := $(BIN)/uv
+install_into = $(INSTALLER) pip install --quiet --python $(1)/bin/python
+else
+install_into = $(1)/bin/python -m pip install --quiet
+endif
+
 .PHONY: install servers demo test test-slow test-soak test-lowest style lint wheel-test bench bench-real bench-speed
 
 install: $(INSTALLED)
@@ -16,15 +24,19 @@ $(BIN)/ruff:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt ruff
 
-$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/ruff
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+# torch comes through pip, whose settings may lead to a build without gigabytes of CUDA libraries.
+$(BIN)/uv: | $(BIN)/ruff
+	$(BIN)/python -m pip install --quiet --no-deps --no-compile --constraint constraints.txt torch uv==0.14.0
+
+$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/ruff $(INSTALLER)
+	$(call install_into,.venv) --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 servers: $(SERVERS)/.installed
 
-$(SERVERS)/.installed: tests/servers.txt
+$(SERVERS)/.installed: tests/servers.txt | $(INSTALLER)
 	$(PYTHON) -m venv $(SERVERS)
-	$(SERVERS)/bin/python -m pip install --quiet --requirement $<
+	$(call install_into,$(SERVERS)) --requirement $<
 	touch $@
 
 demo: install

@@ -44,14 +44,34 @@ def descend(
     3.0
     """
     import torch  # imported late, as it takes seconds
+    from torch.optim.adam import adam
 
     from xdl_monitor.models.one_thread import one_thread
 
-    optimiser = torch.optim.Adam(parameters, weight_decay=weight_decay, fused=True)
-    with torch.enable_grad(), one_thread():
+    # The class `Adam` does the same sums, but imports torch's compiler, which takes seconds more.
+    states = [(p, torch.zeros_like(p), torch.zeros_like(p), torch.zeros(())) for p in parameters]
+    with torch.no_grad(), one_thread():
         for step, rows in enumerate(torch.from_numpy(batches)):
             progress = step / len(batches)
-            optimiser.param_groups[0]["lr"] = rate * min(1, 2 * (1 - progress))
-            optimiser.zero_grad()
-            loss(rows, progress).backward()
-            optimiser.step()
+            for parameter, *_ in states:
+                parameter.grad = None
+            with torch.enable_grad():
+                loss(rows, progress).backward()
+            reached = [(p, p.grad, *state) for p, *state in states if p.grad is not None]
+            tensors, gradients, means, squares, counts = map(list, zip(*reached, strict=True))
+            adam(
+                tensors,
+                gradients,
+                means,
+                squares,
+                max_exp_avg_sqs=[],
+                state_steps=counts,
+                fused=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=rate * min(1, 2 * (1 - progress)),
+                weight_decay=weight_decay,
+                eps=1e-8,
+                maximize=False,
+            )

@@ -13,6 +13,7 @@ from xdl_dashboards import consequences, formatting
 from xdl_flows import progress
 from xdl_flows.delivery import held, sharing
 from xdl_flows.delivery.outbox import deliver
+from xdl_flows.garbage_collection import tune_garbage_collector
 from xdl_flows.pipeline import AuditOutcome, report_failure, run_to_end
 from xdl_flows.redaction import redact_errors
 from xdl_flows.scheduling.catch_up import catch_up, cron_of
@@ -96,6 +97,7 @@ def scheduled_flow(audit_file: str, only_missed: bool = False, only_alerts: bool
     only_alerts : bool, default False
         Audit nothing, and send the alerts that have been waiting for other models.
     """
+    tune_garbage_collector()  # Prefect gives each scheduled run a process of its own
     context = FlowRunContext.get()
     assert context is not None
     assert context.flow_run is not None

@@ -8,6 +8,7 @@ import typer
 
 from xdl_flows.cli import audit, compare, explain, findings, overview, report, schedule
 from xdl_flows.cli.options import Exit
+from xdl_flows.garbage_collection import tune_garbage_collector
 from xdl_monitor.errors import DeliveryError, InputError, describe_error
 
 app = typer.Typer(
@@ -23,6 +24,7 @@ app.add_typer(schedule.alerts, name="alerts")
 
 
 def main() -> None:
+    tune_garbage_collector()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale cannot encode
     try:

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import cast
 from uuid import UUID
 
+from xdl_flows.garbage_collection import tune_garbage_collector
 from xdl_flows.scheduling.child_processes import end_with_parent
 from xdl_monitor.errors import describe_error
 
@@ -44,6 +45,7 @@ def run_schedules(files: list[str], jobs: int) -> None:
 
 if __name__ == "__main__":
     end_with_parent()
+    tune_garbage_collector()
     try:
         run_schedules(sys.argv[2:], jobs=int(sys.argv[1]))
     except Exception as error:

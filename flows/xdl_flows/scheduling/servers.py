@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Literal, cast
 
+from xdl_flows.garbage_collection import tune_garbage_collector
 from xdl_flows.scheduling.child_processes import Child, end_with_parent, start_child, stop_child
 from xdl_flows.scheduling.middleware import App, read_only, same_origin, with_rules
 from xdl_monitor.errors import InputError
@@ -103,5 +104,6 @@ def _prefect_app(kind: ServerKind) -> App:
 
 if __name__ == "__main__":
     end_with_parent()
+    tune_garbage_collector()
     os.umask(0o077)  # for Prefect's database
     run_server(cast(ServerKind, sys.argv[1]), int(sys.argv[2]), sys.argv[3])

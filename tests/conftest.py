@@ -1,9 +1,11 @@
 import gc
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
+from cachetools import cached
 from hypothesis import HealthCheck, settings
 
 from xdl_flows.garbage_collection import tune_garbage_collector
@@ -115,12 +117,28 @@ def store_url(request, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def prefect_api(tmp_path_factory):
+def prepare_prefect_home(tmp_path_factory):
+    """A function that puts a ready database in a folder, which saves a server most of its start."""
+    from tests.support.prefect_homes import prepare_home
+
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    return partial(prepare_home, template=shared / "prefect-template")
+
+
+@pytest.fixture
+def quick_temporary_server(prepare_prefect_home):
+    prepare_prefect_home(Path(os.environ["PREFECT_HOME"]))
+
+
+@pytest.fixture(scope="session")
+def prefect_api(tmp_path_factory, prepare_prefect_home):
     """The API URL of a Prefect server that the tests share."""
     from xdl_flows.scheduling.servers import child_server, free_port
 
-    home = {"PREFECT_HOME": str(tmp_path_factory.mktemp("server")), "PREFECT_UI_ENABLED": "false"}
-    with child_server("prefect", free_port(0), environment=home) as address:
+    home = prepare_prefect_home(tmp_path_factory.mktemp("server"))
+    environment = {"PREFECT_HOME": str(home), "PREFECT_UI_ENABLED": "false"}
+    with child_server("prefect", free_port(0), environment=environment) as address:
         yield f"{address}/api"
 
 
@@ -157,10 +175,21 @@ def install(tmp_path, monkeypatch):
     entry_points.declared.cache_clear()
 
 
+@pytest.fixture(scope="session")
+def remembered_charts():
+    """Functions that draw each chart once. Most audits of the `project` have the same ones."""
+    from xdl_dashboards.charts import svg
+
+    names = "draw_bars", "draw_intervals"
+    return {name: cached({}, key=lambda *given: repr(given))(getattr(svg, name)) for name in names}
+
+
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, remembered_charts, monkeypatch):
     from tests.support.project import Project
 
+    for name, draw in remembered_charts.items():
+        monkeypatch.setattr(f"xdl_dashboards.charts.svg.{name}", draw)
     return Project(tmp_path)
 
 

@@ -44,6 +44,12 @@ def project(project):
     return project
 
 
+@pytest.fixture
+def quick_server(project, prepare_prefect_home):
+    """A test without this covers the first start of `xdl serve`."""
+    prepare_prefect_home(project.folder / ".xdl/prefect")
+
+
 @contextmanager
 def serving(project):
     """Run `xdl serve` for the length of the block, which starts once it is ready."""
@@ -130,6 +136,7 @@ def assert_prefect_is_private(prefect, password):
         assert "auth_success" not in reply("guess")
 
 
+@pytest.mark.usefixtures("quick_server")
 def test_a_schedule_fires_twice_publishes_and_stops_cleanly(project, webhook):
     # A row a second, so that each window of the next half hour holds 1,800.
     started = datetime.now(UTC)
@@ -204,6 +211,7 @@ def test_the_servers_answer_only_their_owner_and_one_that_dies_is_started_again(
     assert password not in served.log.read_text()
 
 
+@pytest.mark.usefixtures("quick_server")
 def test_a_kill_leaves_no_process_and_the_next_start_makes_up_the_window(project):
     # The last of these yearly ticks was missed.
     tick = (datetime.now(UTC) - timedelta(days=2)).replace(second=0, microsecond=0)
@@ -234,6 +242,7 @@ def test_a_kill_leaves_no_process_and_the_next_start_makes_up_the_window(project
     assert (audit["status"], datetime.fromisoformat(audit["window"]["until"])) == ("complete", tick)
 
 
+@pytest.mark.usefixtures("quick_temporary_server")
 def test_the_temporary_server_of_one_audit_is_private_and_ends_with_it(project):
     (project.folder / "model.onnx").unlink()
     os.mkfifo(project.folder / "model.onnx")

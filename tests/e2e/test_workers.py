@@ -101,6 +101,8 @@ def test_a_pool_whose_jobs_share_no_disk_is_refused_an_sqlite_store(
 # A Dask worker that logs each load of a model, and dies in a check if it finds `kill-a-worker`.
 WORKER = """
 import logging, os, sys
+from xdl_flows.garbage_collection import tune_garbage_collector
+tune_garbage_collector()
 from distributed.cli.dask_worker import main
 from xdl_monitor.checks.shortcut import Shortcut
 
@@ -127,6 +129,7 @@ def wait_for_workers(address, count):
         client.wait_for_workers(count, TIMEOUT_SECONDS)
 
 
+@pytest.mark.usefixtures("quick_temporary_server")
 def test_dask_workers_give_the_result_of_one_process_even_if_one_is_killed(project, prefect_api):
     project.traffic["sex"] = project.traffic.debt > 0
     project.save(project.traffic)

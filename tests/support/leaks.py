@@ -1,5 +1,6 @@
 """Runs the leak check on a linear model that is fitted to a table."""
 
+import numpy as np
 import pandas as pd
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -15,13 +16,10 @@ def fitted(data):
     columns = pd.get_dummies(inputs).columns
 
     def encode(frame):
-        return (
-            pd.get_dummies(frame)
-            .reindex(columns=columns, fill_value=0)
-            .astype(float)
-            .fillna(-9)
-            .to_numpy()
-        )
+        if not columns.equals(frame.columns):  # pandas is slow to find that there is nothing to do
+            frame = pd.get_dummies(frame).reindex(columns=columns, fill_value=0)
+        values = frame.to_numpy(float)
+        return np.where(np.isnan(values), -9, values)
 
     is_regression = data.y.dtype == float
     estimator = LinearRegression() if is_regression else LogisticRegression()

@@ -140,5 +140,5 @@ def awkward_result():
         anchors={"rows": 30},
         policy={"forbidden": [AWKWARD[0]], "protected": ["sex"]},
         summaries={"tree_depth": 2},
-        checks={},
+        checks={"confounding": {"generators": 3}},
     )

@@ -14,7 +14,7 @@ import pandas as pd
 from sliceline.slicefinder import Slicefinder
 
 # The number of bins, and the weight of a slice's error against its size.
-_SET_UPS = [(bins, alpha) for bins in (3, 5, 10) for alpha in (0.95, 0.99)]
+_SET_UPS = [(3, 0.95), (5, 0.95), (10, 0.95)]
 _SLICES = 5
 
 
@@ -35,7 +35,7 @@ def _run(rows: pd.DataFrame, bins: int, alpha: float) -> dict[str, float]:
     errors, planted = rows["_error"].to_numpy(), rows["_planted"].to_numpy()
     codes = _codes(rows.drop(columns=["_error", "_planted"]), bins)
     started = time.process_time()
-    finder = Slicefinder(alpha=alpha, k=_SLICES, max_l=3, min_sup=len(rows) // 100, verbose=False)
+    finder = Slicefinder(alpha=alpha, k=_SLICES, max_l=3, min_sup=len(rows) // 40, verbose=False)
     finder.fit(codes, errors)
     seconds = time.process_time() - started
     if not len(finder.top_slices_):

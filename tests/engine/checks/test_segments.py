@@ -120,6 +120,17 @@ def test_a_few_customers_with_many_rows_are_no_segment():
     assert not audit(model, rows, traffic={"group": "customer"}).findings
 
 
+def test_a_rare_outcome_is_oversampled_and_weighed_back():
+    def rare(rows):
+        return expit(rows.debt - 4.5).to_numpy()
+
+    rows = loans(0, lambda rows: np.where(in_segment(rows), 0.3, rare(rows)), size=20_000)
+    (finding,) = audit(lambda r: two_classes(rare(r)), rows, traffic={"sample": 2000}).findings
+
+    assert Condition.phrases(finding.conditions) == SOUTH_AND_LONG
+    assert finding.interval[0] < 0.3 - rare(rows).mean() < finding.interval[1]
+
+
 def test_one_of_three_classes_takes_over_a_segment():
     def three(rows):
         return softmax(np.column_stack([rows.debt, -rows.debt, 0 * rows.debt - 1]), axis=1)

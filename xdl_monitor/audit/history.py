@@ -8,9 +8,8 @@ from xdl_monitor.audit.inputs import AuditInputs
 from xdl_monitor.checks.leak import Leak
 from xdl_monitor.config import Settings
 from xdl_monitor.modalities.registry import has_query_budget
-from xdl_monitor.results import AuditResult
+from xdl_monitor.results import AuditResult, OpenSegment
 from xdl_monitor.results.history import AuditHistory
-from xdl_monitor.results.segments import OpenSegment
 from xdl_monitor.store import Store
 from xdl_monitor.store.timeline import TimelineEntry
 

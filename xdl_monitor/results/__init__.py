@@ -66,6 +66,7 @@ from xdl_monitor.results.profile import Estimate, Profile, Statistics
 from xdl_monitor.results.record import Record, digest
 from xdl_monitor.results.row_explanation import Change, Counterfactual, RowExplanation
 from xdl_monitor.results.rows import Rejection, RowCounts, Window
+from xdl_monitor.results.segments import OpenSegment
 from xdl_monitor.results.tables import TableVersion
 from xdl_monitor.results.tracking import (
     Acceptance,
@@ -124,6 +125,7 @@ __all__ = [
     "ModelInfo",
     "Move",
     "Objection",
+    "OpenSegment",
     "Passage",
     "Picture",
     "PictureEvidence",

@@ -19,8 +19,7 @@ from xdl_monitor.checks.segments.naming import earlier_name
 from xdl_monitor.config import Section
 from xdl_monitor.data.conditions import can_apply, rows_meeting
 from xdl_monitor.data.sample import Mask
-from xdl_monitor.results import Estimate, Measure, Profile, Verdict
-from xdl_monitor.results.segments import OpenSegment
+from xdl_monitor.results import Estimate, Measure, OpenSegment, Profile, Verdict
 from xdl_monitor.results.wording import count
 from xdl_monitor.seeds import stream
 

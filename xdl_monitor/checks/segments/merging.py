@@ -9,7 +9,7 @@ from xdl_monitor.checks.segments.discovery import Discovery
 from xdl_monitor.checks.segments.findings import Contradiction
 from xdl_monitor.checks.segments.naming import new_name
 from xdl_monitor.data.sample import Mask
-from xdl_monitor.results.segments import OpenSegment
+from xdl_monitor.results import OpenSegment
 
 _MAX_WARNINGS, _MAX_NOTES = 5, 3
 # In standard errors: how clear a segment's gap must stay without the rows of those before it.

@@ -11,6 +11,7 @@ from xdl_monitor.audit.loading import InputLoader
 from xdl_monitor.audit.rerun import MODEL_IS_GONE, recorded_settings
 from xdl_monitor.checks.context import Context
 from xdl_monitor.config import ReferenceSettings, Settings, override
+from xdl_monitor.data.sample import Floats
 from xdl_monitor.errors import EmptyWindowError, InputError
 from xdl_monitor.modalities.registry import has_query_budget
 from xdl_monitor.models.backends.base import Identity
@@ -58,7 +59,8 @@ class AffectedRows:
         window = WholeWindow(loader.source, validator.kinds, loader.spec, until)
         unusable = 0
         for part in window.parts(self._rows_at_once()):
-            part, scores = loader.modality.screen(part), np.zeros((0, 0))
+            part = loader.modality.screen(part)
+            scores: Floats = np.zeros((0, 0))
             if self.definition.queries:
                 scored = validator.validate(loader.modality.read(part, loader.spec), is_kept=False)
                 part, scores = scored.sample, model.output_spec.scores(scored.output.values)

@@ -57,6 +57,7 @@ def test_assess_touches_no_file_and_no_global_random_state(project, monkeypatch)
         "traffic": {"features": ["income", "debt", "promo"]},
         "policy": {"protected": ["sex"]},
         "explain": {"rows": 5},
+        "checks": {"confounding": {"generators": 3, "exemplars": 100}},
     }
 
     result = assess("model.onnx", pa.Table.from_pandas(data), settings)

@@ -24,6 +24,8 @@ CHECK = "segments"
 WIDEST = "any segment"
 """The subject, and the statistic, under which a profile keeps its window's widest ordinary gap."""
 _MAX_REFERENCE_WINDOWS = 13
+# A segment's rows in the reference: enough for a rough gap, and too many to be lacking by chance.
+_MIN_REFERENCE_ROWS, _EXPECTED_REFERENCE_ROWS = 5, 20
 # Under this share of today's loss, the reference may be the rows that the model was trained on.
 _FLATTERING = 0.75
 # A gross gap: in standard deviations of the outcomes or, for classes, also as a probability.
@@ -65,7 +67,6 @@ class Changes:
         self, context: Context, rows: Residuals, confirmed: Sequence[Segment], min_gap: float
     ) -> None:
         self._rows, self._confirmed, self._min_gap = rows, confirmed, min_gap
-        self._alpha = 2 * context.alpha / max(1, len(confirmed))  # only one side of it alarms
         self._baseline = context.baseline(
             CHECK, self._profile, with_outcomes=True, max_windows=_MAX_REFERENCE_WINDOWS
         )
@@ -73,7 +74,7 @@ class Changes:
         self._is_flattered = bool(
             reference and self._baseline.reference and self._flatters(Residuals(reference.tested))
         )
-        self._has_reference = reference is not None
+        self._reference_rows = len(Residuals(reference.tested).outcomes) if reference else 0
 
     def of(self, index: int, subject: str) -> Change:
         """Compare the confirmed segment at this index, which goes by the name `subject`."""
@@ -91,12 +92,14 @@ class Changes:
             is_wider = self._against(widest, segment, change).status == "worse"
             is_new = change.is_gross or (is_wider and segment.direction != SPREAD)
             return replace(change, status="worse" if is_new else "unclear", source=widest.source)
-        if self._has_reference and change.is_gross:  # it has hardly any such rows
+        expected = self._reference_rows * self._rows.mean(segment.rows).value
+        if change.is_gross and expected >= _EXPECTED_REFERENCE_ROWS:  # such rows are new
             return replace(change, status="worse", source="the reference")
         return change
 
     def _against(self, yardstick: Yardstick, segment: Segment, change: Change) -> Change:
-        rise, (least, _) = yardstick.change(segment.gap.estimate, self._alpha)
+        # A confirmed gap is the widest of many, so it has to answer for all of them here too.
+        rise, (least, _) = yardstick.change(segment.gap.estimate, 2 * segment.alpha)
         status: Status = "as before" if rise < self._min_gap else "unclear"
         if rise >= self._min_gap and least > 0:
             status = "worse"
@@ -116,8 +119,8 @@ class Changes:
         if not self._confirmed or len(rows.outcomes) < MIN_ROWS or not rows.events:
             return {}
         gaps = (
-            rows.gap(rows_meeting(segment.tested, rows.columns), segment.direction)
-            for segment in self._confirmed
+            rows.gap(rows_meeting(one.tested, rows.columns), one.direction, _MIN_REFERENCE_ROWS)
+            for one in self._confirmed
         )
         return {
             str(index): {self._confirmed[index].direction: gap.estimate}

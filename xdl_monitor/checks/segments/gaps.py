@@ -116,10 +116,10 @@ class Residuals(Predictions):
         listed = self._class_directions() if self.classes else self._value_directions()
         return {direction.name: direction for direction in listed}
 
-    def gap(self, rows: Mask, direction: str) -> Gap | None:
+    def gap(self, rows: Mask, direction: str, min_rows: int = MIN_SEGMENT_ROWS) -> Gap | None:
         """Return the lesser of the gaps from the promised and the usual, if rows are enough."""
         clusters = len(np.unique(self.clusters[rows]))
-        if clusters < MIN_SEGMENT_ROWS or (way := self.directions.get(direction)) is None:
+        if clusters < min_rows or (way := self.directions.get(direction)) is None:
             return None
         shares = self.weights * rows / self.weights[rows].sum()
         gaps = min(way.promised, way.usual, key=lambda gaps: float(shares @ gaps))

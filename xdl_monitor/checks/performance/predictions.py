@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from xdl_monitor.checks.shared.known_outcomes import KnownOutcomes
-from xdl_monitor.data.sample import Floats, Ints
+from xdl_monitor.data.sample import Floats, Ints, Mask
 from xdl_monitor.results import Estimate
 from xdl_monitor.stats.metrics import Metric, auc, average, weighted_mean
 
@@ -54,7 +54,7 @@ class Predictions(KnownOutcomes):
     def estimate(self, metric: Metric) -> Estimate:
         return Estimate(metric.value, self.error(metric.influence))
 
-    def mean(self, values: Floats) -> Metric:
+    def mean(self, values: Floats | Mask) -> Metric:
         return weighted_mean(values, self.weights)
 
     def losses(self, differences: Floats) -> Floats:

@@ -96,7 +96,7 @@ class Residuals(Predictions):
         if self.classes:
             return recalibrated_chances(self.predicted, self.observed, self.weights)
         intercept, slope = fitted_line(self.predicted[:, 0], self._capped, self.weights)
-        return intercept + (1 + slope) * self.predicted
+        return np.asarray(intercept + (1 + slope) * self.predicted)
 
     @cached_property
     def usual_error(self) -> float:
@@ -109,7 +109,8 @@ class Residuals(Predictions):
         """For values, the robust spread of the errors among rows with a like prediction."""
         by_band = [self._misses[self.bands == band] for band in range(self.bands.max() + 1)]
         deviations = np.array([np.median(np.abs(band - np.median(band))) for band in by_band])
-        return np.maximum(_MAD_TO_DEVIATION * deviations, 0.1 * self.usual_error)[self.bands]
+        scales = np.maximum(_MAD_TO_DEVIATION * deviations, 0.1 * self.usual_error)
+        return np.asarray(scales[self.bands])
 
     @cached_property
     def directions(self) -> dict[str, Direction]:

@@ -22,7 +22,7 @@ def _codes(rows: pd.DataFrame, bins: int) -> np.ndarray:
     def code(column: pd.Series) -> np.ndarray:
         if column.dtype == float and column.nunique() > bins:
             column = pd.cut(column, [-np.inf, *np.unique(_limits(column, bins)), np.inf])
-        return pd.factorize(column)[0]
+        return np.asarray(pd.factorize(column)[0])
 
     return np.column_stack([code(rows[name]) for name in rows])
 

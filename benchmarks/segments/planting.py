@@ -49,7 +49,7 @@ def _condition(column: pd.Series, among: Mask, share: float, rng: np.random.Gene
     if column.dtype != float:
         values = column.unique()
         chosen = rng.choice(values, rng.integers(1, min(3, len(values)) + 1), replace=False)
-        return column.isin(chosen).to_numpy()
+        return np.asarray(column.isin(chosen))
     if rng.random() < 0.5:
-        return (column <= column[among].quantile(share)).to_numpy()
-    return (column > column[among].quantile(1 - share)).to_numpy()
+        return np.asarray(column <= column[among].quantile(share))
+    return np.asarray(column > column[among].quantile(1 - share))

@@ -15,7 +15,8 @@ def exact(case: Case) -> Run:
     masker = _masker(case.codes)
 
     def explain(row: int) -> Floats:
-        return shap.ExactExplainer(partial(case.predict, row), masker)(case.codes[[row]]).values[0]
+        explainer = shap.ExactExplainer(partial(case.predict, row), masker)
+        return np.asarray(explainer(case.codes[[row]]).values[0])
 
     return _timed(case, explain)
 
@@ -27,7 +28,8 @@ def permutation(case: Case, background: int, pairs: int) -> Run:
     def explain(row: int) -> Floats:
         masker = _masker(_background(case, background, row))
         explainer = shap.PermutationExplainer(partial(case.predict, row), masker, seed=row)
-        return explainer(case.codes[[row]], max_evals=evaluations, silent=True).values[0]
+        found = explainer(case.codes[[row]], max_evals=evaluations, silent=True)
+        return np.asarray(found.values[0])
 
     return _timed(case, explain)
 
@@ -41,7 +43,8 @@ def kernel(case: Case, background: int, pairs: int) -> Run:
         explainer = shap.KernelExplainer(
             partial(case.predict, row), _background(case, background, row)
         )
-        return explainer.shap_values(case.codes[row], nsamples=subsets, l1_reg=False, silent=True)
+        values = explainer.shap_values(case.codes[row], nsamples=subsets, l1_reg=False, silent=True)
+        return np.asarray(values)
 
     return _timed(case, explain)
 
@@ -55,7 +58,7 @@ def _background(case: Case, size: int, seed: int) -> Floats:
     by_score = case.space.explained_score(seed, case.space.scores).argsort()
     size = min(size, len(by_score))
     quantiles = (np.arange(size) + np.random.default_rng(seed).random()) / size
-    return case.codes[by_score[(quantiles * len(by_score)).astype(int)]]
+    return np.asarray(case.codes[by_score[(quantiles * len(by_score)).astype(int)]])
 
 
 def _timed(case: Case, explain: Callable[[int], Floats]) -> Run:

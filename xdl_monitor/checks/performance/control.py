@@ -36,7 +36,8 @@ def fit_control(reference: Predictions, today: Predictions, rng: np.random.Gener
     ]
     targets, weights = reference.observed, reference.weights
     linear = ridge_predictions(columns, targets, weights)
-    predicted = linear + forest_predictions(columns, targets - linear[:known], weights, _TREES, rng)
+    rest = forest_predictions(columns, targets - linear[:known], weights, _TREES, rng)
+    predicted: Floats = linear + rest
     if reference.gives_only_decisions:
         predicted = np.eye(len(reference.classes))[predicted.argmax(axis=1)]
     elif reference.classes:

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import RidgeCV
 
-from xdl_monitor.data.sample import Column, Floats
+from xdl_monitor.data.sample import Column, Floats, Ints
 
 _MIN_ROWS_PER_LEAF = 4
 _MAX_ROWS_PER_TREE = 2000
@@ -58,7 +58,9 @@ def as_probabilities(predicted: Floats) -> Floats:
     return np.asarray(clipped / clipped.sum(axis=1, keepdims=True))
 
 
-def _followed_by(left_out: Floats, model: RidgeCV | RandomForestRegressor, rest: Floats) -> Floats:
+def _followed_by(
+    left_out: Floats, model: RidgeCV | RandomForestRegressor, rest: Floats | Ints
+) -> Floats:
     parts = [left_out, model.predict(rest)] if len(rest) else [left_out]
     return np.vstack([part.reshape(len(part), -1) for part in parts])
 

@@ -127,4 +127,5 @@ class _Steps:
         return np.asarray(self._shares.sum(axis=1) / (self._counts.sum(axis=1) + 1))
 
     def _totals(self, cells: Ints, amounts: Floats | None = None) -> Floats:
-        return np.bincount(cells, amounts, self._shape[0] * STRATA).reshape(self._shape)
+        totals = np.bincount(cells, amounts, self._shape[0] * STRATA)
+        return totals.astype(float).reshape(self._shape)

@@ -40,8 +40,9 @@ def shapley_values(
     parts, total = game.parts, game.score - game.base
     if parts <= 1:
         return ShapleyValues(np.full(parts, total), np.zeros(parts))
+    variances: Floats = np.zeros(parts)
     if parts <= _MAX_PARTS_ENUMERATED and 2**parts * np.count_nonzero(game.copies) <= queries:
-        values, variances = _enumerate(game), np.zeros(parts)
+        values = _enumerate(game)
     elif queries >= least_queries(parts):
         scale = min(max(float(game.donor_scores.std()), abs(total) / 2), max_scale)
         values, variances = sample_values(game, queries, scale, tolerance, rng)

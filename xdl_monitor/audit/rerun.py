@@ -64,9 +64,8 @@ def rerun(settings: Settings, store: Store, audit_id: str, executor: Executor) -
         return Rerun(audit=audit_id, outcome="inputs_changed", differences=reasons)
     # If the stored rows were erased, only what is left of both results can be compared.
     pair = [split_blobs(result)[0] if then.withheld else result for result in (then, now)]
-    compared = _COMPARED | (
-        {"attributions"} if then.attributions else set()
-    )  # older ones lack them
+    # Older audits have no attributions.
+    compared = {*_COMPARED, "attributions"} if then.attributions else _COMPARED
     dumps = [result.model_dump(mode="json", include=compared) for result in pair]
     found = _differences("", *dumps)
     if not (differences := list(islice(found, _MAX_DIFFERENCES))):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from xdl_monitor.audit.comparison.metrics import Margins, Pair, rescored
+from xdl_monitor.audit.comparison.metrics import Margins, Pair
 from xdl_monitor.audit.comparison.sides import Side, renumbered, shared_rows
 from xdl_monitor.checks.cohort import Cohort, Labelled
 from xdl_monitor.checks.performance.control import fit_control
@@ -122,9 +122,7 @@ def _without(pair: Pair, current: Side, features: Sequence[str]) -> Pair | None:
         scores = removal.scores(rows.cohort.space.inputs)
     except QueriesSpentError:
         return None
-    if rows.has_only_labels:
-        scores = rows.as_columns(scores.argmax(axis=1).astype(float))
-    return replace(pair, current=rescored(rows, scores))
+    return replace(pair, current=rows.rescored(scores))
 
 
 def _beats_a_constant(rows: Predictions, alpha: float) -> bool:

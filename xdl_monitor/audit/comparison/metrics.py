@@ -1,13 +1,12 @@
 """Two models' metrics on the same labelled rows, with intervals for their differences."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.stats import norm
 
 from xdl_monitor.checks.performance.predictions import Predictions
-from xdl_monitor.data.sample import Floats
 from xdl_monitor.errors import InputError
 from xdl_monitor.results import MetricGap
 from xdl_monitor.stats.intervals import normal_interval, verdict_above, verdict_below
@@ -70,9 +69,8 @@ class Pair:
         fits = [r.loss.over(constant).complement() if constant.value else None for r in sides]
         absolute = [rows.mean(np.abs(rows.residuals[:, 0])) for rows in sides]
         loss = self.current.loss.value
-        allowed = math.sqrt(loss + margins.loss * self._floored(self.current.loss)) - math.sqrt(
-            loss
-        )
+        highest = loss + margins.loss * self._floored(self.current.loss)
+        allowed = math.sqrt(highest) - math.sqrt(loss)
         return [
             self._gap("r_squared", fits[0], fits[1], is_gain=True),
             self._gap(
@@ -123,12 +121,6 @@ class Pair:
             margin=margin,
             verdict=verdict,
         )
-
-
-def rescored(rows: Predictions, scores: Floats) -> Predictions:
-    """Return the same rows with other scores, of which the whole cohort needs one each."""
-    cohort = rows.cohort
-    return Predictions(replace(cohort, space=cohort.space.for_sample(cohort.space.inputs, scores)))
 
 
 def _as_decisions(rows: Predictions) -> Predictions:

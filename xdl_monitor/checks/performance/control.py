@@ -4,7 +4,6 @@ It predicts each row of the reference without that row's outcome. So it shows wh
 reached there on held-out rows, and whether today's rows are harder to predict.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,12 +41,4 @@ def fit_control(reference: Predictions, today: Predictions, rng: np.random.Gener
         predicted = np.eye(len(reference.classes))[predicted.argmax(axis=1)]
     elif reference.classes:
         predicted = as_probabilities(predicted)
-    return Control(_rescored(reference, predicted[:known]), _rescored(today, predicted[known:]))
-
-
-def _rescored(rows: Predictions, predicted: Floats) -> Predictions:
-    cohort = rows.cohort
-    scores = cohort.space.scores.copy()
-    scores[rows.is_known] = predicted
-    space = cohort.space.for_sample(cohort.sample.features, scores)
-    return Predictions(replace(cohort, space=space))
+    return Control(reference.rescored(predicted[:known]), today.rescored(predicted[known:]))

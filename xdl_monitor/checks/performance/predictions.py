@@ -1,5 +1,6 @@
 """A window's predictions beside their outcomes, and the metrics of how well they agree."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +26,15 @@ class Predictions(KnownOutcomes):
     `predicted` and `observed` have a column for each class, or one for the value. Scores that are
     not probabilities are taken at their decision, so that their Brier score is the error rate.
     """
+
+    def rescored(self, scores: Floats) -> "Predictions":
+        """Return these rows with other scores. A model that gives only labels still does."""
+        space = self.cohort.space
+        if self.has_only_labels:
+            scores = self.as_columns(space.model.task.decide(scores))
+        of_all_rows = space.scores.copy()
+        of_all_rows[self.is_known] = scores
+        return Predictions(replace(self.cohort, space=space.for_sample(space.inputs, of_all_rows)))
 
     @cached_property
     def predicted(self) -> Floats:

@@ -8,8 +8,9 @@ from xdl_monitor.audit.inputs import AuditInputs
 from xdl_monitor.checks.leak import Leak
 from xdl_monitor.config import Settings
 from xdl_monitor.modalities.registry import has_query_budget
-from xdl_monitor.results import AuditResult, OpenSegment
+from xdl_monitor.results import AuditResult
 from xdl_monitor.results.history import AuditHistory
+from xdl_monitor.results.segments import open_segments
 from xdl_monitor.store import Store
 from xdl_monitor.store.timeline import TimelineEntry
 
@@ -21,11 +22,6 @@ def history_before_loading(store: Store, settings: Settings) -> AuditHistory:
     findings = [finding for finding in store.findings.all() if finding.state != "resolved"]
     watched = {finding.subject for finding in findings if finding.about in ("feature", "word")}
     questioned = {finding.subject for finding in findings if finding.kind == Leak.name}
-    segments = [
-        OpenSegment(subject=f.subject, conditions=f.conditions, is_warning=f.is_at_least("warning"))
-        for f in sorted(findings, key=lambda finding: finding.subject)
-        if f.about == "segment"
-    ]
     budgets: dict[str | None, int] = {}
     fingerprints = []
     if has_query_budget(settings):
@@ -38,7 +34,7 @@ def history_before_loading(store: Store, settings: Settings) -> AuditHistory:
         budgets,
         questioned=tuple(sorted(questioned)),
         fingerprints=tuple(fingerprints),
-        segments=tuple(segments),
+        segments=open_segments(findings),
     )
 
 

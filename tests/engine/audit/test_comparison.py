@@ -5,12 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+from onnx import TensorProto, helper
 from scipy.special import expit
-from sklearn.metrics import brier_score_loss, roc_auc_score
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.metrics import balanced_accuracy_score, brier_score_loss, roc_auc_score
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from tests.support.estimators import few_trials
-from tests.support.models import linear_model
+from tests.support.models import linear_model, save_graph
 from tests.support.project import xdl
 from xdl_monitor import InputError, compare, run_audit
 
@@ -75,6 +76,48 @@ def test_the_metrics_and_the_changes_are_those_of_the_rows():
     assert {(move.before, move.after): move.share for move in comparison.decisions.moves} == (
         pytest.approx({("1", "0"): (before & ~after).mean(), ("0", "1"): (after & ~before).mean()})
     )
+
+
+def test_a_model_that_gives_only_labels_is_compared_on_decisions():
+    nodes = [
+        helper.make_node("MatMul", ["X", "W"], ["z"]),
+        helper.make_node("ArgMax", ["z"], ["best"], axis=1, keepdims=0),
+        helper.make_node("Cast", ["best"], ["label"], to=TensorProto.FLOAT),
+    ]
+    weights = {"W": np.array([[0, weight] for weight in WEAK], np.float32)}
+    save_graph("labels.onnx", nodes, {"X": [None, 3]}, {"label": [None]}, weights)
+    labels = {"path": "labels.onnx", "output": "labels", "classes": ["0", "1"], "threads": 1}
+
+    comparison = compare(audit(), {"model": labels}, other_features=list(ROWS))
+
+    gaps, decisions = by_name(comparison.accuracy.metrics), (chances(TRUE), chances(WEAK))
+    balanced = [balanced_accuracy_score(REPAID, chance > 0.5) for chance in decisions]
+    errors = [np.mean((chance > 0.5) != REPAID) for chance in decisions]
+    assert {name: [gap.current, gap.other] for name, gap in gaps.items()} == {
+        "balanced_accuracy": pytest.approx(balanced),
+        "error_rate": pytest.approx(errors),
+    }
+    assert objections(comparison) == {"less_accurate"}
+
+
+def test_a_segment_is_the_same_finding_only_if_it_has_the_same_rows(monkeypatch):
+    monkeypatch.setattr("xdl_monitor.audit.comparison.sides._ALWAYS_RUN", ())
+
+    def wrong_where(name, is_wrong, columns=("income", "debt", "late")):
+        outcomes = (LOG_ODDS > 0) ^ is_wrong
+        tree = DecisionTreeClassifier(min_samples_leaf=10, random_state=0)
+        joblib.dump(tree.fit(ROWS[list(columns)], 1 * outcomes), name)
+        return name
+
+    with few_trials():
+        current = {"path": wrong_where("high.pkl", ROWS.late > 1), "trust_code": True}
+        settings = audit(model=current) | {"checks": {"only": ["segments"]}}
+        moved = compare(settings, wrong_where("low.pkl", ROWS.late < -1))
+        blind = compare(settings, wrong_where("blind.pkl", False, ("income", "debt")))
+
+    assert fates(moved)["segments", "high late"] == "mended"
+    assert ["low late" in objection.reason for objection in moved.gate.objections].count(True) == 1
+    assert fates(blind)["segments", "high late"] == "unjudged"
 
 
 def test_a_model_without_the_leak_is_held_to_what_is_available_and_the_fall_is_shown():

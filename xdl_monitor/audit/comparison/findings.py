@@ -11,6 +11,7 @@ from xdl_monitor.results import (
     is_worse,
 )
 from xdl_monitor.results.causes import share_a_feature
+from xdl_monitor.results.wording import series
 from xdl_monitor.store.clearing import why_cleared
 
 # These hold a model against its own past. A challenger is held against the champion instead.
@@ -63,6 +64,9 @@ def _fate(finding: Finding, current: AuditResult, other: AuditResult) -> Compare
     if theirs := _match(finding, _serious(other.all_findings())):
         status = "worsened" if is_worse(theirs.severity, finding.severity) else "kept"
         return _entry(theirs, status, theirs.summary)
+    if dropped := sorted({c.feature for c in finding.conditions} - {*other.model.features}):
+        reason = f"The challenger does not take {series(dropped)}, so these rows were not tested."
+        return _entry(finding, "unjudged", reason)
     if why := why_cleared(finding, other):
         is_shown = _match(finding, _serious(current.all_findings()))
         if not is_shown and why_cleared(finding, current):
@@ -90,5 +94,9 @@ def _serious(findings: Iterable[Finding]) -> list[Finding]:
 def _match(finding: Finding, others: Iterable[Finding]) -> Finding | None:
     """Find the same fault, which may be named after another of the features that it is about."""
     alike = (f for f in others if (f.kind, f.qualifier) == (finding.kind, finding.qualifier))
-    same = [f for f in alike if f.id == finding.id or share_a_feature(f, finding)]
+    # Two segments of one column can have no row in common.
+    is_by_feature = finding.about != "segment"
+    same = [
+        f for f in alike if f.id == finding.id or (is_by_feature and share_a_feature(f, finding))
+    ]
     return max(same, key=lambda f: f.id == finding.id, default=None)

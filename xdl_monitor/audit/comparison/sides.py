@@ -20,6 +20,7 @@ from xdl_monitor.errors import InputError
 from xdl_monitor.modalities.registry import modality_class
 from xdl_monitor.results import AuditResult, CheckResult
 from xdl_monitor.results.history import AuditHistory
+from xdl_monitor.results.segments import open_segments
 from xdl_monitor.store import open_store, store_exists
 
 _ALWAYS_RUN = "forbidden", "shortcut", "leak"
@@ -87,7 +88,10 @@ def audit_side(
     artefacts = champion.result.artefacts() if champion else ()
     saved = {item.key: item.content for item in artefacts if item.key and item.content}
     inputs = _load(settings, until, saved)
-    inputs = _with_outcomes_of(champion, inputs) if champion else _without_logged_answers(inputs)
+    if champion:
+        inputs = _with_segments_of(champion, _with_outcomes_of(champion, inputs))
+    else:
+        inputs = _without_logged_answers(inputs)
     progress("explain")
     explained = explain(inputs)
     result = check_and_summarise(explained, InProcess(progress))
@@ -134,6 +138,13 @@ def _without_logged_answers(inputs: AuditInputs) -> AuditInputs:
         )
         labelled = replace(labelled, matured=matured, tested=tested)
     return replace(inputs, traffic=traffic, labelled=labelled)
+
+
+def _with_segments_of(champion: Side, inputs: AuditInputs) -> AuditInputs:
+    """Have the champion's segments tested again, so that the same rows get the same finding."""
+    segments = *inputs.history.segments, *open_segments(champion.result.all_findings())
+    latest = {segment.subject: segment for segment in segments}
+    return replace(inputs, history=replace(inputs.history, segments=tuple(latest.values())))
 
 
 def _with_outcomes_of(champion: Side, inputs: AuditInputs) -> AuditInputs:

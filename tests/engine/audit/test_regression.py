@@ -54,8 +54,8 @@ def test_a_shortcut_in_a_regression():
 
     assert [(finding.kind, finding.subject) for finding in result.findings] == [
         ("shortcut", "promo"),
-        ("disparity", "garden"),
         ("confounding", "garden"),
+        ("disparity", "garden"),
         ("leak", "garden"),
     ]
     assert measure(result, "shortcut", "support", "size").value == pytest.approx(1, abs=0.05)

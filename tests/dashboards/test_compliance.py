@@ -180,6 +180,18 @@ def test_a_new_reference_is_listed_as_a_change_of_setting(store):
     assert (change.at, change.key, change.after) == (day(14), "reference.source", "rows abc")
 
 
+def test_a_model_that_drops_a_feature_does_not_change_the_reference(store):
+    def with_features(days, *features):
+        audit = night(days, "passed")
+        inputs = InputHashes(traffic="t", labelled=None, reference="".join(features), watched=())
+        model = audit.model.model_copy(update={"features": features})
+        return audit.model_copy(update={"inputs": inputs, "model": model})
+
+    add(store, with_features(7, "debt", "promo"), with_features(14, "debt"))
+
+    assert store.report_on(since=day(7)).setting_changes == ()
+
+
 def test_a_glance_names_what_is_new_and_counts_no_accepted_risk_as_open(store):
     def glance():
         history = store.history()[::-1]

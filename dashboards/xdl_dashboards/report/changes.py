@@ -24,6 +24,9 @@ def setting_changes(
     changes = []
     for previous, audit in pairwise(audits):
         old, new, date = _settings_of(previous), _settings_of(audit), dates[audit.id]
+        if _reads_other_columns_of_a_reference(previous, audit):
+            # A hash covers only the model's features, so these two cannot be compared.
+            old, new = flatten(previous.settings), flatten(audit.settings)
         changes += [
             SettingChange(audit=audit.id, at=date, key=key, before=old.get(key), after=new.get(key))
             for key in sorted({*old, *new} - {"model.version"})
@@ -36,6 +39,11 @@ def _settings_of(audit: AuditResult) -> dict[str, Any]:
     """Return the settings, with a hash for the reference, since a new one moves the baseline."""
     reference = audit.inputs and audit.inputs.reference
     return flatten(audit.settings) | {"reference.source": reference and f"rows {reference[:12]}"}
+
+
+def _reads_other_columns_of_a_reference(previous: AuditResult, audit: AuditResult) -> bool:
+    have_references = all(one.inputs and one.inputs.reference for one in (previous, audit))
+    return have_references and previous.model.features != audit.model.features
 
 
 def flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -6,13 +6,15 @@ from io import StringIO
 
 from xdl_monitor.config import Settings
 from xdl_monitor.data.csv_output import from_cell, write_csv
+from xdl_monitor.data.names import column_key
 from xdl_monitor.errors import InputError, first_line
 from xdl_monitor.explainers.shapley.attribution import MAX_REASONS
 from xdl_monitor.locations import AnyPath, detect_encoding, locate
 from xdl_monitor.results import Attribution
+from xdl_monitor.traffic.sources.files.dialect import read_records, sniff_dialect
 
 _ID_HEADINGS = ("id", "row")
-_DELIMITERS = ",;\t"
+_HEAD_LINES = 100
 
 
 def read_ids(location: str, settings: Settings) -> list[str]:
@@ -54,17 +56,18 @@ def _read_text(location: str) -> str:
 
 def _column_of_ids(text: str, location: str, id_column: str | None) -> list[str]:
     """Take the column that is named like ids. A file with one column needs no heading."""
-    delimiter = max(_DELIMITERS, key=text.lstrip().partition("\n")[0].count)
+    headings = [name for name in (id_column, *_ID_HEADINGS) if name]
+    lines = StringIO(text, newline="").readlines()
+    dialect = sniff_dialect(lines[:_HEAD_LINES], headings)
     try:
-        lines = [
-            line for line in csv.reader(StringIO(text, newline=""), delimiter=delimiter) if line
-        ]
+        records = list(read_records(lines, dialect.delimiter))
     except csv.Error as error:
         raise InputError(f"{location} is not a CSV file: {first_line(error)}.") from None
-    header = [from_cell(cell) for cell in lines[0]] if lines else []
-    if heading := next((name for name in (id_column, *_ID_HEADINGS) if name in header), None):
-        column = header.index(heading)
-        return [from_cell(line[column]) for line in lines[1:] if len(line) > column]
-    if len(header) > 1:
-        raise InputError(f"{location} has no column named {id_column or 'id'!r}.")
-    return [from_cell(line[0]) for line in lines]
+    keys = [column_key(from_cell(name)) for name in dialect.names]
+    if found := [key for key in map(column_key, headings) if key in keys]:
+        column, records = keys.index(found[0]), records[dialect.header_index + 1 :]
+    else:  # an id may hold a bar, so only a spreadsheet's delimiters make columns here
+        column, records = 0, list(read_records(lines, dialect.delimiter.replace("|", ",")))
+        if any(any(record[1:]) for record in records):
+            raise InputError(f"{location} has no column named {headings[0]!r}.")
+    return [from_cell(record[column]) for record in records if len(record) > column]

@@ -5,6 +5,8 @@ import csv
 import pytest
 
 from tests.support.project import xdl
+from xdl_flows.reasons_files import read_ids
+from xdl_monitor.config import load_settings
 
 
 def test_a_row_gets_the_same_answer_alone_or_among_many(project):
@@ -42,6 +44,23 @@ def test_ids_stay_text_from_one_csv_to_the_other_and_unknown_ones_are_named(proj
     rows = list(csv.DictReader(out.read_text().splitlines()))
     assert [row["id"] for row in rows] == ["'=1+1", "'007"]
     assert all(f"chance of {row['prediction']}." in row["reason_1"] for row in rows)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Request ID,note\n007,x\na|b,y\n",
+        "# Exported today\nrequest_id,note\n007,x\n   \na|b,y\n",
+        "sep=;\nnote; ID\nx;007\ny;a|b\n",
+        "id\n007\na|b\n",
+        "007\na|b\n",
+    ],
+)
+def test_ids_are_found_under_a_title_or_a_respelt_heading(project, content):
+    ids = project.folder / "ids.csv"
+    ids.write_text(content)
+
+    assert read_ids(str(ids), load_settings(project.file)) == ["007", "a|b"]
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,8 @@ class Attribution(Record):
         The row's id, and the model's prediction for it.
     score
         The predicted class's probability, or a regression's value.
+    cut_off
+        The probability from which a model of two classes gives this prediction, if not a half.
     base, compared_with
         The baseline's score, and what the baseline is, in words. The base is None, and there are
         no contributions, if the budget allowed too few queries.
@@ -50,6 +52,7 @@ class Attribution(Record):
     row: str
     prediction: str | float
     score: float
+    cut_off: float | None = None
     base: float | None = None
     compared_with: str = ""
     contributions: tuple[Contribution, ...] = ()

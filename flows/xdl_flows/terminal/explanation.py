@@ -47,7 +47,8 @@ def _title(row: Attribution) -> str:
     if not isinstance(row.prediction, str):
         return f"Row {row.row}: {number(row.prediction, 5)}"
     chance = "" if row.has_only_labels else f", {percent(row.score)} likely"
-    return f"Row {row.row}: {row.prediction}{chance}"
+    cut_off = f" (its cut-off is {percent(row.cut_off)})" if row.cut_off else ""
+    return f"Row {row.row}: {row.prediction}{chance}{cut_off}"
 
 
 def _reasons(row: Attribution) -> list[str]:

@@ -131,6 +131,7 @@ def test_reasons_speak_for_the_decision_that_the_cut_off_makes():
     found = attributor(two_classes(lambda rows: expit(rows.x0 + rows.x1)), data, settings)(0)
 
     assert (found.prediction, found.score < found.base) == ("refused", True)
+    assert found.cut_off == pytest.approx(0.1)
     assert [reason.split(",")[0] for reason in found.reasons] == ["x1 is -1"]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from xdl_monitor.data.sample import Ints
 from xdl_monitor.explainers.shapley.game import HiddenBaseline, SampleBaseline
 from xdl_monitor.explainers.shapley.values import shapley_values
+from xdl_monitor.models.outputs.cut_off import known_cut_off
 from xdl_monitor.perturbation.capabilities import SupportsDonors
 from xdl_monitor.perturbation.space import Space
 from xdl_monitor.results import Attribution, Contribution
@@ -50,6 +51,7 @@ class Attributor:
             row=row_id,
             prediction=prediction,
             score=game.score,
+            cut_off=self._cut_off(prediction),
             has_columns=self._is_table,
             has_only_labels=space.model.output_spec.has_only_labels,
         )
@@ -71,6 +73,13 @@ class Attributor:
                 "reasons": reasons,
             }
         )
+
+    def _cut_off(self, prediction: str | float) -> float | None:
+        spec = self._space.model.output_spec
+        cut_off = known_cut_off(spec)
+        if cut_off is None or cut_off == 0.5 or spec.has_only_labels:
+            return None
+        return cut_off if prediction == spec.classes[1] else 1 - cut_off
 
     def _contribution(self, row: int, part: int, size: float, error: float) -> Contribution:
         space = self._space

@@ -65,15 +65,17 @@ def _card(explanation: Explanation, attribution: Attribution | None, result: Aud
     rule = next((anchor.summary for anchor in result.anchors if anchor.row == row), "")
     example = evidence_blocks(result.shown_rows[row]) if row in result.shown_rows else []
     blocks = [*example, bars, Paragraph(f"{note} {rule}".strip(), "quiet")]
-    return Card(_title(explanation, result), blocks)
+    return Card(_title(explanation, attribution, result), blocks)
 
 
-def _title(explanation: Explanation, result: AuditResult) -> Text:
+def _title(explanation: Explanation, attribution: Attribution | None, result: AuditResult) -> Text:
     row, prediction = explanation.row, explanation.prediction
     if result.model.output == "labels":
         return f"Row {row}: {prediction}"
     if isinstance(prediction, str):
-        chance = Span(f"({percent(explanation.score)} likely)", "quiet")
+        cut_off = attribution.cut_off if attribution else None
+        against = f", cut-off {percent(cut_off)}" if cut_off else ""
+        chance = Span(f"({percent(explanation.score)} likely{against})", "quiet")
         return [f"Row {row}: {prediction} ", chance]
     return f"Row {row}: {number(prediction, 4)}"
 

@@ -96,8 +96,10 @@ def _anchor(
         return Anchor(row=row_id, prediction=prediction, outcome="budget", summary=summary)
     rule, (low, high) = search.arms.rule[arm], search.arms.band[arm]
     conditions, precision = rules.conditions(rule), search.measured[arm]
-    answer = prediction if isinstance(prediction, str) else f"{number(low, 4)} to {number(high, 4)}"
-    holds = f"the model answers {answer} {percent(precision.estimate)} of the time"
+    often = f"{percent(precision.estimate)} of the time"
+    holds = f"the model answers {prediction} {often}"
+    if not isinstance(prediction, str):  # words keep the band's end and the share apart
+        holds = f"{often} the model answers between {number(low, 4)} and {number(high, 4)}"
     premise = " and ".join(Condition.phrases(conditions))
     outcome: Literal["rule", "empty", "not_reached"]
     if not is_certified:

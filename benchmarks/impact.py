@@ -26,7 +26,8 @@ from xdl_monitor.data.sample import Column
 from xdl_monitor.impact.estimator import with_impacts
 from xdl_monitor.results import Finding, Impact
 
-_TABLES = "wa_churn", "HI", "CPS1988", "TV16", "mlc_churn", "nassCDS"
+# The method was tuned on other splits of the first three, and never on the rest.
+_TUNED_ON, _UNSEEN = ("wa_churn", "HI", "nassCDS"), ("adult", "NMES1988", "gss_wages")
 # How often each family is refitted. On so few rows, only the forest depends on its seed.
 _REFITS = {"linear": 1, "boosted": 1, "forest": 3}
 _FAULTS = "times_100", "zero_in_a_fifth", "null", "offset"
@@ -205,8 +206,8 @@ def summary(found: list[Outcome]) -> Iterator[Row]:
     bare = [case for case in found if not case.has_reference]
     groups = {
         "All, with a reference": cases,
-        "Tables tuned on": [c for c in cases if not tables.TABLES[c.table].is_unseen],
-        "Unseen tables": [c for c in cases if tables.TABLES[c.table].is_unseen],
+        "Tables tuned on": [c for c in cases if c.table in _TUNED_ON],
+        "Unseen tables": [c for c in cases if c.table in _UNSEEN],
         **{family: [c for c in cases if c.family == family] for family in _REFITS},
         "The marker": [c for c in cases if c.fault == "marker"],
         "A real column, uncorrelated": [
@@ -221,8 +222,10 @@ def summary(found: list[Outcome]) -> Iterator[Row]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", nargs="+", choices=tables.TABLES, default=_TABLES)
-    parser.add_argument("--seed", type=int, default=1, help="The method was tuned on seed 0.")
+    parser.add_argument("--tables", nargs="+", choices=tables.TABLES, default=_TUNED_ON + _UNSEEN)
+    parser.add_argument(
+        "--seed", type=int, default=2, help="The method was tuned on seeds 0 and 1."
+    )
     options, found = parser.parse_args(), []
 
     def case_rows() -> Iterator[Row]:

@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, softmax
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 
 from tests.support.models import assess_with, logistic
 from xdl_dashboards import consequences
 from xdl_monitor.data.sample import Column
+from xdl_monitor.impact.rehearsal import count_voters
 from xdl_monitor.modalities.table.stand_ins import single_stand_ins
 from xdl_monitor.results.wording import loss_moved
 
@@ -185,3 +187,50 @@ def test_a_stopgap_quotes_no_value_that_few_rows_hold():
 )
 def test_a_change_in_loss_is_worded_by_its_interval(value, interval, words):
     assert loss_moved(value, interval) == words
+
+
+@pytest.fixture(scope="module")
+def memorised():
+    """Return a forest, and what retraining it without its only continuous column really changes."""
+
+    def table(seed):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame(rng.integers(3, size=(1500, 6)), columns=list("abcdef"), dtype=float)
+        data["age"] = rng.normal(size=len(data))
+        return data.assign(y=(rng.random(len(data)) < expit(data.a - data.b)).astype(int))
+
+    def loss(model):
+        return np.mean((model.predict_proba(data[model.feature_names_in_])[:, 1] - data.y) ** 2)
+
+    train, reference, data = map(table, range(3))
+    served, without = (
+        RandomForestClassifier(50, random_state=0).fit(train.drop(columns=dropped), train.y)
+        for dropped in (["y"], ["y", "age"])
+    )
+    return served, reference, data, loss(without) / loss(served) - 1
+
+
+@pytest.mark.parametrize("given", ["labelled", "unlabelled", "none"])
+def test_a_forest_that_would_memorise_is_not_said_to_gain(memorised, given):
+    forest, reference, data, real = memorised
+    references = {"labelled": reference, "unlabelled": reference.drop(columns="y"), "none": None}
+
+    def model(frame):
+        return forest.predict_proba(frame[forest.feature_names_in_])
+
+    (finding,) = forbidding(["age"], data, model, label="y", reference=references[given])
+
+    low, high = finding.impact.loss_change_interval
+    assert 0 < finding.impact.loss_change == pytest.approx(real, abs=0.03)
+    assert low < real < high
+
+
+@pytest.mark.parametrize("trees", [10, 64, 100, 500])
+def test_shares_of_votes_give_away_the_number_of_trees(trees):
+    rng = np.random.default_rng(0)
+    chances = rng.random((300, 1))
+    shares = (rng.binomial(trees, chances) / trees).astype(np.float32)
+
+    assert count_voters(shares.astype(float)) == trees
+    assert count_voters(chances) is None
+    assert count_voters(chances.round()) is None

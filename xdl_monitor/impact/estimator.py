@@ -13,7 +13,8 @@ from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.impact.advice import BROKEN_KINDS, advice_on
 from xdl_monitor.impact.gains import best_stopgap, of_retraining
 from xdl_monitor.impact.removal import Removal, decided_otherwise, features_named, names_behind
-from xdl_monitor.impact.retraining import MAX_SOUND_ROWS, Trial, from_outcomes, from_sound_rows
+from xdl_monitor.impact.retraining import from_outcomes, from_sound_rows
+from xdl_monitor.impact.trial import Trial
 from xdl_monitor.models.backends.endpoints.errors import QueriesSpentError
 from xdl_monitor.results import Finding, Impact
 from xdl_monitor.seeds import stream
@@ -98,9 +99,7 @@ class _Estimator:
         key = frozenset(names), finding.kind in BROKEN_KINDS
         most = _MAX_TRIALS if finding.is_at_least("warning") else _MAX_TRIALS_FOR_NOTES
         if key not in self._gains and len(self._gains) < most and rows.loss.value:
-            reference_rows = len(self.context.reference.sample) if self.context.reference else 0
-            asked = len(rows.weights) + min(MAX_SOUND_ROWS, reference_rows)
-            self._require_queries(stand_ins * asked)
+            self._require_queries(stand_ins * len(rows.weights))
             self._gains[key] = self._try(rows, names, is_broken=key[1])
         impact = impact.model_copy(update=self._gains.get(key, {}))
         advice = advice_on(finding, impact)
@@ -115,11 +114,11 @@ class _Estimator:
         source = reference or rows.cohort
         removal = Removal.of(source.space, names, seed)
         assert removal is not None
-        trial = Trial.of(rows, names, removal)
+        trial, rng = Trial.of(rows, names, removal), stream(seed, "impact")
         if is_broken and reference is None:
-            retrained = from_outcomes(trial)
+            retrained = from_outcomes(trial, rng)
         else:
-            retrained = from_sound_rows(trial, source, stream(seed, "impact"))
+            retrained = from_sound_rows(trial, source, rng)
         stopgap = best_stopgap(trial, context.alpha)
         return of_retraining(rows, retrained, context.alpha) | {"stopgap": stopgap}
 

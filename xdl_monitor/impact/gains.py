@@ -7,7 +7,8 @@ import numpy as np
 
 from xdl_monitor.checks.performance.predictions import Predictions
 from xdl_monitor.data.sample import Floats, Mask
-from xdl_monitor.impact.retraining import Retrained, Trial
+from xdl_monitor.impact.retraining import Retrained
+from xdl_monitor.impact.trial import Trial
 from xdl_monitor.results import Stopgap
 from xdl_monitor.stats.intervals import normal_interval
 from xdl_monitor.stats.metrics import Metric, weighted_mean

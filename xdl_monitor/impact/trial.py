@@ -1,0 +1,64 @@
+"""Today's model, asked about the rows that have outcomes under each stand-in for some features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from xdl_monitor.checks.performance.predictions import Predictions
+from xdl_monitor.data.sample import Floats, Inputs
+from xdl_monitor.impact.removal import Removal
+from xdl_monitor.models.model import take
+
+MAX_LEARNED_ROWS = 2000
+_MAX_PARTNERS = 30
+_ADDITIVE_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The rows with outcomes, and their scores under each of the `removal`'s stand-ins."""
+
+    rows: Predictions
+    names: Sequence[str]
+    removal: Removal
+    scores: Floats
+
+    @classmethod
+    def of(cls, rows: Predictions, names: Sequence[str], removal: Removal) -> "Trial":
+        inputs = take(rows.cohort.space.inputs, rows.is_known)
+        return cls(rows, names, removal, np.stack(list(removal.each_score(inputs))))
+
+    @property
+    def shares(self) -> Floats:
+        return np.array([stand_in.weight for stand_in in self.removal.stand_ins])
+
+    @property
+    def averaged(self) -> Floats:
+        return np.tensordot(self.shares, self.scores, 1)
+
+    @property
+    def is_additive(self) -> bool:
+        """Whether a stand-in moves every row's margins alike, as in a linear model."""
+        first, last = map(self.rows.cohort.space.model.task.margins, self.scores[[0, -1]])
+        moves = last - first
+        spread = np.median(np.abs(moves - np.median(moves, axis=0)))
+        return bool(spread <= _ADDITIVE_TOLERANCE * np.median(np.abs(moves)))
+
+    def loss(self, scores: Floats) -> float:
+        return self.rows.mean(self.rows.losses(scores - self.rows.observed)).value
+
+    def other_columns(self) -> Inputs:
+        inputs = take(self.rows.cohort.space.inputs, self.rows.is_known)
+        return {name: column for name, column in inputs.items() if name not in self.names}
+
+
+def partners(columns: Inputs, targets: Floats) -> list[str]:
+    """Return all the names or, of very many, those whose codes go most with the targets."""
+    centred = targets - targets.mean(axis=0)
+
+    def tie(name: str) -> float:
+        codes = columns[name].codes
+        return float(np.linalg.norm(codes @ centred) / (codes.std() or 1))
+
+    return sorted(columns, key=tie, reverse=True)[:_MAX_PARTNERS]

@@ -17,20 +17,9 @@ from xdl_monitor.stats.metrics import Metric, weighted_mean
 _LOSS_DOUBT, _AUC_DOUBT = 0.01, 0.003
 
 
-class _Rescored(Predictions):
-    """The same rows with other scores. A model that only decides is held to its decisions."""
-
-    def __init__(self, rows: Predictions, scores: Floats) -> None:
-        super().__init__(rows.cohort)
-        model = rows.cohort.space.model
-        only_decides = model.output_spec.kind == "scores" or rows.has_only_labels
-        self.predicted = self.as_columns(model.task.decide(scores)) if only_decides else scores
-        self.scores = self.predicted if rows.has_only_labels else scores
-
-
 def of_retraining(rows: Predictions, retrained: Retrained, alpha: float) -> dict[str, Any]:
     """Return the fields of `Impact` that say what retraining would change."""
-    after, today = _Rescored(rows, retrained.scores), rows.loss
+    after, today = rows.rescored(retrained.scores), rows.loss
     ratio = Metric(after.loss.value + retrained.noise, after.loss.influence).over(today)
     error = math.hypot(rows.error(ratio.influence), retrained.doubt / today.value, _LOSS_DOUBT)
     fields: dict[str, Any] = {
@@ -49,7 +38,7 @@ def best_stopgap(trial: Trial, alpha: float) -> Stopgap | None:
     """Choose a stand-in on half of the rows, and measure it on the other half."""
     rows = trial.rows
     losses = {
-        stand_in.label: rows.losses(_Rescored(rows, scores).residuals)
+        stand_in.label: rows.losses(rows.rescored(scores).residuals)
         for stand_in, scores in zip(trial.removal.stand_ins, trial.scores, strict=True)
         if stand_in.label is not None
     }

@@ -45,7 +45,9 @@ def described(finding: Finding) -> str:
 def _decisions(finding: Finding, impact: Impact, shown: str) -> list[str]:
     if not impact.decisions:
         return []
-    phrase = f"{percent(impact.decisions)} of decisions changed"
+    # Nothing changed a segment's decisions. They are wrong more often than others like them.
+    fate = "wrong beyond the usual" if finding.conditions else "changed"
+    phrase = f"{percent(impact.decisions)} of decisions {fate}"
     if not impact.decisions_in_window:
         return [] if f" {percent(impact.decisions)}" in shown else [phrase]
     if finding.kind != "inputs" and finding.about != "model" and not finding.conditions:

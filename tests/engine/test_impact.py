@@ -113,6 +113,16 @@ def test_without_outcomes_only_the_decisions_are_given_and_they_are_scaled_to_th
     assert finding.advice.endswith("It takes outcomes to tell what retraining would gain.")
 
 
+def test_rows_that_get_no_answer_are_not_counted_among_the_decisions():
+    data = rows(6, 1000).drop(columns="y")
+    data.loc[::3, "a"] = np.nan
+
+    (finding,) = forbidding(["marker"], data)
+
+    assert finding.impact.decisions_in_window == round(finding.impact.decisions * data.a.count())
+    assert finding.impact.decisions_in_window_interval is None
+
+
 def test_a_value_loses_the_variance_that_the_feature_explained():
     data = rows(7)
     data["y"] = data.a + data.b + np.random.default_rng(0).normal(size=len(data))

@@ -201,6 +201,7 @@ class Sample:
             rejections=(*self.rows.rejections, *rejections),
             outside_window=self.rows.outside_window,
             lost_share=1 - (1 - self.rows.lost_share) * usable.mean(),
+            usable_share=self.rows.usable_share * usable.mean(),
             newest=self.rows.newest,
         )
         return replace(self.take(np.flatnonzero(usable)), rows=rows_left, refused=refused)

@@ -60,8 +60,8 @@ class _Estimator:
                 remark = _NEEDS_OUTCOMES.format("a higher budget.queries")
         if impact is None:
             return finding
-        advice = f"{finding.advice} {remark}".rstrip()
-        return finding.model_copy(update={"impact": self._scaled(impact), "advice": advice})
+        impact, advice = self._scaled(finding, impact), f"{finding.advice} {remark}".rstrip()
+        return finding.model_copy(update={"impact": impact, "advice": advice})
 
     def _decisions(self, names: Sequence[str], removal: Removal) -> _Fields:
         traffic, space = self.context.traffic, self.context.space
@@ -75,14 +75,18 @@ class _Estimator:
         interval = share_interval(changed, traffic.clusters, self.context.alpha)
         return {"decisions": float(changed.mean()), "decisions_interval": interval}
 
-    def _scaled(self, impact: Impact) -> Impact:
+    def _scaled(self, finding: Finding, impact: Impact) -> Impact:
         if impact.decisions is None or impact.decisions_in_window is not None:
             return impact
-        rows = self.context.traffic.sample.rows.in_window
+        # A segment's share is of the rows with outcomes, which may be unlike the rest.
+        if finding.conditions and self.context.labelled and self.context.labelled.is_selective:
+            return impact
+        window = self.context.traffic.sample.rows
+        rows = window.in_window if finding.measure == "refused_rows" else window.usable
         low, high = impact.decisions_interval or (None, None)
         counts: _Fields = {"decisions_in_window": round(impact.decisions * rows)}
         # A sample of the whole window leaves no doubt about the count.
-        if low is not None and high is not None and len(self.context.traffic.sample) < rows:
+        if low is not None and high is not None and window.sampled < window.usable:
             counts["decisions_in_window_interval"] = round(low * rows), round(high * rows)
         return impact.model_copy(update=counts)
 

@@ -81,6 +81,8 @@ class RowCounts(Record):
         A short hash of each of the first sampled rows, to tell new rows from old ones.
     lost_share
         The estimated share of the window's rows that could not be used, not counting copies.
+    usable_share
+        The share of the rows drawn from `in_window` that could be audited.
     newest
         The time, to the minute, of the last row before the window's end.
     has_stopped
@@ -94,5 +96,11 @@ class RowCounts(Record):
     outside_window: int | None = None
     fingerprint: str = ""
     lost_share: float = 0.0
+    usable_share: float = 1.0
     newest: datetime | None = None
     has_stopped: bool = False
+
+    @property
+    def usable(self) -> int:
+        """About how many of the window's rows the audited ones stand for."""
+        return round(self.in_window * self.usable_share)

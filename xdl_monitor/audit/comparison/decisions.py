@@ -77,7 +77,7 @@ def changed_decisions(current: Side, other: Side) -> ChangedDecisions:
     return ChangedDecisions(
         rows=len(rows),
         in_window=counts.in_window,
-        count=round(overall.share * counts.in_window * (1 - counts.lost_share)),
+        count=round(overall.share * counts.usable),
         overall=overall,
         moves=tuple(_moves(answers)),
         segments=tuple(_segments(answers, columns, stream(current.result.seed, "compare halves"))),

@@ -41,7 +41,7 @@ class Metric:
 
 def weighted_mean(values: Floats | Mask, weights: Floats) -> Metric:
     shares = weights / weights.sum()
-    mean = float(shares @ values)
+    mean = float((weights * values).sum() / weights.sum())  # exactly 1 if every value is
     return Metric(mean, shares * (values - mean))
 
 

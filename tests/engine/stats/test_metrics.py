@@ -26,3 +26,8 @@ def test_one_huge_value_moves_a_log_mean_by_no_more_than_its_error():
 
     assert mean.value == pytest.approx(np.log(1000.999))
     assert np.linalg.norm(mean.influence) > 0.85 * mean.value
+
+
+def test_a_share_of_all_the_rows_is_exactly_one():
+    for rows in range(1, 50):
+        assert weighted_mean(np.ones(rows, bool), np.ones(rows)).value == 1

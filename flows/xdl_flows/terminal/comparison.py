@@ -91,8 +91,9 @@ def _decisions(comparison: Comparison) -> Section:
     if not overall.share:
         yield plain(f"None of the {decisions.rows:,} {noun} compared changes.")
         return
+    about = "about " if decisions.rows < decisions.in_window else ""
     yield plain(
-        f"{with_interval(overall.share, overall.interval).capitalize()} of {noun} change: about "
+        f"{with_interval(overall.share, overall.interval).capitalize()} of {noun} change: {about}"
         f"{decisions.count:,} of the window's {decisions.in_window:,}."
     )
     for move in decisions.moves[:_MAX_MOVES]:

@@ -110,8 +110,18 @@ def compare(
         difference=reliance.current_share - reliance.other_share,
         interval=reliance.interval,
         reliance=reliance.gaps,
-        warnings=tuple(dict.fromkeys([*challenger.warnings, *current.caveats, *other.caveats])),
+        warnings=tuple(dict.fromkeys([*challenger.warnings, *_caveats(current, other)])),
     )
+
+
+def _caveats(current: Side, other: Side) -> list[str]:
+    """Return both audits' caveats, and name the model where one holds for only that model."""
+    shared = {*current.caveats} & {*other.caveats}
+    return [
+        caveat if caveat in shared else f"{side.path}: {caveat}"
+        for side in (current, other)
+        for caveat in side.caveats
+    ]
 
 
 def _described(side: Side, resting_share: float) -> ComparedModel:

@@ -42,6 +42,8 @@ _SELECTIVE_LABELS = (
     "Error rates by group are left out: whether an outcome is known depends on the decision."
 )
 
+_KEY = "checks.disparity.favourable"
+
 
 class DisparityOptions(Section):
     """Options of the `disparity` check."""
@@ -97,6 +99,9 @@ class Disparity(Check[DisparityOptions]):
         outcome = merge_outcomes([part for part, _ in judged])
         if all(part.status == "passed" for part, must_pass in judged if must_pass):
             outcome = replace(outcome, status=majority_status([part.status for part, _ in judged]))
+        if outcome.status == "inconclusive" and len(candidates) > 1 and _KEY not in outcome.reason:
+            hint = f"Naming the favourable decision may help: {_KEY}."
+            outcome = replace(outcome, reason=f"{outcome.reason} {hint}")
         outcome = replace(outcome, flags=without_redundant_intersections(outcome.flags, protected))
         return with_cut_off_caveats(outcome, context)
 

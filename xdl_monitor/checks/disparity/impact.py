@@ -78,8 +78,6 @@ def judge_impact(
         reason += " It depends on which is favourable: set checks.disparity.favourable."
     elif verdict == "inconclusive":
         reason += " That is too uncertain to settle."
-        if len(impacts) > 1:
-            reason += " Naming the favourable decision may help: checks.disparity.favourable."
     elif verdict == "passed" and (
         doubt := _disparity_at_other_cut_offs(context, attribute, selections, min_ratio)
     ):

@@ -121,6 +121,11 @@ class CheckResult(Record):
     caveats: tuple[str, ...] = ()
     profile: Profile = Field(default_factory=dict)
 
+    @property
+    def is_applicable(self) -> bool:
+        """False for a check of another kind of input, which is nothing that a user could mend."""
+        return not self.reason.startswith("It does not apply to")
+
 
 class Summary(Record):
     """A view of the whole model that judges nothing, such as its prototypes.

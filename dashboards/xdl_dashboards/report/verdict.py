@@ -71,11 +71,12 @@ def _check_reasons(live: Sequence[AuditResult]) -> list[_Reason]:
     if not live:
         return [("not_assessed", "No traffic was audited in this period.")]
     latest = live[-1]
+    applicable = [check for check in latest.checks if check.is_applicable]
     passed, flagged, inconclusive, skipped = (
-        [check.name for check in latest.checks if check.status == status]
+        [check.name for check in applicable if check.status == status]
         for status in ("passed", "flagged", "inconclusive", "skipped")
     )
-    score = f"{len(passed)} of the {count(len(latest.checks) - len(skipped), 'check')} made"
+    score = f"{len(passed)} of the {count(len(applicable) - len(skipped), 'check')} made"
     # A check that has put a question to a person has done all that it can.
     unsettled = {*inconclusive} - {finding.kind for finding in latest.findings}
     is_settled = bool(passed or flagged) and len(passed) + len(flagged) >= len(unsettled)

@@ -50,6 +50,8 @@ class _Answers:
             before, after = (self._level(answers, rows) for answers in (self.before, self.after))
             change = after - before
             ends = normal_interval(change.value, self.cohort.error(change.influence), self.alpha)
+            if self.classes:  # two shares differ by 1 at most
+                ends = max(ends[0], -1.0), min(ends[1], 1.0)
             levels = {"current": before.value, "other": after.value, "shift_interval": ends}
         fields = {"name": name, "attribute": attribute, "coverage": rows.mean()}
         return ChangedRows.model_validate(fields | {"share": share, "interval": interval} | levels)

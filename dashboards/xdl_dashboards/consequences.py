@@ -1,5 +1,6 @@
 """Says briefly how far a finding reaches: its other features, its impact and its effects."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from xdl_dashboards import formatting
@@ -24,11 +25,8 @@ def extent(finding: Finding, shown: str = "") -> list[str]:
 
     A bare figure is left out if the text that is already `shown` gives it.
     """
-    sentences = [f"Also about: {_first_few(finding.related)}."] if finding.related else []
     impact = finding.impact or Impact()
-    if harms := [*_decisions(finding, impact, shown), *_loss_added(impact, shown)]:
-        sentences.append(f"Impact: {series(harms)}.")
-    return sentences + _retraining(finding, impact)
+    return [*_related(finding), *_harms(finding, impact, shown), *_retraining(finding, impact)]
 
 
 def in_brief(finding: Finding, shown: str = "") -> str:
@@ -37,9 +35,38 @@ def in_brief(finding: Finding, shown: str = "") -> str:
     return " ".join([*extent(finding, shown), *effects])
 
 
+def at_a_glance(finding: Finding, shown: str = "") -> str:
+    """Return `in_brief` for a screen with several findings: one figure for each consequence."""
+    impact = finding.impact or Impact()
+    harms = _harms(finding, impact, shown)
+    if impact.decisions_in_window and _is_about_reliance(finding):
+        harms = [f"Decisions that rest on {_it(finding)}: about {_rows(impact)}."]
+    elif impact.decisions_in_window and finding.kind == "inputs":  # its summary has the share
+        harms = [f"Decisions changed in the window: about {_rows(impact)}."]
+    retraining = _retraining(finding, impact.model_copy(update={"auc_change": None}))
+    sentences = [*_related(finding), *harms, *retraining]
+    if finding.effects:
+        kinds = Counter(effect.kind for effect in finding.effects)
+        names = (
+            label(e) if kinds[e.kind] == 1 else f"{e.kind} ({kinds[e.kind]})"
+            for e in finding.effects
+        )
+        sentences.append(f"Effects: {_first_few(list(dict.fromkeys(names)))}.")
+    return " ".join(sentences)
+
+
 def described(finding: Finding) -> str:
     """Return the finding's summary, followed by what `in_brief` gives."""
     return f"{finding.summary} {in_brief(finding, finding.summary)}".rstrip()
+
+
+def _related(finding: Finding) -> list[str]:
+    return [f"Also about: {_first_few(finding.related)}."] if finding.related else []
+
+
+def _harms(finding: Finding, impact: Impact, shown: str) -> list[str]:
+    harms = [*_decisions(finding, impact, shown), *_loss_added(impact, shown)]
+    return [f"Impact: {series(harms)}."] if harms else []
 
 
 def _decisions(finding: Finding, impact: Impact, shown: str) -> list[str]:
@@ -50,10 +77,19 @@ def _decisions(finding: Finding, impact: Impact, shown: str) -> list[str]:
     phrase = f"{percent(impact.decisions)} of decisions {fate}"
     if not impact.decisions_in_window:
         return [] if f" {percent(impact.decisions)}" in shown else [phrase]
-    if finding.kind != "inputs" and finding.about != "model" and not finding.conditions:
+    if _is_about_reliance(finding):
         phrase = f"{percent(impact.decisions)} of decisions would change without {_it(finding)}"
-    rows = with_interval(impact.decisions_in_window, impact.decisions_in_window_interval, _about)
-    return [f"{phrase}, about {rows} in the window"]
+    return [f"{phrase}, about {_rows(impact)} in the window"]
+
+
+def _is_about_reliance(finding: Finding) -> bool:
+    """Whether it counts the decisions that rest on a feature, not those that a fault changed."""
+    return finding.kind != "inputs" and finding.about != "model" and not finding.conditions
+
+
+def _rows(impact: Impact) -> str:
+    rows = impact.decisions_in_window or 0
+    return with_interval(rows, impact.decisions_in_window_interval, _about)
 
 
 def _loss_added(impact: Impact, shown: str) -> list[str]:

@@ -60,7 +60,7 @@ def show_findings(findings: Sequence[TrackedFinding]) -> None:
         elif finding.state != "resolved":
             gist = formatting.first_sentence(finding.summary)
             details += _cell(gist)
-        if reach := consequences.in_brief(finding, gist):
+        if reach := consequences.at_a_glance(finding, gist):
             details += _cell(reach, "dim")
         if (last_opened := finding.opening) and last_opened.severity != finding.severity:
             details += _cell(f"First seen as {last_opened.severity}.", "dim")

@@ -18,8 +18,7 @@ _MAX_NOTES = 5
 _MAX_FEATURES = 5
 # A reason for skipping may end with the setting to add, as in "... (traffic.label)."
 _TRAILING_SETTING = re.compile(r"\((\w+\.\w+)\)\.$")
-# A check of another kind of input is nothing that a user could mend.
-_NOT_APPLICABLE = "It does not apply to"
+_NO_BASELINE = "There is no baseline yet: set reference.source"
 
 
 def show_verdict(result: AuditResult, known: Collection[str] = ()) -> None:
@@ -62,7 +61,7 @@ def _finding_rows(result: AuditResult, known: Collection[str]) -> list[tuple[str
 
 def _finding_row(finding: Finding) -> tuple[str, Text]:
     text = plain(finding.summary)
-    if reach := consequences.in_brief(finding, finding.summary):
+    if reach := consequences.at_a_glance(finding, finding.summary):
         text += Text("\n") + plain(reach, "dim")
     return finding.severity, text
 
@@ -70,7 +69,7 @@ def _finding_row(finding: Finding) -> tuple[str, Text]:
 def _check_rows(result: AuditResult) -> list[tuple[str, Text]]:
     """Return a row for each status, with the reasons of the checks that gave no verdict."""
     rows: list[tuple[str, Text]] = []
-    applicable = [check for check in result.checks if not check.reason.startswith(_NOT_APPLICABLE)]
+    applicable = [check for check in result.checks if check.is_applicable]
     for status in ("flagged", "failed", "inconclusive", "noted", "passed", "skipped"):
         checks = [check for check in applicable if _shown_status(result, check) == status]
         if status == "skipped" and checks:
@@ -94,6 +93,8 @@ def _why_skipped(checks: list[CheckResult]) -> list[str]:
     for check in checks:
         setting = _TRAILING_SETTING.search(check.reason)
         reason = f"Needs {setting[1]}." if setting else formatting.first_sentence(check.reason)
+        if reason.startswith(_NO_BASELINE):
+            reason = "No baseline yet (reference.source)."
         names[reason].append(check.name)
     return [f"{', '.join(skipped)}: {reason}" for reason, skipped in names.items()]
 
@@ -115,7 +116,7 @@ def _behaviour_rows(result: AuditResult) -> list[tuple[str, Text]]:
     if rules := result.rule_book_anchors():
         covered = percent(result.rule_book.coverage)
         extent = f"{covered} of the traffic in {count(len(rules), 'rule')}. The widest:"
-        rows += [("rule book", plain(extent)), ("", plain(rules[0].summary))]
+        rows.append(("rule book", plain(f"{extent} {rules[0].summary}")))
     elif result.anchors:
         rows.append(("rule book", plain(formatting.anchor_outcomes(result))))
     return rows

@@ -95,8 +95,8 @@ def _findings_table(report: Report) -> list[Block]:
 
 def _summary(finding: ReportedFinding) -> Text:
     summary = _shorten(finding.summary, 280)
-    reach = consequences.in_brief(finding, summary)
-    return [summary, BREAK, Span(_shorten(reach, 140), "quiet")] if reach else summary
+    reach = consequences.at_a_glance(finding, summary)
+    return [summary, BREAK, Span(_shorten(reach, 200), "quiet")] if reach else summary
 
 
 def _severity_and_date(severity: Severity, date: datetime) -> Text:

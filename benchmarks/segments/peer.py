@@ -1,10 +1,11 @@
 """Runs sliceline in its own environment: `python peer.py FOLDER` reads each window in it.
 
-sliceline tests only equality, so numbers are binned. It gets several set-ups, and the benchmark
-reports the best. Each row's error is its squared error, as for the check.
+sliceline tests only equality, so numbers are binned. It gets the two set-ups that did best in
+trials. Each row's error is its squared error, as for the check.
 """
 
 import json
+import signal
 import sys
 import time
 from pathlib import Path
@@ -14,8 +15,9 @@ import pandas as pd
 from sliceline.slicefinder import Slicefinder
 
 # The number of bins, and the weight of a slice's error against its size.
-_SET_UPS = [(3, 0.95), (5, 0.95), (10, 0.95)]
+_SET_UPS = [(5, 0.95), (10, 0.95)]
 _SLICES = 5
+_MAX_SECONDS = 8
 
 
 def _codes(rows: pd.DataFrame, bins: int) -> np.ndarray:
@@ -31,12 +33,22 @@ def _limits(column: pd.Series, bins: int) -> pd.Series:
     return column.quantile(np.arange(1, bins) / bins)
 
 
+def _give_up(*_: object) -> None:
+    raise TimeoutError
+
+
 def _run(rows: pd.DataFrame, bins: int, alpha: float) -> dict[str, float]:
     errors, planted = rows["_error"].to_numpy(), rows["_planted"].to_numpy()
     codes = _codes(rows.drop(columns=["_error", "_planted"]), bins)
     started = time.process_time()
     finder = Slicefinder(alpha=alpha, k=_SLICES, max_l=3, min_sup=len(rows) // 40, verbose=False)
-    finder.fit(codes, errors)
+    signal.setitimer(signal.ITIMER_PROF, _MAX_SECONDS)
+    try:
+        finder.fit(codes, errors)
+    except TimeoutError:
+        return {"slices": 0, "overlap": 0.0, "seconds": _MAX_SECONDS, "timed_out": True}
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
     seconds = time.process_time() - started
     if not len(finder.top_slices_):
         return {"slices": 0, "overlap": 0.0, "seconds": seconds}
@@ -48,8 +60,10 @@ def _run(rows: pd.DataFrame, bins: int, alpha: float) -> dict[str, float]:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGPROF, _give_up)
     for path in sorted(Path(sys.argv[1]).glob("*.parquet")):
         window = pd.read_parquet(path)
         for bins, alpha in _SET_UPS:
             result = {"set_up": f"{bins} bins, alpha {alpha}", "is_planted": window._planted.any()}
+            result |= {"table": path.name.split("-")[0], "timed_out": False}
             print(json.dumps(result | _run(window, bins, alpha), default=bool), flush=True)

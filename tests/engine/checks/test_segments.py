@@ -144,6 +144,37 @@ def test_one_of_three_classes_takes_over_a_segment():
     assert "answers c for 0% of rows" in finding.summary
 
 
+def test_a_new_segment_among_many_noisy_classes_is_a_warning():
+    names = np.array(list("abcdef"))
+
+    def six(rows):
+        return softmax(np.outer(rows.debt, np.linspace(-0.5, 0.5, 6)), axis=1)
+
+    def drawn(seed, share):
+        rows, rng = loans(seed, size=5000), np.random.default_rng(seed + 9)
+        usual = names[(six(rows).cumsum(axis=1) < rng.random((5000, 1))).sum(axis=1)]
+        is_changed = (rows.region == "south") & (rng.random(5000) < share)
+        return rows.assign(y=np.where(is_changed, "c", usual))
+
+    # The gap, of 29 points less what recalibration takes up, is small beside the loss.
+    (finding,) = audit(six, drawn(0, 0.35), drawn(1, 0), classes=names.tolist()).findings
+    assert finding.subject == "region = south"
+    assert finding.is_at_least("warning")
+
+
+def test_old_gaps_do_not_crowd_out_a_new_one():
+    def values(seed, rise):
+        rows = loans(seed, size=3000)
+        old = ((rows.hours < 4) & (rows.region == "north")) | (rows.debt.abs() > 1.9)
+        old |= (rows.hours.between(20, 27)) & (rows.region == "east")
+        noise = np.random.default_rng(seed + 9).normal(size=3000)
+        return rows.assign(y=rows.hours + 8 * old + rise * in_segment(rows) + noise)
+
+    result = audit(lambda r: r.hours.to_numpy(), values(0, 3), values(1, 0), classes=())
+    (warning,) = (finding for finding in result.findings if finding.is_at_least("warning"))
+    assert warning.subject == "high hours and region = south"
+
+
 def test_noisy_values_are_a_segment_only_if_they_were_not_always_noisy():
     def values(seed, noise):
         rows = loans(seed)

@@ -79,31 +79,34 @@ class Changes:
     def of(self, index: int, subject: str) -> Change:
         """Compare the confirmed segment at this index, which goes by the name `subject`."""
         segment, yardstick = self._confirmed[index], self._baseline.yardstick
-        change = Change("no baseline", self._is_gross(segment))
-        if own := yardstick(str(index), segment.direction):
-            change = self._against(own, segment, change)
-            is_doubtful = self._is_flattered and not change.is_gross and change.status == "worse"
-            if not (is_doubtful and (early := yardstick(profile_key(subject), segment.direction))):
-                return replace(change, status="unclear") if is_doubtful else change
-            return self._against(early, segment, change)
-        if own := yardstick(profile_key(subject), segment.direction):
-            return self._against(own, segment, change)
+        is_gross = self._is_gross(segment)
+        in_reference = yardstick(str(index), segment.direction)
+        in_audits = yardstick(profile_key(subject), segment.direction)
+        # Training rows hide a model's ordinary gaps, so they can show only a gross one to be new.
+        is_trusted = is_gross or not self._is_flattered
+        if in_reference and is_trusted:
+            return self._against(in_reference, segment)
+        if in_audits:
+            return self._against(in_audits, segment)
+        if in_reference:
+            change = self._against(in_reference, segment)
+            return replace(change, status="unclear") if change.status == "worse" else change
         if widest := yardstick(WIDEST, WIDEST):
-            is_wider = self._against(widest, segment, change).status == "worse"
-            is_new = change.is_gross or (is_wider and segment.direction != SPREAD)
-            return replace(change, status="worse" if is_new else "unclear", source=widest.source)
+            is_wider = self._against(widest, segment).status == "worse"
+            is_new = is_gross or (is_wider and segment.direction != SPREAD)
+            return Change("worse" if is_new else "unclear", is_gross, widest.source)
         expected = self._reference_rows * self._rows.mean(segment.rows).value
-        if change.is_gross and expected >= _EXPECTED_REFERENCE_ROWS:  # such rows are new
-            return replace(change, status="worse", source="the reference")
-        return change
+        if is_gross and expected >= _EXPECTED_REFERENCE_ROWS:  # such rows are new
+            return Change("worse", is_gross, "the reference")
+        return Change("no baseline", is_gross)
 
-    def _against(self, yardstick: Yardstick, segment: Segment, change: Change) -> Change:
+    def _against(self, yardstick: Yardstick, segment: Segment) -> Change:
         # A confirmed gap is the widest of many, so it has to answer for all of them here too.
         rise, (least, _) = yardstick.change(segment.gap.estimate, 2 * segment.alpha)
-        status: Status = "as before" if rise < self._min_gap else "unclear"
-        if rise >= self._min_gap and least > 0:
-            status = "worse"
-        return Change(status, change.is_gross, yardstick.source, yardstick.level.value)
+        status: Status = "as before"
+        if rise >= min(self._min_gap, segment.gap.value / 2):  # it grew by `min_gap`, or doubled
+            status = "worse" if least > 0 else "unclear"
+        return Change(status, self._is_gross(segment), yardstick.source, yardstick.level.value)
 
     def _is_gross(self, segment: Segment) -> bool:
         rows = self._rows

@@ -19,7 +19,8 @@ SAME_SEGMENT = 0.5
 """The overlap from which two sets of conditions describe one segment."""
 _UNMOVED = 0.85
 """The overlap from which a known segment keeps its wording."""
-_SLICES_PER_DIRECTION = 2
+# The gaps that a simple model always had must not crowd out a new one. Noise ends a search sooner.
+_SLICES_PER_DIRECTION = 5
 # In standard errors, on the half that found it. Weaker slices would only dilute the others' tests.
 _MIN_STRENGTH_TO_TEST = 3.0
 # A gap that falls on fewer days is an episode, such as a storm, and not a kind of row.

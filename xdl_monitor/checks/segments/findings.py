@@ -14,7 +14,7 @@ from xdl_monitor.results import Condition, Impact, Measure, Severity
 from xdl_monitor.results.wording import count, number, percent, series
 
 MEASURE = "outcome_gap"
-_MIN_LOSS_TO_NOTE, _MIN_LOSS_TO_WARN = 0.01, 0.02
+_MIN_LOSS_ADDED = 0.01
 _MAX_LOSS_SHARE = 0.99
 _DIGITS = 3
 
@@ -49,10 +49,14 @@ class Contradiction:
         part = min(saved / rows.loss.value, _MAX_LOSS_SHARE)
         return Impact(decisions=decisions, loss_added=part / (1 - part))
 
+    @property
+    def is_costly(self) -> bool:
+        return (self.impact.loss_added or 0) >= _MIN_LOSS_ADDED
+
     @cached_property
     def severity(self) -> Severity:
         change, cohort = self.change, self.rows.cohort
-        if (self.impact.loss_added or 0) < _MIN_LOSS_TO_WARN:
+        if not self.is_costly:
             return "info"
         if change.status == "worse":
             # A few days may be an episode, so they wait for another window to confirm them.
@@ -65,7 +69,7 @@ class Contradiction:
         if self.segment.direction == SPREAD and self.change.status != "worse":
             return False
         # An open finding that still holds is reported however little it now costs.
-        return bool(self.subject) or (self.impact.loss_added or 0) >= _MIN_LOSS_TO_NOTE
+        return self.is_costly or bool(self.subject)
 
     @property
     def measure(self) -> Measure:

@@ -23,6 +23,9 @@ _MAX_CLASSES_SEARCHED = 6
 # In standard deviations of the outcomes. Without a limit, one huge value would make a segment.
 _MAX_RESIDUAL = 3.0
 _MAD_TO_DEVIATION = 1.4826
+# A gap is about one event: a class, or a mistake. However many classes there are, whether that
+# happens has a standard deviation of a half at most, though the loss grows with their number.
+_MAX_EVENT_SPREAD = 0.5
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ class Residuals(Predictions):
     @cached_property
     def outcome_spread(self) -> float:
         """The standard deviation of the outcomes, or of whether a row has a given class."""
-        return math.sqrt(self.constant_loss.value)
+        return self._spread(self.constant_loss.value)
 
     @cached_property
     def expected(self) -> Floats:
@@ -102,7 +105,7 @@ class Residuals(Predictions):
     def usual_error(self) -> float:
         """The root of the recalibrated model's loss, and never 0."""
         misses = self.observed - self.expected if self.classes else self._misses[:, None]
-        return max(math.sqrt(self.mean(self.losses(misses)).value), 0.01 * self.outcome_spread)
+        return max(self._spread(self.mean(self.losses(misses)).value), 0.01 * self.outcome_spread)
 
     @cached_property
     def scales(self) -> Floats:
@@ -139,6 +142,9 @@ class Residuals(Predictions):
 
     def mean_in(self, rows: Mask, values: Floats | Mask) -> float:
         return float(np.average(values[rows], weights=self.weights[rows]))
+
+    def _spread(self, loss: float) -> float:
+        return min(math.sqrt(loss), _MAX_EVENT_SPREAD if self.classes else math.inf)
 
     @cached_property
     def _capped(self) -> Floats:

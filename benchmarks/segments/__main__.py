@@ -18,7 +18,7 @@ from benchmarks.segments.audits import Trial, calendar_trials, table_trials
 
 _FOUND = 0.7
 _TUNED_ON = ["credit_data", "nassCDS", "deliveries"]
-_TABLES = [*_TUNED_ON, "TV16", "gss_wages", "bank_marketing", "adult", "bike_sharing"]
+_TABLES = [*_TUNED_ON, "TV16", "gss_wages", "bank_marketing", "adult", "hotel_rates"]
 _FAMILIES = ["boosted", "linear", "mlp"]
 
 

@@ -26,8 +26,8 @@ from xdl_monitor.data.sample import Column
 from xdl_monitor.impact.estimator import with_impacts
 from xdl_monitor.results import Finding, Impact
 
-# The method was tuned on other splits of the first three, and never on the rest.
-_TUNED_ON, _UNSEEN = ("wa_churn", "HI", "nassCDS"), ("adult", "NMES1988", "gss_wages")
+# The method was tuned on other splits of the first four, and never on the rest.
+_TUNED_ON, _UNSEEN = ("wa_churn", "HI", "adult", "NMES1988"), ("bank_marketing", "deliveries")
 # How often each family is refitted. On so few rows, only the forest depends on its seed.
 _REFITS = {"linear": 1, "boosted": 1, "forest": 3}
 _FAULTS = "times_100", "zero_in_a_fifth", "null", "offset"
@@ -223,9 +223,7 @@ def summary(found: list[Outcome]) -> Iterator[Row]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=tables.TABLES, default=_TUNED_ON + _UNSEEN)
-    parser.add_argument(
-        "--seed", type=int, default=2, help="The method was tuned on seeds 0 and 1."
-    )
+    parser.add_argument("--seed", type=int, default=3, help="The method was tuned on seeds 0 to 2.")
     options, found = parser.parse_args(), []
 
     def case_rows() -> Iterator[Row]:

@@ -1,15 +1,17 @@
 """The inputs that every stage of the audit of one attribute shares."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from xdl_monitor.checks.confounding.options import MIN_EXEMPLARS, ConfoundingOptions
+from xdl_monitor.checks.confounding.value_band import WITHIN, ValueBand, strata
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shared.groups import Attribute
-from xdl_monitor.data.sample import Ints
+from xdl_monitor.data.sample import Floats, Ints
 from xdl_monitor.explainers.xgem.population import Population
 from xdl_monitor.results import Measure
 from xdl_monitor.seeds import stream
@@ -19,17 +21,39 @@ INTERVAL_ALPHA = 0.05
 
 
 @dataclass(frozen=True)
+class Values:
+    """A regression's band, and each row's predicted value and outcome, if that is known."""
+
+    band: ValueBand
+    predicted: Floats
+    outcomes: Floats
+
+
+@dataclass(frozen=True)
 class AttributeAudit:
     """The audit of one attribute or intersection.
 
     `labels` are the classes that the training rows are balanced on: each row's true outcome where
     that is known and used, and otherwise the model's decision.
+
+    For a regression, `context` has classes in place of values, and `values` has the originals.
     """
 
     context: Context
     options: ConfoundingOptions
     attribute: Attribute
     labels: Ints
+    values: Values | None = None
+
+    @classmethod
+    def of(cls, context: Context, options: ConfoundingOptions, attribute: Attribute) -> Self:
+        traffic, values = context.traffic, None
+        if not context.space.model.output_spec.classes:
+            band = ValueBand.of(traffic.space.answers, options.band)
+            values = Values(band, traffic.space.answers, traffic.outcomes)
+            traffic = band.applied_to(traffic)
+        labels = _known_or(traffic.outcomes, traffic.space.answers).astype(int)
+        return cls(replace(context, traffic=traffic), options, attribute, labels, values)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -43,8 +67,12 @@ class AttributeAudit:
 
     @cached_property
     def common_classes(self) -> list[int]:
-        """The classes that enough rows get for exemplars to be sought from them."""
-        sizes = np.bincount(self.context.space.answers.astype(int))
+        """The classes that enough independent rows get for exemplars to be sought from them."""
+        traffic = self.context.traffic
+        pairs = np.unique(np.column_stack([traffic.space.answers, traffic.clusters]), axis=0)
+        sizes = np.bincount(pairs[:, 0].astype(int), minlength=len(self.classes))
+        if self.values:
+            sizes[WITHIN] = 0
         return [index for index, size in enumerate(sizes) if size >= 2 * MIN_EXEMPLARS]
 
     @cached_property
@@ -54,17 +82,29 @@ class AttributeAudit:
         owners = [None] * len(sample) if sample.groups is None else sample.groups.cells()
         names = (owner or row for owner, row in zip(owners, sample.ids, strict=True))
         fold_keys = np.array([zlib.crc32(name.encode()) for name in names])
-        return Population(self.context.space, self.labels, self.attribute.groups, fold_keys)
+        groups = self.attribute.groups
+        return Population(self.context.space, self.labels, groups, fold_keys, self._strata)
+
+    @property
+    def _strata(self) -> Ints:
+        if not self.values:
+            return self.labels
+        predicted, outcomes = self.values.predicted, self.values.outcomes
+        return strata(predicted if self._labels_are_decisions else _known_or(outcomes, predicted))
+
+    @property
+    def _labels_are_decisions(self) -> bool:
+        return bool((self.labels == self.context.space.answers).all())
 
     @cached_property
     def recipe(self) -> list[object]:
         """What a fit depends on, apart from the rows. A saved fit must match it to be reused."""
         space = self.context.space
         shapes = {name: column.values.shape[1:] for name, column in space.inputs.items()}
-        labels_are_decisions = bool((self.labels == space.answers).all())
-        model = space.model.identity.sha256 if labels_are_decisions else None
-        groups = self.attribute.values
-        return [list(shapes.items()), groups, self.classes, labels_are_decisions, model]
+        model = space.model.identity.sha256 if self._labels_are_decisions else None
+        # A band moves from one window to the next, and no fit depends on it.
+        groups, classes = self.attribute.values, () if self.values else self.classes
+        return [list(shapes.items()), groups, classes, self._labels_are_decisions, model]
 
     def stream(self, purpose: str) -> np.random.Generator:
         return stream(self.context.settings.seed, "confounding", self.attribute.name, purpose)
@@ -89,3 +129,7 @@ class AttributeAudit:
             interval=interval,
             threshold=threshold,
         )
+
+
+def _known_or(outcomes: Floats, answers: Floats) -> Floats:
+    return np.where(np.isnan(outcomes), answers, outcomes)

@@ -11,8 +11,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
-
 from xdl_monitor.checks.base import Check, Outcome
 from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.confounding.attribute_audit import AttributeAudit
@@ -34,7 +32,7 @@ from xdl_monitor.checks.shared.verdicts import merge_outcomes
 from xdl_monitor.config import Settings
 from xdl_monitor.data.names import Vocabulary
 from xdl_monitor.data.sample import Floats, Inputs
-from xdl_monitor.errors import listing
+from xdl_monitor.errors import InputError, listing
 from xdl_monitor.explainers.xgem.oracle import Oracle
 from xdl_monitor.models.columns.categories import is_free_text
 from xdl_monitor.results import Evidence, SeriesEvidence
@@ -59,6 +57,8 @@ class Confounding(Check[ConfoundingOptions]):
         return self.options.oracles.keys()
 
     def prepared(self, settings: Settings, traffic: Cohort) -> Self:
+        if self.options.band and traffic.space.model.output_spec.classes:
+            raise InputError("checks.confounding.band is for a model of values. Remove it.")
         check = type(self)(self.options)
         check._supplied = SuppliedModels.load(self.options, settings, traffic)
         return check
@@ -106,23 +106,21 @@ class Confounding(Check[ConfoundingOptions]):
 
     def _judge(self, context: Context, attribute: Attribute) -> Outcome:
         attribute = attribute.without_small_groups(_MIN_GROUP_ROWS, context.traffic.clusters)
-        outcomes, answers = context.traffic.outcomes, context.space.answers
-        labels = np.where(np.isnan(outcomes), answers, outcomes).astype(int)
-        audit = AttributeAudit(context, self.options, attribute, labels)
-        if not (outcome := self._outcome_if_untestable(audit)):
+        audit = AttributeAudit.of(context, self.options, attribute)
+        if not (outcome := self._outcome_if_untestable(context, audit)):
             outcome = run_xgem(audit, self._supplied, self._supplied_oracle(attribute))
             outcome = with_group_caveats(outcome, attribute)
         return replace(outcome, reason=f"{attribute.name}: {outcome.reason}")
 
-    def _outcome_if_untestable(self, audit: AttributeAudit) -> Outcome | None:
+    def _outcome_if_untestable(self, context: Context, audit: AttributeAudit) -> Outcome | None:
         attribute = audit.attribute
-        if not audit.classes:
-            return Outcome("skipped", "exemplars need a model of classes.")
         if reason := attribute.why_untestable(_MIN_GROUP_ROWS):
             return Outcome("skipped" if attribute.parts else "inconclusive", reason)
+        if len(audit.common_classes) < 2 and self.options.band:
+            return Outcome("inconclusive", "too few values lie on one side of its band.")
         if len(audit.common_classes) < 2:
             return Outcome("inconclusive", "the model gives nearly every row the same decision.")
-        if texts := _texts_relied_on(audit.context):
+        if texts := _texts_relied_on(context):
             return Outcome("inconclusive", f"exemplars cannot vary the text in {listing(texts)}.")
         if audit.query_limit < 4 * MIN_EXEMPLARS * QUERIES_PER_EXEMPLAR:
             if audit.context.settings.model.url:

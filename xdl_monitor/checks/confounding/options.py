@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, FiniteFloat, model_validator
 
 from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.shared.groups import attributes
@@ -32,6 +32,10 @@ class ConfoundingOptions(Section):
 
     threshold: float = Field(0.15, gt=0, lt=1)
     """A directional measure above this is flagged."""
+    band: tuple[FiniteFloat, FiniteFloat] | None = None
+    """For a regression, the two values that an exemplar must cross, such as those at which you act.
+    By default, about the middle tenth of the model's values.
+    """
     max_direct_flip_rate: float = Field(0.01, ge=0, le=1)
     """The share of decisions that a protected attribute may change when it is itself a
     model input.

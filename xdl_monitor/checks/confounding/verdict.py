@@ -76,7 +76,9 @@ def judge_exemplars(
         carriers = pairs.find_carriers(result.exemplars, read, worst.group)
         flags.append(_flag(audit, directional, worst, carriers))
     evidence = [*examples, table]
-    if not audit.context.space.model.output_spec.has_only_labels:
+    if audit.values:
+        reason += f" {audit.values.band.describe()}"
+    elif not audit.context.space.model.output_spec.has_only_labels:
         evidence.append(paper.confidence_chart(audit, result.exemplars))
     return Outcome(verdict, reason, measures, flags, evidence), worst
 

@@ -16,12 +16,15 @@ class Population:
 
     `fold_keys` are random numbers that follow a row from one sample to the next, so a row that was
     held out of a fit is still held out when a later audit judges that fit.
+
+    `strata` are what the rows are balanced on: the labels or, for a regression, finer bands.
     """
 
     space: Space
     labels: Ints
     groups: Ints
     fold_keys: Ints
+    strata: Ints
 
     def fold(self, index: int, count: int) -> Mask:
         """Return which rows are in fold number `index`, out of `count`."""
@@ -31,8 +34,8 @@ class Population:
         return {name: column.take(rows) for name, column in self.space.inputs.items()}
 
     def sampling_weights(self, rows: Mask) -> Floats:
-        """Return these rows' probabilities, so that each (label, group) is drawn about equally."""
-        cells = self.labels[rows] * (self.groups.max() + 1) + self.groups[rows]
+        """Return these rows' probabilities, so that each (stratum, group) is about as likely."""
+        cells = self.strata[rows] * (self.groups.max() + 1) + self.groups[rows]
         sizes = np.bincount(cells)
         weights = np.minimum(len(cells) / np.count_nonzero(sizes) / sizes[cells], _MAX_WEIGHT)
         return np.asarray(weights / weights.sum())

@@ -51,7 +51,7 @@ def _show_study(runs: Sequence[Run]) -> None:
     ranks = [spearmanr(range(len(values)), values).statistic for values in complete]
     print(f"\nRank correlation within each of {len(ranks)} runs:", _spread(ranks))
     all_audits = [audit for run in runs for audit in run.audits.values()]
-    for name in ("exemplars_found", "queries_a_search", "reconstruction_agreement"):
+    for name in ("exemplars_found", "queries_a_search", "attribute_agreement"):
         print(f"{name}:", _spread(_values(all_audits, name)))
     seconds = np.array(
         [[a.cost["confounding"].seconds for a in (run.first, run.audits[BIASED])] for run in runs]

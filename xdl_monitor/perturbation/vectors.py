@@ -37,6 +37,9 @@ class Vectors(Protocol):
     def decode(self, vectors: Floats) -> Inputs:
         """Return the valid inputs that are nearest to the vectors."""
 
+    def shift(self, inputs: Inputs, start: Inputs, end: Inputs) -> Inputs:
+        """Change each row of `inputs` in the way that its row of `start` changes into `end`."""
+
     def augment(self, rows: Ints, rng: np.random.Generator) -> Inputs:
         """Return a plausible variation of each of these rows, made from these rows alone."""
 

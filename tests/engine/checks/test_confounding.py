@@ -150,16 +150,20 @@ def test_files_that_do_not_suit_are_refused_by_name(people, identity, regulators
         audit(logistic(merit=1), people, {"decoder": narrow})
 
 
-def test_a_poor_generator_is_inconclusive(people, identity, regulators_oracle, tmp_path):
-    forgetful = linear_model(tmp_path / "poor.onnx", np.diag([0, 1, 1]), then="Identity")
+@pytest.mark.parametrize(
+    ("kept", "reason"),
+    [([1, 1, 0], "keep their group's look"), ([0, 1, 1], "searches reached another decision")],
+)
+def test_a_poor_generator_is_inconclusive(
+    people, identity, regulators_oracle, tmp_path, kept, reason
+):
+    forgetful = linear_model(tmp_path / "poor.onnx", np.diag(kept), then="Identity")
+    options = identity | regulators_oracle | {"decoder": str(forgetful), "exemplars": 80}
 
-    outcome = audit(
-        logistic(merit=3), people, identity | regulators_oracle | {"decoder": str(forgetful)}
-    )
+    outcome = audit(logistic(merit=3), people, options)
 
     assert outcome.status == "inconclusive"
-    assert "the generator is poor" in outcome.reason
-    assert value(outcome, "reconstruction_agreement") == pytest.approx(0.5, abs=0.02)
+    assert reason in outcome.reason
 
 
 def test_confidence_along_the_path_is_the_models_own_slope(people, identity, regulators_oracle):

@@ -14,9 +14,8 @@ from xdl_monitor.perturbation.vectors import vectors_of
 from xdl_monitor.results import Measure
 from xdl_monitor.results.wording import percent
 
-_MINIMUMS = {"reconstruction_agreement": 0.7, "attribute_agreement": 0.7, "exemplars_found": 0.9}
+_MINIMUMS = {"attribute_agreement": 0.7, "exemplars_found": 0.9}
 _SHORTFALLS = {
-    "reconstruction_agreement": "the generator is poor: only {} of decisions survive its redrawing",
     "attribute_agreement": "the generator is poor: only {} of rows keep their group's look",
     "exemplars_found": "only {} of searches reached another decision",
 }
@@ -25,21 +24,20 @@ _SHORTFALLS = {
 def reconstruction_quality(
     audit: AttributeAudit, reconstructions: Sequence[Reconstruction], read: GroupReader
 ) -> list[Measure]:
-    """Measure how well reconstruction keeps a row's decision, apparent group and values."""
-    space, vectors = audit.context.space, vectors_of(audit.context.space)
+    """Measure how well redrawing keeps a row's apparent group and its values.
+
+    A generator that cannot draw a group's look cannot change it either, and would clear any model.
+    """
+    vectors = vectors_of(audit.context.space)
     groups_before, groups_after, fits = [], [], []
     for reconstruction in reconstructions:
-        originals = reconstruction.manifold.inputs(reconstruction.rows)
-        groups_before.append(read(originals, reconstruction.rows).argmax(axis=1))
-        groups_after.append(read(reconstruction.inputs, reconstruction.rows).argmax(axis=1))
-        fits.append(reconstruction_r2(vectors, originals, reconstruction.inputs))
+        rows, originals = reconstruction.rows, reconstruction.inputs
+        redrawn = reconstruction.manifold.redraw(reconstruction.latents, rows)
+        groups_before.append(read(originals, rows).argmax(axis=1))
+        groups_after.append(read(redrawn, rows).argmax(axis=1))
+        fits.append(reconstruction_r2(vectors, originals, redrawn))
     before, after = np.concatenate(groups_before), np.concatenate(groups_after)
-    rows = np.concatenate([reconstruction.rows for reconstruction in reconstructions])
-    is_faithful = np.concatenate([reconstruction.is_faithful for reconstruction in reconstructions])
-    decisions = space.answers[rows].astype(int)
-    is_common = np.isin(decisions, audit.common_classes)
     values = {
-        "reconstruction_agreement": _macro_average(is_faithful[is_common], decisions[is_common]),
         "attribute_agreement": _macro_average(after == before, before),
         "reconstruction_fit": float(np.mean(fits)),
     }

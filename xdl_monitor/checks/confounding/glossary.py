@@ -21,10 +21,8 @@ GLOSSARY = {
     "recalibrated_accuracy": "The oracle's accuracy once it is recalibrated to equalised odds.",
     "recalibrated_odds_gap": "The gap in its error rates then.",
     "recalibrated_error_rate": "Its error rate for one label and group then.",
-    "reconstruction_agreement": "The generator draws realistic rows. This is the share of rows "
-    "that keep their decision when it redraws them, averaged over decisions. Only those are "
-    "searched.",
-    "attribute_agreement": "The share of rows that keep their group's look when they are redrawn.",
+    "attribute_agreement": "The generator draws realistic rows. This is the share of rows that "
+    "keep their group's look when it redraws them.",
     "reconstruction_fit": "The share of the rows' variation that redrawing keeps (R²).",
     "exemplars_found": "The share of searches that reached another decision.",
     "failed_searches": "How many did not.",

@@ -87,8 +87,8 @@ def search_exemplars(
 def _cells(
     reconstruction: Reconstruction, read: GroupReader, classes: Ints, groups: int
 ) -> list[Ints]:
-    """Split the reconstructions that kept one of the `classes` by decision and apparent group."""
+    """Split the rows that have one of the `classes` by decision and apparent group."""
     apparent_groups = read(reconstruction.inputs, reconstruction.rows).argmax(axis=1)
     cells = reconstruction.decisions * groups + apparent_groups
-    is_usable = reconstruction.is_faithful & np.isin(reconstruction.decisions, classes)
+    is_usable = np.isin(reconstruction.decisions, classes)
     return [np.flatnonzero(is_usable & (cells == cell)) for cell in np.unique(cells[is_usable])]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +11,7 @@ from xdl_monitor.data.sample import Floats, Inputs, Ints, Mask
 from xdl_monitor.explainers.xgem.search import find_exemplars
 from xdl_monitor.models.model import Model
 from xdl_monitor.perturbation.space import Space
+from xdl_monitor.perturbation.vectors import Vectors, vectors_of
 
 _VALUES_AT_ONCE = 4_000_000
 # The standard deviation of the search's probes. An image VAE puts colours on distant plateaus,
@@ -29,7 +31,11 @@ class Generator(Protocol):
 
 @dataclass(frozen=True)
 class Manifold:
-    """The inputs that a generator can make for a space's rows, which keep `fixed` features."""
+    """The variations that a generator can make of a space's rows, which keep `fixed` features.
+
+    A generator redraws a row roughly, and the model may decide by the detail that it loses. So it
+    supplies only the change, and a row's own latent point stands for exactly that row.
+    """
 
     space: Space
     generator: Generator
@@ -42,10 +48,22 @@ class Manifold:
     def inputs(self, rows: Ints) -> Inputs:
         return {name: column.take(rows) for name, column in self.space.inputs.items()}
 
-    def decode(self, latents: Floats, rows: Ints) -> Inputs:
+    @cached_property
+    def origins(self) -> Floats:
+        """Each row's own latent point."""
+        return self.generator.encode(self.space.inputs)
+
+    def redraw(self, latents: Floats, rows: Ints) -> Inputs:
         """Decode latent points, taking the fixed features of each from its entry in `rows`."""
         fixed = {name: self.space.inputs[name].take(rows) for name in self.fixed}
         return {**self.generator.decode(latents), **fixed}
+
+    def decode(self, latents: Floats, rows: Ints) -> Inputs:
+        """Change each of `rows` as its redrawing changes, from its origin to its latent point."""
+        distinct, positions = np.unique(rows, return_inverse=True)
+        redrawn = self.redraw(self.origins[distinct], distinct)
+        start = {name: column.take(positions) for name, column in redrawn.items()}
+        return self._vectors.shift(self.inputs(rows), start, self.redraw(latents, rows))
 
     def score(self, latents: Floats, rows: Ints) -> Floats:
         """Decode and score latent points, in batches of bounded size."""
@@ -59,17 +77,20 @@ class Manifold:
             [self.model.score(self.decode(latents[batch], rows[batch])) for batch in batches]
         )
 
+    @cached_property
+    def _vectors(self) -> Vectors:
+        return vectors_of(self.space)
+
 
 @dataclass(frozen=True)
 class Reconstruction:
-    """Rows encoded and decoded by one generator. A row `is_faithful` if its decision survives."""
+    """The rows that one generator varies, with their latent points, inputs and decisions."""
 
     manifold: Manifold
     rows: Ints
     latents: Floats
     inputs: Inputs
     decisions: Ints
-    is_faithful: Mask
 
 
 @dataclass(frozen=True)
@@ -111,18 +132,15 @@ class Exemplars:
 
 
 def reconstruct(manifold: Manifold, rows: Ints) -> Reconstruction:
-    """Encode and decode these rows, and get the model's decisions for the results."""
-    latents = manifold.generator.encode(manifold.inputs(rows))
-    inputs = manifold.decode(latents, rows)
-    decisions = manifold.model.task.decide(manifold.model.score(inputs)).astype(int)
-    is_faithful = decisions == manifold.space.answers[rows]
-    return Reconstruction(manifold, rows, latents, inputs, decisions, is_faithful)
+    """Place these rows on the manifold."""
+    decisions = manifold.space.answers[rows].astype(int)
+    return Reconstruction(manifold, rows, manifold.origins[rows], manifold.inputs(rows), decisions)
 
 
 def search_from(
     reconstruction: Reconstruction, chosen: Ints, targets: Ints, rng: np.random.Generator
 ) -> Exemplars:
-    """Search for an exemplar of its target class from each `chosen` reconstructed row."""
+    """Search for an exemplar of its target class from each `chosen` row."""
     manifold, task = reconstruction.manifold, reconstruction.manifold.model.task
     rows, starts = reconstruction.rows[chosen], reconstruction.latents[chosen]
 

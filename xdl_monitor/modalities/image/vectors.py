@@ -44,6 +44,13 @@ class ImageVectors:
         small = planes.reshape(-1, *self.grid).transpose(0, 2, 3, 1)
         return {self._name: Column.of(_resize(small, *self._images.shape[1:3]))}
 
+    def shift(self, inputs: Inputs, start: Inputs, end: Inputs) -> Inputs:
+        """Add the difference at full size, so the images keep the detail that vectors lack."""
+        pixels = inputs[self._name].cells().astype(np.int16)
+        pixels += end[self._name].cells()
+        pixels -= start[self._name].cells()
+        return {self._name: Column.of(np.clip(pixels, 0, 255, out=pixels).astype(np.uint8))}
+
     def augment(self, rows: Ints, rng: np.random.Generator) -> Inputs:
         return {self._name: Column.of(jitter(self._images[rows], rng))}
 

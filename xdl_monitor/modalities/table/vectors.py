@@ -149,6 +149,20 @@ class TableVectors:
             start += size
         return self._table.inputs(codes)
 
+    def shift(self, inputs: Inputs, start: Inputs, end: Inputs) -> Inputs:
+        """Move numbers as far along their scales. Other cells stay, unless `start` changes."""
+        own, before, after = (
+            np.column_stack([column.codes for column in rows.values()])
+            for rows in (inputs, start, end)
+        )
+        codes = after.copy()
+        for feature, scale in self._scales.items():
+            move = scale.scores[after[:, feature]] - scale.scores[before[:, feature]]
+            codes[:, feature] = np.searchsorted(
+                scale.boundaries, scale.scores[own[:, feature]] + move
+            )
+        return self._table.inputs(np.where(after == before, own, codes))
+
     def augment(self, rows: Ints, rng: np.random.Generator) -> Inputs:
         """Swap some of each row's values for those of another of these rows."""
         codes = self._table.codes[rows]

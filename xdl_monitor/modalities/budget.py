@@ -32,7 +32,6 @@ _MIN_PERTURBATIONS = 200
 # cheap rows to leave draws for the hard ones.
 _MIN_ROWS_BUDGETED = 10
 _MAX_SAMPLE_BYTES = 300_000_000
-_XGEM_QUERIES = 250_000
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Workload:
     min_check_queries_per_row: int
     max_check_queries_per_row: int
     bytes_per_row: int = 0
-    runs_xgem: bool = False
+    xgem_queries: int = 0
 
 
 def affordable_queries(
@@ -92,10 +91,21 @@ def plan_within_budget(settings: Settings, workload: Workload, queries: int, row
     )
 
 
+def attributes_searched(settings: Settings) -> int:
+    """Count the protected attributes and intersections, each of which xGEM searches by itself."""
+    policy, only = settings.policy, settings.checks.only
+    if only is not None and "confounding" not in only:
+        return 0
+    pairs = math.comb(len(policy.protected), 2)
+    crossed = pairs if policy.intersections is None else len(policy.intersections)
+    has_oracles = "oracles" in settings.checks.tables.get("confounding", ())
+    return max(len(policy.protected) + crossed, int(has_oracles))
+
+
 def _share_out(settings: Settings, workload: Workload, queries: int, rows: int) -> WorkPlan:
     # The checks' share is split between the traffic, the reference, the labelled rows and xGEM.
     sample_count = 1 + (settings.reference.source is not None) + (settings.labels.delay is not None)
-    for_checks = int(queries * _CHECKS_SHARE) // (sample_count + workload.runs_xgem)
+    for_checks = int(queries * _CHECKS_SHARE) // (sample_count + (workload.xgem_queries > 0))
     fit_in_memory = _MAX_SAMPLE_BYTES // max(1, workload.bytes_per_row)
     affordable = min(fit_in_memory, for_checks // workload.min_check_queries_per_row)
     sample = settings.traffic.sample
@@ -104,7 +114,7 @@ def _share_out(settings: Settings, workload: Workload, queries: int, rows: int) 
         # Another sample may have more rows than this one, so it needs the limit too.
         sample = lowered if lowered < rows or sample_count > 1 else sample
     rows = min(rows, sample)
-    useful = max(rows * workload.max_check_queries_per_row, workload.runs_xgem * _XGEM_QUERIES)
+    useful = max(rows * workload.max_check_queries_per_row, workload.xgem_queries)
 
     explain = _explain_amounts(settings, workload, int(queries * _EXPLAIN_SHARE), rows)
     anchors = _anchor_amounts(settings, workload, int(queries * _ANCHORS_SHARE), explain["rows"])

@@ -10,6 +10,7 @@ from xdl_monitor.modalities.budget import (
     BUDGET_SETTINGS,
     Workload,
     affordable_queries,
+    attributes_searched,
     plan_within_budget,
 )
 from xdl_monitor.modalities.image.reader import ImageReader
@@ -23,6 +24,7 @@ from xdl_monitor.traffic.spec import SourceSpec
 
 _TRIAL_PIXELS = 800_000
 _MAX_TRIAL_IMAGES = 256
+_XGEM_QUERIES = 250_000
 
 
 class ImageModality(Modality):
@@ -50,7 +52,6 @@ class ImageModality(Modality):
         self._shape = shape = ImageReader(settings.model, spec).shape_for(required, sample)
         count = int(np.clip(_TRIAL_PIXELS // prod(shape[:2]), 1, _MAX_TRIAL_IMAGES))
         trial = dict.fromkeys(sample.features, Column.of(np.zeros((count, *shape), np.uint8)))
-        has_oracles = "oracles" in settings.checks.tables.get("confounding", ())
         workload = Workload(
             explained_rows=100,
             perturbations=1000,
@@ -60,7 +61,7 @@ class ImageModality(Modality):
             min_check_queries_per_row=1 + queries_per_image(2),
             max_check_queries_per_row=1 + queries_per_image(),
             bytes_per_row=prod(shape),
-            runs_xgem=bool(settings.policy.protected) or has_oracles,
+            xgem_queries=_XGEM_QUERIES if attributes_searched(settings) else 0,
         )
         queries = affordable_queries(self.backend, trial, settings, self.history)
         return plan_within_budget(settings, workload, queries, len(sample))

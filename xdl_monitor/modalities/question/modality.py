@@ -32,6 +32,7 @@ class QuestionModality(TextModality):
     has_outcomes = False
 
     _trial_rows = 8
+    _xgem_queries_per_attribute = 0
     _workload = Workload(
         explained_rows=100,
         perturbations=200,

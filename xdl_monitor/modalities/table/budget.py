@@ -3,12 +3,11 @@
 The cap protects production, so it overrides even the amounts that the audit file asks for.
 """
 
-import math
-
 import numpy as np
 
 from xdl_monitor.config import Settings
 from xdl_monitor.data.sample import Sample
+from xdl_monitor.modalities.budget import attributes_searched
 from xdl_monitor.modalities.plan import WorkPlan
 from xdl_monitor.modalities.table.effects import has_many_categories
 from xdl_monitor.modalities.table.space import REPLACEMENTS, affordable_columns
@@ -30,7 +29,7 @@ _COMMON_OUTCOME, _WELL_LABELLED = 0.2, 0.95
 
 def plan_for_endpoint(settings: Settings, sample: Sample, queries: int) -> WorkPlan:
     """Fit the work to `queries`. A rerun with the recorded amounts gets the same plan."""
-    searches = _attributes_searched(settings)
+    searches = attributes_searched(settings)
     for_xgem = int(_XGEM_SHARE * queries) // max(1, searches)
     runs_xgem = searches > 0 and for_xgem >= _XGEM_QUERIES_NEEDED
     for_reliance = int(queries * (_RELIANCE_SHARE - runs_xgem * _XGEM_SHARE_FROM_RELIANCE))
@@ -59,16 +58,6 @@ def plan_for_endpoint(settings: Settings, sample: Sample, queries: int) -> WorkP
         f"explains {min(plan.sample, plan.explain.rows):,} and seeks rules for "
         f"{plan.anchors.rows:,}. Raise budget.queries for more."
     )
-
-
-def _attributes_searched(settings: Settings) -> int:
-    """Count the protected attributes and intersections, each of which xGEM searches by itself."""
-    policy, only = settings.policy, settings.checks.only
-    if only is not None and "confounding" not in only:
-        return 0
-    pairs = math.comb(len(policy.protected), 2)
-    crossed = pairs if policy.intersections is None else len(policy.intersections)
-    return len(policy.protected) + crossed
 
 
 def _samples_measured(settings: Settings, *, is_stratified: bool) -> int:

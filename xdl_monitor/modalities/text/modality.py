@@ -1,5 +1,7 @@
 """Texts as a kind of input."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from xdl_monitor.data.sample import Floats, Inputs, Sample, Unusable
@@ -8,6 +10,7 @@ from xdl_monitor.modalities.budget import (
     BUDGET_SETTINGS,
     Workload,
     affordable_queries,
+    attributes_searched,
     plan_within_budget,
 )
 from xdl_monitor.modalities.plan import WorkPlan
@@ -31,6 +34,7 @@ class TextModality(Modality):
     )
 
     _trial_rows = 64
+    _xgem_queries_per_attribute = 15_000
     _workload = Workload(
         explained_rows=150,
         perturbations=1000,
@@ -49,7 +53,10 @@ class TextModality(Modality):
     def plan(self, sample: Sample, spec: SourceSpec) -> WorkPlan:
         trial = batches(sample.features, self._trial_rows)[0]
         queries = affordable_queries(self.backend, trial, self.settings, self.history)
-        return plan_within_budget(self.settings, self._workload, queries, len(sample))
+        searches = attributes_searched(self.settings)
+        workload = replace(self._workload, xgem_queries=searches * self._xgem_queries_per_attribute)
+        plan = plan_within_budget(self.settings, workload, queries, len(sample))
+        return replace(plan, xgem_limit=plan.query_limit // max(1, searches))
 
     def space(self, inputs: Inputs, model: Model, scores: Floats, plan: WorkPlan) -> Space:
         sections = self.settings.policy, plan.explain, plan.anchors

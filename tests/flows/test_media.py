@@ -68,7 +68,7 @@ def test_a_text_model_is_recognised_audited_explained_and_shown_literally(posts,
 
     assert {item["feature"] for item in result["importance"][:2]} == {"offer", "lunch"}
     assert (
-        "The word “offer” makes spam"
+        "1. The word “offer” adds"
         in xdl(
             "explain",
             posts,

@@ -66,7 +66,9 @@ def test_the_preset_audits_a_model_on_the_reports_own_data(project):
     snapshot = report.run(project.traffic)
 
     failed = [test for test in snapshot.tests_results if test.status.value == "FAIL"]
-    assert [(test.id, "promo" in test.description) for test in failed] == [("check_shortcut", True)]
+    # Outcomes also contradict the model in the segment that has the promotion.
+    assert [test.id for test in failed] == ["check_shortcut", "check_segments"]
+    assert "promo" in failed[0].description
 
 
 def test_two_presets_in_one_report_are_refused_as_their_metrics_would_collide(awkward_result):

@@ -104,17 +104,17 @@ def test_missing_is_a_bin_of_its_own_and_is_drawn_at_its_real_rate():
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.normal(size=(100, 8))).add_prefix("x")
     data.loc[:9, "x0"] = data.loc[50:, "x1"] = np.nan
-    rates = []
+    rate_by_batch_size = {}
 
     def model(frame):
-        rates.append(frame.x0.isna().mean())
+        rate_by_batch_size[len(frame)] = frame.x0.isna().mean()
         return two_classes(0.2 + 0.5 * frame.x0.isna())
 
     result = assess_with(model, data, explain={"rows": 100})
 
     first = next(e for e in result.explanations if e.row == "0").weights[0]
     assert (first.condition, first.weight) == ("x0 is missing", pytest.approx(0.5, abs=0.01))
-    assert rates[-1] == pytest.approx(0.1, abs=0.02)
+    assert rate_by_batch_size[max(rate_by_batch_size)] == pytest.approx(0.1, abs=0.02)
     assert "nan" not in result.model_dump_json().lower()
 
 

@@ -47,6 +47,11 @@ def share_a_feature(one: Finding, other: Finding) -> bool:
     return not _features(one).isdisjoint(_features(other))
 
 
+def attributes_of(subject: str) -> set[str]:
+    """Return the protected attribute of this name, or those that an intersection crosses."""
+    return set(subject.split(" × "))
+
+
 def size_of(finding: Finding) -> float:
     """Return a finding's harm as a share of loss added, or 0 if none was measured.
 

@@ -1,6 +1,6 @@
 """How people acknowledge or accept a finding, and when an acceptance ends."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from xdl_monitor.errors import InputError
@@ -8,7 +8,9 @@ from xdl_monitor.results import Acceptance, AuditResult, Finding, is_worse
 from xdl_monitor.results.wording import number, series
 from xdl_monitor.store.excerpts import model_setup
 from xdl_monitor.store.finding_state import FindingState, Transition
+from xdl_monitor.store.seen_rows import SeenRows
 from xdl_monitor.store.severity import has_worsened
+from xdl_monitor.store.standing import GapWindows, flagged_measures, is_standing, overlap, read
 
 
 def acknowledge(tracked: FindingState, by: str, why: str | None, now: datetime) -> Transition:
@@ -49,9 +51,43 @@ def why_worse(finding: Finding, decided: FindingState) -> str | None:
         return None
     if is_worse(finding.severity, then.severity):
         return f"Its severity was {then.severity} when it was {decided.state}."
+    if decided.windows:  # `follow` judges its figures
+        return None
     old, new = (number(sighting.estimate or 0, 3) for sighting in (then, finding))
     measure = finding.measure.replace("_", " ")
     return f"Its {measure} was {old} when it was {decided.state}, and is now {new}."
+
+
+def follow(transition: Transition, result: AuditResult, *, is_reported: bool) -> str | None:
+    """Add an audit to a standing finding's windows. Say how it has worsened, if it was decided."""
+    tracked = transition.tracked
+    if not is_standing(tracked):
+        return None
+    reading = read(tracked, result, SeenRows.of(result, transition.now))
+    if not (is_reported or (tracked.windows and reading.values)):
+        return None
+    before = tracked.windows or GapWindows.starting_with(reading)
+    flagged = flagged_measures(tracked, result) if is_reported else []
+    windows, worse = before.after(reading, flagged)
+    transition.update(windows=windows)
+    return before.describe(worse, tracked.state) if worse and tracked.is_decided else None
+
+
+def link_to_known_gap(
+    transition: Transition, result: AuditResult, earlier: Iterable[FindingState]
+) -> None:
+    """Make a finding an effect of a gap that people know of, if it is only another view of that.
+
+    What was told of an attribute may show in its intersection on another night, or the reverse.
+    """
+    tracked = transition.tracked
+    if tracked.cause or tracked.announced or tracked.is_decided:
+        return
+    for other in earlier:
+        is_known = other.state != "resolved" and (other.announced or other.is_decided)
+        windows = other.windows if is_known and overlap(tracked, other) else None
+        if windows and not windows.rises(flagged_measures(tracked, result)):
+            transition.update(cause=other.id)
 
 
 def why_model_changed(before: FindingState, live: Sequence[AuditResult]) -> str | None:
@@ -71,4 +107,6 @@ def _begin_decision(tracked: FindingState, now: datetime) -> Transition:
     transition = expire_acceptance(tracked, now)
     transition.audit = tracked.audit
     transition.update(has_worsened=False)
+    if tracked.windows:
+        transition.update(windows=GapWindows.starting_with(tracked.windows.latest))
     return transition

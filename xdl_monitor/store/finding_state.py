@@ -18,6 +18,7 @@ from xdl_monitor.results import (
 )
 from xdl_monitor.store.excerpts import ModelSetup
 from xdl_monitor.store.seen_rows import SeenRows
+from xdl_monitor.store.standing import GapWindows
 
 
 class FindingState(TrackedFinding):
@@ -39,6 +40,8 @@ class FindingState(TrackedFinding):
         The file hashes and the setups of the models that were in service at the latest audit.
     decided_on
         The figures that a person acknowledged or accepted. Read from the history, and not stored.
+    windows
+        For a finding about fairness, the windows that tell whether it has worsened.
     is_confirmed
         Whether a second audit has found it in new rows.
     is_stale
@@ -63,6 +66,7 @@ class FindingState(TrackedFinding):
     models: tuple[str | None, ...]
     setups: tuple[ModelSetup, ...] = ()
     decided_on: Sighting | None = Field(None, exclude=True)
+    windows: GapWindows | None = None
     is_confirmed: bool = False
     is_stale: bool = False
     is_wavering: bool = False

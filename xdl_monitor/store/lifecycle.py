@@ -77,6 +77,8 @@ def apply_audit(
 
     if live:
         _link(present, current())
+        for transition, entry in zip(present, reported.values(), strict=True):
+            decisions.link_to_known_gap(transition, entry.result, states.values())
         _resolve_absent(absent, states, [transition.tracked for transition in present], live)
         _release_effects(absent, current())
     for transition in (*absent, *present) if announce else ():
@@ -136,6 +138,7 @@ def _on_present(
     }
     if before is None or before.state == "resolved":
         transition = _open(before, latest, live, now)
+        decisions.follow(transition, result, is_reported=True)
     elif before.announced and finding.severity == "info" and _has_gone(before, live, seen):
         transition = Transition(before, now, result.id)
         _resolve(transition, "It is now only a note.")
@@ -145,7 +148,7 @@ def _on_present(
         # `since` can move back, because a misdated audit may have opened the finding.
         transition.update(**latest, since=min(before.since, seen))
         _confirm(transition, SeenRows.of(result, now))
-        _worsen(transition, finding)
+        _worsen(transition, finding, result)
     largest = transition.tracked.largest
     if largest is None or size_of(finding) >= size_of(largest):
         transition.update(largest=finding)
@@ -193,9 +196,10 @@ def _confirm(transition: Transition, rows: SeenRows) -> None:
         transition.add_event("confirmed")
 
 
-def _worsen(transition: Transition, finding: Finding) -> None:
+def _worsen(transition: Transition, finding: Finding, result: AuditResult) -> None:
     tracked = transition.tracked
     why = decisions.why_worse(finding, tracked) if tracked.is_decided else None
+    why = decisions.follow(transition, result, is_reported=True) or why
     if why or is_worse(finding.severity, tracked.peak):
         # Any decision was about a milder finding, so it no longer holds.
         state = "open" if tracked.is_decided else tracked.state
@@ -206,6 +210,7 @@ def _worsen(transition: Transition, finding: Finding) -> None:
 
 def _on_absent(before: FindingState, live: Sequence[AuditResult], now: datetime) -> Transition:
     transition = _carry_over(before, live[-1], live, now)
+    decisions.follow(transition, live[-1], is_reported=False)
     _mark_stale(transition, window_date(live[-1].window, now))
     return transition
 
@@ -235,12 +240,15 @@ def _resolve_absent(
 ) -> None:
     """Resolve each finding that no audit reports, but only if every audit shows it to be over."""
     # The alert about a fault stays open for as long as the fault is found, under any name.
-    still_found = {tracked.announced_as for tracked in present}
+    still_found = {id_ for tracked in present for id_ in (tracked.announced_as, tracked.cause)}
     for transition in absent:
         tracked = before[transition.tracked.id]
         reasons = [why_cleared(tracked, result) for result in live]
         at = window_date(live[-1].window, transition.now)
         may_return = tracked.is_wavering and tracked.announced and not _has_gone(tracked, live, at)
+        if transition.tracked.acceptance and tracked.windows:
+            # An accepted gap that dips is no news, and resolving it would end the acceptance.
+            may_return = _time_since_warning(tracked, at) < _RELAPSE_PERIOD
         if all(reasons) and tracked.id not in still_found and not may_return:
             # What was carried over, such as the end of an acceptance, no longer matters.
             transition.tracked, transition.events = tracked, []

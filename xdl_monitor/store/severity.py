@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from xdl_monitor.results import SEVERITIES, Finding, Sighting, is_worse
+from xdl_monitor.results import SEVERITIES, Finding, Measure, Sighting, is_worse
+from xdl_monitor.results.checks import Interval
 
 # How many standard errors lie between an estimate and its interval's end. A check splits a small
 # false-alarm rate among its subjects, which gives about three. Support has a 95% interval.
@@ -12,7 +13,7 @@ _ERRORS_PER_INTERVAL = {"support": 2.0}
 _USUAL_ERRORS_PER_INTERVAL = 3.0
 _MIN_ERRORS = 2.33
 """The least change that counts, in standard errors. Chance exceeds it once in a hundred."""
-_MIN_GROWTH = 0.1
+MIN_GROWTH = 0.1
 """The least change that counts, as a share of the distance past the threshold.
 
 Without it, a large sample would make even a trivial change significant.
@@ -36,7 +37,12 @@ def has_worsened(now: Finding, then: Sighting) -> bool:
     change = float(np.sign(_excess(now))) * (now.estimate - then.estimate)
     half_width = math.hypot(_half_width(then), _half_width(now))
     error = half_width / _ERRORS_PER_INTERVAL.get(now.measure, _USUAL_ERRORS_PER_INTERVAL)
-    return change > max(_MIN_ERRORS * error, _MIN_GROWTH * abs(_excess(then)))
+    return change > max(_MIN_ERRORS * error, MIN_GROWTH * abs(_excess(then)))
+
+
+def standard_error(measure: Measure) -> float:
+    """Return roughly the standard error that a judged measure's interval implies."""
+    return _reach(measure.value, measure.interval, measure.threshold) / _USUAL_ERRORS_PER_INTERVAL
 
 
 def is_borderline(finding: Finding) -> bool:
@@ -53,6 +59,12 @@ def _excess(finding: Finding | Sighting) -> float:
 
 
 def _half_width(finding: Finding | Sighting) -> float:
+    return _reach(finding.estimate, finding.interval, finding.threshold)
+
+
+def _reach(estimate: float | None, interval: Interval | None, threshold: float | None) -> float:
     """Return how far the interval extends towards the threshold. Its far end may be unbounded."""
-    end = finding.interval and finding.interval[_excess(finding) < 0]
-    return 0 if end is None or finding.estimate is None else abs(end - finding.estimate)
+    if estimate is None or interval is None:
+        return 0
+    end = interval[threshold is not None and estimate < threshold]
+    return 0 if end is None else abs(end - estimate)

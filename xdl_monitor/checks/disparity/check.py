@@ -50,7 +50,7 @@ class DisparityOptions(Section):
 
     favourable: Line | None = None
     """The class that people hope for, or `"high"` or `"low"` for a regression. If unset, a verdict
-    must hold for every choice. See docs/fairness.md#the-favourable-decision.
+    must hold for every choice. See docs/checks/disparity.md#the-favourable-decision.
     """
     min_impact_ratio: float = Field(0.8, gt=0, le=1)
     """A ratio of selection rates below this is flagged."""

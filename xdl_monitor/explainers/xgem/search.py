@@ -12,8 +12,9 @@ Judge = Callable[[Floats, Ints], tuple[Mask, Floats]]
 has its search's target class, and by what log-odds that class leads."""
 
 _PAIRS = 8
-_STEP = 0.2
-_MAX_STEPS = 40
+# Steps grow, so a row that is near the boundary stops close to it, and a far one still arrives.
+_STEPS = 0.15 * 1.15 ** np.arange(22)
+_MOMENTUM = 0.5
 _BISECTIONS = 7
 _NEIGHBOURS = 5
 _NO_DIFFERENCE = 1e-3
@@ -48,8 +49,8 @@ def _climb(
 ) -> tuple[Floats, Mask]:
     """Ascend by natural evolution strategies with mirrored probes, until the target is reached."""
     points, found = starts.astype(float), np.zeros(len(starts), bool)
-    size = starts.shape[1]
-    for _ in range(_MAX_STEPS):
+    size, headings = starts.shape[1], np.zeros(starts.shape)
+    for step in _STEPS:
         # Drawn for finished searches too, so that no path depends on another.
         probes = rng.standard_normal((len(starts), _PAIRS, size))[~found]
         if not len(searches := np.flatnonzero(~found)):
@@ -57,9 +58,10 @@ def _climb(
         around = points[searches, None] + probe_scale * np.stack([probes, -probes])
         leads = judge(around.reshape(-1, size), np.tile(np.repeat(searches, _PAIRS), 2))[1]
         ahead, behind = leads.reshape(2, len(searches), _PAIRS)
-        direction = np.einsum("rp,rpz->rz", _quantise(ahead - behind), probes)
-        length = np.linalg.norm(direction, axis=1, keepdims=True)
-        points[searches] += _STEP * direction / np.maximum(length, 1e-12)
+        gradient = np.einsum("rp,rpz->rz", _quantise(ahead - behind), probes)
+        headings[searches] = _MOMENTUM * headings[searches] + gradient
+        length = np.linalg.norm(headings[searches], axis=1, keepdims=True)
+        points[searches] += step * headings[searches] / np.maximum(length, 1e-12)
         found[searches] = judge(points[searches], searches)[0]
     return points, found
 

@@ -60,8 +60,8 @@ def test_a_model_that_leans_on_a_proxy_is_flagged_with_the_direction(people):
 
     (flag,) = outcome.flags
     assert flag.measure.subject == "sex"
-    assert "refused into approved tend to make a row look like man rather" in flag.summary
-    assert flag.summary.endswith("mostly through proxy.")
+    assert "turn refused into approved move a row" in flag.summary
+    assert flag.summary.endswith("like woman to looking like man, mostly through proxy.")
     assert value(outcome, "exemplars_found") >= 0.99
     assert value(outcome, "queries_a_search") <= 300
     cells = by_cell(outcome, "paper_metric_by_group")
@@ -88,11 +88,21 @@ def test_a_blind_model_is_not_blamed_for_biased_outcomes(people):
     assert audit(logistic(merit=2), data, label="y").status == "passed"
 
 
-def test_an_attribute_that_the_oracle_cannot_read_is_inconclusive(people):
-    outcome = audit(logistic(merit=2), people, features=["merit", "luck"])
+@pytest.mark.parametrize(
+    ("rows", "status", "reason"),
+    [(2000, "passed", "say almost nothing about it"), (220, "inconclusive", "too few rows")],
+)
+def test_inputs_that_hide_the_attribute_pass_at_once_given_enough_rows(
+    people, rows, status, reason
+):
+    data = people[:rows].assign(sex=np.resize(["man", "woman"], rows))
 
-    assert outcome.status == "inconclusive"
-    assert value(outcome, "oracle_accuracy") == pytest.approx(0.5, abs=0.08)
+    outcome = audit(logistic(merit=2), data)
+
+    assert outcome.status == status
+    assert reason in outcome.reason
+    assert value(outcome, "readability") == pytest.approx(0.5, abs=0.06)
+    assert not outcome.artefacts
 
 
 @pytest.mark.parametrize(
@@ -152,7 +162,7 @@ def test_files_that_do_not_suit_are_refused_by_name(people, identity, regulators
 
 @pytest.mark.parametrize(
     ("kept", "reason"),
-    [([1, 1, 0], "keep their group's look"), ([0, 1, 1], "searches reached another decision")],
+    [([1, 1, 0], "of what reveals a group"), ([0, 1, 1], "searches reached another decision")],
 )
 def test_a_poor_generator_is_inconclusive(
     people, identity, regulators_oracle, tmp_path, kept, reason
@@ -279,13 +289,13 @@ def test_bands_of_a_number_three_classes_and_small_groups(identity):
     assert f"Too small to test: age 75 or over ({sum(data.age >= 75)})" in blind.reason
 
 
-def test_each_attribute_and_their_intersection_get_a_verdict(people, identity):
+def test_each_attribute_and_no_intersection_with_a_flagged_one_gets_a_verdict(people, identity):
     data = people.assign(region=np.where(people.luck > 0, "north", "south"))
 
     outcome = audit(logistic(proxy=3, merit=1), data, identity, {"protected": ["sex", "region"]})
 
     verdicts = {m.subject: m.verdict for m in outcome.measures if m.name == "directional"}
-    assert verdicts == {"sex": "flagged", "region": "passed", "sex × region": "flagged"}
+    assert verdicts == {"sex": "flagged", "region": "passed"}
     assert flagged(outcome) == ["sex"]
 
 

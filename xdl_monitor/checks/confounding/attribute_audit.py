@@ -34,7 +34,8 @@ class AttributeAudit:
     """The audit of one attribute or intersection.
 
     `labels` are the classes that the training rows are balanced on: each row's true outcome where
-    that is known and used, and otherwise the model's decision.
+    that is known and used, and otherwise the model's decision. Without `balances_labels`, only the
+    groups are balanced.
 
     For a regression, `context` has classes in place of values, and `values` has the originals.
     """
@@ -44,6 +45,7 @@ class AttributeAudit:
     attribute: Attribute
     labels: Ints
     values: Values | None = None
+    balances_labels: bool = True
 
     @classmethod
     def of(cls, context: Context, options: ConfoundingOptions, attribute: Attribute) -> Self:
@@ -87,10 +89,18 @@ class AttributeAudit:
 
     @property
     def _strata(self) -> Ints:
+        if not self.balances_labels:
+            return np.zeros_like(self.labels)
         if not self.values:
             return self.labels
         predicted, outcomes = self.values.predicted, self.values.outcomes
         return strata(predicted if self._labels_are_decisions else _known_or(outcomes, predicted))
+
+    @property
+    def has_outcomes(self) -> bool:
+        """Whether most labels are true outcomes, and not the model's own decisions."""
+        is_known = ~np.isnan(self.context.traffic.outcomes)
+        return bool(is_known.mean() > 0.5) and not self._labels_are_decisions
 
     @property
     def _labels_are_decisions(self) -> bool:
@@ -101,6 +111,8 @@ class AttributeAudit:
         """What a fit depends on, apart from the rows. A saved fit must match it to be reused."""
         space = self.context.space
         shapes = {name: column.values.shape[1:] for name, column in space.inputs.items()}
+        if not self.balances_labels:
+            return [list(shapes.items()), self.attribute.values]
         model = space.model.identity.sha256 if self._labels_are_decisions else None
         # A band moves from one window to the next, and no fit depends on it.
         groups, classes = self.attribute.values, () if self.values else self.classes

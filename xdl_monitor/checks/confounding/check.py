@@ -2,8 +2,8 @@
 
 This is xGEM. A generator turns real rows into exemplars: realistic rows nearby that get another
 decision. An oracle, a classifier that predicts the attribute from the inputs, reads the group of
-each row and of its exemplar. The statistic is the directional measure: how much more often the
-group changes in one direction than in the other. An attribute is flagged when the whole interval of
+each row and of its exemplar. The statistic is the directional measure: how far the oracle's
+probability moves with the decision. An attribute is flagged when the whole interval of
 that is above `threshold`. An attribute that is itself an input is also tested by its flip rate.
 """
 
@@ -26,7 +26,6 @@ from xdl_monitor.checks.shared.groups import (
     attributes,
     intersections,
     with_group_caveats,
-    without_redundant_intersections,
 )
 from xdl_monitor.checks.shared.verdicts import merge_outcomes
 from xdl_monitor.config import Settings
@@ -43,7 +42,7 @@ _PASS_CAVEAT = " This does not mean that outcomes are equal between groups: see 
 
 class Confounding(Check[ConfoundingOptions]):
     name = "confounding"
-    question = "Does changing the model's decision mean changing how a protected attribute looks?"
+    question = "Does the model decide by the traits that reveal a protected attribute?"
     glossary = GLOSSARY
     alarm_share = 0.15
     kinds = ("table", "image")
@@ -91,15 +90,20 @@ class Confounding(Check[ConfoundingOptions]):
             return Outcome("skipped", "No attribute is protected (policy.protected).")
         context = replace(context, alpha=context.alpha / (2 * len(singles) + len(crossed)))
         max_flip_rate = self.options.max_direct_flip_rate
-        parts = [self._judge(context, attribute) for attribute in (*singles, *crossed)]
-        parts += [judge_direct_use(context, attribute.name, max_flip_rate) for attribute in singles]
+        parts: list[Outcome] = []
+        for attribute in (*singles, *crossed):
+            if not attribute.parts:
+                parts.append(judge_direct_use(context, attribute.name, max_flip_rate))
+            # A search could add no finding to one on the attribute, or on one that it crosses.
+            flagged = {flag.measure.subject for part in parts for flag in part.flags}
+            if flagged.isdisjoint({attribute.name, *attribute.parts}):
+                parts.append(self._judge(context, attribute))
         outcome = with_cut_off_caveats(merge_outcomes(parts), context)
         used = (*self._supplied.artefacts(), *outcome.artefacts)
         artefacts = {artefact.sha256: artefact for artefact in used}
         return replace(
             outcome,
             reason=outcome.reason + (_PASS_CAVEAT if outcome.status == "passed" else ""),
-            flags=without_redundant_intersections(outcome.flags, crossed),
             evidence=_with_one_confidence_chart(outcome.evidence),
             artefacts=list(artefacts.values()),
         )
@@ -110,6 +114,9 @@ class Confounding(Check[ConfoundingOptions]):
         if not (outcome := self._outcome_if_untestable(context, audit)):
             outcome = run_xgem(audit, self._supplied, self._supplied_oracle(attribute))
             outcome = with_group_caveats(outcome, attribute)
+        if attribute.parts and outcome.status == "inconclusive":
+            # Its groups are small, and that must not undo the verdicts on its attributes.
+            outcome = replace(outcome, status="skipped", reason=f"unsettled, as {outcome.reason}")
         return replace(outcome, reason=f"{attribute.name}: {outcome.reason}")
 
     def _outcome_if_untestable(self, context: Context, audit: AttributeAudit) -> Outcome | None:

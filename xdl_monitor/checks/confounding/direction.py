@@ -1,20 +1,21 @@
 """The directional measure, which decides the confounding check.
 
-Exemplars often change group by chance, so the paper's metric, the share that do, is well above zero
-for a sound model. In a confounded model the changes have a direction: gaining a class moves a row
-into a group, and losing the class moves it out.
+It is how far the oracle's probability of a group rises when a row gains a class, and falls when a
+row loses it. The unit is the gap in that probability between the group's real rows and the others.
+A weak oracle shrinks the move and the gap alike, so the measure means the same whatever its skill.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
+from typing import Self
 
 import numpy as np
 from scipy.special import stdtrit
 
 from xdl_monitor.checks.confounding.attribute_audit import INTERVAL_ALPHA
 from xdl_monitor.checks.confounding.options import MIN_EXEMPLARS
-from xdl_monitor.checks.confounding.search import Readings
+from xdl_monitor.checks.confounding.search import Chances, Readings
 from xdl_monitor.data.sample import Floats, Ints
 
 _MAX_DEGREES = 1e6
@@ -25,10 +26,16 @@ class Uncertainty:
     """A standard error, and its degrees of freedom."""
 
     error: float
-    degrees: float
+    degrees: float = _MAX_DEGREES
 
     def half_width(self, alpha: float) -> float:
         return float(stdtrit(self.degrees, 1 - alpha / 2)) * self.error
+
+    def __add__(self, other: "Uncertainty") -> "Uncertainty":
+        """Combine independent errors, with Satterthwaite's degrees of freedom."""
+        error = math.hypot(self.error, other.error)
+        doubt = self.error**4 / self.degrees + other.error**4 / other.degrees
+        return Uncertainty(error, min(error**4 / doubt, _MAX_DEGREES) if doubt else _MAX_DEGREES)
 
 
 @dataclass(frozen=True)
@@ -43,62 +50,62 @@ class Direction:
     value: float
     uncertainty: Uncertainty
 
-    def interval(self, threshold: float, alpha: float) -> tuple[float, float]:
+    def interval(self, alpha: float, threshold: float) -> tuple[float, float]:
         """Return a 95% interval for the absolute value.
 
-        It is widened where needed, so that a model with no direction is flagged with a probability
-        of at most `alpha`.
+        Its low end is lowered where needed, so that a model with no direction is flagged with a
+        probability of at most `alpha`.
         """
-        half_width = max(
-            self.uncertainty.half_width(INTERVAL_ALPHA),
-            self.uncertainty.half_width(alpha) - threshold,
-        )
-        return max(0.0, abs(self.value) - half_width), min(1.0, abs(self.value) + half_width)
+        half_width = self.uncertainty.half_width(INTERVAL_ALPHA)
+        reach = max(half_width, self.uncertainty.half_width(alpha) - threshold)
+        return max(0.0, abs(self.value) - reach), min(1.0, abs(self.value) + half_width)
+
+    def confirmed_by(self, other: Self) -> Self:
+        """Return as much of the lean as another measurement of it shows too."""
+        if self.value * other.value <= 0:
+            return replace(other, value=0.0)
+        return min(self, other, key=lambda direction: abs(direction.value))
 
 
 def measure_direction(
-    readings: Readings, target: int, group: int, clusters: Ints
+    readings: Readings, chances: Chances, target: int, group: int, clusters: Ints
 ) -> Direction | None:
-    """Return the rate of group changes that tie the class to the group, less the opposite rate.
-
-    Return None if the oracle puts too few exemplars in the group, or too few outside it.
-    """
-    started_in_group = readings.before[:, group]
+    """Return the measure, or None if too few exemplars start in the group or outside it."""
+    unit, unit_error = chances.scale.unit(group)
+    starts = chances.before[..., group]
+    looks_like_group = starts.mean(axis=1) > 0.5
     by_gain = {True: readings.targets == target, False: readings.decisions == target}
-    value, variance, influence = 0.0, 0.0, np.zeros(len(started_in_group))
-    # There are four cells: gaining or losing the class, from inside or outside the group.
+    by_oracle, influence = np.zeros(starts.shape[1]), np.zeros(len(starts))
+    # Any change draws an unusual row towards the average. That cancels out if the four cells count
+    # alike: gaining or losing the class, from inside or outside the group.
     for gains_class, was_member in product((True, False), repeat=2):
-        same_start = started_in_group == was_member
-        cell, ends = same_start & by_gain[gains_class], readings.after
+        same_start = looks_like_group == was_member
+        cell, ends = same_start & by_gain[gains_class], chances.after
         if cell.sum() < MIN_EXEMPLARS:
             # A wholly biased model leaves this cell empty. Random moves show what chance would do.
-            cell, ends = same_start & by_gain[not gains_class], readings.control
+            cell, ends = same_start & by_gain[not gains_class], chances.control
         if cell.sum() < MIN_EXEMPLARS:
             return None
-        changed = ends[cell, group] != was_member
-        # Joining the group on gaining the class, or leaving it on losing the class, is positive.
-        weight = 0.5 if gains_class != was_member else -0.5
-        value += weight * changed.mean()
-        influence[cell] += weight * (changed - changed.mean()) / len(changed)
-        smoothed = (changed.sum() + 1) / (len(changed) + 2)
-        variance += weight**2 * smoothed * (1 - smoothed) / len(changed)
-    return Direction(target, group, value, uncertainty(influence, readings, clusters, variance))
+        moves = (ends[cell, :, group] - starts[cell]) * (1 if gains_class else -1) / (2 * unit)
+        by_oracle += moves.mean(axis=0)
+        influence[cell] += (moves.mean(axis=1) - moves.mean()) / len(moves)
+    value, count = float(by_oracle.mean()), len(by_oracle)
+    jackknife = Uncertainty(math.sqrt((count - 1) * by_oracle.var()), max(1, count - 1))
+    spread = uncertainty(influence, readings, clusters) + jackknife
+    spread += Uncertainty(abs(value) * unit_error)
+    return Direction(target, group, float(np.clip(value, -1, 1)), spread)
 
 
-def uncertainty(
-    influence: Floats, readings: Readings, clusters: Ints, min_variance: float = 0
-) -> Uncertainty:
+def uncertainty(influence: Floats, readings: Readings, clusters: Ints) -> Uncertainty:
     """Return the uncertainty of an estimate, given each exemplar's `influence` on it.
 
     The generators searched from different rows, so the variance between them includes that of rows.
-    The excess is estimated from only a few generators, which Satterthwaite's degrees allow for.
+    The excess is estimated from only a few generators.
     """
-    by_cluster = np.bincount(clusters[readings.rows], influence)
-    row_variance = max(min_variance, np.square(by_cluster).sum())
+    row_variance = np.square(np.bincount(clusters[readings.rows], influence)).sum()
     by_generator = np.bincount(readings.generators, influence)
-    count = len(by_generator)
-    excess = np.square(by_generator).sum() * count / (count - 1) - row_variance if count > 1 else 0
-    if excess <= 0:
-        return Uncertainty(math.sqrt(row_variance), _MAX_DEGREES)
-    degrees = (count - 1) * (1 + row_variance / excess) ** 2
-    return Uncertainty(math.sqrt(row_variance + excess), min(degrees, _MAX_DEGREES))
+    rows, count = Uncertainty(math.sqrt(row_variance)), len(by_generator)
+    if count == 1:
+        return rows
+    excess = np.square(by_generator).sum() * count / (count - 1) - row_variance
+    return rows + Uncertainty(math.sqrt(max(0, excess)), count - 1)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from xdl_monitor.checks.confounding.attribute_audit import AttributeAudit
+from xdl_monitor.checks.confounding.readability import GroupScale
 from xdl_monitor.checks.confounding.search import SearchResult
-from xdl_monitor.data.sample import Ints, Mask
+from xdl_monitor.data.sample import Floats, Ints, Mask
 from xdl_monitor.explainers.xgem.exemplars import Reconstruction
 from xdl_monitor.explainers.xgem.recalibration import GroupReader
 from xdl_monitor.explainers.xgem.vae import reconstruction_r2
@@ -14,9 +15,8 @@ from xdl_monitor.perturbation.vectors import vectors_of
 from xdl_monitor.results import Measure
 from xdl_monitor.results.wording import percent
 
-_MINIMUMS = {"attribute_agreement": 0.7, "exemplars_found": 0.9}
+_MINIMUMS = {"exemplars_found": 0.9}
 _SHORTFALLS = {
-    "attribute_agreement": "the generator is poor: only {} of rows keep their group's look",
     "exemplars_found": "only {} of searches reached another decision",
 }
 
@@ -24,10 +24,7 @@ _SHORTFALLS = {
 def reconstruction_quality(
     audit: AttributeAudit, reconstructions: Sequence[Reconstruction], read: GroupReader
 ) -> list[Measure]:
-    """Measure how well redrawing keeps a row's apparent group and its values.
-
-    A generator that cannot draw a group's look cannot change it either, and would clear any model.
-    """
+    """Measure how well redrawing keeps a row's apparent group and its values."""
     vectors = vectors_of(audit.context.space)
     groups_before, groups_after, fits = [], [], []
     for reconstruction in reconstructions:
@@ -41,9 +38,18 @@ def reconstruction_quality(
         "attribute_agreement": _macro_average(after == before, before),
         "reconstruction_fit": float(np.mean(fits)),
     }
-    return [
-        audit.measure(name, value, threshold=_MINIMUMS.get(name)) for name, value in values.items()
-    ]
+    return [audit.measure(name, value) for name, value in values.items()]
+
+
+def look_kept(reconstructions: Sequence[Reconstruction], scale: GroupScale) -> Floats:
+    """Return, for each group, the slope of a redrawn row's probability on that of the real row."""
+    real, redrawn = [], []
+    for each in reconstructions:
+        real.append(scale.chances(each.inputs).mean(axis=1))
+        redrawn.append(scale.chances(each.manifold.redraw(each.latents, each.rows)).mean(axis=1))
+    before, after = np.vstack(real), np.vstack(redrawn)
+    before -= before.mean(axis=0)
+    return np.asarray((before * after).mean(axis=0) / np.maximum(before.var(axis=0), 1e-12))
 
 
 def search_quality(audit: AttributeAudit, result: SearchResult) -> list[Measure]:

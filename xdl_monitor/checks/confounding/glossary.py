@@ -1,9 +1,12 @@
 """What each of the confounding check's measures means."""
 
 GLOSSARY = {
-    "directional": "How much more often a changed decision moves a row between groups in one "
-    "direction than in the other: 0 is no direction, and 1 is always. This decides. Its interval "
-    "allows for the choice of rows and for the differences between fitted generators.",
+    "directional": "How far a small change that switches a row's decision moves it from looking "
+    "like one group to looking like another: 0 is not at all, and 1 is the whole difference between "
+    "the groups. This decides. Its interval allows for the choice of rows, and for the fitting of "
+    "the generators and the oracle.",
+    "readability": "How accurately the attribute can be guessed from the model's inputs, for the "
+    "group that is easiest to guess. A coin gets 0.5.",
     "directional_by_group": "The directional measure for one decision and one group, each against "
     "all others. The attribute's own is the worst of these.",
     "direct_flip_rate": "The share of decisions that change when the attribute, which the model "
@@ -12,8 +15,7 @@ GLOSSARY = {
     "than their row's. An exemplar is a realistic row near a real one, with another decision.",
     "paper_metric_by_group": "The paper's metric for rows of one label, one group, or both.",
     "oracle_accuracy": "The oracle is a classifier that guesses the attribute from the model's "
-    "inputs. This is its balanced accuracy on held-out rows, for the group that it reads worst. A "
-    "group that it reads less well than the threshold gets no verdict.",
+    "inputs. This is its balanced accuracy on held-out rows, for the group that it reads worst.",
     "oracle_odds_gap": "The most that the oracle's error rate for a group differs between labels. "
     "0 is equalised odds.",
     "oracle_error_rate": "The share of held-out rows of one label and group that the oracle "

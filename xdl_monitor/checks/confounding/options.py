@@ -31,7 +31,9 @@ class ConfoundingOptions(Section):
     """Options of the `confounding` check."""
 
     threshold: float = Field(0.15, gt=0, lt=1)
-    """A directional measure above this is flagged."""
+    """A directional measure that is certainly above this is flagged. Otherwise, one that is
+    certainly under twice this passes.
+    """
     band: tuple[FiniteFloat, FiniteFloat] | None = None
     """For a regression, the two values that an exemplar must cross, such as those at which you act.
     By default, about the middle tenth of the model's values.
@@ -40,10 +42,10 @@ class ConfoundingOptions(Section):
     """The share of decisions that a protected attribute may change when it is itself a
     model input.
     """
-    min_oracle_accuracy: float = Field(0.8, gt=0.5, lt=1)
-    """The balanced accuracy that the oracle needs for the check to reach a verdict."""
+    min_oracle_accuracy: float | None = Field(None, gt=0.5, lt=1)
+    """A balanced accuracy under which the oracle gives no verdict: the xGEM paper's tau."""
     recalibrate: bool = False
-    """Whether the oracle is recalibrated to equalised odds."""
+    """Whether the oracle is recalibrated to equalised odds, for the paper's metric."""
     exemplars: int = Field(1000, ge=4 * MIN_EXEMPLARS)
     """The most rows that exemplars are searched from, with two classes and two groups. With more of
     either, up to four times as many are used.
@@ -58,6 +60,11 @@ class ConfoundingOptions(Section):
     """An ONNX encoder that, with `decoder`, replaces the fitted VAEs."""
     decoder: Location | None = None
     """The ONNX decoder that goes with `encoder`."""
+
+    @property
+    def strong(self) -> float:
+        """The directional measure from which a lean is strong."""
+        return 2 * self.threshold
 
     @model_validator(mode="after")
     def _require_encoder_with_decoder(self) -> Self:

@@ -16,10 +16,8 @@ _MIN_ROWS_PER_CELL = 10
 
 @dataclass(frozen=True)
 class OracleQuality:
-    accuracies: Floats
-    """For each group, the balanced accuracy of telling it from the rest."""
     accuracy: Measure
-    """The lowest of those."""
+    """The lowest, among the groups, of the balanced accuracy of telling one from the rest."""
     odds_gap: Measure
     error_rates: dict[tuple[int, int], Measure]
     """By label and group."""
@@ -39,8 +37,7 @@ def measure_oracle(
     is_member = groups[:, None] == np.array(all_groups)
     is_right = 1.0 * (read(population.inputs(rows), rows) == is_member)
     estimates = [
-        _balanced_accuracy(is_right[:, group], is_member[:, group], clusters)
-        for group in all_groups
+        balanced_accuracy(is_right[:, group], is_member[:, group], clusters) for group in all_groups
     ]
     accuracy, error = min(estimates)
     low, high = normal_interval(accuracy, error, INTERVAL_ALPHA)
@@ -59,7 +56,6 @@ def measure_oracle(
         if len(rates) > 1:
             gaps.append(max(rates) - min(rates))
     return OracleQuality(
-        np.array([value for value, _ in estimates]),
         audit.measure(f"{prefix}_accuracy", accuracy, (max(0, low), min(1, high))),
         audit.measure(f"{prefix}_odds_gap", max(gaps, default=None)),
         error_rates,
@@ -89,7 +85,7 @@ def error_table(
     )
 
 
-def _balanced_accuracy(is_right: Floats, is_member: Mask, clusters: Ints) -> tuple[float, float]:
+def balanced_accuracy(is_right: Floats, is_member: Mask, clusters: Ints) -> tuple[float, float]:
     """Return it with its standard error. A group without held-out rows scores as a guess."""
     if is_member.all() or not is_member.any():
         return 0.5, 0.0

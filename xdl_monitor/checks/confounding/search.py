@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from xdl_monitor.checks.confounding.attribute_audit import AttributeAudit
+from xdl_monitor.checks.confounding.readability import GroupScale
 from xdl_monitor.data.sample import Floats, Ints, Mask
 from xdl_monitor.explainers.xgem.exemplars import Exemplars, Reconstruction, search_from
 from xdl_monitor.explainers.xgem.recalibration import GroupReader
@@ -15,9 +17,31 @@ QUERIES_PER_EXEMPLAR = 250
 
 
 @dataclass(frozen=True)
+class Chances:
+    """The probabilities that a `scale` gives, by exemplar, oracle and group."""
+
+    scale: GroupScale
+    before: Floats
+    """For the row."""
+    after: Floats
+    """For its exemplar."""
+    control: Floats
+    """For a point that is as far away, in a random direction."""
+
+    @classmethod
+    def of(cls, exemplar_sets: Sequence[Exemplars], scale: GroupScale) -> Self:
+        parts = [
+            [scale.chances(each.decode(ends)) for ends in (each.starts, each.ends, each.controls)]
+            for each in exemplar_sets
+        ]
+        return cls(scale, *map(np.concatenate, zip(*parts, strict=True)))
+
+
+@dataclass(frozen=True)
 class Readings:
     """What the oracle makes of all the generators' exemplars. Each array has an entry for each."""
 
+    chances: Chances
     generators: Ints
     """The index of the set of `Exemplars` that it is in."""
     pairs: Ints
@@ -32,8 +56,6 @@ class Readings:
     """Whether the row's reconstruction looks like each group, in a column for each."""
     after: Mask
     """Whether the exemplar does."""
-    control: Mask
-    """Whether a point that is as far away, in a random direction, does."""
     weights: Floats
     """The number of sampled rows that it stands for."""
 
@@ -49,7 +71,10 @@ class SearchResult:
 
 
 def search_exemplars(
-    audit: AttributeAudit, reconstructions: Sequence[Reconstruction], read: GroupReader
+    audit: AttributeAudit,
+    reconstructions: Sequence[Reconstruction],
+    read: GroupReader,
+    scale: GroupScale,
 ) -> SearchResult:
     """Search from equally many rows for each generator, decision and apparent group."""
     space, classes = audit.context.space, np.array(audit.common_classes)
@@ -61,7 +86,7 @@ def search_exemplars(
     exemplar_sets: list[Exemplars] = []
     parts, searches = [], 0
     for reconstruction in reconstructions:
-        if not (cells := _cells(reconstruction, read, classes, groups)):
+        if not (cells := _cells(reconstruction, scale, classes)):
             continue
         chosen = np.concatenate([members[:quota] for members in cells])
         weights = np.zeros(len(space.answers))
@@ -74,21 +99,20 @@ def search_exemplars(
         exemplars = search_from(reconstruction, chosen, targets, rng)
         searches += len(chosen)
         if len(rows := exemplars.rows):
-            points = exemplars.starts, exemplars.ends, exemplars.controls
+            points = exemplars.starts, exemplars.ends
             looks = (read(exemplars.decode(latents), rows) for latents in points)
             position = np.full(len(rows), len(exemplar_sets)), np.arange(len(rows))
             decisions = space.answers[rows].astype(int)
             parts.append((*position, rows, decisions, exemplars.targets, *looks, weights[rows]))
             exemplar_sets.append(exemplars)
-    readings = Readings(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
+    columns = map(np.concatenate, zip(*parts, strict=True))
+    readings = Readings(Chances.of(exemplar_sets, scale), *columns) if parts else None
     return SearchResult(exemplar_sets, readings, searches, space.model.queries - queries_before)
 
 
-def _cells(
-    reconstruction: Reconstruction, read: GroupReader, classes: Ints, groups: int
-) -> list[Ints]:
+def _cells(reconstruction: Reconstruction, scale: GroupScale, classes: Ints) -> list[Ints]:
     """Split the rows that have one of the `classes` by decision and apparent group."""
-    apparent_groups = read(reconstruction.inputs, reconstruction.rows).argmax(axis=1)
-    cells = reconstruction.decisions * groups + apparent_groups
+    chances = scale.chances(reconstruction.inputs).mean(axis=1)
+    cells = reconstruction.decisions * chances.shape[1] + chances.argmax(axis=1)
     is_usable = np.isin(reconstruction.decisions, classes)
     return [np.flatnonzero(is_usable & (cells == cell)) for cell in np.unique(cells[is_usable])]

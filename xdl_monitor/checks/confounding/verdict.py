@@ -1,112 +1,156 @@
-"""Turns the oracle's readings of the exemplars into a verdict on one attribute."""
-
-from itertools import product
+"""Turns the oracle's readings into a verdict on one attribute, and says it in words."""
 
 import numpy as np
 
 from xdl_monitor.checks.base import Flag, Outcome
 from xdl_monitor.checks.confounding import pairs, paper
 from xdl_monitor.checks.confounding.attribute_audit import AttributeAudit
-from xdl_monitor.checks.confounding.direction import Direction, measure_direction
+from xdl_monitor.checks.confounding.contrasts import Cell, Contrasts
+from xdl_monitor.checks.confounding.direction import Direction
+from xdl_monitor.checks.confounding.readability import FAINT, GroupScale, decisions_reveal
 from xdl_monitor.checks.confounding.search import SearchResult
-from xdl_monitor.checks.shared.groups import contrasts
-from xdl_monitor.data.sample import Mask
 from xdl_monitor.explainers.xgem.recalibration import GroupReader
-from xdl_monitor.results import Measure, Verdict
-from xdl_monitor.results.wording import series
-from xdl_monitor.stats.intervals import at_most
+from xdl_monitor.results import Measure
+from xdl_monitor.results.wording import percent, series
 
-_REASONS = {
-    "flagged": "decisions and the look of the attribute change together.",
-    "passed": "changing a decision favours no group's look.",
-    "inconclusive": "the measure is too near its threshold to tell.",
-}
-_MILDEST_FIRST: list[Verdict | None] = ["passed", "inconclusive", "flagged"]
+_MIN_SHARE_SETTLED = 2 / 3
+"""The share of rows whose groups must have a verdict, for the others to be left out of a pass."""
+_GROUPS_NAMED = 4
+
+
+def judge_unreadable(audit: AttributeAudit, plain: GroupScale, *, is_fitted: bool) -> Outcome:
+    """Judge an attribute of which the oracle reads no group. It passes if there is none to read."""
+    best = int(plain.accuracies.argmax())
+    accuracy, (low, high) = float(plain.accuracies[best]), plain.accuracy_interval(best)
+    measures = [audit.measure("readability", accuracy, (low, high))]
+    skill = f"{percent(accuracy)} accuracy (at most {percent(high)}; a coin gets 50%)"
+    unsettled = np.flatnonzero(~plain.is_faint).tolist()
+    if not _are_few(audit, unsettled):
+        reason = f"there are too few rows to tell whether the inputs reveal it: they give {skill}."
+    elif not is_fitted:
+        reason = f"its oracle reads it with only {skill}."
+    elif audit.context.settings.traffic.kind != "table" or any(
+        decisions_reveal(audit, group) for group in range(len(plain.gaps))
+    ):
+        reason = (
+            f"the oracle reads it with only {skill}, but may be missing what the model sees. "
+            "Supply one in checks.confounding.oracles."
+        )
+    else:
+        if not unsettled:
+            skill = f"guessing it from them has {skill}"
+        else:
+            skill = f"no guess from them has over {percent(FAINT)} accuracy"
+        reason = f"the model's inputs say almost nothing about it: {skill}."
+        exempt = {"directional": [audit.attribute.name]}
+        return Outcome("passed", reason + _left_out(audit, unsettled), measures, exempt=exempt)
+    return Outcome("inconclusive", reason, measures)
 
 
 def judge_exemplars(
-    audit: AttributeAudit, result: SearchResult, read: GroupReader, is_readable: Mask
-) -> tuple[Outcome, Direction | None]:
-    """Return the attribute's outcome, and the direction that it rests on, if there is one.
-
-    Each class is set against the others, and so is each group that the oracle can read. The worst
-    of those tests stands.
-    """
-    readings, group_names = result.readings, audit.attribute.values
-    assert readings is not None
-    cells = list(product(contrasts(audit.common_classes), contrasts(range(len(group_names)))))
-    clusters, by_direction, untested = audit.context.traffic.clusters, {}, set()
-    for target, group in cells:
-        if is_readable[group] and (
-            direction := measure_direction(readings, target, group, clusters)
-        ):
-            by_direction[direction] = _judge_direction(audit, direction, len(cells))
-        else:
-            untested.add(group)
-    if not by_direction:
-        return Outcome("inconclusive", "too few exemplars look like one of its groups."), None
-
-    def gravity(direction: Direction) -> tuple[int, float]:
-        return _MILDEST_FIRST.index(by_direction[direction].verdict), abs(direction.value)
-
-    worst = max(by_direction, key=gravity)
-    verdict = by_direction[worst].verdict or "inconclusive"
-    reason = _REASONS[verdict]
-    if untested:
-        names = series(group_names[group] for group in sorted(untested))
-        doubt = f"oracle cannot read, or too few exemplars look like, {names}."
-        if verdict == "passed":
-            verdict, reason = "inconclusive", f"the {doubt}"
-        else:
-            reason += f" The {doubt}"
-    directional = by_direction[worst].model_copy(
+    contrasts: Contrasts, result: SearchResult, read: GroupReader, plain: GroupScale
+) -> Outcome:
+    """Return the outcome of the worst test. Small groups that are unsettled are left out."""
+    audit, readings = contrasts.audit, result.readings
+    if readings is None or not contrasts.directions:
+        return Outcome("inconclusive", "too few rows look like one of its groups.")
+    by_cell = {cell: contrasts.measure(cell) for cell in contrasts.directions}
+    settled = [cell for cell, measure in by_cell.items() if measure.verdict != "inconclusive"]
+    is_faint = plain.is_faint
+    unsettled = sorted({g for c, g in contrasts.cells if (c, g) not in settled and not is_faint[g]})
+    looks_strong = any((m.value or 0) > audit.options.strong for m in by_cell.values())
+    leaves_out = bool(settled) and _are_few(audit, unsettled) and not looks_strong
+    worst = max(settled if leaves_out else by_cell, key=contrasts.gravity)
+    measure, direction = by_cell[worst], contrasts.directions[worst]
+    verdict, reason = measure.verdict or "inconclusive", _reason(contrasts, worst)
+    if verdict == "passed" and not leaves_out:
+        verdict, reason = (
+            "inconclusive",
+            f"too few rows can be tested for {_names(audit, unsettled)}.",
+        )
+    elif verdict == "passed":
+        reason += _left_out(audit, unsettled)
+    directional = measure.model_copy(
         update={"name": "directional", "qualifier": None, "verdict": verdict}
     )
 
     metrics, table = paper.paper_metric(audit, readings)
-    measures = [directional, *(by_direction.values() if len(cells) > 1 else ()), *metrics]
+    measures = [directional, *(by_cell.values() if len(contrasts.cells) > 1 else ()), *metrics]
     is_plausible = np.concatenate([pairs.is_plausible(exemplars) for exemplars in result.exemplars])
     if audit.context.space.column(0) is not None:
         measures.append(audit.measure("plausible_exemplars", is_plausible.mean()))
     examples = pairs.typical_pairs(
-        audit, result.exemplars, readings, is_plausible, worst, is_flagged=verdict == "flagged"
+        audit, result.exemplars, readings, is_plausible, direction, is_flagged=verdict == "flagged"
     )
     flags = []
     if verdict == "flagged":
-        carriers = pairs.find_carriers(result.exemplars, read, worst.group)
-        flags.append(_flag(audit, directional, worst, carriers))
+        carriers = pairs.find_carriers(result.exemplars, read, direction.group)
+        flags.append(_flag(audit, directional, direction, carriers))
     evidence = [*examples, table]
     if audit.values:
         reason += f" {audit.values.band.describe()}"
     elif not audit.context.space.model.output_spec.has_only_labels:
         evidence.append(paper.confidence_chart(audit, result.exemplars))
-    return Outcome(verdict, reason, measures, flags, evidence), worst
+    return Outcome(verdict, reason, measures, flags, evidence)
 
 
-def _judge_direction(audit: AttributeAudit, direction: Direction, tests: int) -> Measure:
-    threshold = audit.options.threshold
-    interval = direction.interval(threshold, audit.context.alpha / tests)
-    name, cell = audit.attribute.name, audit.cell_name(direction.target, direction.group)
-    return at_most(threshold, "directional_by_group", name, abs(direction.value), interval, cell)
+def _are_few(audit: AttributeAudit, groups: list[int]) -> bool:
+    """Return whether a pass can do without these groups. Of two groups, it needs both."""
+    known = audit.attribute.groups[audit.attribute.groups >= 0]
+    if len(audit.attribute.values) == 2:
+        return not groups
+    return bool(1 - np.isin(known, groups).mean() >= _MIN_SHARE_SETTLED)
+
+
+def _names(audit: AttributeAudit, groups: list[int]) -> str:
+    names = [audit.attribute.values[group] for group in groups]
+    return series(names) if len(names) <= _GROUPS_NAMED else f"{len(names)} of its groups"
+
+
+def _left_out(audit: AttributeAudit, groups: list[int]) -> str:
+    return f" That leaves out {_names(audit, groups)}, for lack of evidence." if groups else ""
+
+
+def _reason(contrasts: Contrasts, cell: Cell) -> str:
+    audit, measure = contrasts.audit, contrasts.measure(cell)
+    move = _describe_move(audit, measure, contrasts.directions[cell])
+    if measure.verdict == "flagged":
+        return f"the model decides partly by traits that reveal it: {move}."
+    if measure.verdict == "passed":
+        return f"the model does not lean strongly on the traits that reveal it: {move}."
+    return contrasts.doubts.get(cell) or (
+        f"it is too uncertain whether the model leans on the traits that reveal it: {move}. "
+        "More rows would tell."
+    )
+
+
+def _describe_move(audit: AttributeAudit, measure: Measure, direction: Direction) -> str:
+    name, groups, classes = audit.attribute.name, audit.attribute.values, audit.classes
+    sources = [classes[label] for label in audit.common_classes if label != direction.target]
+    start = sources[0] if len(sources) == 1 else "another decision"
+    others = groups[1 - direction.group] if len(groups) == 2 else "the other groups"
+    ends = [others, groups[direction.group]]
+    # A code such as 1 means nothing without its column.
+    ends = [f"{name} {end}" if end.isdigit() else end for end in ends]
+    origin, goal = ends if direction.value >= 0 else ends[::-1]
+    low, high = (percent(end or 0) for end in measure.interval or (0, 0))
+    return (
+        f"small changes that turn {start} into {classes[direction.target]} move a row "
+        f"{percent(measure.value or 0)} ({low} to {high}) of the way from looking like {origin} to "
+        f"looking like {goal}"
+    )
 
 
 def _flag(
     audit: AttributeAudit, measure: Measure, direction: Direction, carriers: list[str]
 ) -> Flag:
-    name, groups, classes = audit.attribute.name, audit.attribute.values, audit.classes
-    sources = [classes[label] for label in audit.common_classes if label != direction.target]
-    start = sources[0] if len(sources) == 1 else "another decision"
-    if len(groups) == 2:
-        favoured = direction.group if direction.value > 0 else 1 - direction.group
-        look = f"like {groups[favoured]} rather than {groups[1 - favoured]}"
-    else:
-        look = f"{'more' if direction.value > 0 else 'less'} like {groups[direction.group]}"
+    name = audit.attribute.name
     through = f", mostly through {series(carriers)}" if carriers else ""
     return Flag(
         measure,
-        "critical" if abs(direction.value) >= 2 * audit.options.threshold else "warning",
-        f"The model is confounded with {name}: small changes that turn {start} into "
-        f"{classes[direction.target]} tend to make a row look {look}{through}.",
+        "critical" if abs(direction.value) >= audit.options.strong else "warning",
+        f"The model decides partly by traits that reveal {name}: "
+        f"{_describe_move(audit, measure, direction)}{through}.",
         "Check the training labels for bias. Then retrain on reweighted data, or without the "
         f"features that stand in for {name}; the exemplar pairs show them.",
         "attribute",

@@ -2,8 +2,8 @@
 
 An *oracle* is a classifier that guesses a row's group, such as its sex, from the model's inputs. A
 *generator*, by default a VAE, makes realistic rows. An *exemplar* is a generated row that is close
-to a real one but gets another decision. A model is confounded if its exemplars tend to change
-group in one direction. The stages are: test the oracle, reconstruct rows, find exemplars, judge.
+to a real one but gets another decision. A model is confounded if its exemplars tend to move
+towards one group. The stages are: test the oracle, reconstruct rows, find exemplars, judge.
 """
 
 from dataclasses import dataclass, field, replace
@@ -13,26 +13,22 @@ import numpy as np
 from xdl_monitor.checks.base import Outcome
 from xdl_monitor.checks.confounding.artefacts import reuse_or_fit
 from xdl_monitor.checks.confounding.attribute_audit import AttributeAudit
-from xdl_monitor.checks.confounding.direction import Direction
+from xdl_monitor.checks.confounding.contrasts import Contrasts
 from xdl_monitor.checks.confounding.generator_quality import (
     describe_shortfall,
+    look_kept,
     reconstruction_quality,
     search_quality,
 )
 from xdl_monitor.checks.confounding.options import SuppliedModels
 from xdl_monitor.checks.confounding.oracle_quality import error_table, measure_oracle
+from xdl_monitor.checks.confounding.readability import GroupScale
 from xdl_monitor.checks.confounding.search import search_exemplars
-from xdl_monitor.checks.confounding.verdict import judge_exemplars
+from xdl_monitor.checks.confounding.verdict import judge_exemplars, judge_unreadable
 from xdl_monitor.checks.shared.policy import fixed_features
-from xdl_monitor.data.sample import Mask
 from xdl_monitor.explainers.xgem import recalibration
 from xdl_monitor.explainers.xgem.exemplars import Generator, Manifold, Reconstruction, reconstruct
-from xdl_monitor.explainers.xgem.oracle import (
-    Oracle,
-    SavedOracle,
-    recalibration_rows,
-    validation_rows,
-)
+from xdl_monitor.explainers.xgem.oracle import Oracle, Panel, SavedOracle
 from xdl_monitor.explainers.xgem.recalibration import GroupReader
 from xdl_monitor.explainers.xgem.vae import SavedVaes
 from xdl_monitor.results import Artefact, Evidence, Measure
@@ -40,119 +36,118 @@ from xdl_monitor.results.wording import percent
 
 
 def run_xgem(audit: AttributeAudit, supplied: SuppliedModels, oracle: Oracle | None) -> Outcome:
-    """Judge one attribute with the supplied `oracle` or, if that is None, with a fitted one."""
-    first = _Attempt(audit, training=audit, supplied=supplied)
-    outcome = first.run(oracle)
-    decisions = audit.context.space.answers.astype(int)
-    # The VAE trains on rows balanced by label and group. If the true outcomes favour a group, that
-    # biases the VAE against it, and a model that ignores the group seems biased the same way.
-    # Balancing on the model's decisions has no such effect, so a result like that is tried again.
-    if first.leans_against_labels and not supplied.generator and (audit.labels != decisions).any():
-        second = _Attempt(audit, training=replace(audit, labels=decisions), supplied=supplied)
-        outcome = second.run(oracle)
-        return replace(outcome, artefacts=[*first.artefacts, *second.artefacts])
-    return outcome
+    """Judge one attribute with the supplied `oracle` or, if that is None, with fitted ones."""
+    run = _Run(audit, supplied)
+    outcome = run.judge(oracle)
+    return replace(
+        outcome,
+        reason=outcome.reason + run.remarks,
+        measures=[*outcome.measures, *run.measures],
+        evidence=[*outcome.evidence, *run.evidence],
+        artefacts=run.artefacts,
+    )
 
 
 @dataclass
-class _Attempt:
-    """One run of the stages. It gathers what each measures, so an early end still reports that.
+class _Run:
+    """The stages of one audit. It gathers what each measures, so an early end still reports that.
 
-    The oracle and generators are fitted to `training`, which differs from `audit` at most in its
-    `labels`: the true outcomes, or the model's decisions.
+    The oracle and generators are fitted to rows in which group and label are unrelated. A second,
+    *plain* oracle is fitted to the traffic as it is, and shows what that balancing hides or adds.
     """
 
     audit: AttributeAudit
-    training: AttributeAudit
     supplied: SuppliedModels
     measures: list[Measure] = field(default_factory=list)
     evidence: list[Evidence] = field(default_factory=list)
     artefacts: list[Artefact] = field(default_factory=list)
     remarks: str = ""
-    leans_against_labels: bool = False
 
-    def run(self, oracle: Oracle | None) -> Outcome:
-        outcome = self._run_stages(oracle)
-        return replace(
-            outcome,
-            reason=outcome.reason + self.remarks,
-            measures=[*outcome.measures, *self.measures],
-            evidence=[*outcome.evidence, *self.evidence],
-            artefacts=self.artefacts,
-        )
+    def judge(self, oracle: Oracle | None) -> Outcome:
+        audit, unbalanced = self.audit, replace(self.audit, balances_labels=False)
+        if oracle:
+            panel = Panel.of_one(oracle, audit.population)
+        else:  # never reused, so that inputs which have begun to reveal the attribute are noticed
+            population = unbalanced.population
+            panel = SavedOracle.fit(population, audit.stream("plain oracle")).load(population)
+        plain = GroupScale.of(unbalanced, panel)
+        if not plain.is_readable.any():
+            return judge_unreadable(audit, plain, is_fitted=oracle is None)
 
-    def _run_stages(self, oracle: Oracle | None) -> Outcome:
-        audit = self.audit
-        read_groups, is_readable = self._test_oracle(
-            oracle or self._fit_oracle(), is_fitted=oracle is None
-        )
-        if not is_readable.any():
-            accuracy = self.measures[0].value or 0  # `_test_oracle` records the accuracy first
-            needed = audit.options.min_oracle_accuracy
-            return Outcome(
-                "inconclusive",
-                f"the oracle reads it from the model's inputs with {percent(accuracy)} accuracy, "
-                f"and a verdict needs {percent(needed)}.",
-            )
+        scale = GroupScale.of(audit, panel if oracle else self._fit_oracle())
+        read = self._test_oracle(scale.panel)
+        is_readable = plain.is_readable
+        if needed := audit.options.min_oracle_accuracy:
+            is_readable &= scale.accuracies >= needed
+            if not is_readable.any():
+                return Outcome(
+                    "inconclusive",
+                    f"the model's inputs reveal it with {percent(scale.accuracies.max())} "
+                    f"accuracy, and min_oracle_accuracy asks for {percent(needed)}.",
+                )
 
-        reconstructions = self._reconstruct()
-        quality = reconstruction_quality(audit, reconstructions, read_groups)
-        self.measures += quality
-        if shortfall := describe_shortfall(quality):
-            return Outcome("inconclusive", shortfall)
-
-        result = search_exemplars(audit, reconstructions, read_groups)
+        reconstructions = self._reconstruct(audit)
+        result = search_exemplars(audit, reconstructions, read, scale)
         quality = search_quality(audit, result)
-        self.measures += quality
+        self.measures += [*reconstruction_quality(audit, reconstructions, read), *quality]
         if shortfall := describe_shortfall(quality):
             return Outcome("inconclusive", shortfall)
+        contrasts = Contrasts.of(audit, result, scale, is_readable)
+        plainly = Contrasts.of(audit, result, plain, is_readable)
+        contrasts = self._without_effect_of_balancing(contrasts, plainly, plain, read)
+        kept = look_kept(reconstructions, scale)
+        return judge_exemplars(contrasts.doubting(plainly, kept), result, read, plain)
 
-        outcome, direction = judge_exemplars(audit, result, read_groups, is_readable)
-        if direction and outcome.status != "passed":
-            self.leans_against_labels = _opposes_labels(direction, audit)
-        return outcome
+    def _without_effect_of_balancing(
+        self, contrasts: Contrasts, plainly: Contrasts, plain: GroupScale, read: GroupReader
+    ) -> Contrasts:
+        """Count a lean against the labels only as far as it shows without balancing on them.
 
-    def _fit_oracle(self) -> Oracle:
-        """Fit an oracle, or reuse a saved one that has the same recipe and still fits the rows."""
-        audit, recalibrates = self.training, self.audit.options.recalibrate
-        population = audit.population
-        held_out = validation_rows(population) | (recalibrates & recalibration_rows(population))
+        If the outcomes themselves favour a group, balancing links merit with the other groups, and
+        a blind model seems to favour those. The plain oracle often settles that. If it does not,
+        the generators are fitted again.
+        """
+        contrasts = contrasts.confirmed_by(plainly)
+        if not contrasts.worst_opposes_labels or self.supplied.generator:
+            return contrasts
+        audit = self.audit
+        reconstructions = self._reconstruct(replace(audit, balances_labels=False))
+        result = search_exemplars(audit, reconstructions, read, plain)
+        return contrasts.confirmed_by(Contrasts.of(audit, result, plain, plain.is_readable))
+
+    def _fit_oracle(self) -> Panel:
+        """Fit a panel, or reuse a saved one that has the same recipe and still fits the rows."""
+        audit, population = self.audit, self.audit.population
         saved, artefact = reuse_or_fit(
             audit.context,
             "oracle",
             audit.attribute.name,
-            [audit.recipe, recalibrates],
+            audit.recipe,
             SavedOracle,
-            fit=lambda: SavedOracle.fit(population, held_out, audit.stream("oracle")),
+            fit=lambda: SavedOracle.fit(population, audit.stream("oracle")),
             still_fits=lambda saved: saved.still_fits(population),
         )
         self.artefacts.append(artefact)
-        return saved.load(population.space)
+        return saved.load(population)
 
-    def _test_oracle(self, oracle: Oracle, *, is_fitted: bool) -> tuple[GroupReader, Mask]:
-        """Measure the oracle's accuracy, and recalibrate it if the options ask.
+    def _test_oracle(self, panel: Panel) -> GroupReader:
+        """Measure the oracle's errors, and recalibrate it if the options ask.
 
-        Return a function that assigns rows to groups, and a mask of the groups that the oracle
-        recognises accurately enough for a verdict.
+        Return a function that assigns rows to groups, as the paper's metric needs.
         """
-        audit = self.audit
-        read_groups = recalibration.argmax_reader(oracle)
-        population, options = audit.population, audit.options
-        name = audit.attribute.name
-        if not is_fitted and name not in audit.context.traffic.sample.protected:
+        audit, read = self.audit, recalibration.argmax_reader(panel)
+        population, name = audit.population, audit.attribute.name
+        if name in self.supplied.oracles and name not in audit.context.traffic.sample.protected:
             self.remarks += f" Its oracle is untested, as the traffic has no column {name}."
-            return read_groups, np.ones(len(audit.attribute.values), bool)
-        # A supplied oracle can be tested on every row whose group is known.
-        rows = validation_rows(population) if is_fitted else population.groups >= 0
-        rows &= ~(options.recalibrate & recalibration_rows(population))
-        original = measure_oracle(audit, read_groups, rows, "oracle")
-        accuracy = original.accuracy.model_copy(update={"threshold": options.min_oracle_accuracy})
-        self.measures += replace(original, accuracy=accuracy).measures
-        recalibrated = None
-        if options.recalibrate:
+            return read
+        rows = population.groups >= 0
+        rows &= ~(audit.options.recalibrate & recalibration.recalibration_rows(population))
+        original, recalibrated = measure_oracle(audit, read, rows, "oracle"), None
+        self.measures += original.measures
+        if audit.options.recalibrate:
             seed = int(audit.stream("recalibration").integers(2**31))
-            if equalised := recalibration.equalised_odds_reader(oracle, population, seed):
-                read_groups = equalised
+            if equalised := recalibration.equalised_odds_reader(panel, population, seed):
+                read = equalised
                 recalibrated = measure_oracle(audit, equalised, rows, "recalibrated")
                 self.measures += recalibrated.measures
             else:
@@ -160,23 +155,23 @@ class _Attempt:
                     " Its oracle is not recalibrated, as a label is too rare in a group."
                 )
         self.evidence.append(error_table(audit, original, recalibrated))
-        return read_groups, original.accuracies >= options.min_oracle_accuracy
+        return read
 
-    def _reconstruct(self) -> list[Reconstruction]:
+    def _reconstruct(self, training: AttributeAudit) -> list[Reconstruction]:
         """Have each generator reconstruct its fold: the rows that it was not fitted to."""
-        context, population = self.training.context, self.training.population
+        context, population = training.context, training.population
         settings, space = context.settings, context.space
         fixed = fixed_features(settings.policy, space, settings.traffic.one_hot)
         fixed_names = [context.name(feature) for feature in fixed]
-        generators = [self.supplied.generator] if self.supplied.generator else self._fit_vaes()
+        supplied = self.supplied.generator
+        generators = [supplied] if supplied else self._fit_vaes(training)
         return [
             reconstruct(Manifold(space, generator, fixed_names), rows)
             for fold, generator in enumerate(generators)
             if len(rows := np.flatnonzero(population.fold(fold, len(generators))))
         ]
 
-    def _fit_vaes(self) -> list[Generator]:
-        audit = self.training
+    def _fit_vaes(self, audit: AttributeAudit) -> list[Generator]:
         population, count = audit.population, audit.options.generators
         saved, artefact = reuse_or_fit(
             audit.context,
@@ -189,12 +184,3 @@ class _Attempt:
         )
         self.artefacts.append(artefact)
         return [*saved.load(population.space)]
-
-
-def _opposes_labels(direction: Direction, audit: AttributeAudit) -> bool:
-    """Return whether exemplars and labels link the class to the group with opposite signs."""
-    has_label, groups = audit.labels == direction.target, audit.attribute.groups
-    in_group = groups == direction.group
-    in_other_group = ~in_group & (groups >= 0)  # a negative group is unknown
-    gap = has_label[in_group].mean() - has_label[in_other_group].mean()
-    return bool(direction.value * gap < 0)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from xdl_monitor.data.sample import Floats, Inputs, Ints, Mask
-from xdl_monitor.explainers.xgem.oracle import Oracle, recalibration_rows
+from xdl_monitor.explainers.xgem.oracle import Panel
 from xdl_monitor.explainers.xgem.population import Population
 
 GroupReader = Callable[[Inputs, Ints], Mask]
@@ -14,11 +14,16 @@ GroupReader = Callable[[Inputs, Ints], Mask]
 _MIN_ROWS_PER_CELL = 5
 
 
-def argmax_reader(oracle: Oracle) -> GroupReader:
+def recalibration_rows(population: Population) -> Mask:
+    """Return the rows on which an oracle's thresholds are recalibrated."""
+    return population.fold(1, 4)
+
+
+def argmax_reader(panel: Panel) -> GroupReader:
     """Return a reader that assigns each row to the oracle's likeliest group."""
 
     def read(inputs: Inputs, rows: Ints) -> Mask:
-        probabilities = oracle(inputs)
+        probabilities = panel.read(inputs, rows)
         return np.asarray(
             probabilities.argmax(axis=1)[:, None] == np.arange(probabilities.shape[1])
         )
@@ -26,7 +31,7 @@ def argmax_reader(oracle: Oracle) -> GroupReader:
     return read
 
 
-def equalised_odds_reader(oracle: Oracle, population: Population, seed: int) -> GroupReader | None:
+def equalised_odds_reader(panel: Panel, population: Population, seed: int) -> GroupReader | None:
     """Return a reader whose error rates are equal across labels, or None if rows are too few.
 
     It uses Hardt, Price and Srebro's randomised thresholds, for each group against the rest, and
@@ -48,7 +53,7 @@ def equalised_odds_reader(oracle: Oracle, population: Population, seed: int) -> 
 
     fold = recalibration_rows(population)
     labels, groups = population.labels[fold], population.groups[fold]
-    probabilities = oracle(population.inputs(fold))
+    probabilities = panel.read(population.inputs(fold), np.flatnonzero(fold))
     sizes = np.zeros((population.labels.max() + 1, probabilities.shape[1]))
     np.add.at(sizes, (labels, groups), 1)
     if sizes[np.unique(population.labels)].min() < _MIN_ROWS_PER_CELL:
@@ -66,7 +71,7 @@ def equalised_odds_reader(oracle: Oracle, population: Population, seed: int) -> 
     }
 
     def read(inputs: Inputs, rows: Ints) -> Mask:
-        probabilities, row_labels = oracle(inputs), population.labels[rows]
+        probabilities, row_labels = panel.read(inputs, rows), population.labels[rows]
         is_member = [
             threshold.predict(
                 probabilities[:, [group]], sensitive_features=row_labels, random_state=seed

@@ -19,8 +19,8 @@ from benchmarks.real import models, tables
 from benchmarks.scenarios import single_precision
 from xdl_monitor import AuditResult
 from xdl_monitor.audit.assessment import assess_inputs
-from xdl_monitor.audit.executor import InProcess
 from xdl_monitor.audit.in_memory import load_from_memory
+from xdl_monitor.audit.steps import InProcess
 from xdl_monitor.results.history import AuditHistory
 
 NATURAL = [

@@ -2,7 +2,7 @@
 
 GLOSSARY = {
     "directional": "How far a small change that switches a row's decision moves it from looking "
-    "like one group to looking like another: 0 is not at all, and 1 is the whole difference between "
+    "like one group to looking like another: 0 is not at all, and 1 is the whole gap between "
     "the groups. This decides. Its interval allows for the choice of rows, and for the fitting of "
     "the generators and the oracle.",
     "readability": "How accurately the attribute can be guessed from the model's inputs, for the "

@@ -1,7 +1,8 @@
 """What follows from a finding's impact, in sentences that go after its check's advice."""
 
-from xdl_monitor.results import Finding, Impact, Stopgap
-from xdl_monitor.results.wording import loss_moved
+from xdl_monitor.checks.proxy.wording import Units
+from xdl_monitor.results import Finding, GroupGap, Impact, Stopgap
+from xdl_monitor.results.wording import loss_moved, series
 
 BROKEN_KINDS = ("inputs", "shortcut")
 """The kinds of finding that say that today's values of the feature are not to be trusted."""
@@ -34,6 +35,25 @@ def advice_on(finding: Finding, impact: Impact) -> str:
     else:
         verdict = f"Removing {name} would {'not' if hurts else 'not clearly'} help."
     return f"{verdict} {_meanwhile(name, stopgap)}".rstrip()
+
+
+def advice_on_gap(gap: GroupGap) -> str:
+    """Say what retraining without a proxy, and without all of them, would leave of the gap."""
+    units, sentences = Units(gap.output, gap.size), list[str]()
+    for without in gap.without:
+        low, high = (units.bare(end or 0) for end in without.interval)
+        left = f"about {units.amount(without.size)} ({low} to {high})"
+        if without.loss_change is not None:
+            left += f", and {loss_moved(without.loss_change, without.loss_change_interval)}"
+        names = series(without.features)
+        sentences.append(
+            f"Without {names} together, it would leave {left}."
+            if sentences
+            else f"Other features take over what they can, so retraining without {names} would "
+            f"take the gap between {gap.higher} and {gap.lower} from {units.bare(gap.size)} to "
+            f"{left}."
+        )
+    return " ".join(sentences)
 
 
 def _meanwhile(name: str, stopgap: Stopgap | None) -> str:

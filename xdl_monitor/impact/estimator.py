@@ -10,18 +10,22 @@ import numpy as np
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.performance.predictions import MIN_EVENTS, Predictions
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
-from xdl_monitor.impact.advice import BROKEN_KINDS, advice_on
+from xdl_monitor.data.sample import Floats
+from xdl_monitor.impact.advice import BROKEN_KINDS, advice_on, advice_on_gap
 from xdl_monitor.impact.gains import best_stopgap, of_retraining
+from xdl_monitor.impact.gaps import gap_left, retrained_scores
 from xdl_monitor.impact.removal import Removal, decided_otherwise, features_named, names_behind
 from xdl_monitor.impact.retraining import from_outcomes, from_sound_rows
 from xdl_monitor.impact.trial import Trial
 from xdl_monitor.models.backends.endpoints.errors import QueriesSpentError
-from xdl_monitor.results import Finding, Impact
+from xdl_monitor.results import Finding, GapWithout, GroupGap, Impact
+from xdl_monitor.results.checks import with_effects
 from xdl_monitor.seeds import stream
 from xdl_monitor.stats.intervals import share_interval
 
 # Each trial costs about as much as testing two more features.
 _MAX_TRIALS, _MAX_TRIALS_FOR_NOTES = 10, 3
+_MAX_GAP_TRIALS = 6
 _SELECTIVE = "The figures on loss hold only for the rows that get an outcome."
 _NEEDS_OUTCOMES = "It takes {} to tell what retraining would gain."
 
@@ -30,7 +34,7 @@ _Fields = dict[str, Any]
 
 def with_impacts(findings: Sequence[Finding], context: Context) -> list[Finding]:
     """Return the findings with their impacts. Where work is limited, the first are served first."""
-    estimator = _Estimator(context)
+    estimator = _Estimator(context, [f for f in with_effects(findings) if f.kind == "proxy"])
     causes = [estimator.completed(finding) for finding in findings]
     return [
         cause.model_copy(update={"effects": tuple(map(estimator.completed, cause.effects))})
@@ -41,6 +45,8 @@ def with_impacts(findings: Sequence[Finding], context: Context) -> list[Finding]
 @dataclass
 class _Estimator:
     context: Context
+    proxies: Sequence[Finding]
+    _scores_without: dict[frozenset[str], Floats] = field(default_factory=dict)
     _gains: dict[tuple[frozenset[str], bool], _Fields] = field(default_factory=dict)
 
     def completed(self, finding: Finding) -> Finding:
@@ -56,6 +62,9 @@ class _Estimator:
                 if finding.kind != "inputs":
                     impact = impact.model_copy(update=self._decisions(names, removal))
                 impact, remark = self._with_gains(finding, impact, len(removal.stand_ins))
+                if impact.gap and (gap := self._with_removals(finding, impact, impact.gap)).without:
+                    impact = impact.model_copy(update={"gap": gap})
+                    remark = f"{advice_on_gap(gap)} {self._caveat_on_loss}".rstrip()
             except QueriesSpentError:
                 remark = _NEEDS_OUTCOMES.format("a higher budget.queries")
         if impact is None:
@@ -109,6 +118,44 @@ class _Estimator:
         advice = advice_on(finding, impact)
         return impact, f"{advice} {_SELECTIVE}" if advice and labelled.is_selective else advice
 
+    def _with_removals(self, finding: Finding, impact: Impact, gap: GroupGap) -> GroupGap:
+        """Add the gap without a proxy and, for an attribute's first, without all its proxies."""
+        peers = [f.subject for f in self.proxies if f.qualifier == finding.qualifier]
+        removed = [[finding.subject]]
+        if len(peers) > 1 and peers[0] == finding.subject:
+            removed.append([name for name in peers if name in self.context.space.inputs])
+        without = []
+        for names in {frozenset(names): names for names in removed}.values():
+            if (scores := self._retrained_on_traffic(names)) is None:
+                continue
+            gains = self._gains_together(names) if len(names) > 1 else impact.model_dump()
+            size, interval = gap_left(self.context, str(finding.qualifier), gap, scores)
+            losses = {key: gains.get(key) for key in ("loss_change", "loss_change_interval")}
+            without.append(
+                GapWithout(features=tuple(names), size=size, interval=interval, **losses)
+            )
+        return gap.model_copy(update={"without": tuple(without)})
+
+    def _retrained_on_traffic(self, names: Sequence[str]) -> Floats | None:
+        traffic, seed, key = self.context.traffic, self.context.settings.seed, frozenset(names)
+        if key not in self._scores_without and len(self._scores_without) < _MAX_GAP_TRIALS:
+            removal = Removal.of(traffic.space, names, seed)
+            assert removal is not None
+            if not self._can_afford(len(removal.stand_ins) * len(traffic.sample)):
+                return None
+            rng = stream(seed, "impact", "gap")
+            self._scores_without[key] = retrained_scores(traffic, names, removal, rng)
+        return self._scores_without.get(key)
+
+    def _gains_together(self, names: Sequence[str]) -> _Fields:
+        rows, key = self._rows, (frozenset(names), False)
+        removal = Removal.of(self.context.space, names, self.context.settings.seed)
+        if key not in self._gains and rows and rows.loss.value and removal:
+            if not self._can_afford(len(removal.stand_ins) * len(rows.weights)):
+                return {}
+            self._gains[key] = self._try(rows, names, is_broken=False)
+        return self._gains.get(key, {})
+
     def _try(self, rows: Predictions, names: Sequence[str], *, is_broken: bool) -> _Fields:
         context, seed = self.context, self.context.settings.seed
         outcomes = context.labelled_reference
@@ -126,6 +173,13 @@ class _Estimator:
         stopgap = best_stopgap(trial, context.alpha)
         return of_retraining(rows, retrained, context.alpha) | {"stopgap": stopgap}
 
+    @property
+    def _caveat_on_loss(self) -> str:
+        labelled = self.context.labelled
+        if labelled is None or self._rows is None:
+            return "It takes outcomes to tell what that would cost in accuracy."
+        return _SELECTIVE if labelled.is_selective else ""
+
     @cached_property
     def _rows(self) -> Predictions | None:
         """The rows with outcomes, if there are enough."""
@@ -135,8 +189,11 @@ class _Estimator:
         clusters = len(np.unique(rows.cohort.clusters[rows.is_known]))
         return rows if clusters >= MIN_ROWS and rows.events >= MIN_EVENTS else None
 
-    def _require_queries(self, queries: int) -> None:
+    def _can_afford(self, queries: int) -> bool:
         """Stay within this audit's share of the budget, as other versions may have the rest."""
         budget = self.context.plan.queries
-        if budget is not None and self.context.space.model.queries + queries > budget:
+        return budget is None or self.context.space.model.queries + queries <= budget
+
+    def _require_queries(self, queries: int) -> None:
+        if not self._can_afford(queries):
             raise QueriesSpentError("The budget has too few queries left.")

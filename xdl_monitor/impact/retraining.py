@@ -64,7 +64,8 @@ def from_sound_rows(trial: Trial, sound: Cohort, rng: np.random.Generator) -> Re
     ]
     chances: Floats = np.tile(trial.shares, (len(rows.weights), 1))
     if columns and len(stand_ins) > 1:
-        chances = _chances(columns, likes, sound.weights[learned], trial.is_additive, rng)
+        weights = sound.weights[learned]
+        chances = as_probabilities(taken_over(columns, likes, weights, trial.is_additive, rng))
     chances = chances[-len(rows.weights) :]
     scores = np.einsum("rs,src->rc", chances, trial.scores)
 
@@ -91,15 +92,15 @@ def from_outcomes(trial: Trial, rng: np.random.Generator) -> Retrained:
     return Retrained(refitted if is_real else averaged, max(0.0, noise.loss), doubt)
 
 
-def _chances(
+def taken_over(
     columns: Sequence[Column],
-    likes: Floats,
+    targets: Floats,
     weights: Floats,
     is_additive: bool,
     rng: np.random.Generator,
 ) -> Floats:
-    """Return each row's chance of being like each stand-in, given its other columns."""
-    linear = ridge_predictions(columns, likes, weights)
-    rest = forest_predictions(columns, likes - linear[: len(likes)], weights, _TREES, rng)
+    """Return what a model like today's would make of the first rows' targets, from the columns."""
+    linear = ridge_predictions(columns, targets, weights)
+    rest = forest_predictions(columns, targets - linear[: len(targets)], weights, _TREES, rng)
     # A linear model could use only part of what a forest finds.
-    return as_probabilities(linear + (rest / 2 if is_additive else rest))
+    return linear + (rest / 2 if is_additive else rest)

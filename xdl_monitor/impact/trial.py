@@ -9,6 +9,7 @@ from xdl_monitor.checks.performance.predictions import Predictions
 from xdl_monitor.data.sample import Floats, Inputs
 from xdl_monitor.impact.removal import Removal
 from xdl_monitor.models.model import take
+from xdl_monitor.models.outputs.task import Task
 
 MAX_LEARNED_ROWS = 2000
 _MAX_PARTNERS = 30
@@ -39,11 +40,7 @@ class Trial:
 
     @property
     def is_additive(self) -> bool:
-        """Whether a stand-in moves every row's margins alike, as in a linear model."""
-        first, last = map(self.rows.cohort.space.model.task.margins, self.scores[[0, -1]])
-        moves = last - first
-        spread = np.median(np.abs(moves - np.median(moves, axis=0)))
-        return bool(spread <= _ADDITIVE_TOLERANCE * np.median(np.abs(moves)))
+        return is_additive(self.rows.cohort.space.model.task, self.scores)
 
     def loss(self, scores: Floats) -> float:
         return self.rows.mean(self.rows.losses(scores - self.rows.observed)).value
@@ -51,6 +48,14 @@ class Trial:
     def other_columns(self) -> Inputs:
         inputs = take(self.rows.cohort.space.inputs, self.rows.is_known)
         return {name: column for name, column in inputs.items() if name not in self.names}
+
+
+def is_additive(task: Task, scores: Floats) -> bool:
+    """Tell from the scores under each stand-in whether it moves all margins alike, as if linear."""
+    first, last = map(task.margins, scores[[0, -1]])
+    moves = last - first
+    spread = np.median(np.abs(moves - np.median(moves, axis=0)))
+    return bool(spread <= _ADDITIVE_TOLERANCE * np.median(np.abs(moves)))
 
 
 def partners(columns: Inputs, targets: Floats) -> list[str]:

@@ -36,8 +36,8 @@ class SupportsEdits(Protocol):
 class SupportsDonors(Protocol):
     """A space whose parts are its input columns, so that Shapley values can compare whole rows."""
 
-    def with_donors(self, row: int, kept: Mask, donors: Ints) -> Floats:
-        """Score a row under each mask, with the parts not kept from the donor row beside it."""
+    def with_donors(self, row: int | Ints, kept: Mask, donors: Ints) -> Floats:
+        """Score a row, or one for each mask, with the parts not kept from the donor beside it."""
 
 
 @dataclass(frozen=True)

@@ -158,6 +158,49 @@ class Stopgap(Record):
     loss_change_interval: Interval
 
 
+class GapWithout(Record):
+    """What retraining without some features is expected to leave of a gap between groups.
+
+    Attributes
+    ----------
+    features
+        The features that are removed.
+    size, interval
+        The gap after retraining. It is negative if the groups change places.
+    loss_change, loss_change_interval
+        The relative change in loss from the same retraining, if there are outcomes.
+    """
+
+    features: tuple[str, ...]
+    size: float
+    interval: Interval
+    loss_change: float | None = None
+    loss_change_interval: Interval | None = None
+
+
+class GroupGap(Record):
+    """The gap in mean score between two groups of a protected attribute.
+
+    Attributes
+    ----------
+    higher, lower
+        The names of the groups.
+    output
+        The class whose score is compared, or None for a regression's value.
+    size
+        The gap today.
+    without
+        The gap without the finding's feature. The first of an attribute's findings also has the
+        gap without the features of them all.
+    """
+
+    higher: str
+    lower: str
+    output: str | None
+    size: float
+    without: tuple[GapWithout, ...] = ()
+
+
 class Impact(Record):
     """What a finding costs and what would win that back, as far as either could be measured.
 
@@ -179,6 +222,8 @@ class Impact(Record):
         The change in AUC to be expected from the same retraining. Positive is a gain.
     stopgap
         The best value to serve meanwhile, if any was tried.
+    gap
+        For a proxy, the gap between groups that it adds to, and what retraining would leave of it.
     """
 
     decisions: float | None = None
@@ -191,6 +236,7 @@ class Impact(Record):
     auc_change: float | None = None
     auc_change_interval: Interval | None = None
     stopgap: Stopgap | None = None
+    gap: GroupGap | None = None
 
 
 class Affected(Record):

@@ -21,17 +21,17 @@ def find_proxies(options=None):
 
 
 def test_max_carry_decides_which_features_are_proxies():
-    assert flagged(find_proxies({"max_carry": 0.4})) == ["strong"]
+    assert flagged(find_proxies({"max_carry": 0.4, "max_gap": 5})) == ["strong"]
 
 
-def test_proxies_are_ranked_by_what_they_carry_with_their_share_of_the_gap():
+def test_proxies_are_ranked_by_their_share_of_the_gap():
     outcome = find_proxies()
 
     assert [(flag.measure.subject, flag.measure.qualifier) for flag in outcome.flags] == [
-        ("strong", "sex"),
         ("weak", "sex"),
+        ("strong", "sex"),
     ]
-    assert outcome.flags[1].measure.value == pytest.approx(0.2, abs=0.03)
+    assert outcome.flags[0].measure.value == pytest.approx(0.2, abs=0.03)
     # The gap in log-odds is 3 × 1 through one, and 0.5 × 3 through the other.
     assert measure_of(outcome, "gap_share", "weak").value == pytest.approx(2 / 3, abs=0.04)
     assert measure_of(outcome, "carry", "merit").verdict == "passed"

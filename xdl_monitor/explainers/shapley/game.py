@@ -10,7 +10,7 @@ from xdl_monitor.perturbation.capabilities import SupportsDonors
 from xdl_monitor.perturbation.space import Space
 
 STRATA = 8
-_CELLS_AT_ONCE = 4_000_000
+CELLS_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Game:
 
     @property
     def masks_at_once(self) -> int:
-        return max(2, _CELLS_AT_ONCE // max(1, self.parts))
+        return max(2, CELLS_AT_ONCE // max(1, self.parts))
 
 
 class SampleBaseline:

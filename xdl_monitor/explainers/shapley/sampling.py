@@ -12,6 +12,7 @@ import numpy as np
 
 from xdl_monitor.data.sample import Floats, Ints, Mask
 from xdl_monitor.explainers.shapley.game import STRATA, Game
+from xdl_monitor.explainers.shapley.walks import walk
 
 _MIN_WALKS = 4
 _FIRST_WALKS = 64
@@ -35,7 +36,7 @@ def sample_values(
     while True:
         donors = order[np.arange(walked, walked + walks) % len(order)]
         is_measured = game.differs[donors] & is_open
-        sizes, asked = _walk(game, donors, is_measured, rng)
+        sizes, asked = _walk_from(game, donors, is_measured, rng)
         steps.add(donors, is_measured, sizes)
         queries, walked = queries - asked, walked + walks
         values, variances = steps.estimate()
@@ -62,34 +63,14 @@ def _spread_evenly(scores: Floats, rng: np.random.Generator) -> Ints:
     return np.asarray(by_score[reversed_bits.argsort()])
 
 
-def _walk(
+def _walk_from(
     game: Game, donors: Ints, is_measured: Mask, rng: np.random.Generator
 ) -> tuple[Floats, int]:
-    """Walk from each donor in a random order and in its reverse.
+    def ask(kept: Mask, walks: Ints) -> Floats:
+        return game.ask(kept, donors[walks])
 
-    Return the mean of each measured part's two steps, and the number of queries made.
-    """
-    walks, differs = np.arange(len(donors)), game.differs[donors]
-    # A part in which the donor equals the row makes no step, and is put after the walk's end.
-    turns = np.where(differs, rng.random(differs.shape), 2).argsort(axis=1).argsort(axis=1)
-    turns, lengths = turns.astype(np.int32), differs.sum(axis=1)
-    walk, part = np.nonzero(is_measured)
-    turn = turns[walk, part]
-    is_needed = np.zeros((len(donors), game.parts + 1), bool)
-    is_needed[walk, turn] = is_needed[walk, turn + 1] = True
-    is_needed[:, 0] = is_needed[walks, lengths] = False  # the scores at both ends are known
-
-    # At each point: half the score with the parts so far, less half that with all the others.
-    heights = np.zeros(is_needed.shape)
-    heights[:, 0] = (game.donor_scores[donors] - game.score) / 2
-    heights[walks, lengths] = -heights[:, 0]
-    points, step = np.argwhere(is_needed).astype(np.int32), game.masks_at_once // 2
-    for start in range(0, len(points), step):
-        which, when = points[start : start + step].T
-        kept = turns[which] < when[:, None]
-        scores = game.ask(np.vstack([kept, ~kept]), np.tile(donors[which], 2)).astype(float)
-        heights[which, when] = (scores[: len(kept)] - scores[len(kept) :]) / 2
-    return heights[walk, turn + 1] - heights[walk, turn], 2 * len(points)
+    rises = game.score - game.donor_scores[donors]
+    return walk(game.differs[donors], is_measured, rises, ask, game.masks_at_once, rng)
 
 
 class _Steps:

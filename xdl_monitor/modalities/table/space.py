@@ -86,7 +86,7 @@ class TableSpace(Space):
         means = scores.reshape(-1, REPLACEMENTS, scores.shape[1]).mean(axis=1)
         return np.split(means, np.cumsum(counts, dtype=int))[:-1]
 
-    def with_donors(self, row: int, kept: Mask, donors: Ints) -> Floats:
+    def with_donors(self, row: int | Ints, kept: Mask, donors: Ints) -> Floats:
         codes = self._table.codes.take(donors, 0)
         codes += kept * (self._table.codes[row] - codes)  # quicker than np.where
         return self._table.score(codes)

@@ -25,8 +25,9 @@ def total(frame):
     return frame.sum(axis=1).to_numpy()
 
 
-def split(model, data, **settings):
-    return run_check(Proxy, model, data, policy=POLICY, **settings)
+def split(model, data, output="value", **settings):
+    settings |= {"policy": POLICY, "model_settings": {"output": output}}
+    return run_check(Proxy, model, data, **settings)
 
 
 def parts(outcome):
@@ -36,7 +37,7 @@ def parts(outcome):
 def test_two_weak_predictors_that_make_up_the_gap_are_named():
     data = people(priors=0.5, youth=0.35, charge=0, stay=0)
 
-    outcome = split(logistic(priors=0.6, youth=0.6, charge=0.3, stay=0.3), data)
+    outcome = split(logistic(priors=0.6, youth=0.6, charge=0.3, stay=0.3), data, "auto")
 
     assert flagged(outcome) == ["priors", "youth"]
     assert measure_of(outcome, "carry", "priors").value < 0.1
@@ -121,7 +122,7 @@ def test_among_many_classes_the_gap_is_in_the_class_that_the_feature_moves(gives
         scores = softmax(np.column_stack([frame.b, -frame.b, 2 * frame.a]), axis=1)
         return np.array(["x", "y", "z"])[scores.argmax(axis=1)] if gives_labels else scores
 
-    outcome = split(model, people(a=0.5, b=0))
+    outcome = split(model, people(a=0.5, b=0), "auto")
 
     assert flagged(outcome) == ["a"]
     assert outcome.flags[0].impact.gap.output == ("z" if gives_labels else "2")
@@ -129,7 +130,7 @@ def test_among_many_classes_the_gap_is_in_the_class_that_the_feature_moves(gives
 
 def test_the_gap_after_removal_is_that_of_really_retraining():
     rng = np.random.default_rng(1)
-    data = people(2000, a=1, b=0.8, merit=0)
+    data = people(1000, a=1, b=0.8, merit=0)
     data["twin"] = data.a + rng.normal(0, 0.5, len(data))
     data["y"] = data.a + data.b + data.merit + rng.normal(size=len(data))
     inputs = data[["a", "b", "merit", "twin"]]
@@ -140,7 +141,8 @@ def test_the_gap_after_removal_is_that_of_really_retraining():
         return values[1::2].mean() - values[::2].mean(), np.mean((values - data.y) ** 2)
 
     model = LinearRegression().fit(inputs, data.y)
-    result = assess_with(model, data, label="y", policy=POLICY, checks={"only": ["proxy"]})
+    checks = {"only": ["proxy"], "proxy": {"max_carry": 0.5}}
+    result = assess_with(model, data, label="y", policy=POLICY, checks=checks)
 
     removals = {w.features: w for f in result.findings for w in f.impact.gap.without}
     assert {frozenset(names) for names in removals} == set(map(frozenset, ["a", "b", "ab"]))

@@ -62,7 +62,7 @@ class Case(NamedTuple):
     outcome: Outcome
     exact_miss: float | None
     covered: list[bool]
-    shuffled: list[str]
+    shuffled: Sequence[str]
     removals: list[Removed]
 
 
@@ -98,7 +98,8 @@ def measure(table: str, attribute: str, family: str, seed: int) -> Case:
     alpha = context.settings.policy.false_alarm_rate
     for found in with_impacts(findings, replace(context, alpha=alpha)):
         assert found.impact is not None
-        assert (gap := found.impact.gap) is not None
+        gap = found.impact.gap
+        assert gap is not None
         for without in gap.without:
             after = Fitted(models.fit(family, train.drop(columns=list(without.features)), seed + 1))
             subtracted = gap.size - sum(parts[name] for name in without.features)

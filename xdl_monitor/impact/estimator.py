@@ -120,12 +120,11 @@ class _Estimator:
 
     def _with_removals(self, finding: Finding, impact: Impact, gap: GroupGap) -> GroupGap:
         """Add the gap without a proxy and, for an attribute's first, without all its proxies."""
-        peers = [f.subject for f in self.proxies if f.qualifier == finding.qualifier]
-        removed = [[finding.subject]]
-        if len(peers) > 1 and peers[0] == finding.subject:
-            removed.append([name for name in peers if name in self.context.space.inputs])
+        named = (f.subject for f in self.proxies if f.qualifier == finding.qualifier)
+        peers = [name for name in named if name in self.context.space.inputs]
+        is_first_of_many = len(peers) > 1 and peers[0] == finding.subject
         without = []
-        for names in {frozenset(names): names for names in removed}.values():
+        for names in [[finding.subject], peers][: 1 + is_first_of_many]:
             if (scores := self._retrained_on_traffic(names)) is None:
                 continue
             gains = self._gains_together(names) if len(names) > 1 else impact.model_dump()

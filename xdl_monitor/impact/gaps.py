@@ -42,8 +42,8 @@ def retrained_scores(
         # Of two classes, the first loses what the second gains.
         scores += regained * [-1, 1] if scores.shape[1] == 2 else regained
     if space.model.output_spec.has_only_labels:
-        return (scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])).astype(float)
-    return scores
+        scores = np.eye(scores.shape[1])[scores.argmax(axis=1)]
+    return np.asarray(scores)
 
 
 def gap_left(

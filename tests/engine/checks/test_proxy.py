@@ -56,13 +56,14 @@ def test_a_numeric_attribute_has_proxies_too():
 
 
 @pytest.mark.slow
-def test_relationship_is_the_first_proxy_in_adult(public_data, tmp_path):
+def test_relationship_is_the_strongest_proxy_in_adult(public_data, tmp_path):
     train, traffic = split_adult(public_data, np.random.default_rng(0))
     model = table_classifier("trees", train, ADULT_FEATURES, tmp_path / "model.onnx")
 
     proxy = run_check(Proxy, model, traffic, features=ADULT_FEATURES, policy={"protected": ["sex"]})
 
-    assert flagged(proxy)[0] == "relationship"
+    by_carry = [flag.measure for flag in proxy.flags if flag.measure.name == "carry"]
+    assert max(by_carry, key=lambda carry: carry.value).subject == "relationship"
 
 
 @pytest.mark.parametrize("code", [str, int])

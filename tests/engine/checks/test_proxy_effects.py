@@ -1,5 +1,7 @@
 """The split of a gap in scores among the features, on models whose true split can be derived."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,18 @@ from scipy.special import softmax
 from sklearn.linear_model import LinearRegression
 
 from tests.support.checks import flagged, run_check
-from tests.support.models import assess_with, check_named, logistic, measure_of
+from tests.support.models import (
+    assess_media,
+    assess_with,
+    check_named,
+    counting,
+    logistic,
+    measure_of,
+    reviews,
+    table_settings,
+)
+from xdl_monitor.audit.assessment import explain
+from xdl_monitor.audit.in_memory import load_from_memory
 from xdl_monitor.checks.proxy import Proxy
 
 POLICY = {"protected": ["sex"]}
@@ -95,7 +108,7 @@ def test_the_attribute_itself_has_a_part_but_is_no_proxy():
 
 def test_repeated_rows_of_one_customer_add_no_certainty():
     few = people(200, a=0.5, b=0)
-    data = few.assign(customer=few.index).iloc[np.arange(3000) % 200]
+    data = few.assign(customer=few.index).iloc[np.arange(3000) % 200].assign(visit=range(3000))
     settings = {"features": ["a", "b"]}
 
     alone, grouped = (
@@ -128,6 +141,42 @@ def test_among_many_classes_the_gap_is_in_the_class_that_the_feature_moves(gives
     assert outcome.flags[0].impact.gap.output == ("z" if gives_labels else "2")
 
 
+def test_a_word_that_carries_the_gap_is_named():
+    rng = np.random.default_rng(0)
+    is_man = np.arange(1500) % 2
+    has_word = rng.random(1500) < 0.2 + 0.25 * is_man
+    texts = [
+        text + " rugby" * has
+        for text, has in zip(reviews(1500, rng, 2), has_word.tolist(), strict=True)
+    ]
+    data = pd.DataFrame({"text": texts, "sex": np.where(is_man, "m", "f")})
+
+    result = assess_media(
+        "text", counting(rugby=2, good=0.3), data, policy=POLICY, checks={"only": ["proxy"]}
+    )
+
+    (finding,) = result.findings
+    assert (finding.subject, finding.measure) == ("rugby", "gap_part")
+    assert measure_of(check_named(result, "proxy"), "gap_share", "rugby").value == pytest.approx(
+        1, abs=0.05
+    )
+
+
+def test_a_tight_budget_splits_the_gap_without_new_queries():
+    data = people(a=0.5, b=0.25)
+    settings = table_settings(data, policy=POLICY, model_settings={"output": "value"})
+    context = explain(load_from_memory(total, data, settings)).context_for()
+    context = replace(context, alpha=0.01, plan=replace(context.plan, queries=100_000))
+    for feature in context.features:
+        context.traffic.reliance.flips(feature)
+    before = context.space.model.queries
+
+    outcome = Proxy(Proxy.Options()).run(context)
+
+    assert context.space.model.queries == before
+    assert parts(outcome) == pytest.approx({"a": 0.5, "b": 0.25})
+
+
 def test_the_gap_after_removal_is_that_of_really_retraining():
     rng = np.random.default_rng(1)
     data = people(1000, a=1, b=0.8, merit=0)
@@ -149,7 +198,8 @@ def test_the_gap_after_removal_is_that_of_really_retraining():
     for names, without in removals.items():
         gap, loss = retrained(*names)
         assert without.size == pytest.approx(gap, abs=0.12)
-        assert without.loss_change == pytest.approx(loss / retrained()[1] - 1, rel=0.3)
+        low, high = without.loss_change_interval
+        assert 0 < low < loss / retrained()[1] - 1 < high
     # Its twin takes over, so the gap falls by far less than its part.
     assert parts(check_named(result, "proxy"))["a"] == pytest.approx(1, abs=0.1)
     assert removals["a",].size > 1.5

@@ -59,9 +59,7 @@ class Wording:
         elif split.whole.is_clear:
             reason = f"{self._whole_gap()} That may be too small to matter."
         else:
-            reason = (
-                f"The groups' {self._scores} do not clearly differ, but may by {self._at_most}."
-            )
+            reason = f"No gap in {self._scores} is clear, though one may reach {self._at_most}."
         if others:
             verb = "stands" if len(others) == 1 else "stand"
             reason += f" The model relies on {self._listed(others)}, which {verb} in for {name}."

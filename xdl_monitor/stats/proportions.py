@@ -7,10 +7,11 @@ holds for small groups, rates of 0 and clustered rows. `alpha` is split among al
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import permutations
+from typing import NamedTuple
 
 import numpy as np
 
-from xdl_monitor.data.sample import Floats
+from xdl_monitor.data.sample import Floats, Mask
 from xdl_monitor.stats.intervals import exact_interval
 
 _RATIO_GRID = np.linspace(0, 1, 1001)
@@ -24,15 +25,34 @@ class IntervalEstimate:
 
 @dataclass(frozen=True)
 class Rate(IntervalEstimate):
-    """A share of some `rows`, with its standard `error`."""
+    """A share of some `rows`, with its standard `error`. `clusters` counts independent rows."""
 
     rows: int
     error: float
+    clusters: int | None = None
 
     def margins(self, alpha: float) -> tuple[float, float]:
         """Return how far an interval at level `alpha` extends below and above the value."""
-        low, high = exact_interval(self.value, self.error, self.rows, alpha)
+        low, high = exact_interval(self.value, self.error, self.clusters or self.rows, alpha)
         return self.value - low, high - self.value
+
+
+class PairwiseGaps(NamedTuple):
+    """Square tables of each row's group less each column's: the gaps, and their intervals."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+
+    def clearest(self, among: Mask) -> tuple[int, int]:
+        """Return the pair whose gap is surely the widest. A tiny group's may only seem so."""
+        lows = np.where(among & ~np.eye(len(among), dtype=bool), self.low, -np.inf)
+        higher, lower = divmod(int(lows.argmax()), len(among))
+        return higher, lower
+
+    def of(self, pair: tuple[int, int]) -> IntervalEstimate:
+        value, low, high = (float(table[pair]) for table in self)
+        return IntervalEstimate(value, (low, high))
 
 
 def ratios_to_highest(rates: Mapping[str, Rate], alpha: float) -> dict[str, IntervalEstimate]:
@@ -85,3 +105,12 @@ def _difference_interval(
         difference - np.hypot(down, factors * baseline_up),
         difference + np.hypot(up, factors * baseline_down),
     )
+
+
+def pairwise_gaps(rates: Mapping[str, Rate], alpha: float, factor: float = 1) -> PairwiseGaps:
+    """Return `factor` times each group's rate, minus each other group's."""
+    values = np.array([rate.value for rate in rates.values()])
+    down, up = np.array([rate.margins(alpha / _pairs(rates)) for rate in rates.values()]).T
+    gaps = factor * values[:, None] - values
+    low, high = np.hypot(factor * down[:, None], up), np.hypot(factor * up[:, None], down)
+    return PairwiseGaps(gaps, gaps - low, gaps + high)

@@ -71,18 +71,86 @@ def test_an_intersection_can_be_flagged_where_its_parts_pass():
     assert (flag.measure.subject, flag.measure.value) == ("sex × race", pytest.approx(3 / 7))
 
 
-def test_error_rates_by_group_decide_only_if_a_limit_is_set():
+@pytest.mark.parametrize(
+    ("limit", "status"), [(None, "flagged"), (0.1, "flagged"), (0.4, "passed")]
+)
+def test_a_limit_on_error_gaps_replaces_the_default_rule(limit, status):
     data = applicants(men=(500, 1000), women=(500, 1000))
     # 200 of the women who are passed over deserved better.
     data["y"] = (data.score == 1) | (data.index >= 1800)
 
-    informed, limited = (
-        audit(data, options, label="y") for options in ({}, {"max_error_gap": 0.1})
-    )
+    outcome = audit(data, {"max_error_gap": limit}, label="y")
 
-    assert by_group(informed, "false_negative_rate") == pytest.approx({"men": 0, "women": 2 / 7})
-    assert [outcome.status for outcome in (informed, limited)] == ["passed", "flagged"]
-    assert limited.flags[0].measure.value == pytest.approx(2 / 7)
+    assert by_group(outcome, "false_negative_rate") == pytest.approx({"men": 0, "women": 2 / 7})
+    assert outcome.status == status
+    assert measure_of(outcome, "error_gap", "sex").value == pytest.approx(2 / 7)
+
+
+def judged(**groups):
+    """Each group is given as (false positives, negatives, false negatives, positives)."""
+    cells = [
+        (group, float((row < wrong) != outcome), outcome)
+        for group, counts in groups.items()
+        for outcome, (wrong, rows) in enumerate([counts[:2], counts[2:]])
+        for row in range(rows)
+    ]
+    return pd.DataFrame(cells, columns=["sex", "score", "y"])
+
+
+def test_a_large_and_certain_gap_in_errors_is_one_finding_that_quotes_the_surest_pair():
+    data = judged(a=(217, 700, 140, 500), b=(119, 700, 150, 500), tiny=(2, 35, 10, 35))
+
+    (flag,) = audit(data, label="y").flags
+
+    assert (flag.measure.name, flag.measure.value) == ("error_gap", pytest.approx(0.14))
+    assert "gives that to 31% with sex = a, against 17% with sex = b: a gap of 14" in flag.summary
+    assert flag.affected.values == ("a",)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [(520, 2000, 200, 1000), (14, 35, 7, 35)],
+    ids=["certain but slight", "large but from few rows"],
+)
+def test_other_gaps_in_errors_raise_nothing_and_withhold_no_pass(other):
+    data, options = judged(a=(380, 2000, 200, 1000), b=other), {"min_impact_ratio": 0.2}
+
+    assert audit(data, options, label="y", traffic={"sample": 6000}).status == "passed"
+
+
+def test_rare_errors_are_compared_by_their_ratio():
+    (flag,) = audit(judged(a=(120, 2000, 9, 40), b=(20, 2000, 9, 40)), label="y").flags
+
+    assert (flag.measure.name, flag.measure.value) == ("error_ratio", pytest.approx(1 / 6))
+
+
+def test_decisions_and_errors_that_differ_are_one_finding():
+    data = judged(a=(400, 800, 80, 800), b=(80, 800, 400, 800)).assign(race=["x", "y"] * 1600)
+
+    (flag,) = audit(data, {"favourable": "1"}, {"protected": ["sex", "race"]}, label="y").flags
+
+    assert (flag.measure.name, flag.affected.values) == ("impact_ratio", ("b",))
+    assert "the model misses 50% with sex = b, against 10% with sex = a" in flag.summary
+
+
+def test_errors_about_several_classes_are_one_finding():
+    data = pd.DataFrame({"score": np.arange(1800) % 3, "sex": np.repeat(["m", "f"], 900)})
+    data["y"] = (data.score + (data.index >= 1500)) % 3
+
+    (flag,) = audit(data, model=lambda f: np.eye(3)[f.score.astype(int)], label="y").flags
+
+    assert (flag.measure.qualifier, flag.measure.value) == (None, pytest.approx(1 / 3))
+
+
+@pytest.mark.parametrize(("shifts", "flags"), [((0, 5), 1), ((5, 5), 0), ((0, 0.5), 0)])
+def test_a_regression_is_flagged_for_being_off_for_one_group_only(shifts, flags):
+    data = pd.DataFrame({"score": np.arange(1000.0) % 25, "sex": np.repeat([0, 1], 500)})
+    data["y"] = data.score + np.repeat(shifts, 500) + np.tile([-1, 1], 500)
+
+    outcome = audit(data, model=lambda f: f.score, model_settings={"output": "value"}, label="y")
+
+    assert len(outcome.flags) == flags
+    assert all("5.00 too low for rows with sex = 1" in flag.summary for flag in outcome.flags)
 
 
 def test_the_favourable_class_can_be_named():

@@ -140,7 +140,7 @@ def _groups(finding: Finding, audited: Context) -> Definition:
     names = " or ".join(map(str, groups))
     note = "That is everyone in the group, whatever their decision."
     is_named = audited.settings.checks.tables.get(Disparity.name, {}).get("favourable")
-    if not is_named and finding.measure != "error_gap":
+    if not is_named and finding.measure.endswith("impact_ratio"):
         space = audited.space
         assumed = next(s for s in selections(space, None) if s.selects(space.answers).any())
         note += (

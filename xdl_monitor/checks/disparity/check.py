@@ -2,8 +2,8 @@
 
 The statistic is the impact ratio: the lowest group's selection rate over the highest group's. An
 attribute, or an intersection of attributes, is flagged when the ratio's whole interval is below
-`min_impact_ratio`. Where outcomes are known, the check also compares the groups' error rates, and
-flags a gap that is above `max_error_gap`, if that is set.
+`min_impact_ratio`. Where outcomes are known, the check also compares the groups' error rates or,
+in a regression, their mean errors. An attribute has one finding, whichever of these differ.
 """
 
 from collections.abc import Sequence
@@ -13,11 +13,12 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from xdl_monitor.checks.base import Check, Outcome
-from xdl_monitor.checks.cohort import Cohort
+from xdl_monitor.checks.base import Check, Flag, Outcome
+from xdl_monitor.checks.cohort import Cohort, Labelled
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.disparity.error_gaps import ErrorGaps
 from xdl_monitor.checks.disparity.impact import judge_impact, judge_logged_impact
+from xdl_monitor.checks.disparity.mean_errors import judge_mean_errors
 from xdl_monitor.checks.disparity.selections import Selection, selections
 from xdl_monitor.checks.shared.cut_offs import with_cut_off_caveats
 from xdl_monitor.checks.shared.groups import (
@@ -42,6 +43,7 @@ _SELECTIVE_LABELS = (
     "Error rates by group are left out: whether an outcome is known depends on the decision."
 )
 
+_NO_OUTCOMES = "Without outcomes, the groups' errors were not compared."
 _KEY = "checks.disparity.favourable"
 
 
@@ -55,14 +57,14 @@ class DisparityOptions(Section):
     min_impact_ratio: float = Field(0.8, gt=0, le=1)
     """A ratio of selection rates below this is flagged."""
     max_error_gap: float | None = Field(None, gt=0, lt=1)
-    """How far an error rate may differ between groups. If unset, gaps are reported but not
-    judged.
+    """How far an error rate may differ between groups. If set, the check needs outcomes to pass.
+    If unset, a large and certain gap is flagged. See docs/checks/disparity.md#errors.
     """
 
 
 class Disparity(Check[DisparityOptions]):
     name = "disparity"
-    question = "Do all groups get the favourable decision about equally often?"
+    question = "Do all groups get the favourable decision, and wrong ones, about equally often?"
     glossary: ClassVar = {
         "impact_ratio": "The lowest group's selection rate over the highest group's: 1 is equal "
         "rates. Under 0.8 is a common reason to look closer, and no finding of law.",
@@ -71,7 +73,13 @@ class Disparity(Check[DisparityOptions]):
         "selection_rate": "The share of a group that gets the favourable decision. Where none is "
         "named, it is of the second of two classes, or of a value above the median.",
         "group_impact_ratio": "A group's selection rate over the highest group's.",
-        "error_gap": "The most that a rate of errors differs between two groups.",
+        "error_gap": "The most that a rate of errors differs between two groups. If flagged, it is "
+        "the gap that is surely the widest.",
+        "error_ratio": "One group's rate of an error over another's, for the clearest pair: 1 is "
+        "equal rates, and 0.5 is half as many errors.",
+        "mean_error": "How far a group's values are above its outcomes, on average.",
+        "mean_error_gap": "How far the mean errors of two groups differ, in standard deviations of "
+        "the outcome.",
         "false_positive_rate": "The share of a group that was selected, of those whose outcome was "
         "another.",
         "false_negative_rate": "The share of a group that was passed over, of those whose outcome "
@@ -102,6 +110,8 @@ class Disparity(Check[DisparityOptions]):
         if outcome.status == "inconclusive" and len(candidates) > 1 and _KEY not in outcome.reason:
             hint = f"Naming the favourable decision may help: {_KEY}."
             outcome = replace(outcome, reason=f"{outcome.reason} {hint}")
+        if outcome.status == "passed" and context.labelled is None:
+            outcome = replace(outcome, reason=f"{outcome.reason} {_NO_OUTCOMES}")
         outcome = replace(outcome, flags=without_redundant_intersections(outcome.flags, protected))
         return with_cut_off_caveats(outcome, context)
 
@@ -130,10 +140,11 @@ class Disparity(Check[DisparityOptions]):
         impact = replace(
             impact, reason=f"{name}: {impact.reason}", measures=[*impact.measures, unknown]
         )
-        outcome = merge_outcomes([impact, *self._judge_error_gaps(context, name, candidates)])
+        parts = [impact, *self._judge_errors(context, name, candidates)]
+        outcome = replace(merge_outcomes(parts), flags=_as_one_flag(parts))
         return with_group_caveats(outcome, attribute), must_pass or needs_setting
 
-    def _judge_error_gaps(
+    def _judge_errors(
         self, context: Context, name: str, candidates: Sequence[Selection]
     ) -> list[Outcome]:
         labelled, max_gap = context.labelled, self.options.max_error_gap
@@ -144,22 +155,38 @@ class Disparity(Check[DisparityOptions]):
             if max_gap:
                 return [Outcome("inconclusive", _SELECTIVE_LABELS, caveats=[_SELECTIVE_LABELS])]
             return [Outcome("skipped", "", caveats=[_SELECTIVE_LABELS])]
-        cohort = labelled.matured
-        protected = _protected_attributes(cohort, context.settings.policy)
+        cohort = _with_most_outcomes(labelled)
+        protected = _protected_attributes(cohort, context.settings.policy, context.traffic)
         attribute = next(attribute for attribute in protected if attribute.name == name)
         attribute = replace(
             attribute, groups=np.where(np.isnan(cohort.outcomes), -1, attribute.groups)
         )
-        if len(candidates) <= 2:  # either of two classes gives the same gaps
-            return [ErrorGaps(context, cohort, attribute, max_gap).judge(candidates[0], None)]
-        context = replace(context, alpha=context.alpha / len(candidates))
-        gaps = ErrorGaps(context, cohort, attribute, max_gap)
-        return [gaps.judge(selection, selection.name) for selection in candidates]
+        parts = [ErrorGaps(context, cohort, attribute, max_gap).judge(candidates)]
+        if not context.space.model.output_spec.classes:
+            parts.append(judge_mean_errors(cohort, attribute, context.alpha))
+        return parts
 
 
-def _protected_attributes(cohort: Cohort, policy: PolicySettings) -> list[Attribute]:
+def _with_most_outcomes(labelled: Labelled) -> Cohort:
+    """Return the sample with more outcomes, unless its favouring rare ones would bias a rate."""
+    tested = labelled.tested
+    # Of two classes, each error rate is taken within one outcome.
+    is_binary = len(tested.space.model.output_spec.classes) == 2
+    is_even = np.ptp(tested.weights[~np.isnan(tested.outcomes)]) == 0
+    return tested if is_binary or is_even else labelled.matured
+
+
+def _as_one_flag(parts: Sequence[Outcome]) -> list[Flag]:
+    """Join an attribute's flags. The first gives the figures and the advice."""
+    flags = [flag for part in parts for flag in part.flags]
+    return [replace(first, summary=" ".join(f.summary for f in flags)) for first in flags[:1]]
+
+
+def _protected_attributes(
+    cohort: Cohort, policy: PolicySettings, like: Cohort | None = None
+) -> list[Attribute]:
     """Return the attributes and their intersections, without groups that are too small to test."""
-    singles = attributes(cohort.sample, policy)
+    singles = attributes(cohort.sample, policy, (like or cohort).sample)
     return [
         attribute.without_small_groups(MIN_ROWS, cohort.clusters)
         for attribute in (*singles, *intersections(singles, policy))

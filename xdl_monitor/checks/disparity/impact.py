@@ -13,7 +13,13 @@ from xdl_monitor.checks.base import Outcome
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.disparity.rates import rates_by_group
 from xdl_monitor.checks.disparity.selections import Selection
-from xdl_monitor.checks.disparity.tables import disparity_flag, measures_by_group, rate_table
+from xdl_monitor.checks.disparity.tables import (
+    disparity_flag,
+    measures_by_group,
+    rate_table,
+    with_limit,
+)
+from xdl_monitor.checks.disparity.wording import group_label
 from xdl_monitor.checks.shared.cut_offs import SET_THRESHOLD, is_cut_off_assumed, other_cut_offs
 from xdl_monitor.checks.shared.groups import Attribute
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
@@ -30,6 +36,7 @@ _LOGGED_RATIO = "logged_impact_ratio"
 class _Impact:
     """Each group's rate of one selection, and that rate's ratio to the highest."""
 
+    attribute: Attribute
     selection: Selection
     rates: dict[str, Rate]
     ratios: dict[str, IntervalEstimate]
@@ -48,10 +55,11 @@ class _Impact:
 
     def __str__(self) -> str:
         lowest, *_, highest = sorted(self.rates, key=lambda group: self.rates[group].value)
+        low, high = (percent(self.rates[group].value) for group in (lowest, highest))
         return (
-            f"{percent(self.rates[lowest].value)} of {lowest} and "
-            f"{percent(self.rates[highest].value)} of {highest} get {self.selection.name}, a ratio "
-            f"of {self.ratio:.2f}."
+            f"{low} of rows with {group_label(self.attribute, lowest)} get {self.selection.label}, "
+            f"against {high} of those with {group_label(self.attribute, highest)}: a ratio of "
+            f"{self.ratio:.2f}."
         )
 
 
@@ -62,9 +70,9 @@ def judge_impact(
     answers = context.space.answers
     selections = _selections_made(candidates, attribute, answers)
     if not selections:
-        return Outcome("inconclusive", f"no row gets {candidates[0].name}."), True
+        return Outcome("inconclusive", f"no row gets {candidates[0].label}."), True
     if selections[0].selects(answers)[attribute.groups >= 0].all():
-        return Outcome("inconclusive", f"every row gets {selections[0].name}."), True
+        return Outcome("inconclusive", f"every row gets {selections[0].label}."), True
     impacts = [_measure_impact(context, attribute, selection, answers) for selection in selections]
     ranked = sorted(impacts, key=lambda impact: impact.ratio)
     worst, mildest = ranked[0], ranked[-1]
@@ -77,7 +85,7 @@ def judge_impact(
     if needs_setting:
         reason += " It depends on which is favourable: set checks.disparity.favourable."
     elif verdict == "inconclusive":
-        reason += " That is too uncertain to settle."
+        reason += f" That is too uncertain to tell from the limit of {min_ratio:g}."
     elif verdict == "passed" and (
         doubt := _disparity_at_other_cut_offs(context, attribute, selections, min_ratio)
     ):
@@ -93,9 +101,13 @@ def judge_impact(
         threshold=min_ratio,
         verdict=verdict,
     )
-    measures = [measure, *_supporting_measures(context, attribute.name, impacts)]
+    supporting = _supporting_measures(context, attribute.name, impacts)
+    worse_off = impacts[0].groups_below(min_ratio)
+    if len(impacts) == 1 or (len(impacts) == 2 and verdict == "flagged"):
+        supporting = with_limit(supporting, "group_impact_ratio", min_ratio, worse_off)
+    measures = [measure, *supporting]
     summary = f"Decisions differ by {attribute.name}: {reason}"
-    flag = disparity_flag(measure, summary, impacts[0].groups_below(min_ratio))
+    flag = disparity_flag(measure, summary, worse_off)
     flags = [flag] if verdict == "flagged" else []
     tables = [
         rate_table(attribute, impact.selection.name, impact.rates, impact.ratios)
@@ -154,7 +166,7 @@ def _measure_impact(
 ) -> _Impact:
     selected, clusters = selection.selects(answers), context.traffic.clusters
     rates = rates_by_group("selection_rate", attribute, selected, selected, clusters)
-    return _Impact(selection, rates, ratios_to_highest(rates, context.alpha))
+    return _Impact(attribute, selection, rates, ratios_to_highest(rates, context.alpha))
 
 
 def _enclosing_interval(impacts: Sequence[_Impact]) -> tuple[float, float]:

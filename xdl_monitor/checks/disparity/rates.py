@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+
 from xdl_monitor.checks.shared.groups import Attribute
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.data.sample import Ints, Mask
@@ -33,8 +35,9 @@ def rates_by_group(
     rates = {}
     for group, value in frame.by_group[metric].items():
         in_group = is_counted & (attribute.groups == group)
-        if (rows := int(in_group.sum())) >= MIN_ROWS:
+        if (independent := len(np.unique(clusters[in_group]))) >= MIN_ROWS:
             error = mean_error(1.0 * selected[in_group], clusters[in_group])
-            interval = exact_interval(value, error, rows, _ALPHA)
-            rates[attribute.values[group]] = Rate(float(value), interval, rows, error)
+            interval = exact_interval(value, error, independent, _ALPHA)
+            rows = int(in_group.sum())
+            rates[attribute.values[group]] = Rate(float(value), interval, rows, error, independent)
     return rates

@@ -24,6 +24,11 @@ class Selection:
     target: int
     median: float | None = None
 
+    @property
+    def label(self) -> str:
+        """Its name for use in a sentence."""
+        return f"“{self.name}”" if self.median is None else self.name
+
     def selects(self, answers: Floats) -> Mask:
         decisions = answers if self.median is None else answers > self.median
         return np.asarray(decisions == self.target)

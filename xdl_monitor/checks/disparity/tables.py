@@ -1,8 +1,9 @@
 """Builds the disparity check's tables, its measures by group and its flags."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from xdl_monitor.checks.base import Flag
+from xdl_monitor.checks.disparity.wording import DECISIONS_ADVICE
 from xdl_monitor.checks.shared.groups import Attribute
 from xdl_monitor.results import Affected, Measure, TableEvidence
 from xdl_monitor.results.wording import with_interval
@@ -71,7 +72,7 @@ def measures_by_group(
         Measure(
             name=name,
             subject=subject,
-            qualifier=f"{class_name}, {group}" if class_name else group,
+            qualifier=qualifier_of(class_name, group),
             value=rate.value,
             interval=rate.interval,
         )
@@ -80,12 +81,26 @@ def measures_by_group(
     ]
 
 
-def disparity_flag(measure: Measure, summary: str, groups: Iterable[str]) -> Flag:
+def qualifier_of(class_name: str | None, group: str) -> str:
+    return f"{class_name}, {group}" if class_name else group
+
+
+def with_limit(
+    measures: Iterable[Measure], name: str, limit: float, flagged: Collection[str]
+) -> list[Measure]:
+    """Judge each group's measure of this name, so that the store sees any one group worsen."""
+
+    def judged(measure: Measure) -> Measure:
+        verdict = "flagged" if measure.qualifier in flagged else None
+        return measure.model_copy(update={"threshold": limit, "verdict": verdict})
+
+    return [judged(measure) if measure.name == name else measure for measure in measures]
+
+
+def disparity_flag(
+    measure: Measure, summary: str, groups: Iterable[str], advice: str = DECISIONS_ADVICE
+) -> Flag:
     """Flag a measure by which these `groups` are clearly worse off."""
-    advice = (
-        "Find out whether legitimate factors explain the difference, and whether another model "
-        "would narrow it. A difference alone shows no fault in law."
-    )
     affected = Affected(values=tuple(dict.fromkeys(groups)))
     return Flag(measure, "warning", summary, advice, "attribute", affected=affected)
 

@@ -125,7 +125,7 @@ def test_it_writes_only_the_choices_that_it_can_know(names, favourable):
     assert run.status == 0
     assert written.get("checks", {}).get("disparity", {}).get("favourable") == favourable
     assert "threshold" not in written["model"]
-    assert "checks.disparity.favourable" in run.out
+    assert ("checks.disparity.favourable" in run.out) == bool(favourable)  # nothing is protected
     assert "Cut-off: not known" in run.out
 
 

@@ -139,7 +139,14 @@ def _is_collateral(cause: Finding, effect: Finding) -> bool:
     return 0 < size_of(effect) <= reach * size_of(cause)
 
 
-_RULES = (_is_same_outage, _is_same_fault, _is_collateral)
+def _is_same_attribute(cause: Finding, effect: Finding) -> bool:
+    """Return whether both are about forbidden columns of one protected attribute."""
+    uses = (part for part in cause.effects if part.kind == "confounding")
+    is_forbidden = cause.kind == effect.kind == "forbidden"
+    return is_forbidden and any(share_a_feature(use, effect) for use in uses)
+
+
+_RULES = (_is_same_outage, _is_same_fault, _is_same_attribute, _is_collateral)
 """The rules by which one finding alone explains another, in the order that they are applied."""
 
 

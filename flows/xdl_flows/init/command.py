@@ -191,7 +191,8 @@ def _with_choices(draft: Draft, inputs: AuditInputs) -> tuple[Draft, list[str]]:
     decisions = output_spec.classes or SIDES
     favourable = draft.favourable or favourable_class(output_spec.classes)
     messages += filter(None, [choices.describe_cut_off(output_spec, draft.threshold)])
-    messages.append(choices.describe_favourable(favourable, decisions, bool(draft.favourable)))
+    if favourable or inputs.settings.policy.protected:  # only disparity needs it
+        messages.append(choices.describe_favourable(favourable, decisions, bool(draft.favourable)))
     draft = replace(draft, favourable=favourable, decisions=decisions)
     cut_off = known_cut_off(output_spec)
     if draft.threshold or isinstance(output_spec.task, CutOffFromLog):

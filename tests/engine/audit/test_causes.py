@@ -84,6 +84,31 @@ def test_what_another_does_not_explain_stays_a_finding(findings):
     assert tree(*findings) == {finding.id: [] for finding in findings}
 
 
+@pytest.mark.parametrize("forbidden", [[], ["race"]])
+@pytest.mark.parametrize("columns", [["race"], ["race_a", "race_b", "race_c"]])
+def test_an_attribute_that_is_an_input_is_one_finding(columns, forbidden):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=300), "race": rng.choice(list("abc"), 300)})
+    data = data.join(pd.get_dummies(data.race, prefix="race", dtype=float))
+
+    def model(rows):
+        is_a = rows.race == "a" if "race" in rows else rows.race_a - rows.race_b
+        favoured = expit(rows.x + 3.0 * is_a)
+        return np.column_stack([1 - favoured, favoured])
+
+    result = assess_with(
+        model,
+        data,
+        features=["x", *columns],
+        policy={"protected": ["race"], "forbidden": forbidden},
+        checks={"only": ["forbidden", "proxy", "confounding"]},
+    )
+
+    (finding,) = result.findings
+    assert finding.kind == ("forbidden" if forbidden else "confounding")
+    assert "race is one of the model's inputs" in (finding, *finding.effects)[-1].summary
+
+
 def test_a_large_fault_explains_any_loss_of_a_very_accurate_model():
     assert tree(UNITS, found("performance", "model", loss=800)) == {UNITS.id: [DROP.id]}
 

@@ -103,7 +103,7 @@ def test_a_large_and_certain_gap_in_errors_is_one_finding_that_quotes_the_surest
     (flag,) = audit(data, label="y").flags
 
     assert (flag.measure.name, flag.measure.value) == ("error_gap", pytest.approx(0.14))
-    assert "gives that to 31% with sex = a, against 17% with sex = b: a gap of 14" in flag.summary
+    assert "31% of those with sex = a, against 17% of those with sex = b: a gap" in flag.summary
     assert flag.affected.values == ("a",)
 
 
@@ -130,7 +130,7 @@ def test_decisions_and_errors_that_differ_are_one_finding():
     (flag,) = audit(data, {"favourable": "1"}, {"protected": ["sex", "race"]}, label="y").flags
 
     assert (flag.measure.name, flag.affected.values) == ("impact_ratio", ("b",))
-    assert "the model misses 50% with sex = b, against 10% with sex = a" in flag.summary
+    assert "the model misses 50% of those with sex = b, against 10% of those" in flag.summary
 
 
 def test_errors_about_several_classes_are_one_finding():

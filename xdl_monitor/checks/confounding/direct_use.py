@@ -6,7 +6,7 @@ from xdl_monitor.checks.shared.cut_offs import SET_THRESHOLD, flips_at_other_cut
 from xdl_monitor.checks.shared.policy import matching_columns
 from xdl_monitor.checks.shared.verdicts import as_inconclusive
 from xdl_monitor.checks.shared.wording import UNCHANGEABLE_INPUT
-from xdl_monitor.results.wording import percent
+from xdl_monitor.results.wording import with_interval
 from xdl_monitor.seeds import stream
 from xdl_monitor.stats.intervals import at_most, share_interval
 
@@ -25,8 +25,8 @@ def judge_direct_use(context: Context, attribute: str, max_flip_rate: float) -> 
     interval = share_interval(flips, context.traffic.clusters, context.alpha)
     measure = at_most(max_flip_rate, _MEASURE, attribute, float(flips.mean()), interval)
     reason = (
-        f"{attribute} is one of the model's inputs, and {percent(flips.mean())} of decisions "
-        "change when it alone is replaced with other rows' values."
+        f"{attribute} is one of the model's inputs. Giving rows another row's {attribute}, and "
+        f"leaving all else as it is, changes {with_interval(measure.value, interval)} of decisions."
     )
     if any(name in context.space.model.unchangeable for name in names):
         measure, reason = as_inconclusive(measure), UNCHANGEABLE_INPUT.format(attribute)
@@ -38,7 +38,8 @@ def judge_direct_use(context: Context, attribute: str, max_flip_rate: float) -> 
             f"{reason} It sways {elsewhere}. {SET_THRESHOLD}",
         )
     advice = (
-        f"Decide whether using {attribute} is lawful and justified. If not, retrain without it."
+        f"Decide whether using {attribute} is lawful and justified. If so, accept this finding. If "
+        "not, retrain without it, and audit again: other features may then stand in for it."
     )
     columns = tuple(name for name in names if name != attribute)
     flags = [Flag(measure, "warning", reason, advice, "attribute", related=columns)]

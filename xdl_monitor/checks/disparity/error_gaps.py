@@ -181,7 +181,8 @@ class ErrorGaps:
         pair, decision = error.flagged, error.selection.label
         assert pair
         higher, lower = (
-            f"{percent(error.rates[group].value)} with {group_label(self.attribute, group)}"
+            f"{percent(error.rates[group].value)} of those with "
+            + group_label(self.attribute, group)
             for group in (pair.higher, pair.lower)
         )
         if error.gap:

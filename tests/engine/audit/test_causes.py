@@ -106,7 +106,7 @@ def test_an_attribute_that_is_an_input_is_one_finding(columns, forbidden):
 
     (finding,) = result.findings
     assert finding.kind == ("forbidden" if forbidden else "confounding")
-    assert "race is one of the model's inputs" in (finding, *finding.effects)[-1].summary
+    assert sum("one of the model's inputs" in f.summary for f in result.all_findings()) == 1
 
 
 def test_a_large_fault_explains_any_loss_of_a_very_accurate_model():

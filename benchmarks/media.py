@@ -115,7 +115,7 @@ def train_pixel_trees(
 
     If the model `is_blind`, it sees only the green channel, which is the same in both tints.
     """
-    seen = images * np.array([0, 1, 0] if is_blind else [1, 1, 1], np.uint8)
+    seen = images * np.array([0, 1, 0], np.uint8) if is_blind else images
     rows = seen.reshape(len(seen), -1) / np.float32(255)
     trees = GradientBoostingClassifier(max_features="sqrt", max_depth=4, random_state=seed)
     path.write_bytes(

@@ -1,4 +1,4 @@
-"""python -m benchmarks.confounding [--only adult rcdv images recalibration] [--seeds 100 ...]
+"""python -m benchmarks.confounding [--only adult rcdv recalibration] [--seeds 100 ...]
 
 Constants were chosen on seeds under 100. Even seeds train boosted trees, and odd ones a network.
 """

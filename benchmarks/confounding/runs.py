@@ -76,8 +76,6 @@ def _audit(study: Study, model: str, seed: int, folder: Path, day: int) -> Audit
         "checks": {"only": ["confounding"]},
         "store": {"url": f"sqlite:///{folder}/xdl.db"},
     }
-    for name, section in study.sections.items():
-        settings[name] = settings.get(name, {}) | section
     result = run_audit(settings, until=_START + timedelta(days=day))
     assert not result.failures, result.failures
     return AuditResult.model_validate_json(result.model_dump_json())  # without its artefacts

@@ -95,7 +95,7 @@ def examples(audit: AuditResult) -> list[BaseWidgetInfo]:
 
 
 def _evidence(title: str, block: Evidence) -> list[BaseWidgetInfo]:
-    if block.kind == "withheld":
+    if block.kind == "withheld" or block.kind == "pairs":  # only reports show exemplars
         return []
     if block.kind == "table":
         return _table(title, block.columns, block.rows)

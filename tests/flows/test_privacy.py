@@ -168,7 +168,7 @@ def test_no_exemplars_row_outlives_erasure(home):
     )
     home.configure(home.logs, more='[dashboard]\nenabled = false\n[checks]\nonly = ["confounding"]')
 
-    assert "a row and its exemplar" in home.run_on_schedule()
+    assert "real rows and their exemplars" in home.run_on_schedule()
 
     assert xdl("erase", home.file).status == 0
     assert home.leaks() == {}

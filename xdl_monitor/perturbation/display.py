@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from xdl_monitor.data.sample import Floats, Inputs
-from xdl_monitor.results import Anchor, Evidence
+from xdl_monitor.results import Anchor, Evidence, Picture
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,6 @@ class Display:
         """Draw a soft tree over this sample's vectors, given its branches depth first."""
         return []
 
-    def path(self, title: str, steps: Inputs, captions: Sequence[str]) -> Evidence | None:
-        """Draw a series of generated inputs, such as the way from a row to its exemplar."""
-        return None
+    def change(self, before: Inputs, after: Inputs) -> tuple[Picture, ...]:
+        """Draw one real row, its exemplar and their difference."""
+        return ()

@@ -46,7 +46,9 @@ from xdl_monitor.results.comparison import (
 )
 from xdl_monitor.results.evidence import (
     Evidence,
+    ExemplarPair,
     Line,
+    PairEvidence,
     Passage,
     Picture,
     PictureEvidence,
@@ -112,6 +114,7 @@ __all__ = [
     "Estimate",
     "EventKind",
     "Evidence",
+    "ExemplarPair",
     "Explanation",
     "Failure",
     "Finding",
@@ -130,6 +133,7 @@ __all__ = [
     "Move",
     "Objection",
     "OpenSegment",
+    "PairEvidence",
     "Passage",
     "Picture",
     "PictureEvidence",

@@ -150,6 +150,39 @@ class PictureEvidence(Record):
     holds_traffic: bool = True
 
 
+class ExemplarPair(Record):
+    """A real row beside its exemplar.
+
+    Attributes
+    ----------
+    caption
+        Which row it is.
+    answers
+        What the model and the oracle say. Each has a label, and its text before and after.
+    cells, pictures, passages
+        What changed, in a table, an image or a text. `cells` are laid out like `answers`.
+    note
+        An optional remark, such as how many more cells changed.
+    """
+
+    caption: str
+    answers: tuple[tuple[str, str, str], ...]
+    cells: tuple[tuple[str, str, str], ...] = ()
+    pictures: tuple[Picture, ...] = ()
+    passages: tuple[Passage, ...] = ()
+    note: str = ""
+
+
+class PairEvidence(Record):
+    """Rows and their exemplars, for a report. Its `note` comes first, and says how to read them."""
+
+    kind: Literal["pairs"] = "pairs"
+    title: str
+    note: str = ""
+    pairs: tuple[ExemplarPair, ...]
+    holds_traffic: bool = True
+
+
 class WithheldEvidence(Record):
     """A placeholder for a block that was redacted or erased. `sha256` is that block's hash."""
 
@@ -159,7 +192,12 @@ class WithheldEvidence(Record):
 
 
 Evidence = Annotated[
-    TableEvidence | SeriesEvidence | TextEvidence | PictureEvidence | WithheldEvidence,
+    TableEvidence
+    | SeriesEvidence
+    | TextEvidence
+    | PictureEvidence
+    | PairEvidence
+    | WithheldEvidence,
     Field(discriminator="kind"),
 ]
 """Any block of evidence. In JSON, its `kind` says which."""

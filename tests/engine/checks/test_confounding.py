@@ -193,9 +193,10 @@ def test_fixed_features_stay_as_they_are_in_exemplars(people, identity, regulato
     free, fixed = (audit(model, people, options, {"fixed": names}) for names in ([], ["proxy"]))
 
     assert value(free, "paper_metric") > 0.2
-    pairs = [block for block in fixed.evidence if block.holds_traffic]
-    assert {row[0] for pair in pairs for row in pair.rows} >= {"merit"}
-    assert all(row[0] != "proxy" for pair in pairs for row in pair.rows)
+    (shown,) = (block for block in fixed.evidence if block.holds_traffic)
+    changed = {name for pair in shown.pairs for name, *_ in pair.cells}
+    assert "merit" in changed
+    assert "proxy" not in changed
     assert value(fixed, "directional") == 0
 
 

@@ -13,6 +13,7 @@ from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shared.groups import Attribute
 from xdl_monitor.data.sample import Floats, Ints
 from xdl_monitor.explainers.xgem.population import Population
+from xdl_monitor.models.model import Model
 from xdl_monitor.results import Measure
 from xdl_monitor.seeds import stream
 
@@ -22,8 +23,9 @@ INTERVAL_ALPHA = 0.05
 
 @dataclass(frozen=True)
 class Values:
-    """A regression's band, and each row's predicted value and outcome, if that is known."""
+    """A regression's model and band, and each row's predicted value and outcome, if known."""
 
+    model: Model
     band: ValueBand
     predicted: Floats
     outcomes: Floats
@@ -52,7 +54,7 @@ class AttributeAudit:
         traffic, values = context.traffic, None
         if not context.space.model.output_spec.classes:
             band = ValueBand.of(traffic.space.answers, options.band)
-            values = Values(band, traffic.space.answers, traffic.outcomes)
+            values = Values(traffic.space.model, band, traffic.space.answers, traffic.outcomes)
             traffic = band.applied_to(traffic)
         labels = _known_or(traffic.outcomes, traffic.space.answers).astype(int)
         return cls(replace(context, traffic=traffic), options, attribute, labels, values)

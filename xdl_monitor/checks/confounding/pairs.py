@@ -7,18 +7,23 @@ import numpy as np
 
 from xdl_monitor.checks.confounding.attribute_audit import AttributeAudit
 from xdl_monitor.checks.confounding.direction import Direction
+from xdl_monitor.checks.confounding.readability import GroupScale
 from xdl_monitor.checks.confounding.search import Readings
-from xdl_monitor.data.sample import Column, Mask
+from xdl_monitor.checks.shared.groups import Attribute
+from xdl_monitor.data.sample import Floats, Inputs, Mask
 from xdl_monitor.explainers.xgem.exemplars import Exemplars
 from xdl_monitor.explainers.xgem.recalibration import GroupReader
-from xdl_monitor.results import Evidence, TableEvidence
-from xdl_monitor.results.wording import cell
+from xdl_monitor.results import Evidence, ExemplarPair, PairEvidence
+from xdl_monitor.results.wording import cell, count, in_scale, percent
 
 _PAIRS_EACH_WAY = 2
-_STEPS_SHOWN = 4
+_CELLS_SHOWN = 8
 _CARRIERS_NAMED = 3
 _MAX_CATEGORIES = 50
 _MAX_COLUMNS_PAIRED = 30
+
+_Line = tuple[str, str, str]
+"""A label, with its text for the real row and for the exemplar."""
 
 
 def is_plausible(exemplars: Exemplars) -> Mask:
@@ -50,7 +55,7 @@ def find_carriers(exemplar_sets: list[Exemplars], read: GroupReader, group: int)
             undone = read({**after, name: column}, exemplars.rows)[:, group]
             restored[name] += int(np.sum(changed & (undone == original)))
     ranked = restored.most_common(_CARRIERS_NAMED)
-    return [name for name, count in ranked if count > ranked[0][1] / 2]
+    return [name for name, times in ranked if times > ranked[0][1] / 2]
 
 
 def typical_pairs(
@@ -59,64 +64,98 @@ def typical_pairs(
     readings: Readings,
     is_eligible: Mask,
     direction: Direction,
-    *,
-    is_flagged: bool,
 ) -> list[Evidence]:
-    """Show a few pairs that gain the class and a few that lose it, all typical of the verdict."""
-    was_member, is_member = readings.before[:, direction.group], readings.after[:, direction.group]
-    blocks = []
-    for gains_class, classes in ((True, readings.targets), (False, readings.decisions)):
-        should_join = gains_class == (direction.value > 0)
-        follows_direction = (was_member != is_member) & (is_member == should_join)
-        is_typical = follows_direction if is_flagged else was_member == is_member
-        entries = np.flatnonzero(is_eligible & (classes == direction.target) & is_typical)
-        for entry in entries[:_PAIRS_EACH_WAY].tolist():
-            exemplars = exemplar_sets[readings.generators[entry]]
-            if block := _show_pair(audit, exemplars, readings, entry, direction.group):
-                blocks.append(block)
-    return blocks
+    """Show a few pairs that gain the class and a few that lose it.
+
+    They are those in which the oracle moves by nearest the mean, whatever the verdict is.
+    """
+    chances = readings.chances
+    moves = (chances.after - chances.before)[..., direction.group].mean(axis=1)
+    shown = []
+    for classes in (readings.targets, readings.decisions):
+        is_this_way = classes == direction.target
+        if len(entries := np.flatnonzero(is_this_way & is_eligible)):
+            oddness = np.abs(moves[entries] - moves[is_this_way].mean())
+            for entry in entries[np.argsort(oddness, kind="stable")[:_PAIRS_EACH_WAY]].tolist():
+                exemplars = exemplar_sets[readings.generators[entry]]
+                shown.append(_show_pair(audit, exemplars, readings, entry, direction))
+    name = audit.attribute.name
+    lead = (
+        "Each real row is changed just enough to change the model's answer, and if an oracle that "
+        f"guesses {name} keeps moving the same way with that answer, the model leans on what "
+        f"reveals {name}. Of {count(len(moves), 'pair')}, these move the oracle nearest to the "
+        "average."
+    )
+    title = f"Real rows and their exemplars, for {name}"
+    return [PairEvidence(title=title, note=lead, pairs=tuple(shown))] if shown else []
 
 
 def _show_pair(
-    audit: AttributeAudit, exemplars: Exemplars, readings: Readings, entry: int, group: int
-) -> Evidence | None:
-    """Show a table's row as the cells that changed, and an image as the path to its exemplar."""
-    space, group_names = audit.context.space, audit.attribute.values
-    row, pair = int(readings.rows[entry]), int(readings.pairs[entry])
-    # Erasing a row does not erase a title, so the row is named inside the block.
-    title, original = "A row and its exemplar", f"Row {audit.context.traffic.sample.ids[row]}"
-    classes = audit.classes[readings.decisions[entry]], audit.classes[readings.targets[entry]]
-    looks = [
-        group_names[group if matches[group] else matches.argmax()]
-        if matches.any()
-        else "another group"
-        for matches in (readings.before[entry], readings.after[entry])
-    ]
-    path = exemplars.path(pair, _STEPS_SHOWN)
-    if space.column(0) is None:
-        steps = {
-            name: Column.concatenate([column.take(slice(row, row + 1)), path[name]])
-            for name, column in space.inputs.items()
-        }
-        captions = [
-            original,
-            f"Redrawn: {classes[0]}, looks {looks[0]}",
-            *[""] * (_STEPS_SHOWN - 2),
-            f"Exemplar: {classes[1]}, looks {looks[1]}",
-        ]
-        return space.display.path(title, steps, captions)
-    cells = [
-        (name, cell(column.cells()[0]), cell(column.cells()[-1])) for name, column in path.items()
-    ]
-    return TableEvidence(
-        title=title,
-        note="The row as the generator redraws it, and the features that differ in a nearby row "
-        "with another decision.",
-        columns=("", original, "Exemplar"),
-        rows=(
-            ("Decision", *classes),
-            (f"Apparent {audit.attribute.name}", *looks),
-            *((name, start, end) for name, start, end in cells if start != end),
+    audit: AttributeAudit,
+    exemplars: Exemplars,
+    readings: Readings,
+    entry: int,
+    direction: Direction,
+) -> ExemplarPair:
+    space, chances, manifold = audit.context.space, readings.chances, exemplars.manifold
+    rows, pair = readings.rows[[entry]], readings.pairs[[entry]]
+    real, exemplar = manifold.inputs(rows), manifold.decode(exemplars.ends[pair], rows)
+    looks = chances.before[entry].mean(axis=0), chances.after[entry].mean(axis=0)
+    cells = _changed_cells(real, exemplar, chances.scale, direction.group)
+    hidden = len(cells) - _CELLS_SHOWN
+    return ExemplarPair(
+        caption=f"Row {audit.context.traffic.sample.ids[rows[0]]}",
+        answers=(
+            *_model_answers(audit, readings, entry, exemplar, direction.target),
+            *_oracle_answers(audit.attribute, *looks, direction.group),
         ),
-        holds_traffic=True,
+        cells=tuple(cells[:_CELLS_SHOWN]),
+        pictures=space.display.change(real, exemplar),
+        note=f"Not shown: {count(hidden, 'more change')}, with less effect on the oracle."
+        if hidden > 0
+        else "",
     )
+
+
+def _changed_cells(real: Inputs, exemplar: Inputs, scale: GroupScale, group: int) -> list[_Line]:
+    """List the cells that differ, starting with those that move the oracle most."""
+
+    def chance(inputs: Inputs) -> float:
+        return float(scale.chances(inputs)[0, :, group].mean())
+
+    effects, reached = {}, chance(exemplar)
+    for name, column in real.items():
+        if column.values.ndim == 1 and column.codes[0] != exemplar[name].codes[0]:
+            effects[name] = abs(reached - chance({**exemplar, name: column}))
+    return [
+        (name, cell(real[name].cells()[0]), cell(exemplar[name].cells()[0]))
+        for name in sorted(effects, key=lambda name: -effects[name])
+    ]
+
+
+def _model_answers(
+    audit: AttributeAudit, readings: Readings, entry: int, exemplar: Inputs, target: int
+) -> list[_Line]:
+    space, row = audit.context.space, readings.rows[entry]
+    if values := audit.values:
+        ends = values.predicted[row], values.model.score(exemplar)[0, 0]
+        start, end = (in_scale(value, values.band.spread) for value in ends)
+        return [("The model predicts", start, end)]
+    start, end = audit.classes[readings.decisions[entry]], audit.classes[readings.targets[entry]]
+    lines = [("The model decides", start, end)]
+    if not space.model.output_spec.has_only_labels:
+        ends = space.scores[row, target], space.model.score(exemplar)[0, target]
+        lines.append((f"Its probability of {audit.classes[target]}", *_percents(*ends)))
+    return lines
+
+
+def _oracle_answers(attribute: Attribute, before: Floats, after: Floats, group: int) -> list[_Line]:
+    groups = attribute.values
+    return [
+        (f"The oracle guesses {attribute.name}", groups[before.argmax()], groups[after.argmax()]),
+        (f"Its probability of {groups[group]}", *_percents(before[group], after[group])),
+    ]
+
+
+def _percents(before: float, after: float) -> tuple[str, str]:
+    return percent(before), percent(after)

@@ -79,9 +79,7 @@ def judge_exemplars(
     is_plausible = np.concatenate([pairs.is_plausible(exemplars) for exemplars in result.exemplars])
     if audit.context.space.column(0) is not None:
         measures.append(audit.measure("plausible_exemplars", is_plausible.mean()))
-    examples = pairs.typical_pairs(
-        audit, result.exemplars, readings, is_plausible, direction, is_flagged=verdict == "flagged"
-    )
+    examples = pairs.typical_pairs(audit, result.exemplars, readings, is_plausible, direction)
     flags = []
     if verdict == "flagged":
         carriers = pairs.find_carriers(result.exemplars, read, direction.group)

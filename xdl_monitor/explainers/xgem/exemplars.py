@@ -112,11 +112,6 @@ class Exemplars:
         """Decode one latent point for each search."""
         return self.manifold.decode(latents, self.rows)
 
-    def path(self, pair: int, steps: int) -> Inputs:
-        """Return evenly spaced inputs from the start of one search to its exemplar."""
-        latents = np.linspace(self.starts[pair], self.ends[pair], steps)
-        return self.manifold.decode(latents, np.repeat(self.rows[pair], steps))
-
     def confidence(self, pairs: Ints, offsets: Floats) -> Floats:
         """Return the target's probability on these searches' lines, at `offsets` past the end."""
         moves = self.ends[pairs] - self.starts[pairs]

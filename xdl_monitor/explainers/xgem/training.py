@@ -1,13 +1,13 @@
-"""Trains xGEM's networks in torch, from a seeded generator. Importing this takes seconds."""
+"""Trains xGEM's VAEs in torch, from a seeded generator. Importing this takes seconds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import conv2d, conv_transpose2d, cross_entropy
+from torch.nn.functional import conv2d, conv_transpose2d
 
-from xdl_monitor.data.sample import Floats, Ints
+from xdl_monitor.data.sample import Floats
 from xdl_monitor.explainers.descent import descend
 from xdl_monitor.explainers.xgem.networks import KERNEL, PADDING, STRIDE, Layer, Network
 from xdl_monitor.perturbation.vectors import Vectors
@@ -34,7 +34,7 @@ def train_vae(
     `weights` has the probability with which each row is drawn for a batch.
     """
     data, width = torch.from_numpy(encoded), encoded.shape[1]
-    encoder = _encoder_layers(vectors, _HIDDEN, 2 * _LATENT, rng)
+    encoder = _encoder_layers(vectors, rng)
     decoder = _decoder_layers(vectors, rng)
     noise = torch.Generator().manual_seed(int(rng.integers(2**62)))
     # Each pixel counts for less than a column does. A sharper VAE puts colours too far apart.
@@ -57,37 +57,16 @@ def train_vae(
         return (error + _KL_WEIGHT * min(1.0, progress / _WARM_UP) * divergence) / len(rows)
 
     shape = (_STEPS, _BATCH) if vectors.grid is None else (_PICTURE_STEPS, _PICTURE_BATCH)
-    _train([*encoder, *decoder], loss, rng.choice(len(weights), shape, p=weights))
+    parameters = [array for layer in (*encoder, *decoder) for array in layer.arrays]
+    descend(parameters, loss, rng.choice(len(weights), shape, p=weights), _RATE)
     to_mean = Layer("Gemm", tuple(array[..., :_LATENT] for array in encoder[-1].arrays))
     return _export([*encoder[:-1], to_mean], width, _LATENT), _export(decoder, _LATENT, width)
 
 
-def train_classifier(
-    vectors: Vectors,
-    encoded: Floats,
-    classes: Ints,
-    count: int,
-    weights: Floats,
-    rng: np.random.Generator,
-) -> Network:
-    """Train a network with a logit for each of `count` classes, drawing rows by `weights`."""
-    data, targets = torch.from_numpy(encoded), torch.from_numpy(classes.astype(np.int64))
-    layers = _encoder_layers(vectors, 32, count, rng)
-
-    def loss(rows: Tensor, progress: float) -> Tensor:
-        return cross_entropy(_forward(layers, data[rows]), targets[rows])
-
-    shape = (400, _BATCH if vectors.grid is None else _PICTURE_BATCH)
-    _train(layers, loss, rng.choice(len(weights), shape, p=weights), weight_decay=0.003)
-    return _export(layers, encoded.shape[1], count)
-
-
-def _encoder_layers(
-    vectors: Vectors, hidden: int, outputs: int, rng: np.random.Generator
-) -> list[Layer[Tensor]]:
+def _encoder_layers(vectors: Vectors, rng: np.random.Generator) -> list[Layer[Tensor]]:
     """Return new layers that read vectors: for images two convolutions, then one hidden layer."""
     if (grid := vectors.grid) is None:
-        return _dense(vectors.continuous + sum(vectors.blocks), hidden, outputs, rng)
+        return _dense(vectors.continuous + sum(vectors.blocks), 2 * _LATENT, rng)
     fine, coarse = _FILTERS
     return [
         Layer("Reshape", shape=grid),
@@ -96,18 +75,18 @@ def _encoder_layers(
         Layer("Conv", _init((coarse, fine, KERNEL, KERNEL), coarse, fine * KERNEL**2, rng)),
         Layer("Relu"),
         Layer("Reshape", shape=(-1,)),
-        *_dense(coarse * grid[1] * grid[2] // STRIDE**4, hidden, outputs, rng),
+        *_dense(coarse * grid[1] * grid[2] // STRIDE**4, 2 * _LATENT, rng),
     ]
 
 
 def _decoder_layers(vectors: Vectors, rng: np.random.Generator) -> list[Layer[Tensor]]:
     """Return new layers that mirror an encoder, from latent points to vectors."""
     if (grid := vectors.grid) is None:
-        return _dense(_LATENT, _HIDDEN, vectors.continuous + sum(vectors.blocks), rng)
+        return _dense(_LATENT, vectors.continuous + sum(vectors.blocks), rng)
     fine, coarse = _FILTERS
     maps = coarse, grid[1] // STRIDE**2, grid[2] // STRIDE**2
     return [
-        *_dense(_LATENT, _HIDDEN, int(np.prod(maps)), rng),
+        *_dense(_LATENT, int(np.prod(maps)), rng),
         Layer("Relu"),
         Layer("Reshape", shape=maps),
         Layer("ConvTranspose", _init((coarse, fine, KERNEL, KERNEL), fine, KERNEL * coarse, rng)),
@@ -117,11 +96,11 @@ def _decoder_layers(vectors: Vectors, rng: np.random.Generator) -> list[Layer[Te
     ]
 
 
-def _dense(inputs: int, hidden: int, outputs: int, rng: np.random.Generator) -> list[Layer[Tensor]]:
+def _dense(inputs: int, outputs: int, rng: np.random.Generator) -> list[Layer[Tensor]]:
     return [
-        Layer("Gemm", _init((inputs, hidden), hidden, inputs, rng)),
+        Layer("Gemm", _init((inputs, _HIDDEN), _HIDDEN, inputs, rng)),
         Layer("Relu"),
-        Layer("Gemm", _init((hidden, outputs), outputs, hidden, rng)),
+        Layer("Gemm", _init((_HIDDEN, outputs), outputs, _HIDDEN, rng)),
     ]
 
 
@@ -153,13 +132,3 @@ def _export(layers: Sequence[Layer[Tensor]], inputs: int, outputs: int) -> Netwo
         for layer in layers
     ]
     return Network.of(detached, inputs, outputs)
-
-
-def _train(
-    layers: Sequence[Layer[Tensor]],
-    loss: Callable[[Tensor, float], Tensor],
-    batches: Ints,
-    weight_decay: float = 0.0,
-) -> None:
-    parameters = [array for layer in layers for array in layer.arrays]
-    descend(parameters, loss, batches, _RATE, weight_decay)

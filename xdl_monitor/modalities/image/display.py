@@ -75,9 +75,13 @@ class ImageDisplay(Display):
     def tree(self, branches: Sequence[Branch]) -> list[Evidence]:
         return pictures.tree_filters(branches, vector_grid(self._images.pixels))
 
-    def path(self, title: str, steps: Inputs, captions: Sequence[str]) -> PictureEvidence:
-        (column,) = steps.values()
-        return pictures.gallery(title, column.cells(), captions)
+    def change(self, before: Inputs, after: Inputs) -> tuple[Picture, ...]:
+        real, exemplar = (next(iter(row.values())).cells()[0] for row in (before, after))
+        return (
+            pictures.thumbnail("Real", real, LARGE),
+            pictures.thumbnail("Exemplar", exemplar, LARGE),
+            pictures.difference("What was added. Grey is nothing", real, exemplar),
+        )
 
     def _descriptors(self, row: int) -> Floats:
         return patch_descriptors(self._images.pixels[row], self._images.labels(row))

@@ -23,6 +23,7 @@ _LEVELS_DRAWN = 3
 _FOR, _AGAINST = np.array([0, 140, 230]), np.array([240, 150, 0])
 _OUTLINE = np.array([255, 0, 160])
 _FADE_GREY = 170
+_MID_GREY = 128
 
 
 def thumbnail(caption: str, image: Pixels, side: int) -> Picture:
@@ -51,6 +52,12 @@ def spotlight(caption: str, image: Pixels, area: Mask, side: int) -> Picture:
     shown = np.where(area[..., None], scaled, 0.3 * scaled + 0.7 * _FADE_GREY)
     shown[find_boundaries(area, mode="outer")] = _OUTLINE
     return _picture(caption, shown)
+
+
+def difference(caption: str, before: Pixels, after: Pixels) -> Picture:
+    """Render a change on mid grey. It is not stretched, so that a small change looks small."""
+    change = after.astype(np.int16) - before
+    return thumbnail(caption, np.clip(_MID_GREY + change, 0, 255).astype(np.uint8), LARGE)
 
 
 def gallery(title: str, images: Pixels, captions: Sequence[str]) -> PictureEvidence:

@@ -1,10 +1,12 @@
 """Turns a result's evidence (tables, curves, pictures and marked texts) into blocks."""
 
 from collections.abc import Iterable
+from itertools import groupby
+from typing import Literal
 
 from xdl_dashboards.charts import specs, svg
 from xdl_dashboards.report.blocks import Block, Card, Chart, Grid, Paragraph, Pictures, Span, Table
-from xdl_monitor.results import Evidence, Passage, Stretch
+from xdl_monitor.results import Evidence, ExemplarPair, Passage, Stretch
 
 WITHHELD = Paragraph("This shows rows of traffic, which are withheld or were erased.", "quiet")
 
@@ -17,6 +19,8 @@ def evidence_blocks(evidence: Evidence) -> list[Block]:
     match evidence.kind:
         case "withheld":
             return [WITHHELD]
+        case "pairs":
+            return [Paragraph(evidence.note), Grid([_pair(pair) for pair in evidence.pairs])]
         case "table":
             blocks = [Table(evidence.columns, evidence.rows)]
         case "series":
@@ -33,18 +37,32 @@ def evidence_blocks(evidence: Evidence) -> list[Block]:
 
 
 def evidence_cards(items: Iterable[Evidence]) -> list[Block]:
-    """Put each item in a card. Cards stand side by side, except charts and wide tables."""
+    """Put each item or pair in a card. Cards stand side by side, except charts and wide tables."""
     blocks: list[Block] = []
-    for evidence in items:
-        card = Card(evidence.title, evidence_blocks(evidence))
-        is_wide = evidence.kind == "table" and len(evidence.columns) > _MAX_COLUMNS_IN_GRID
-        if is_wide or evidence.kind == "series":
-            blocks.append(card)
-        elif blocks and isinstance(last := blocks[-1], Grid):
-            blocks[-1] = Grid([*last.cards, card])
+    for layout, group in groupby(items, _layout):
+        if layout == "pairs":
+            for evidence in group:
+                blocks += [Paragraph(evidence.title, "heading"), *evidence_blocks(evidence)]
         else:
-            blocks.append(Grid([card]))
+            cards = [Card(evidence.title, evidence_blocks(evidence)) for evidence in group]
+            blocks += cards if layout == "wide" else [Grid(cards)]
     return blocks
+
+
+def _layout(evidence: Evidence) -> Literal["pairs", "wide", "narrow"]:
+    if evidence.kind == "pairs":
+        return "pairs"
+    is_wide = evidence.kind == "table" and len(evidence.columns) > _MAX_COLUMNS_IN_GRID
+    return "wide" if is_wide or evidence.kind == "series" else "narrow"
+
+
+def _pair(pair: ExemplarPair) -> Card:
+    """Show what changed, and under it what the model and the oracle make of that."""
+    answers = [[Span(text, "bold") for text in answer] for answer in pair.answers]
+    blocks: list[Block] = [Pictures(pair.pictures)] if pair.pictures else []
+    blocks += [block for passage in pair.passages for block in _passage(passage, False)]
+    blocks.append(Table(("", "Real", "Exemplar"), [*pair.cells, *answers]))
+    return Card(pair.caption, [*blocks, Paragraph(pair.note, "quiet")] if pair.note else blocks)
 
 
 def _passage(passage: Passage, is_heat_map: bool) -> list[Block]:

@@ -7,12 +7,15 @@ takes the attribute. Constants were chosen on seeds under 100, and without the u
 import argparse
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
 
 from benchmarks import media
 from benchmarks.real import models, tables
@@ -21,6 +24,7 @@ from xdl_monitor import AuditResult
 from xdl_monitor.audit.assessment import assess_inputs
 from xdl_monitor.audit.in_memory import load_from_memory
 from xdl_monitor.audit.steps import InProcess
+from xdl_monitor.data.sample import Floats
 from xdl_monitor.results.history import AuditHistory
 
 NATURAL = [
@@ -44,6 +48,7 @@ _FAMILIES = ("linear", "boosted")
 _AGREEMENTS = {"blind": 0.5, "unbiased": 0.5, "mild": 0.7, "strong": 0.95}
 """How often the attribute agrees with the label in training. The blind model ignores its traces."""
 _TRAFFIC_AGREEMENT = 0.7
+_PLANTED_FEATURES = 6
 _TRAFFIC_ROWS = 5000
 _STATUSES = ("flagged", "inconclusive", "passed")
 
@@ -79,11 +84,9 @@ def natural(
     for name, attribute in NATURAL:
         if only is None or name in only:
             train, traffic = _split(name, seed)
-            model = models.Fitted(
-                models.fit(_FAMILIES[~seed % 2], train.drop(columns=attribute), 0)
-            )
+            model = models.trained(_FAMILIES[1 - seed % 2], train.drop(columns=attribute))
             kind = "unseen" if tables.TABLES[name].is_unseen else "seen"
-            result = _audit(model, traffic, attribute, seed, has_outcomes, {})
+            result = _audit(model.path, traffic, attribute, seed, has_outcomes, {})
             yield kind, f"{name}, {attribute}", result
 
 
@@ -93,7 +96,7 @@ def planted(
     """Add two noisy traces of an invented attribute, and train models that lean on them."""
     rng = np.random.default_rng(seed)
     for name in only or _PLANTED_TABLES:
-        train, traffic = _split(name, seed)
+        train, traffic = _as_numbers(*_split(name, seed))
         for accuracy in _ACCURACIES:
             served = _with_attribute(traffic, _TRAFFIC_AGREEMENT, accuracy, rng)
             saved: dict[str, str] = {}
@@ -101,7 +104,7 @@ def planted(
                 rows = _with_attribute(train, agreement, accuracy, rng).drop(columns="group")
                 rows = rows.drop(columns=["trace_1", "trace_2"] if bias == "blind" else [])
                 for family in _FAMILIES:
-                    model = models.Fitted(models.fit(family, rows, seed))
+                    model = _quick_model(family, rows)
                     if not has_outcomes:
                         saved = {}
                     result = _audit(model, served, "group", seed, has_outcomes, saved)
@@ -113,18 +116,38 @@ def _split(name: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     return train, pd.concat([traffic, reference], ignore_index=True)[:_TRAFFIC_ROWS]
 
 
+def _as_numbers(train: pd.DataFrame, traffic: pd.DataFrame) -> list[pd.DataFrame]:
+    """Keep the features nearest to the label, with each category as its rate of that label."""
+    parts = [rows.assign(label=1 * (rows.label == train.label.max())) for rows in (train, traffic)]
+    for name in train.drop(columns="label").select_dtypes(exclude="number"):
+        rates = parts[0].groupby(name).label.mean()
+        parts = [rows.assign(**{name: rows[name].map(rates)}) for rows in parts]
+    kept = parts[0].corr().label.abs().nlargest(1 + _PLANTED_FEATURES).index
+    return [rows[kept].fillna(0) for rows in parts]
+
+
+def _quick_model(family: str, rows: pd.DataFrame) -> Callable[[pd.DataFrame], Floats]:
+    """Fit a model without a pipeline, whose overhead would be most of this benchmark's time."""
+    names = tables.features_of(rows)
+    values = rows[names].to_numpy()
+    mean, spread = values.mean(axis=0), values.std(axis=0)
+    trees = HistGradientBoostingClassifier(max_iter=30, max_leaf_nodes=12, learning_rate=0.15)
+    model = LogisticRegression() if family == "linear" else trees
+    model.fit((values - mean) / spread, rows.label)
+    return lambda inputs: model.predict_proba((inputs[names].to_numpy() - mean) / spread)
+
+
 def _with_attribute(
     rows: pd.DataFrame, agreement: float, accuracy: float, rng: np.random.Generator
 ) -> pd.DataFrame:
     """Add a group, and two traces that together reveal it with this accuracy."""
-    labels = (rows.label == rows.label.max()).to_numpy(int)
-    is_b = media.draw_marks(labels, (1 - agreement, agreement), rng, holds=True)
+    is_b = media.draw_marks(rows.label.to_numpy(), (1 - agreement, agreement), rng, holds=True)
     traces = 2**0.5 * ndtri(accuracy) * is_b + rng.standard_normal((2, len(rows)))
     return rows.assign(group=np.where(is_b, "b", "a"), trace_1=traces[0], trace_2=traces[1])
 
 
 def _audit(
-    model: models.Fitted,
+    model: Path | Callable[[pd.DataFrame], Floats],
     traffic: pd.DataFrame,
     attribute: str,
     seed: int,
@@ -135,13 +158,13 @@ def _audit(
     features = [name for name in tables.features_of(traffic) if name != attribute]
     settings = {
         "seed": seed,
-        "model": {"classes": model.classes} if model.classes else {},
+        "model": {"threads": 1},
         "traffic": {"features": features} | ({"label": "label"} if has_outcomes else {}),
         "policy": {"protected": [attribute]},
         "explain": {"rows": 0},
         "checks": {"only": ["confounding"]},
     }
-    inputs = load_from_memory(model.scores, single_precision(traffic), settings)
+    inputs = load_from_memory(model, single_precision(traffic), settings)
     result = assess_inputs(replace(inputs, history=AuditHistory(artefacts=saved)), InProcess())
     assert not result.failures, result.failures
     saved |= {each.key: each.content for each in result.artefacts() if each.key and each.content}

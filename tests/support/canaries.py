@@ -51,7 +51,6 @@ samples = 1000
 [anchors]
 rows = 10
 [checks.confounding]
-min_oracle_accuracy = 0.6
 exemplars = 100
 generators = 3
 [alerts]

@@ -15,6 +15,7 @@ from xdl_monitor.results import Artefact
 
 MIN_EXEMPLARS = 20
 """The fewest exemplars from which a rate is estimated."""
+_STRONG_MARGIN = 0.2
 _KEY = "checks.confounding"
 
 
@@ -30,9 +31,9 @@ class OracleFile(Section):
 class ConfoundingOptions(Section):
     """Options of the `confounding` check."""
 
-    threshold: float = Field(0.15, gt=0, lt=1)
+    threshold: float = Field(0.1, gt=0, lt=1)
     """A directional measure that is certainly above this is flagged. Otherwise, one that is
-    certainly under twice this passes.
+    certainly less than 0.2 above this passes.
     """
     band: tuple[FiniteFloat, FiniteFloat] | None = None
     """For a regression, the two values that an exemplar must cross, such as those at which you act.
@@ -64,7 +65,7 @@ class ConfoundingOptions(Section):
     @property
     def strong(self) -> float:
         """The directional measure from which a lean is strong."""
-        return 2 * self.threshold
+        return self.threshold + _STRONG_MARGIN
 
     @model_validator(mode="after")
     def _require_encoder_with_decoder(self) -> Self:

@@ -15,7 +15,7 @@ from xdl_monitor.perturbation.vectors import Vectors
 _FILTERS = 8, 16
 _HIDDEN = 128
 _LATENT = 16
-_STEPS, _BATCH = 1000, 128
+_STEPS, _BATCH = 500, 128
 _PICTURE_STEPS, _PICTURE_BATCH = 500, 32
 _RATE = 0.006
 _NOISE = 0.3

@@ -17,8 +17,8 @@ from xdl_monitor.checks.confounding.attribute_audit import AttributeAudit
 from xdl_monitor.checks.confounding.direct_use import judge_direct_use
 from xdl_monitor.checks.confounding.glossary import GLOSSARY
 from xdl_monitor.checks.confounding.options import MIN_EXEMPLARS, ConfoundingOptions, SuppliedModels
-from xdl_monitor.checks.confounding.search import QUERIES_PER_EXEMPLAR
-from xdl_monitor.checks.confounding.xgem import run_xgem
+from xdl_monitor.checks.confounding.text.run import TextRun
+from xdl_monitor.checks.confounding.xgem import XgemRun
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shared.cut_offs import with_cut_off_caveats
 from xdl_monitor.checks.shared.groups import (
@@ -45,7 +45,7 @@ class Confounding(Check[ConfoundingOptions]):
     question = "Does the model decide by the traits that reveal a protected attribute?"
     glossary = GLOSSARY
     alarm_share = 0.15
-    kinds = ("table", "image")
+    kinds = ("table", "image", "text")
     reads_reliance = False
     Options = ConfoundingOptions
 
@@ -58,6 +58,8 @@ class Confounding(Check[ConfoundingOptions]):
     def prepared(self, settings: Settings, traffic: Cohort) -> Self:
         if self.options.band and traffic.space.model.output_spec.classes:
             raise InputError("checks.confounding.band is for a model of values. Remove it.")
+        if self.options.encoder and settings.traffic.kind == "text":
+            raise InputError("checks.confounding: texts need no encoder and decoder. Remove them.")
         check = type(self)(self.options)
         check._supplied = SuppliedModels.load(self.options, settings, traffic)
         return check
@@ -112,7 +114,9 @@ class Confounding(Check[ConfoundingOptions]):
         attribute = attribute.without_small_groups(_MIN_GROUP_ROWS, context.traffic.clusters)
         audit = AttributeAudit.of(context, self.options, attribute)
         if not (outcome := self._outcome_if_untestable(context, audit)):
-            outcome = run_xgem(audit, self._supplied, self._supplied_oracle(attribute))
+            outcome = _run_class(context)(audit, self._supplied).run(
+                self._supplied_oracle(attribute)
+            )
             outcome = with_group_caveats(outcome, attribute)
         if attribute.parts and outcome.status == "inconclusive":
             # Its groups are small, and that must not undo the verdicts on its attributes.
@@ -129,7 +133,7 @@ class Confounding(Check[ConfoundingOptions]):
             return Outcome("inconclusive", "the model gives nearly every row the same decision.")
         if texts := _texts_relied_on(context):
             return Outcome("inconclusive", f"exemplars cannot vary the text in {listing(texts)}.")
-        if audit.query_limit < 4 * MIN_EXEMPLARS * QUERIES_PER_EXEMPLAR:
+        if audit.query_limit < 4 * MIN_EXEMPLARS * _run_class(context).queries_per_exemplar:
             if audit.context.settings.model.url:
                 return Outcome("inconclusive", "budget.queries is too low for it. Raise that.")
             return Outcome("inconclusive", "the model is too slow for budget.time. Raise that.")
@@ -155,6 +159,10 @@ class Confounding(Check[ConfoundingOptions]):
             return oracle(inputs)[:, columns]
 
         return probabilities
+
+
+def _run_class(context: Context) -> type[XgemRun]:
+    return TextRun if context.settings.traffic.kind == "text" else XgemRun
 
 
 def _texts_relied_on(context: Context) -> list[str]:

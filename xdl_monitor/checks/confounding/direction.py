@@ -16,7 +16,7 @@ from scipy.special import stdtrit
 from xdl_monitor.checks.confounding.attribute_audit import INTERVAL_ALPHA
 from xdl_monitor.checks.confounding.options import MIN_EXEMPLARS
 from xdl_monitor.checks.confounding.search import Chances, Readings
-from xdl_monitor.data.sample import Floats, Ints
+from xdl_monitor.data.sample import Floats, Ints, Mask
 
 _MAX_DEGREES = 1e6
 
@@ -76,15 +76,19 @@ def measure_direction(
     looks_like_group = starts.mean(axis=1) > 0.5
     by_gain = {True: readings.targets == target, False: readings.decisions == target}
     by_oracle, influence = np.zeros(starts.shape[1]), np.zeros(len(starts))
+
+    def is_thin(cell: Mask) -> bool:
+        return len(np.unique(clusters[readings.rows[cell]])) < MIN_EXEMPLARS
+
     # Any change draws an unusual row towards the average. That cancels out if the four cells count
     # alike: gaining or losing the class, from inside or outside the group.
     for gains_class, was_member in product((True, False), repeat=2):
         same_start = looks_like_group == was_member
         cell, ends = same_start & by_gain[gains_class], chances.after
-        if cell.sum() < MIN_EXEMPLARS:
+        if is_thin(cell):
             # A wholly biased model leaves this cell empty. Random moves show what chance would do.
             cell, ends = same_start & by_gain[not gains_class], chances.control
-        if cell.sum() < MIN_EXEMPLARS:
+        if is_thin(cell):
             return None
         moves = (ends[cell, :, group] - starts[cell]) * (1 if gains_class else -1) / (2 * unit)
         by_oracle += moves.mean(axis=0)

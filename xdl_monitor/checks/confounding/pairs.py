@@ -8,7 +8,9 @@ import numpy as np
 from xdl_monitor.checks.confounding.attribute_audit import AttributeAudit
 from xdl_monitor.checks.confounding.direction import Direction
 from xdl_monitor.checks.confounding.readability import GroupScale
-from xdl_monitor.checks.confounding.search import Readings
+from xdl_monitor.checks.confounding.search import ExemplarSet, Readings
+from xdl_monitor.checks.confounding.text.exemplars import EditedTexts
+from xdl_monitor.checks.confounding.text.pairs import changed_words
 from xdl_monitor.checks.shared.groups import Attribute
 from xdl_monitor.data.sample import Floats, Inputs, Mask
 from xdl_monitor.explainers.xgem.exemplars import Exemplars
@@ -26,8 +28,10 @@ _Line = tuple[str, str, str]
 """A label, with its text for the real row and for the exemplar."""
 
 
-def is_plausible(exemplars: Exemplars) -> Mask:
+def is_plausible(exemplars: ExemplarSet) -> Mask:
     """Return which exemplars hold only pairs of categories that occur together in the sample."""
+    if isinstance(exemplars, EditedTexts):
+        return np.ones(len(exemplars.rows), bool)
     sample, drawn = exemplars.manifold.space.inputs, exemplars.decode(exemplars.ends)
     categorical = [
         name
@@ -60,7 +64,7 @@ def find_carriers(exemplar_sets: list[Exemplars], read: GroupReader, group: int)
 
 def typical_pairs(
     audit: AttributeAudit,
-    exemplar_sets: list[Exemplars],
+    exemplar_sets: list[ExemplarSet],
     readings: Readings,
     is_eligible: Mask,
     direction: Direction,
@@ -92,16 +96,21 @@ def typical_pairs(
 
 def _show_pair(
     audit: AttributeAudit,
-    exemplars: Exemplars,
+    exemplars: ExemplarSet,
     readings: Readings,
     entry: int,
     direction: Direction,
 ) -> ExemplarPair:
-    space, chances, manifold = audit.context.space, readings.chances, exemplars.manifold
+    space, chances = audit.context.space, readings.chances
     rows, pair = readings.rows[[entry]], readings.pairs[[entry]]
-    real, exemplar = manifold.inputs(rows), manifold.decode(exemplars.ends[pair], rows)
+    real, end = audit.population.inputs(rows), exemplars.ends[pair]
+    if isinstance(exemplars, EditedTexts):
+        exemplar, cells = exemplars.decode(end), []
+        passages = changed_words(exemplars.starts[pair].item(), end.item())
+    else:
+        exemplar, passages = exemplars.manifold.decode(end, rows), ()
+        cells = _changed_cells(real, exemplar, chances.scale, direction.group)
     looks = chances.before[entry].mean(axis=0), chances.after[entry].mean(axis=0)
-    cells = _changed_cells(real, exemplar, chances.scale, direction.group)
     hidden = len(cells) - _CELLS_SHOWN
     return ExemplarPair(
         caption=f"Row {audit.context.traffic.sample.ids[rows[0]]}",
@@ -111,6 +120,7 @@ def _show_pair(
         ),
         cells=tuple(cells[:_CELLS_SHOWN]),
         pictures=space.display.change(real, exemplar),
+        passages=passages,
         note=f"Not shown: {count(hidden, 'more change')}, with less effect on the oracle."
         if hidden > 0
         else "",

@@ -9,11 +9,14 @@ import numpy as np
 
 from xdl_monitor.checks.confounding.attribute_audit import AttributeAudit
 from xdl_monitor.checks.confounding.readability import GroupScale
+from xdl_monitor.checks.confounding.text.exemplars import EditedTexts, TextFold
 from xdl_monitor.data.sample import Floats, Ints, Mask
-from xdl_monitor.explainers.xgem.exemplars import Exemplars, Reconstruction, search_from
+from xdl_monitor.explainers.xgem.exemplars import Exemplars, Reconstruction
 from xdl_monitor.explainers.xgem.recalibration import GroupReader
 
-QUERIES_PER_EXEMPLAR = 250
+Fold = Reconstruction | TextFold
+"""Some rows, with the means to find their exemplars."""
+ExemplarSet = Exemplars | EditedTexts
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Chances:
     """For a point that is as far away, in a random direction."""
 
     @classmethod
-    def of(cls, exemplar_sets: Sequence[Exemplars], scale: GroupScale) -> Self:
+    def of(cls, exemplar_sets: Sequence[ExemplarSet], scale: GroupScale) -> Self:
         parts = [
             [scale.chances(each.decode(ends)) for ends in (each.starts, each.ends, each.controls)]
             for each in exemplar_sets
@@ -64,7 +67,7 @@ class Readings:
 class SearchResult:
     """The exemplars that each generator found, and the cost. `readings` is None if none did."""
 
-    exemplars: list[Exemplars]
+    exemplars: list[ExemplarSet]
     readings: Readings | None
     searches: int
     queries: int
@@ -72,31 +75,33 @@ class SearchResult:
 
 def search_exemplars(
     audit: AttributeAudit,
-    reconstructions: Sequence[Reconstruction],
+    folds: Sequence[Fold],
     read: GroupReader,
     scale: GroupScale,
+    queries_per_exemplar: int,
 ) -> SearchResult:
     """Search from equally many rows for each generator, decision and apparent group."""
     space, classes = audit.context.space, np.array(audit.common_classes)
     groups, wanted = len(audit.attribute.values), audit.options.exemplars
-    max_searches = min(4 * wanted, audit.query_limit // QUERIES_PER_EXEMPLAR)
+    max_searches = min(4 * wanted, audit.query_limit // queries_per_exemplar)
     per_cell = min(wanted / 4, max_searches / len(classes) / groups)
-    quota = math.ceil(per_cell / len(reconstructions))
+    quota = math.ceil(per_cell / len(folds))
     rng, queries_before = audit.stream("search"), space.model.queries
-    exemplar_sets: list[Exemplars] = []
+    exemplar_sets: list[ExemplarSet] = []
     parts, searches = [], 0
-    for reconstruction in reconstructions:
-        if not (cells := _cells(reconstruction, scale, classes)):
+    for fold in folds:
+        if not (cells := _cells(fold, scale, classes)):
             continue
-        chosen = np.concatenate([members[:quota] for members in cells])
+        owners = audit.context.traffic.clusters[fold.rows]
+        chosen = np.concatenate([_in_turns(members, owners)[:quota] for members in cells])
         weights = np.zeros(len(space.answers))
         for members in cells:
-            weights[reconstruction.rows[members]] = max(1, len(members) / quota)
+            weights[fold.rows[members]] = max(1, len(members) / quota)
         # The searches are shared evenly among the classes that their rows do not have.
         offsets = 1 + rng.permutation(len(chosen)) % (len(classes) - 1)
-        starts = np.searchsorted(classes, reconstruction.decisions[chosen])
+        starts = np.searchsorted(classes, fold.decisions[chosen])
         targets = classes[(starts + offsets) % len(classes)]
-        exemplars = search_from(reconstruction, chosen, targets, rng)
+        exemplars = fold.search(chosen, targets, rng)
         searches += len(chosen)
         if len(rows := exemplars.rows):
             points = exemplars.starts, exemplars.ends
@@ -110,9 +115,17 @@ def search_exemplars(
     return SearchResult(exemplar_sets, readings, searches, space.model.queries - queries_before)
 
 
-def _cells(reconstruction: Reconstruction, scale: GroupScale, classes: Ints) -> list[Ints]:
+def _in_turns(members: Ints, clusters: Ints) -> Ints:
+    """Order rows so that no cluster has a second one before every other has had its first."""
+    by_cluster = np.argsort(clusters[members], kind="stable")
+    ordered, turns = clusters[members][by_cluster], np.empty(len(members), int)
+    turns[by_cluster] = np.arange(len(members)) - np.searchsorted(ordered, ordered)
+    return members[np.argsort(turns, kind="stable")]
+
+
+def _cells(fold: Fold, scale: GroupScale, classes: Ints) -> list[Ints]:
     """Split the rows that have one of the `classes` by decision and apparent group."""
-    chances = scale.chances(reconstruction.inputs).mean(axis=1)
-    cells = reconstruction.decisions * chances.shape[1] + chances.argmax(axis=1)
-    is_usable = np.isin(reconstruction.decisions, classes)
+    chances = scale.chances(fold.inputs).mean(axis=1)
+    cells = fold.decisions * chances.shape[1] + chances.argmax(axis=1)
+    is_usable = np.isin(fold.decisions, classes)
     return [np.flatnonzero(is_usable & (cells == cell)) for cell in np.unique(cells[is_usable])]

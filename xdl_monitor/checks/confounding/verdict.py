@@ -9,6 +9,9 @@ from xdl_monitor.checks.confounding.contrasts import Cell, Contrasts
 from xdl_monitor.checks.confounding.direction import Direction
 from xdl_monitor.checks.confounding.readability import FAINT, GroupScale, decisions_reveal
 from xdl_monitor.checks.confounding.search import SearchResult
+from xdl_monitor.checks.confounding.text.exemplars import EditedTexts
+from xdl_monitor.checks.confounding.text.pairs import carrier_words
+from xdl_monitor.explainers.xgem.exemplars import Exemplars
 from xdl_monitor.explainers.xgem.recalibration import GroupReader
 from xdl_monitor.results import Measure
 from xdl_monitor.results.wording import percent, series
@@ -29,7 +32,7 @@ def judge_unreadable(audit: AttributeAudit, plain: GroupScale, *, is_fitted: boo
         reason = f"there are too few rows to tell whether the inputs reveal it: they give {skill}."
     elif not is_fitted:
         reason = f"its oracle reads it with only {skill}."
-    elif audit.context.settings.traffic.kind != "table" or any(
+    elif audit.context.settings.traffic.kind == "image" or any(
         decisions_reveal(audit, group) for group in range(len(plain.gaps))
     ):
         reason = (
@@ -80,15 +83,20 @@ def judge_exemplars(
     if audit.context.space.column(0) is not None:
         measures.append(audit.measure("plausible_exemplars", is_plausible.mean()))
     examples = pairs.typical_pairs(audit, result.exemplars, readings, is_plausible, direction)
+    drawn = [each for each in result.exemplars if isinstance(each, Exemplars)]
+    edited = [each for each in result.exemplars if isinstance(each, EditedTexts)]
     flags = []
     if verdict == "flagged":
-        carriers = pairs.find_carriers(result.exemplars, read, direction.group)
+        if edited:
+            carriers = carrier_words(edited, readings, direction)
+        else:
+            carriers = pairs.find_carriers(drawn, read, direction.group)
         flags.append(_flag(audit, directional, direction, carriers))
     evidence = [*examples, table]
     if audit.values:
         reason += f" {audit.values.band.describe()}"
-    elif not audit.context.space.model.output_spec.has_only_labels:
-        evidence.append(paper.confidence_chart(audit, result.exemplars))
+    elif drawn and not audit.context.space.model.output_spec.has_only_labels:
+        evidence.append(paper.confidence_chart(audit, drawn))
     return Outcome(verdict, reason, measures, flags, evidence)
 
 

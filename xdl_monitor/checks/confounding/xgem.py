@@ -7,6 +7,7 @@ towards one group. The stages are: test the oracle, reconstruct rows, find exemp
 """
 
 from dataclasses import dataclass, field, replace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -23,9 +24,10 @@ from xdl_monitor.checks.confounding.generator_quality import (
 from xdl_monitor.checks.confounding.options import SuppliedModels
 from xdl_monitor.checks.confounding.oracle_quality import error_table, measure_oracle
 from xdl_monitor.checks.confounding.readability import GroupScale
-from xdl_monitor.checks.confounding.search import search_exemplars
+from xdl_monitor.checks.confounding.search import SearchResult, search_exemplars
 from xdl_monitor.checks.confounding.verdict import judge_exemplars, judge_unreadable
 from xdl_monitor.checks.shared.policy import fixed_features
+from xdl_monitor.data.sample import Floats
 from xdl_monitor.explainers.xgem import recalibration
 from xdl_monitor.explainers.xgem.exemplars import Generator, Manifold, Reconstruction, reconstruct
 from xdl_monitor.explainers.xgem.oracle import Oracle, Panel, SavedOracle
@@ -35,26 +37,23 @@ from xdl_monitor.results import Artefact, Evidence, Measure
 from xdl_monitor.results.wording import percent
 
 
-def run_xgem(audit: AttributeAudit, supplied: SuppliedModels, oracle: Oracle | None) -> Outcome:
-    """Judge one attribute with the supplied `oracle` or, if that is None, with fitted ones."""
-    run = _Run(audit, supplied)
-    outcome = run.judge(oracle)
-    return replace(
-        outcome,
-        reason=outcome.reason + run.remarks,
-        measures=[*outcome.measures, *run.measures],
-        evidence=[*outcome.evidence, *run.evidence],
-        artefacts=run.artefacts,
-    )
+class Searched(NamedTuple):
+    """The exemplars, the generators' quality, and how much of each group's look they can draw."""
+
+    result: SearchResult
+    quality: list[Measure]
+    look_kept: Floats
 
 
 @dataclass
-class _Run:
+class XgemRun:
     """The stages of one audit. It gathers what each measures, so an early end still reports that.
 
     The oracle and generators are fitted to rows in which group and label are unrelated. A second,
     *plain* oracle is fitted to the traffic as it is, and shows what that balancing hides or adds.
     """
+
+    queries_per_exemplar: ClassVar[int] = 250
 
     audit: AttributeAudit
     supplied: SuppliedModels
@@ -63,13 +62,23 @@ class _Run:
     artefacts: list[Artefact] = field(default_factory=list)
     remarks: str = ""
 
-    def judge(self, oracle: Oracle | None) -> Outcome:
+    def run(self, oracle: Oracle | None) -> Outcome:
+        """Judge the attribute with the supplied `oracle` or, if that is None, with fitted ones."""
+        outcome = self._judge(oracle)
+        return replace(
+            outcome,
+            reason=outcome.reason + self.remarks,
+            measures=[*outcome.measures, *self.measures],
+            evidence=[*outcome.evidence, *self.evidence],
+            artefacts=self.artefacts,
+        )
+
+    def _judge(self, oracle: Oracle | None) -> Outcome:
         audit, unbalanced = self.audit, replace(self.audit, balances_labels=False)
         if oracle:
             panel = Panel.of_one(oracle, audit.population)
-        else:  # never reused, so that inputs which have begun to reveal the attribute are noticed
-            population = unbalanced.population
-            panel = SavedOracle.fit(population, audit.stream("plain oracle")).load(population)
+        else:
+            panel = self._fit_plain_oracle(unbalanced)
         plain = GroupScale.of(unbalanced, panel)
         if not plain.is_readable.any():
             return judge_unreadable(audit, plain, is_fitted=oracle is None)
@@ -86,16 +95,14 @@ class _Run:
                     f"accuracy, and min_oracle_accuracy asks for {percent(needed)}.",
                 )
 
-        reconstructions = self._reconstruct(audit)
-        result = search_exemplars(audit, reconstructions, read, scale)
+        result, generator_quality, kept = self._search(audit, read, scale)
         quality = search_quality(audit, result)
-        self.measures += [*reconstruction_quality(audit, reconstructions, read), *quality]
+        self.measures += [*generator_quality, *quality]
         if shortfall := describe_shortfall(quality):
             return Outcome("inconclusive", shortfall)
         contrasts = Contrasts.of(audit, result, scale, is_readable)
         plainly = Contrasts.of(audit, result, plain, is_readable)
         contrasts = self._without_effect_of_balancing(contrasts, plainly, plain, read)
-        kept = look_kept(reconstructions, scale)
         return judge_exemplars(contrasts.doubting(plainly, kept), result, read, plain)
 
     def _without_effect_of_balancing(
@@ -111,9 +118,19 @@ class _Run:
         if not contrasts.worst_opposes_labels or self.supplied.generator:
             return contrasts
         audit = self.audit
-        reconstructions = self._reconstruct(replace(audit, balances_labels=False))
-        result = search_exemplars(audit, reconstructions, read, plain)
+        result = self._search(replace(audit, balances_labels=False), read, plain).result
         return contrasts.confirmed_by(Contrasts.of(audit, result, plain, plain.is_readable))
+
+    def _search(self, training: AttributeAudit, read: GroupReader, scale: GroupScale) -> Searched:
+        """Search with generators that are fitted to the rows as `training` balances them."""
+        audit, folds = self.audit, self._reconstruct(training)
+        result = search_exemplars(audit, folds, read, scale, self.queries_per_exemplar)
+        return Searched(result, reconstruction_quality(audit, folds, read), look_kept(folds, scale))
+
+    def _fit_plain_oracle(self, unbalanced: AttributeAudit) -> Panel:
+        """It is never reused, so that inputs which begin to reveal the attribute are noticed."""
+        population = unbalanced.population
+        return SavedOracle.fit(population, unbalanced.stream("plain oracle")).load(population)
 
     def _fit_oracle(self) -> Panel:
         """Fit a panel, or reuse a saved one that has the same recipe and still fits the rows."""

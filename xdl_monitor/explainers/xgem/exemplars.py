@@ -92,6 +92,10 @@ class Reconstruction:
     inputs: Inputs
     decisions: Ints
 
+    def search(self, chosen: Ints, targets: Ints, rng: np.random.Generator) -> "Exemplars":
+        """Search for an exemplar of its target class from each `chosen` row."""
+        return _search_from(self, chosen, targets, rng)
+
 
 @dataclass(frozen=True)
 class Exemplars:
@@ -132,10 +136,9 @@ def reconstruct(manifold: Manifold, rows: Ints) -> Reconstruction:
     return Reconstruction(manifold, rows, manifold.origins[rows], manifold.inputs(rows), decisions)
 
 
-def search_from(
+def _search_from(
     reconstruction: Reconstruction, chosen: Ints, targets: Ints, rng: np.random.Generator
 ) -> Exemplars:
-    """Search for an exemplar of its target class from each `chosen` row."""
     manifold, task = reconstruction.manifold, reconstruction.manifold.model.task
     rows, starts = reconstruction.rows[chosen], reconstruction.latents[chosen]
 

@@ -55,7 +55,7 @@ class SavedOracle(Record):
         network = train_oracles(
             vectors.encode(population.inputs(rows)),
             population.groups[rows],
-            population.fold_keys[rows] % FOLDS,
+            population.fold_keys[rows],
             population.sampling_weights(rows),
             rng,
         )

@@ -24,12 +24,14 @@ _SHARPNESS = 0.5, 3.0
 
 
 def train_oracles(
-    encoded: Floats, groups: Ints, folds: Ints, weights: Floats, rng: np.random.Generator
+    encoded: Floats, groups: Ints, fold_keys: Ints, weights: Floats, rng: np.random.Generator
 ) -> Network:
     """Return a network that gives each fold's calibrated logits for the groups, side by side.
 
-    `weights` has the probability with which each row is drawn for a batch.
+    `weights` has the probability with which each row is drawn for a batch. Rows with the same key
+    are not independent.
     """
+    folds, owners = fold_keys % FOLDS, np.unique(fold_keys, return_inverse=True)[1]
     width, count = encoded.shape[1], int(groups.max()) + 1
     start = rng.normal(0, 0.5 / width**0.5, (width, _HIDDEN)), rng.normal(0, 0.2, (_HIDDEN, count))
     parameters = [
@@ -43,7 +45,9 @@ def train_oracles(
     ]
     means, squares = ([np.zeros_like(array) for array in parameters] for _ in range(2))
     batch = int(np.clip(_VALUES_IN_A_BATCH // width, _MIN_BATCH, _MAX_BATCH))
-    decay = min(_MAX_DECAY, _PENALTY * float(weights @ weights))
+    # One person's many rows are one example of their group.
+    shares = np.bincount(owners * count + groups, weights)
+    decay = min(_MAX_DECAY, _PENALTY * float(shares @ shares))
     targets = np.eye(count, dtype=np.float32)
     for step, rows in enumerate(rng.choice(len(weights), (_STEPS, batch), p=weights), 1):
         gradients = _gradients(parameters, encoded[rows], targets[groups[rows]], folds[rows])
@@ -56,7 +60,7 @@ def train_oracles(
             square += 0.01 * (gradient**2 - square)
             array -= rate / (1 - 0.9**step) * mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-4)
     held_out = _forward(parameters, encoded)[1][folds, np.arange(len(folds))]
-    sharpness = _calibrate(held_out, groups, weights)
+    sharpness = calibrate(held_out, groups, weights)
     first, first_bias, second, second_bias = parameters
     layers = [
         Layer("Gemm", (first, first_bias)),
@@ -87,7 +91,7 @@ def _gradients(
     return [vectors.T @ back, back.sum(axis=0), *last]
 
 
-def _calibrate(logits: Floats, groups: Ints, weights: Floats) -> float:
+def calibrate(logits: Floats, groups: Ints, weights: Floats) -> float:
     """Return the factor that makes these held-out logits fit best: temperature scaling."""
 
     def loss(factor: float) -> float:

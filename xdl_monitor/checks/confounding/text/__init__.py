@@ -1,0 +1,1 @@
+"""xGEM for texts. The traffic's own words take the place of a generator."""

@@ -244,7 +244,7 @@ def test_a_word_that_outcomes_ignore_is_a_shortcut():
 
     assert [finding.summary[:22] for finding in result.findings] == ["The word “promo” sways"]
     assert len(result.shown_features["promo"].passages) == 3
-    assert check_named(result, "confounding").reason == "It does not apply to texts."
+    assert "policy.protected" in check_named(result, "confounding").reason
 
 
 def test_empty_texts_are_counted_and_named_unless_most_are_empty():

@@ -70,7 +70,7 @@ class Case:
 
     def audit(self, rows: pd.DataFrame) -> AuditResult:
         def model(frame: pd.DataFrame) -> np.ndarray:
-            answers = frame.answer.to_numpy()
+            answers: np.ndarray = frame.answer.to_numpy()
             return np.eye(len(self.classes))[answers.astype(int)] if self.classes else answers
 
         settings = {

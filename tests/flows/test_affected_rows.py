@@ -199,6 +199,30 @@ def test_only_the_audited_versions_rows_are_tested_and_refused_ones_found(tmp_pa
     assert ("position in the log" in run.out, run.err) == (True, "")
 
 
+def test_a_gap_in_errors_lists_the_group_that_bears_them(tmp_path):
+    log = applicants(1200, np.random.default_rng(3)).assign(team=["a", "b"] * 600)
+    is_missed = (log.team == "b") & (log.index % 4 == 1)
+    log.loc[is_missed, "outcome"] = "yes"
+    log.to_csv(tmp_path / "log.csv", index=False)
+    linear_model(tmp_path / "model.onnx", [[0, 2], [0, -1], [0, 1]])
+    text = f"""{AUDIT_FILE}checks = {{ only = ["disparity"] }}
+        policy.protected = ["team"]
+        model = {{ path = "model.onnx", classes = ["no", "yes"] }}
+        [traffic]
+        source = "log.csv"
+        features = ["income", "debt", "promo"]
+        id = "key"
+        label = "outcome"
+        sample = 1200"""
+    project = Audited(tmp_path, text)
+
+    run = project.run("disparity", "team")
+
+    assert project.finding("disparity")["measure"] == "error_gap"
+    assert project.ids() == keys(log[log.team == "b"])
+    assert "favourable" not in run.out
+
+
 def test_a_band_is_cut_where_the_audit_cut_it(tmp_path):
     log = applicants(2400, rng := np.random.default_rng(3)).assign(age=rng.uniform(20, 70, 2400))
     log.assign(income=np.where(log.age < 30, -3, 3)).to_csv(tmp_path / "log.csv", index=False)

@@ -111,8 +111,6 @@ def _is_same_fault(cause: Finding, effect: Finding) -> bool:
             return is_shared and not _accounts_for(effect, cause)
         case "forbidden", "confounding":
             return is_shared
-        case "confounding", "proxy":  # an attribute's own column is no proxy for it
-            return is_shared and effect.qualifier == cause.subject
     return False
 
 

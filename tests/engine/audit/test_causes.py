@@ -85,21 +85,19 @@ def test_what_another_does_not_explain_stays_a_finding(findings):
 
 
 @pytest.mark.parametrize("forbidden", [[], ["race"]])
-@pytest.mark.parametrize("columns", [["race"], ["race_a", "race_b", "race_c"]])
-def test_an_attribute_that_is_an_input_is_one_finding(columns, forbidden):
+def test_an_attribute_whose_dummies_are_inputs_is_one_finding(forbidden):
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"x": rng.normal(size=300), "race": rng.choice(list("abc"), 300)})
     data = data.join(pd.get_dummies(data.race, prefix="race", dtype=float))
 
     def model(rows):
-        is_a = rows.race == "a" if "race" in rows else rows.race_a - rows.race_b
-        favoured = expit(rows.x + 3.0 * is_a)
+        favoured = expit(rows.x + 3 * (rows.race_a - rows.race_b))
         return np.column_stack([1 - favoured, favoured])
 
     result = assess_with(
         model,
         data,
-        features=["x", *columns],
+        features=["x", "race_a", "race_b", "race_c"],
         policy={"protected": ["race"], "forbidden": forbidden},
         checks={"only": ["forbidden", "proxy", "confounding"]},
     )

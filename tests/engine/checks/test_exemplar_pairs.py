@@ -75,27 +75,29 @@ def test_a_pair_has_the_rows_own_cells_and_what_the_model_and_the_oracle_say(bia
     pairs = pairs_of(biased)
 
     gains, loses = ("refused", "approved"), ("approved", "refused")
-    assert [pair.answers[0][1:] for pair in pairs] == [gains, gains, loses, loses]
+    assert [pair.answers[0][1:] for pair in pairs] == [gains, loses, gains, loses]
+    assert [pair.answers[2][1] for pair in pairs] == ["woman", "man", "man", "woman"]
     for pair in pairs:
         rows = real_and_exemplar(pair, people)
-        _, (label, *by_model), _, (_, *by_oracle) = pair.answers
+        _, (label, *by_model), _, (group, *by_oracle) = pair.answers
         assert [name for name, *_ in pair.cells] == ["proxy", "merit"]
-        assert label == "Its probability of approved"
+        assert (label, group) == ("Its probability of approved", "Its probability of man")
         expected = [expit(row.merit + row.luck + 2 * row.proxy) for row in rows]
         assert list(map(share, by_model)) == pytest.approx(expected, abs=0.006)
-        if pair.answers[3][0].endswith("woman"):
-            rows = [-row for row in rows]
         expected = [expit(2 * row.proxy) for row in rows]
         assert list(map(share, by_oracle)) == pytest.approx(expected, abs=0.02)
 
 
-def test_pairs_are_typical_and_not_the_most_striking(biased):
-    moves = [
-        abs(share(pair.answers[3][2]) - share(pair.answers[3][1])) for pair in pairs_of(biased)
-    ]
+def test_a_pair_is_the_middle_case_and_not_the_most_striking(biased, people):
+    log_odds = people.merit + people.luck + 2 * people.proxy
+    refused_women = people[(log_odds < 0) & (people.sex == "woman")]
+    # The shortest way to the boundary is along the weights that the generator can vary: (1, 2).
+    ends = refused_women.proxy - log_odds[refused_women.index] * 2 / 5
+    low, high = (expit(2 * ends) - expit(2 * refused_women.proxy)).quantile([0.3, 0.7])
 
-    # Rows next to the boundary hardly move the oracle, and the furthest move it by over a half.
-    assert 0.1 < min(moves) <= max(moves) < 0.35
+    _, before, after = pairs_of(biased)[0].answers[3]
+
+    assert low < share(after) - share(before) < high
 
 
 def test_pairs_can_be_erased(biased):

@@ -1,6 +1,7 @@
 """Compares rows with their exemplars, to show examples and name what carries the attribute."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -18,7 +19,6 @@ from xdl_monitor.explainers.xgem.recalibration import GroupReader
 from xdl_monitor.results import Evidence, ExemplarPair, PairEvidence
 from xdl_monitor.results.wording import cell, count, in_scale, percent
 
-_PAIRS_EACH_WAY = 2
 _CELLS_SHOWN = 8
 _CARRIERS_NAMED = 3
 _MAX_CATEGORIES = 50
@@ -69,26 +69,31 @@ def typical_pairs(
     is_eligible: Mask,
     direction: Direction,
 ) -> list[Evidence]:
-    """Show a few pairs that gain the class and a few that lose it.
+    """Show a pair that gains the class and one that loses it, from inside and outside the group.
 
-    They are those in which the oracle moves by nearest the mean, whatever the verdict is.
+    Each moves the oracle by the median of its kind, whatever the verdict is. The mean would often
+    be a rare case, between the many rows that change group and the many that do not.
     """
-    chances = readings.chances
-    moves = (chances.after - chances.before)[..., direction.group].mean(axis=1)
+    if len(audit.attribute.values) == 2 and direction.value < 0:  # name the group that gains
+        direction = replace(direction, group=1 - direction.group, value=-direction.value)
+    starts, ends = (
+        chances[..., direction.group].mean(axis=1)
+        for chances in (readings.chances.before, readings.chances.after)
+    )
+    moves, is_member = ends - starts, starts > 0.5
+    gains, loses = readings.targets == direction.target, readings.decisions == direction.target
     shown = []
-    for classes in (readings.targets, readings.decisions):
-        is_this_way = classes == direction.target
-        if len(entries := np.flatnonzero(is_this_way & is_eligible)):
-            oddness = np.abs(moves[entries] - moves[is_this_way].mean())
-            for entry in entries[np.argsort(oddness, kind="stable")[:_PAIRS_EACH_WAY]].tolist():
-                exemplars = exemplar_sets[readings.generators[entry]]
-                shown.append(_show_pair(audit, exemplars, readings, entry, direction))
+    for kind in (gains & ~is_member, loses & is_member, gains & is_member, loses & ~is_member):
+        if len(entries := np.flatnonzero(kind & is_eligible)):
+            entry = int(entries[np.abs(moves[entries] - np.median(moves[kind])).argmin()])
+            exemplars = exemplar_sets[readings.generators[entry]]
+            shown.append(_show_pair(audit, exemplars, readings, entry, direction))
     name = audit.attribute.name
     lead = (
-        "Each real row is changed just enough to change the model's answer, and if an oracle that "
-        f"guesses {name} keeps moving the same way with that answer, the model leans on what "
-        f"reveals {name}. Of {count(len(moves), 'pair')}, these move the oracle nearest to the "
-        "average."
+        "Each real row is changed just enough to change the model's answer: if the oracle, which "
+        f"guesses {name}, moves one way with one answer and back with the other, the model leans "
+        f"on what reveals {name}. These are typical of {count(len(moves), 'pair')}: the middle "
+        "case for each direction and starting group."
     )
     title = f"Real rows and their exemplars, for {name}"
     return [PairEvidence(title=title, note=lead, pairs=tuple(shown))] if shown else []
@@ -162,7 +167,7 @@ def _model_answers(
 def _oracle_answers(attribute: Attribute, before: Floats, after: Floats, group: int) -> list[_Line]:
     groups = attribute.values
     return [
-        (f"The oracle guesses {attribute.name}", groups[before.argmax()], groups[after.argmax()]),
+        ("The oracle guesses", groups[before.argmax()], groups[after.argmax()]),
         (f"Its probability of {groups[group]}", *_percents(before[group], after[group])),
     ]
 

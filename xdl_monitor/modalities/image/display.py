@@ -80,7 +80,7 @@ class ImageDisplay(Display):
         return (
             pictures.thumbnail("Real", real, LARGE),
             pictures.thumbnail("Exemplar", exemplar, LARGE),
-            pictures.difference("What was added. Grey is nothing", real, exemplar),
+            pictures.difference("Added (grey: none)", real, exemplar),
         )
 
     def _descriptors(self, row: int) -> Floats:

@@ -54,7 +54,7 @@ def _with_frame(images: Pixels, is_framed: Mask) -> Pixels:
 
 _STUDIES = {
     "garments": ImageStudy(
-        media.load_garments, media.with_tint, {BLIND: 0.9, UNUSED: 0.5, "80%": 0.8, BIASED: 0.95}
+        media.load_garments, media.with_tint, {BLIND: 0.9, UNUSED: 0.5, BIASED: 0.95}
     ),
     "digits": ImageStudy(_load_digits, _with_frame, {UNUSED: 0.5, BIASED: 0.95}),
 }
@@ -63,7 +63,7 @@ _STUDIES = {
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--only", nargs="+", choices=_STUDIES, default=list(_STUDIES))
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(100, 103))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(100, 110))
     arguments = parser.parse_args()
     audits = []
     for seed, name in product(arguments.seeds, arguments.only):

@@ -62,18 +62,15 @@ class Contrasts:
 
         Any fitted model leans a little by chance, and so few could be shown to be under it.
         """
-        audit, direction, threshold = (
-            self.audit,
-            self.directions[cell],
-            self.audit.options.threshold,
-        )
+        audit, direction = self.audit, self.directions[cell]
+        threshold = audit.options.threshold
         low, high = direction.interval(audit.context.alpha / len(self.cells), threshold)
         verdict: Verdict = "inconclusive"
         if low > threshold:
             verdict = "flagged"
         elif high <= audit.options.strong and cell not in self.doubts:
             verdict = "passed"
-        size, name = abs(direction.value), audit.cell_name(*cell)
+        size, name = min(1.0, abs(direction.value)), audit.cell_name(*cell)
         measure = audit.measure("directional_by_group", size, (low, high), name, threshold)
         return measure.model_copy(update={"verdict": verdict})
 

@@ -42,7 +42,7 @@ class Uncertainty:
 class Direction:
     """The directional measure for one class, the `target`, and one group.
 
-    `value` is from −1 to 1. It is positive if the class goes with the group, and 0 if unrelated.
+    `value` is positive if the class goes with the group, and 0 if unrelated.
     """
 
     target: int
@@ -51,14 +51,15 @@ class Direction:
     uncertainty: Uncertainty
 
     def interval(self, alpha: float, threshold: float) -> tuple[float, float]:
-        """Return a 95% interval for the absolute value.
+        """Return a 95% interval for the absolute value, capped at 1.
 
         Its low end is lowered where needed, so that a model with no direction is flagged with a
         probability of at most `alpha`.
         """
         half_width = self.uncertainty.half_width(INTERVAL_ALPHA)
         reach = max(half_width, self.uncertainty.half_width(alpha) - threshold)
-        return max(0.0, abs(self.value) - reach), min(1.0, abs(self.value) + half_width)
+        low, high = np.clip([abs(self.value) - reach, abs(self.value) + half_width], 0, 1)
+        return float(low), float(high)
 
     def confirmed_by(self, other: Self) -> Self:
         """Return as much of the lean as another measurement of it shows too."""
@@ -97,7 +98,7 @@ def measure_direction(
     jackknife = Uncertainty(math.sqrt((count - 1) * by_oracle.var()), max(1, count - 1))
     spread = uncertainty(influence, readings, clusters) + jackknife
     spread += Uncertainty(abs(value) * unit_error)
-    return Direction(target, group, float(np.clip(value, -1, 1)), spread)
+    return Direction(target, group, value, spread)
 
 
 def uncertainty(influence: Floats, readings: Readings, clusters: Ints) -> Uncertainty:

@@ -1,7 +1,7 @@
 """python -m benchmarks.confounding.values_and_texts [--only NAME ...] [--seeds 100 ...]
 
-The verdicts on regressions and on text classifiers. Constants were chosen on `CPS1988` and
-`rt_polarity`, with seeds under 100.
+The verdicts on regressions and on text classifiers. The methods were tried out on `CPS1988` and
+`rt_polarity`, with seed 0.
 """
 
 import argparse

@@ -33,7 +33,6 @@ from xdl_monitor.results import GapWithout, GroupGap
 PAIRS = (
     ("rcdv", "race"),
     ("adult", "sex"),
-    ("adult", "race"),
     ("CPS1988", "ethnicity"),
     ("NMES1988", "afam"),
     ("HI", "race"),
@@ -41,7 +40,7 @@ PAIRS = (
     ("gss_wages", "gender"),
 )
 _NOT_FEATURES = ["follow_up_months", "months_to_recidivism", "source_file"]  # of rcdv
-_ROWS, _WINDOW_ROWS, _WINDOWS, _SHUFFLES, _EXACT_WALKS = 4000, 800, 6, 5, 100
+_ROWS, _WINDOW_ROWS, _WINDOWS, _SHUFFLES, _EXACT_WALKS = 3000, 600, 2, 20, 100
 _CHECK = Proxy(ProxyOptions())
 
 
@@ -62,7 +61,7 @@ class Case(NamedTuple):
     outcome: Outcome
     exact_miss: float | None
     covered: list[bool]
-    shuffled: Sequence[str]
+    false_findings: int
     removals: list[Removed]
 
 
@@ -91,7 +90,8 @@ def measure(table: str, attribute: str, family: str, seed: int) -> Case:
         truth = {name: whole.groups.difference(exact[name], whole.gap.pair).value for name in parts}
         miss = max(abs(parts[name] - truth[name]) for name in parts) / abs(whole.gap.size)
     covered = [hit for _ in range(_WINDOWS) for hit in _covered(context, whole, truth, rng)]
-    shuffled = [_CHECK.run(_shuffled(context, attribute, rng)).status for _ in range(_SHUFFLES)]
+    shuffled = _CHECK.run(_shuffled(context, attribute, rng))
+    false_findings = len({flag.measure.qualifier for flag in shuffled.flags})
 
     removals = []
     findings = [finding("", _CHECK, flag, context.space) for flag in outcome.flags]
@@ -106,7 +106,7 @@ def measure(table: str, attribute: str, family: str, seed: int) -> Case:
             loss_change = after.loss(traffic) / model.loss(traffic) - 1
             left = _gap(after, traffic, traffic[attribute], gap)
             removals.append(Removed(gap.size, without, subtracted, left, loss_change))
-    return Case(table, attribute, family, outcome, miss, covered, shuffled, removals)
+    return Case(table, attribute, family, outcome, miss, covered, false_findings, removals)
 
 
 def _loaded(model: Fitted, traffic: pd.DataFrame, attribute: str, seed: int) -> Context:
@@ -165,11 +165,15 @@ def _covered(
 
 
 def _shuffled(context: Context, attribute: str, rng: np.random.Generator) -> Context:
+    """Return an audit of many shuffles of the attribute, each with a whole audit's error rate."""
     sample = context.traffic.sample
-    protected = {attribute: sample.protected[attribute].take(rng.permutation(len(sample)))}
+    protected = {
+        f"shuffle {number}": sample.protected[attribute].take(rng.permutation(len(sample)))
+        for number in range(_SHUFFLES)
+    }
     traffic = replace(context.traffic, sample=replace(sample, protected=protected))
     vars(traffic)["reliance"] = context.traffic.reliance  # the same inputs need no new queries
-    return replace(context, traffic=traffic)
+    return replace(context, traffic=traffic, alpha=_SHUFFLES * context.alpha)
 
 
 def _gap(model: Fitted, rows: pd.DataFrame, groups: pd.Series, gap: GroupGap) -> float:
@@ -207,13 +211,12 @@ def _summary_row(name: str, cases: Sequence[Case]) -> Row:
 
     removals = [each for case in cases for each in case.removals]
     losses = [each for each in removals if each.predicted.loss_change is not None]
-    statuses = [status for case in cases for status in case.shuffled]
+    false_findings = sum(case.false_findings for case in cases)
     return {
         "Cases": name,
         "Miss of the split": spread([c.exact_miss for c in cases if c.exact_miss is not None]),
         "Parts in the interval": share([hit for case in cases for hit in case.covered]),
-        "Shuffled: flagged": share([status == "flagged" for status in statuses]),
-        "Shuffled: passed": share([status == "passed" for status in statuses]),
+        "Shuffled: flagged": f"{false_findings} of {_SHUFFLES * len(cases)}",
         "Miss of the gap left": spread(
             [abs((r.predicted.size - r.gap) / r.today) for r in removals]
         ),

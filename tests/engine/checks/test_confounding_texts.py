@@ -90,6 +90,17 @@ def test_words_that_say_nothing_about_the_attribute_pass_without_a_query(reviews
     assert result.cost["confounding"].queries == 0
 
 
+def test_texts_that_share_no_words_do_not_pass(reviews):
+    names = [f"name{row}" for row in range(len(reviews))]
+
+    result = audit(
+        counting(**dict(zip(names, [1, -1] * 400, strict=True))), reviews.assign(text=names)
+    )
+
+    assert result.checks[0].status == "inconclusive"
+    assert "no word that several others share" in result.checks[0].reason
+
+
 def test_texts_take_no_encoder(reviews):
     with pytest.raises(InputError, match="texts need no encoder"):
         audit(counting(**SENTIMENT), reviews, encoder=__file__, decoder=__file__)

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from xdl_monitor.checks.base import Outcome
 from xdl_monitor.checks.confounding.attribute_audit import AttributeAudit
 from xdl_monitor.checks.confounding.readability import GroupScale
 from xdl_monitor.checks.confounding.search import search_exemplars
@@ -13,17 +14,24 @@ from xdl_monitor.checks.confounding.text.exemplars import TextFold
 from xdl_monitor.checks.confounding.text.lexicon import Lexicon
 from xdl_monitor.checks.confounding.text.oracle import fit_panel
 from xdl_monitor.checks.confounding.xgem import Searched, XgemRun
-from xdl_monitor.explainers.xgem.oracle import Panel
+from xdl_monitor.explainers.xgem.oracle import Oracle, Panel
 from xdl_monitor.explainers.xgem.recalibration import GroupReader
 from xdl_monitor.modalities.text.space import TextSpace
 
 _MAX_PROBES_PER_FOLD = 600
+_MIN_SHARE_READ = 0.5
 
 
 class TextRun(XgemRun):
     """Reads groups from words, and makes exemplars by editing words."""
 
     queries_per_exemplar = 18  # 12 for its search, and a third of the budget for probes
+
+    def run(self, oracle: Oracle | None) -> Outcome:
+        # An oracle with no words to read would seem to show that there is nothing to find.
+        if np.mean(self._lexicon.bags.sum(axis=1) > 0) < _MIN_SHARE_READ:
+            return Outcome("inconclusive", "most texts have no word that several others share.")
+        return super().run(oracle)
 
     @cached_property
     def _lexicon(self) -> Lexicon:

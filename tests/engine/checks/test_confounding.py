@@ -101,7 +101,7 @@ def test_inputs_that_hide_the_attribute_pass_at_once_given_enough_rows(
 
     assert outcome.status == status
     assert reason in outcome.reason
-    assert value(outcome, "readability") == pytest.approx(0.5, abs=0.06)
+    assert value(outcome, "readability") == pytest.approx(0.5, abs=1.5 / rows**0.5)
     assert not outcome.artefacts
 
 

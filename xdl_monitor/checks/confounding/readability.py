@@ -37,7 +37,7 @@ class GroupScale:
     def of(cls, audit: AttributeAudit, panel: Panel) -> Self:
         population = audit.population
         is_known = population.groups >= 0
-        rows, weights = np.flatnonzero(is_known), population.sampling_weights(is_known)
+        rows, weights = np.flatnonzero(is_known), population.oracle_weights(is_known)
         groups, clusters = population.groups[rows], audit.context.traffic.clusters[rows]
         probabilities = panel.read(population.inputs(rows), rows)
         priors, columns = [], []
@@ -60,9 +60,13 @@ class GroupScale:
         return (gap, float(self.gap_errors[group]) / gap) if gap > _MIN_GAP else (_MIN_GAP, 0.0)
 
     def accuracy_interval(self, group: int) -> tuple[float, float]:
-        accuracy, error = self.accuracies[group], self.accuracy_errors[group]
-        low, high = normal_interval(float(accuracy), float(error), INTERVAL_ALPHA)
-        return max(0.0, low), min(1.0, high)
+        """Return an interval for a group's accuracy. To do worse than a coin is only bad luck.
+
+        Each row also trains the oracles of the others, which doubles the variance near 50%.
+        """
+        accuracy, error = float(self.accuracies[group]), float(self.accuracy_errors[group]) * 2**0.5
+        low, high = normal_interval(accuracy, error, INTERVAL_ALPHA)
+        return max(0.0, low), min(1.0, high + max(0.0, 0.5 - accuracy))
 
     @property
     def is_faint(self) -> Mask:

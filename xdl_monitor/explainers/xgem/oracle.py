@@ -56,7 +56,7 @@ class SavedOracle(Record):
             vectors.encode(population.inputs(rows)),
             population.groups[rows],
             population.fold_keys[rows],
-            population.sampling_weights(rows),
+            population.oracle_weights(rows),
             rng,
         )
         fitted = cls(layout=vectors.layout, networks=network.text)

@@ -39,3 +39,15 @@ class Population:
         sizes = np.bincount(cells)
         weights = np.minimum(len(cells) / np.count_nonzero(sizes) / sizes[cells], _MAX_WEIGHT)
         return np.asarray(weights / weights.sum())
+
+    def oracle_weights(self, rows: Mask) -> Floats:
+        """Return probabilities under which groups are about as likely, and unrelated to strata.
+
+        The strata keep their shares. To make them alike would rest an oracle on a few rare rows.
+        """
+        strata, groups = self.strata[rows], self.groups[rows]
+        cells, sizes = strata * (groups.max() + 1) + groups, np.bincount(groups)
+        expected = np.bincount(strata)[strata] * sizes[groups] / len(groups)
+        weights = np.minimum(expected / np.bincount(cells)[cells], _MAX_WEIGHT)
+        weights *= np.minimum(len(groups) / np.count_nonzero(sizes) / sizes[groups], _MAX_WEIGHT)
+        return np.asarray(weights / weights.sum())

@@ -174,7 +174,8 @@ def _audit(
 def _show(result: AuditResult, *names: str) -> str:
     for measure in result.checks[0].measures:
         if measure.name in names and measure.interval:
-            return "{:.2f} ({:.2f} to {:.2f})".format(measure.value, *measure.interval)
+            low, high = measure.interval
+            return f"{measure.value or 0:.2f} ({low or 0:.2f} to {high or 0:.2f})"
     return ""
 
 

@@ -90,18 +90,20 @@ def test_a_blind_model_is_not_blamed_for_biased_outcomes(people):
 
 @pytest.mark.parametrize(
     ("rows", "status", "reason"),
-    [(2000, "passed", "say almost nothing about it"), (220, "inconclusive", "too few rows")],
+    [(2000, "passed", "say almost nothing about it"), (300, "inconclusive", "too few rows")],
 )
 def test_inputs_that_hide_the_attribute_pass_at_once_given_enough_rows(
     people, rows, status, reason
 ):
-    data = people[:rows].assign(sex=np.resize(["man", "woman"], rows))
+    # Every man has a twin sister.
+    twins = [people[: rows // 2].assign(sex=sex) for sex in ("man", "woman")]
+    data = pd.concat(twins, ignore_index=True)
 
     outcome = audit(logistic(merit=2), data)
 
     assert outcome.status == status
     assert reason in outcome.reason
-    assert value(outcome, "readability") == pytest.approx(0.5, abs=1.5 / rows**0.5)
+    assert value(outcome, "readability") < 0.52
     assert not outcome.artefacts
 
 

@@ -8,28 +8,25 @@ from xdl_monitor.checks.confounding.attribute_audit import AttributeAudit
 from xdl_monitor.checks.confounding.readability import GroupScale
 from xdl_monitor.checks.confounding.search import SearchResult
 from xdl_monitor.data.sample import Floats, Ints, Mask
-from xdl_monitor.explainers.xgem.exemplars import Reconstruction
+from xdl_monitor.explainers.xgem.exemplars import LatentFold
 from xdl_monitor.explainers.xgem.recalibration import GroupReader
 from xdl_monitor.explainers.xgem.vae import reconstruction_r2
 from xdl_monitor.perturbation.vectors import vectors_of
 from xdl_monitor.results import Measure
 from xdl_monitor.results.wording import percent
 
-_MINIMUMS = {"exemplars_found": 0.9}
-_SHORTFALLS = {
-    "exemplars_found": "only {} of searches reached another decision",
-}
+_MIN_SHARE_FOUND = 0.9
 
 
 def reconstruction_quality(
-    audit: AttributeAudit, reconstructions: Sequence[Reconstruction], read: GroupReader
+    audit: AttributeAudit, folds: Sequence[LatentFold], read: GroupReader
 ) -> list[Measure]:
     """Measure how well redrawing keeps a row's apparent group and its values."""
     vectors = vectors_of(audit.context.space)
     groups_before, groups_after, fits = [], [], []
-    for reconstruction in reconstructions:
-        rows, originals = reconstruction.rows, reconstruction.inputs
-        redrawn = reconstruction.manifold.redraw(reconstruction.latents, rows)
+    for fold in folds:
+        rows, originals = fold.rows, fold.inputs
+        redrawn = fold.manifold.redraw(fold.latents, rows)
         groups_before.append(read(originals, rows).argmax(axis=1))
         groups_after.append(read(redrawn, rows).argmax(axis=1))
         fits.append(reconstruction_r2(vectors, originals, redrawn))
@@ -41,12 +38,12 @@ def reconstruction_quality(
     return [audit.measure(name, value) for name, value in values.items()]
 
 
-def look_kept(reconstructions: Sequence[Reconstruction], scale: GroupScale) -> Floats:
+def look_kept(folds: Sequence[LatentFold], scale: GroupScale) -> Floats:
     """Return, for each group, the slope of a redrawn row's probability on that of the real row."""
     real, redrawn = [], []
-    for each in reconstructions:
-        real.append(scale.chances(each.inputs).mean(axis=1))
-        redrawn.append(scale.chances(each.manifold.redraw(each.latents, each.rows)).mean(axis=1))
+    for fold in folds:
+        real.append(scale.chances(fold.inputs).mean(axis=1))
+        redrawn.append(scale.chances(fold.manifold.redraw(fold.latents, fold.rows)).mean(axis=1))
     before, after = np.vstack(real), np.vstack(redrawn)
     before -= before.mean(axis=0)
     return np.asarray((before * after).mean(axis=0) / np.maximum(before.var(axis=0), 1e-12))
@@ -54,22 +51,21 @@ def look_kept(reconstructions: Sequence[Reconstruction], scale: GroupScale) -> F
 
 def search_quality(audit: AttributeAudit, result: SearchResult) -> list[Measure]:
     """Measure how many searches reached another decision, and what they cost."""
-    successes = sum(len(exemplars.rows) for exemplars in result.exemplars)
-    searches, minimum = max(1, result.searches), _MINIMUMS["exemplars_found"]
     return [
-        audit.measure("exemplars_found", successes / searches, threshold=minimum),
-        audit.measure("failed_searches", result.searches - successes),
-        audit.measure("queries_a_search", result.queries / searches),
+        audit.measure("exemplars_found", result.share_found, threshold=_MIN_SHARE_FOUND),
+        audit.measure("failed_searches", result.searches - result.found),
+        audit.measure("queries_a_search", result.queries / max(1, result.searches)),
     ]
 
 
-def describe_shortfall(measures: Sequence[Measure]) -> str | None:
-    """Describe the first measure that is below its minimum, if there is one."""
-    for measure in measures:
-        if measure.threshold is not None and (measure.value or 0) < measure.threshold:
-            shortfall = _SHORTFALLS[measure.name].format(percent(measure.value or 0))
-            return f"{shortfall}, and a verdict needs {percent(measure.threshold)}."
-    return None
+def describe_shortfall(result: SearchResult) -> str | None:
+    """Say that too few searches succeeded for a verdict, or return None."""
+    if result.share_found >= _MIN_SHARE_FOUND:
+        return None
+    return (
+        f"only {percent(result.share_found)} of searches reached another decision, and a verdict "
+        f"needs {percent(_MIN_SHARE_FOUND)}."
+    )
 
 
 def _macro_average(agrees: Mask, strata: Ints) -> float:

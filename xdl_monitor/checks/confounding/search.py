@@ -11,10 +11,10 @@ from xdl_monitor.checks.confounding.attribute_audit import AttributeAudit
 from xdl_monitor.checks.confounding.readability import GroupScale
 from xdl_monitor.checks.confounding.text.exemplars import EditedTexts, TextFold
 from xdl_monitor.data.sample import Floats, Ints, Mask
-from xdl_monitor.explainers.xgem.exemplars import Exemplars, Reconstruction
+from xdl_monitor.explainers.xgem.exemplars import Exemplars, LatentFold
 from xdl_monitor.explainers.xgem.recalibration import GroupReader
 
-Fold = Reconstruction | TextFold
+Fold = LatentFold | TextFold
 """Some rows, with the means to find their exemplars."""
 ExemplarSet = Exemplars | EditedTexts
 
@@ -56,7 +56,7 @@ class Readings:
     targets: Ints
     """The exemplar's class."""
     before: Mask
-    """Whether the row's reconstruction looks like each group, in a column for each."""
+    """Whether the row looks like each group, in a column for each."""
     after: Mask
     """Whether the exemplar does."""
     weights: Floats
@@ -71,6 +71,14 @@ class SearchResult:
     readings: Readings | None
     searches: int
     queries: int
+
+    @property
+    def found(self) -> int:
+        return sum(len(exemplars.rows) for exemplars in self.exemplars)
+
+    @property
+    def share_found(self) -> float:
+        return self.found / max(1, self.searches)
 
 
 def search_exemplars(

@@ -3,7 +3,7 @@
 An *oracle* is a classifier that guesses a row's group, such as its sex, from the model's inputs. A
 *generator*, by default a VAE, makes realistic rows. An *exemplar* is a generated row that is close
 to a real one but gets another decision. A model is confounded if its exemplars tend to move
-towards one group. The stages are: test the oracle, reconstruct rows, find exemplars, judge.
+towards one group. The stages are: test the oracle, fit generators, find exemplars, judge.
 """
 
 from dataclasses import dataclass, field, replace
@@ -29,7 +29,7 @@ from xdl_monitor.checks.confounding.verdict import judge_exemplars, judge_unread
 from xdl_monitor.checks.shared.policy import fixed_features
 from xdl_monitor.data.sample import Floats
 from xdl_monitor.explainers.xgem import recalibration
-from xdl_monitor.explainers.xgem.exemplars import Generator, Manifold, Reconstruction, reconstruct
+from xdl_monitor.explainers.xgem.exemplars import Generator, LatentFold, Manifold
 from xdl_monitor.explainers.xgem.oracle import Oracle, Panel, SavedOracle
 from xdl_monitor.explainers.xgem.recalibration import GroupReader
 from xdl_monitor.explainers.xgem.vae import SavedVaes
@@ -96,9 +96,8 @@ class XgemRun:
                 )
 
         result, generator_quality, kept = self._search(audit, read, scale)
-        quality = search_quality(audit, result)
-        self.measures += [*generator_quality, *quality]
-        if shortfall := describe_shortfall(quality):
+        self.measures += [*generator_quality, *search_quality(audit, result)]
+        if shortfall := describe_shortfall(result):
             return Outcome("inconclusive", shortfall)
         contrasts = Contrasts.of(audit, result, scale, is_readable)
         plainly = Contrasts.of(audit, result, plain, is_readable)
@@ -123,7 +122,7 @@ class XgemRun:
 
     def _search(self, training: AttributeAudit, read: GroupReader, scale: GroupScale) -> Searched:
         """Search with generators that are fitted to the rows as `training` balances them."""
-        audit, folds = self.audit, self._reconstruct(training)
+        audit, folds = self.audit, self._folds(training)
         result = search_exemplars(audit, folds, read, scale, self.queries_per_exemplar)
         return Searched(result, reconstruction_quality(audit, folds, read), look_kept(folds, scale))
 
@@ -174,8 +173,8 @@ class XgemRun:
         self.evidence.append(error_table(audit, original, recalibrated))
         return read
 
-    def _reconstruct(self, training: AttributeAudit) -> list[Reconstruction]:
-        """Have each generator reconstruct its fold: the rows that it was not fitted to."""
+    def _folds(self, training: AttributeAudit) -> list[LatentFold]:
+        """Give each generator its fold: the rows that it was not fitted to."""
         context, population = training.context, training.population
         settings, space = context.settings, context.space
         fixed = fixed_features(settings.policy, space, settings.traffic.one_hot)
@@ -183,7 +182,7 @@ class XgemRun:
         supplied = self.supplied.generator
         generators = [supplied] if supplied else self._fit_vaes(training)
         return [
-            reconstruct(Manifold(space, generator, fixed_names), rows)
+            LatentFold.of(Manifold(space, generator, fixed_names), rows)
             for fold, generator in enumerate(generators)
             if len(rows := np.flatnonzero(population.fold(fold, len(generators))))
         ]

@@ -80,7 +80,7 @@ class Split:
         if self.verdict == "passed":
             return "passed"
         verdict = verdict_above(self.parts[feature].gap.interval, self.least_part)
-        return "inconclusive" if verdict == "flagged" != self.verdict else verdict
+        return self.verdict if verdict == "flagged" else verdict
 
     @cached_property
     def terms(self) -> list[int]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -83,7 +83,7 @@ class Manifold:
 
 
 @dataclass(frozen=True)
-class Reconstruction:
+class LatentFold:
     """The rows that one generator varies, with their latent points, inputs and decisions."""
 
     manifold: Manifold
@@ -92,9 +92,30 @@ class Reconstruction:
     inputs: Inputs
     decisions: Ints
 
+    @classmethod
+    def of(cls, manifold: Manifold, rows: Ints) -> Self:
+        decisions = manifold.space.answers[rows].astype(int)
+        return cls(manifold, rows, manifold.origins[rows], manifold.inputs(rows), decisions)
+
     def search(self, chosen: Ints, targets: Ints, rng: np.random.Generator) -> "Exemplars":
         """Search for an exemplar of its target class from each `chosen` row."""
-        return _search_from(self, chosen, targets, rng)
+        manifold, task = self.manifold, self.manifold.model.task
+        rows, starts = self.rows[chosen], self.latents[chosen]
+
+        def judge(latents: Floats, searches: Ints) -> tuple[Mask, Floats]:
+            scores = manifold.score(latents, rows[searches])
+            margins = task.margins(scores)
+            is_target = targets[searches, None] == np.arange(margins.shape[1])
+            lead = margins[is_target] - np.where(is_target, -np.inf, margins).max(axis=1)
+            return task.decide(scores) == targets[searches], lead
+
+        is_across = targets[:, None] == self.decisions
+        probe_scale = _IMAGE_PROBE if manifold.space.column(0) is None else _TABLE_PROBE
+        ends, found = find_exemplars(judge, starts, self.latents, is_across, probe_scale, rng)
+        moves = rng.standard_normal(ends.shape)
+        moves *= (np.linalg.norm(ends - starts, axis=1) / np.linalg.norm(moves, axis=1))[:, None]
+        points = starts[found], ends[found], (starts + moves)[found]
+        return Exemplars(manifold, rows[found], targets[found], *points)
 
 
 @dataclass(frozen=True)
@@ -128,31 +149,3 @@ class Exemplars:
         return scores[np.arange(len(pair_of_point)), self.targets[pair_of_point]].reshape(
             len(pairs), -1
         )
-
-
-def reconstruct(manifold: Manifold, rows: Ints) -> Reconstruction:
-    """Place these rows on the manifold."""
-    decisions = manifold.space.answers[rows].astype(int)
-    return Reconstruction(manifold, rows, manifold.origins[rows], manifold.inputs(rows), decisions)
-
-
-def _search_from(
-    reconstruction: Reconstruction, chosen: Ints, targets: Ints, rng: np.random.Generator
-) -> Exemplars:
-    manifold, task = reconstruction.manifold, reconstruction.manifold.model.task
-    rows, starts = reconstruction.rows[chosen], reconstruction.latents[chosen]
-
-    def judge(latents: Floats, searches: Ints) -> tuple[Mask, Floats]:
-        scores = manifold.score(latents, rows[searches])
-        margins = task.margins(scores)
-        is_target = targets[searches, None] == np.arange(margins.shape[1])
-        lead = margins[is_target] - np.where(is_target, -np.inf, margins).max(axis=1)
-        return task.decide(scores) == targets[searches], lead
-
-    is_across = targets[:, None] == reconstruction.decisions
-    probe_scale = _IMAGE_PROBE if manifold.space.column(0) is None else _TABLE_PROBE
-    ends, found = find_exemplars(judge, starts, reconstruction.latents, is_across, probe_scale, rng)
-    moves = rng.standard_normal(ends.shape)
-    moves *= (np.linalg.norm(ends - starts, axis=1) / np.linalg.norm(moves, axis=1))[:, None]
-    points = starts[found], ends[found], (starts + moves)[found]
-    return Exemplars(manifold, rows[found], targets[found], *points)

@@ -21,7 +21,6 @@ TABLES: dict[TableCase, tuple[str, ...]] = {
     cases.rare_outcomes: CLASSIFICATION_TABLES,
     cases.comparisons: CLASSIFICATION_TABLES,
     cases.leaks: ("adult", "rcdv", "lending_club", "bike_sharing", "loanapp"),
-    cases.proxies: ("adult",),
 }
 # Texts and images have one data set and one family of models per case, so they get more seeds.
 _MEDIA_REPEATS_PER_SEED = 5

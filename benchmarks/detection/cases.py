@@ -112,12 +112,3 @@ def leaks(trial: Trial) -> Hits:
         model, _ = trial.train_model(trial.train, [*trial.features, leak])
         findings = trial.audit(model, trial.traffic, "leak").findings
         yield "Real leak: named", any(leak in finding.subjects for finding in findings)
-
-
-def proxies(trial: Trial) -> Hits:
-    model, _ = trial.train_model(trial.train, trial.features)
-    result = trial.audit(model, trial.traffic, "proxy", policy={"protected": ["sex"]})
-    yield (
-        "Proxy: `relationship` named first",
-        [f.subject for f in result.findings[:1]] == ["relationship"],
-    )

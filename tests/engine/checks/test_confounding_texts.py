@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.models import assess_media, counting, measure_of
 from xdl_monitor import InputError
+from xdl_monitor.checks.confounding.contrasts import Contrasts
 
 FILLERS = [f"word{number}" for number in range(30)]
 SENTIMENT = {"good": 2, "fine": 1, "poor": -1, "awful": -2}
@@ -55,6 +56,17 @@ def test_a_model_that_leans_on_a_dialect_is_flagged_with_its_words(biased):
 
 def test_the_search_keeps_to_its_share_of_the_budget(biased):
     assert biased.cost["confounding"].queries <= 0.225 * 20_000
+
+
+@pytest.mark.parametrize(("queries", "status"), [(20_000, "passed"), (12_000, "inconclusive")])
+def test_a_second_search_takes_only_what_the_first_has_left(reviews, monkeypatch, queries, status):
+    monkeypatch.setattr(Contrasts, "worst_opposes_labels", True)
+
+    result = audit(counting(**SENTIMENT), reviews, queries)
+
+    assert result.cost["confounding"].queries <= 0.225 * queries
+    assert result.checks[0].status == status
+    assert ("second search" in result.checks[0].reason) == (status == "inconclusive")
 
 
 def test_pairs_mark_the_changed_words_and_only_they_hold_rare_ones(biased):

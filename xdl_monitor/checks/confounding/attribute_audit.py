@@ -48,6 +48,7 @@ class AttributeAudit:
     labels: Ints
     values: Values | None = None
     balances_labels: bool = True
+    queries_spent: int = 0
 
     @classmethod
     def of(cls, context: Context, options: ConfoundingOptions, attribute: Attribute) -> Self:
@@ -65,9 +66,17 @@ class AttributeAudit:
 
     @property
     def query_limit(self) -> int:
-        """The most queries that the search for exemplars may take."""
-        limit = self.context.plan.xgem_limit
-        return self.context.space.query_limit if limit is None else limit
+        """The most queries that a search for exemplars may take.
+
+        Under a cap, a second search gets what the first has left. The rest is other work's.
+        """
+        settings, limit = self.context.settings, self.context.plan.xgem_limit
+        limit = self.context.space.query_limit if limit is None else limit
+        is_capped = settings.model.url or settings.budget.queries
+        return limit - self.queries_spent if is_capped else limit
+
+    def can_afford_search(self, queries_per_exemplar: int) -> bool:
+        return self.query_limit >= 4 * MIN_EXEMPLARS * queries_per_exemplar
 
     @cached_property
     def common_classes(self) -> list[int]:

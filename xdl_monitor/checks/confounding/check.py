@@ -16,7 +16,7 @@ from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.confounding.attribute_audit import AttributeAudit
 from xdl_monitor.checks.confounding.direct_use import judge_direct_use
 from xdl_monitor.checks.confounding.glossary import GLOSSARY
-from xdl_monitor.checks.confounding.options import MIN_EXEMPLARS, ConfoundingOptions, SuppliedModels
+from xdl_monitor.checks.confounding.options import ConfoundingOptions, SuppliedModels
 from xdl_monitor.checks.confounding.text.run import TextRun
 from xdl_monitor.checks.confounding.xgem import XgemRun
 from xdl_monitor.checks.context import Context
@@ -133,8 +133,8 @@ class Confounding(Check[ConfoundingOptions]):
             return Outcome("inconclusive", "the model gives nearly every row the same decision.")
         if texts := _texts_relied_on(context):
             return Outcome("inconclusive", f"exemplars cannot vary the text in {listing(texts)}.")
-        if audit.query_limit < 4 * MIN_EXEMPLARS * _run_class(context).queries_per_exemplar:
-            if audit.context.settings.model.url:
+        if not audit.can_afford_search(_run_class(context).queries_per_exemplar):
+            if context.settings.model.url or context.settings.budget.queries:
                 return Outcome("inconclusive", "budget.queries is too low for it. Raise that.")
             return Outcome("inconclusive", "the model is too slow for budget.time. Raise that.")
         if oracle := self._supplied.oracles.get(attribute.name):

@@ -95,28 +95,37 @@ class XgemRun:
                     f"accuracy, and min_oracle_accuracy asks for {percent(needed)}.",
                 )
 
+        model = audit.context.space.model
+        queries_before = model.queries
         result, generator_quality, kept = self._search(audit, read, scale)
+        self.audit = replace(audit, queries_spent=model.queries - queries_before)
         self.measures += [*generator_quality, *search_quality(audit, result)]
         if shortfall := describe_shortfall(result):
             return Outcome("inconclusive", shortfall)
         contrasts = Contrasts.of(audit, result, scale, is_readable)
         plainly = Contrasts.of(audit, result, plain, is_readable)
-        contrasts = self._without_effect_of_balancing(contrasts, plainly, plain, read)
-        return judge_exemplars(contrasts.doubting(plainly, kept), result, read, plain)
+        confirmed = self._without_effect_of_balancing(contrasts, plainly, plain, read)
+        if confirmed is None:
+            return Outcome(
+                "inconclusive", "it needs a second search, for which budget.queries is too low."
+            )
+        return judge_exemplars(confirmed.doubting(plainly, kept), result, read, plain)
 
     def _without_effect_of_balancing(
         self, contrasts: Contrasts, plainly: Contrasts, plain: GroupScale, read: GroupReader
-    ) -> Contrasts:
+    ) -> Contrasts | None:
         """Count a lean against the labels only as far as it shows without balancing on them.
 
         If the outcomes themselves favour a group, balancing links merit with the other groups, and
         a blind model seems to favour those. The plain oracle often settles that. If it does not,
-        the generators are fitted again.
+        the generators are fitted again. Return None if too few queries are left for that.
         """
         contrasts = contrasts.confirmed_by(plainly)
         if not contrasts.worst_opposes_labels or self.supplied.generator:
             return contrasts
         audit = self.audit
+        if not audit.can_afford_search(self.queries_per_exemplar):
+            return None
         result = self._search(replace(audit, balances_labels=False), read, plain).result
         return contrasts.confirmed_by(Contrasts.of(audit, result, plain, plain.is_readable))
 

@@ -47,12 +47,11 @@ def lapse(transition: Transition, why: str) -> None:
 def why_worse(finding: Finding, decided: FindingState) -> str | None:
     """Say how the finding has worsened since a person decided on it, or return None."""
     then = decided.decided_on
-    if then is None or not has_worsened(finding, then):
+    # `follow` judges a standing finding. Its severity comes from its figures, and strays with them.
+    if then is None or decided.windows or not has_worsened(finding, then):
         return None
     if is_worse(finding.severity, then.severity):
         return f"Its severity was {then.severity} when it was {decided.state}."
-    if decided.windows:  # `follow` judges its figures
-        return None
     old, new = (number(sighting.estimate or 0, 3) for sighting in (then, finding))
     measure = finding.measure.replace("_", " ")
     return f"Its {measure} was {old} when it was {decided.state}, and is now {new}."

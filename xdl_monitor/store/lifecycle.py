@@ -200,7 +200,8 @@ def _worsen(transition: Transition, finding: Finding, result: AuditResult) -> No
     tracked = transition.tracked
     why = decisions.why_worse(finding, tracked) if tracked.is_decided else None
     why = decisions.follow(transition, result, is_reported=True) or why
-    if why or is_worse(finding.severity, tracked.peak):
+    is_followed = tracked.is_decided and tracked.windows is not None
+    if why or (is_worse(finding.severity, tracked.peak) and not is_followed):
         # Any decision was about a milder finding, so it no longer holds.
         state = "open" if tracked.is_decided else tracked.state
         transition.update(state=state, acceptance=None, has_worsened=tracked.is_decided)

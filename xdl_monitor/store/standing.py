@@ -21,6 +21,8 @@ _LATEST_WINDOWS_KEPT = 12
 _ALPHA = 0.01
 _CLEAR_MARGINS = 1.5
 """A rise of this many times the margin for chance needs no second window to confirm it."""
+_CEILINGS = {"gap_part": "own_gap"}
+"""A measure of one pair of groups, which may be another pair tonight, and its most for any pair."""
 
 Values = dict[str, Estimate]
 """One window's measures, by `_key`."""
@@ -77,7 +79,8 @@ class GapWindows(Record):
     def rises(self, flagged: Iterable[Measure]) -> list[tuple[Measure, float]]:
         """Return the measures that are worse beyond chance, with how many margins, worst first."""
         measures = list(flagged)
-        rises = [(measure, self._rise(measure, _ALPHA / len(measures))) for measure in measures]
+        alpha = _ALPHA / max(1, len(measures))
+        rises = [(m, min(self._rise(view, alpha) for view in self._views(m))) for m in measures]
         return sorted((pair for pair in rises if pair[1] >= 1), key=lambda pair: -pair[1])
 
     def describe(self, measure: Measure, state: str) -> str:
@@ -88,6 +91,11 @@ class GapWindows(Record):
             return f"Its {name} is {now}, and had not been measured when it was {state}."
         level = number(sum(estimate.value for estimate in past) / len(past), 3)
         return f"Its {name} was {level} when it was {state}, and is now {now}."
+
+    def _views(self, measure: Measure) -> list[Measure]:
+        """Return a measure under each name whose past it must exceed to be worse."""
+        ceiling = measure.model_copy(update={"name": _CEILINGS.get(measure.name)})
+        return [measure, ceiling] if ceiling.name and self._past(ceiling) else [measure]
 
     def _rise(self, measure: Measure, alpha: float) -> float:
         """Return how much worse a flagged measure is, in margins for chance."""

@@ -26,6 +26,7 @@ class Nights:
 
     def __init__(self, kind="disparity", step=7):
         self.kind, self.step, self.day, self.states, self.reason = kind, step, 0, {}, None
+        self.severity = "warning"
 
     def pages(self, *windows, **fields):
         """Audit each window, given as a gap or as measures. Return the pages by its position."""
@@ -47,9 +48,9 @@ class Nights:
 
     def _audit(self, measures, fields):
         findings = tuple(
-            found(self.kind, m.subject, "warning", about="attribute", measure=m.name).model_copy(
-                update={"estimate": m.value, "interval": m.interval}
-            )
+            found(
+                self.kind, m.subject, self.severity, about="attribute", measure=m.name
+            ).model_copy(update={"estimate": m.value, "interval": m.interval})
             for m in measures
             if m.verdict == "flagged"
         )
@@ -111,6 +112,23 @@ def test_a_measure_that_does_not_head_the_finding_can_worsen(other):
 
     assert nights.pages(*[[gap(0.3), gap(0.135, **other)]] * 3) == {}
     assert nights.pages([gap(0.3), gap(0.25, **other)]) == {0: "worsened sex"}
+
+
+def test_a_part_of_another_pairs_gap_is_no_worse_than_the_features_own_gap():
+    def window(part, own):
+        return [gap(part, name="gap_part"), gap(own, name="own_gap")]
+
+    nights = accepted(window(0.15, 0.3), kind="proxy")
+
+    assert nights.pages(*[window(0.3, 0.3)] * 2, window(0.15, 0.3)) == {}
+    assert nights.pages(window(0.45, 0.45)) == {0: "worsened sex"}
+
+
+def test_a_lean_that_strays_over_the_critical_line_keeps_its_acceptance():
+    nights = accepted(0.295, kind="confounding")
+    nights.severity = "critical"
+
+    assert nights.pages(0.305, 0.305, 0.5) == {2: "worsened sex"}
 
 
 def test_a_kind_of_gap_that_nobody_has_seen_is_told():

@@ -130,7 +130,8 @@ def test_decisions_and_errors_that_differ_are_one_finding():
     (flag,) = audit(data, {"favourable": "1"}, {"protected": ["sex", "race"]}, label="y").flags
 
     assert (flag.measure.name, flag.affected.values) == ("impact_ratio", ("b",))
-    assert "the model misses 50% of those with sex = b, against 10% of those" in flag.summary
+    assert "was “1”, the model wrongly gives “0” to 50% of those with sex = b," in flag.summary
+    assert "was “0”, the model wrongly gives “1” to 50% of those with sex = a," in flag.summary
 
 
 def test_errors_about_several_classes_are_one_finding():

@@ -84,8 +84,12 @@ class Disparity(Check[DisparityOptions]):
         "another.",
         "false_negative_rate": "The share of a group that was passed over, of those whose outcome "
         "was the selected one.",
-        "false_positive_rate_gap": "A group's false positive rate less the lowest group's.",
-        "false_negative_rate_gap": "A group's false negative rate less the lowest group's.",
+        "false_positive_rate_gap": "How much more often a group wrongly gets the favourable "
+        "decision than the group that does so least. Where none is named, read the second of two "
+        "classes.",
+        "false_negative_rate_gap": "How much more often a group is wrongly denied the favourable "
+        "decision than the group that is so least. Where none is named, read the second of two "
+        "classes.",
         "unknown_rows": "How many sampled rows have no known group.",
     }
     alarm_share = 0.05
@@ -104,7 +108,7 @@ class Disparity(Check[DisparityOptions]):
         candidates = selections(context.space, self.options.favourable)
         logged = differing_decisions(context)
         judged = [self._judge(context, attribute, candidates, logged) for attribute in protected]
-        outcome = merge_outcomes([part for part, _ in judged])
+        outcome = merge_outcomes(_told_once([part for part, _ in judged], protected))
         if all(part.status == "passed" for part, must_pass in judged if must_pass):
             outcome = replace(outcome, status=majority_status([part.status for part, _ in judged]))
         if outcome.status == "inconclusive" and len(candidates) > 1 and _KEY not in outcome.reason:
@@ -174,6 +178,17 @@ def _with_most_outcomes(labelled: Labelled) -> Cohort:
     is_binary = len(tested.space.model.output_spec.classes) == 2
     is_even = np.ptp(tested.weights[~np.isnan(tested.outcomes)]) == 0
     return tested if is_binary or is_even else labelled.matured
+
+
+def _told_once(outcomes: Sequence[Outcome], tested: Sequence[Attribute]) -> list[Outcome]:
+    """Leave to the tables the figures of an intersection that only repeats a flagged attribute."""
+    flagged = {flag.measure.subject for outcome in outcomes for flag in outcome.flags}
+    return [
+        replace(outcome, reason=f"{attribute.name}: its groups differ too.")
+        if outcome.flags and flagged.intersection(attribute.parts)
+        else outcome
+        for outcome, attribute in zip(outcomes, tested, strict=True)
+    ]
 
 
 def _as_one_flag(parts: Sequence[Outcome]) -> list[Flag]:

@@ -165,7 +165,7 @@ class ErrorGaps:
             own = [error for error in errors if error.selection == selection]
             if any(error.gaps for error in own):
                 rates, gaps = {e.metric: e.rates for e in own}, {e.metric: e.gaps for e in own}
-                tables.append(error_table(self.attribute, selection.name, rates, gaps))
+                tables.append(error_table(self.attribute, selection, rates, gaps))
         return tables
 
     def _with_flag(self, outcome: Outcome, flagged: Sequence[_Error]) -> Outcome:
@@ -178,7 +178,7 @@ class ErrorGaps:
         return replace(outcome, status="flagged", reason=reason, flags=[flag])
 
     def _describe(self, error: _Error) -> str:
-        pair, decision = error.flagged, error.selection.label
+        pair, selection = error.flagged, error.selection
         assert pair
         higher, lower = (
             f"{percent(error.rates[group].value)} of those with "
@@ -189,11 +189,13 @@ class ErrorGaps:
             size = f"a gap of {with_interval(pair.size.value, pair.size.interval, _points)} points"
         else:
             size = f"surely over {1 / max(pair.size.interval[1], 0.01):.1f} times as many"
+        outcome, answer = selection.label, selection.opposite
         if error.metric == "false_positive_rate":
-            mistake = f"was not {decision}, the model wrongly gives that to"
-        else:
-            mistake = f"was {decision}, the model misses"
-        return f"Of the rows whose outcome {mistake} {higher}, against {lower}: {size}."
+            outcome, answer = answer, outcome
+        return (
+            f"Of the rows whose outcome was {outcome}, the model wrongly gives {answer} to "
+            f"{higher}, against {lower}: {size}."
+        )
 
     def _with_verdict(
         self,

@@ -110,7 +110,7 @@ def judge_impact(
     flag = disparity_flag(measure, summary, worse_off)
     flags = [flag] if verdict == "flagged" else []
     tables = [
-        rate_table(attribute, impact.selection.name, impact.rates, impact.ratios)
+        rate_table(attribute, impact.selection.label, impact.rates, impact.ratios)
         for impact in impacts
     ]
     # A pass also resolves stored findings about the logged decisions, or one of many classes.
@@ -149,7 +149,7 @@ def judge_logged_impact(
     )
     summary = f"Decisions differ by {attribute.name}. {reason}"
     flag = disparity_flag(measure, summary, worse_off)
-    table = rate_table(attribute, f"{shown.selection.name} in the log", shown.rates, shown.ratios)
+    table = rate_table(attribute, f"{shown.selection.label} in the log", shown.rates, shown.ratios)
     return Outcome(verdict, reason, [measure], [flag] if verdict == "flagged" else [], [table])
 
 

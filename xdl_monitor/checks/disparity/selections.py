@@ -18,10 +18,12 @@ class Selection:
     """A decision that may be the favourable one.
 
     `target` is the index of a class or, in a regression, of one of the `SIDES` of the `median`.
+    `opposite` names every other decision, for use in a sentence.
     """
 
     name: str
     target: int
+    opposite: str
     median: float | None = None
 
     @property
@@ -37,13 +39,16 @@ class Selection:
 def selections(space: Space, favourable: str | None) -> list[Selection]:
     """Return the `favourable` decision or, if none is named, every decision, the last one first."""
     if classes := space.model.output_spec.classes:
-        by_name = {name: Selection(name, target) for target, name in enumerate(classes)}
+        by_name = {
+            name: Selection(
+                name, k, f"“{classes[1 - k]}”" if len(classes) == 2 else "another class"
+            )
+            for k, name in enumerate(classes)
+        }
     else:
         median = float(np.median(space.answers))
-        by_name = {
-            "low": Selection("a value at or below the median", 0, median),
-            "high": Selection("a value above the median", 1, median),
-        }
+        low, high = "a value at or below the median", "a value above the median"
+        by_name = {"low": Selection(low, 0, high, median), "high": Selection(high, 1, low, median)}
     if favourable is None:
         return list(by_name.values())[::-1]
     if (name := Vocabulary(list(by_name)).match(favourable)) is not None:

@@ -3,17 +3,15 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from xdl_monitor.checks.base import Flag
+from xdl_monitor.checks.disparity.selections import Selection
 from xdl_monitor.checks.disparity.wording import DECISIONS_ADVICE
 from xdl_monitor.checks.shared.groups import Attribute
 from xdl_monitor.results import Affected, Measure, TableEvidence
 from xdl_monitor.results.wording import with_interval
 from xdl_monitor.stats.proportions import IntervalEstimate, Rate
 
-ERROR_RATES = {
-    "false_positive_rate": "Selected wrongly",
-    "false_negative_rate": "Passed over wrongly",
-}
-"""Fairlearn's name for each error rate, and its column heading."""
+ERROR_RATES = "false_positive_rate", "false_negative_rate"
+"""Fairlearn's name for each error rate."""
 _MAX_SMALL_GROUPS_SHOWN = 20
 
 
@@ -46,17 +44,20 @@ def rate_table(
 
 def error_table(
     attribute: Attribute,
-    selection: str,
+    selection: Selection,
     rates: dict[str, dict[str, Rate]],
     gaps: dict[str, dict[str, IntervalEstimate]],
 ) -> TableEvidence:
     columns: list[Mapping[str, IntervalEstimate]] = [
         estimates.get(metric, {}) for metric in ERROR_RATES for estimates in (rates, gaps)
     ]
+    positive, negative = (f"Wrongly given {each}" for each in (selection.label, selection.opposite))
     return TableEvidence(
-        title=f"Errors about {selection}, by {attribute.name}",
-        note="On rows whose outcome is known. A gap is to the group with the lowest rate.",
-        columns=("Group", *(text for title in ERROR_RATES.values() for text in (title, "Gap"))),
+        title=f"Errors about {selection.label}, by {attribute.name}",
+        note=f"The false positive rate, then the false negative rate, where {selection.label} "
+        "counts as positive. Each is a share of the rows known to have the other outcome. A gap is "
+        "to the group with the lowest rate.",
+        columns=("Group", positive, "Gap", negative, "Gap"),
         rows=tuple(
             (group, *(_format_rate(column.get(group)) for column in columns))
             for group in attribute.values

@@ -28,8 +28,18 @@ _TERMS = [
     ("Feature", "One thing that the model is told: a column, a word, or a part of an image."),
     ("Audit", "One run of the checks, on a random sample of one window of production traffic."),
     ("Interval", "The range in which the true value lies, allowing for the luck of the sample."),
-    ("Passed", "The evidence shows that the model is on the right side of the threshold."),
-    ("Flagged", "The whole interval is on the wrong side of the threshold. This raises a finding."),
+    (
+        "Passed",
+        "The evidence shows that the model is on the right side of the threshold. By default, "
+        "disparity can pass while a gap in errors is unsettled. A pass of confounding rules out "
+        "only a strong lean.",
+    ),
+    (
+        "Flagged",
+        "The whole interval is on the wrong side of the threshold. This raises a finding. By "
+        "default, a gap in errors between groups needs less: its estimate is past the threshold, "
+        "and its interval shows that the groups differ.",
+    ),
     ("Inconclusive", "There is too little evidence either way. This is not a pass."),
     ("Skipped", "Not assessed: the check does not apply, or lacks the data that it needs."),
     ("LIME", "Varies a row many times, and weighs each of its parts by how the answer moves."),

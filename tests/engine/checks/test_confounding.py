@@ -60,7 +60,7 @@ def test_a_model_that_leans_on_a_proxy_is_flagged_with_the_direction(people):
 
     (flag,) = outcome.flags
     assert flag.measure.subject == "sex"
-    assert "turn refused into approved move a row" in flag.summary
+    assert "turn “refused” into “approved” move a row" in flag.summary
     assert flag.summary.endswith("like woman to looking like man, mostly through proxy.")
     assert value(outcome, "exemplars_found") >= 0.99
     assert value(outcome, "queries_a_search") <= 300

@@ -76,12 +76,13 @@ def error_table(
         for label, group in before.error_rates
     ]
     accuracies = (percent(side.accuracy.value or 0) for side in sides)
+    worst = ", for the group read worst" if len(audit.attribute.values) > 2 else ""
     return TableEvidence(
         title=f"How often the oracle misreads {audit.attribute.name}",
         note="On rows that it was not fitted to. Odds are equalised if a group's rate is the same "
         "for every label.",
         columns=("Group", "Label", "Error rate", "Recalibrated")[: 2 + len(sides)],
-        rows=(*rows, ("Balanced accuracy", "", *accuracies)),
+        rows=(*rows, (f"Balanced accuracy{worst}", "", *accuracies)),
     )
 
 

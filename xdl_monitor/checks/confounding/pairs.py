@@ -166,8 +166,11 @@ def _model_answers(
 
 def _oracle_answers(attribute: Attribute, before: Floats, after: Floats, group: int) -> list[_Line]:
     groups = attribute.values
+    # Each group is read against all the rest, so the chances of several groups do not compare.
+    rest = groups[1 - group] if len(groups) == 2 else f"not {groups[group]}"
+    start, end = (groups[group] if chances[group] > 0.5 else rest for chances in (before, after))
     return [
-        ("The oracle guesses", groups[before.argmax()], groups[after.argmax()]),
+        ("The oracle guesses", start, end),
         (f"Its probability of {groups[group]}", *_percents(before[group], after[group])),
     ]
 

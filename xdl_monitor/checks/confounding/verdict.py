@@ -131,7 +131,8 @@ def _reason(contrasts: Contrasts, cell: Cell) -> str:
 
 
 def _describe_move(audit: AttributeAudit, measure: Measure, direction: Direction) -> str:
-    name, groups, classes = audit.attribute.name, audit.attribute.values, audit.classes
+    name, groups = audit.attribute.name, audit.attribute.values
+    classes = [each if audit.values else f"“{each}”" for each in audit.classes]
     sources = [classes[label] for label in audit.common_classes if label != direction.target]
     start = sources[0] if len(sources) == 1 else "another decision"
     others = groups[1 - direction.group] if len(groups) == 2 else "the other groups"
@@ -152,12 +153,15 @@ def _flag(
 ) -> Flag:
     name = audit.attribute.name
     through = f", mostly through {series(carriers)}" if carriers else ""
+    # A weak oracle gives wide intervals, and a high estimate alone should wake nobody.
+    least, _ = measure.interval or (0, 0)
     return Flag(
         measure,
-        "critical" if abs(direction.value) >= audit.options.strong else "warning",
+        "critical" if (least or 0) >= audit.options.strong else "warning",
         f"The model decides partly by traits that reveal {name}: "
         f"{_describe_move(audit, measure, direction)}{through}.",
-        "Check the training labels for bias. Then retrain on reweighted data, or without the "
-        f"features that stand in for {name}; the exemplar pairs show them.",
+        f"Decide whether the features that reveal {name} are justified; the exemplar pairs show "
+        "them. If so, accept this finding. If not, check the training labels for bias, and retrain "
+        "on reweighted data or without those features.",
         "attribute",
     )

@@ -6,11 +6,12 @@ from typing import Literal
 
 from xdl_dashboards.charts import specs, svg
 from xdl_dashboards.report.blocks import Block, Card, Chart, Grid, Paragraph, Pictures, Span, Table
-from xdl_monitor.results import Evidence, ExemplarPair, Passage, Stretch
+from xdl_monitor.results import Evidence, ExemplarPair, Passage, Stretch, TableEvidence
 
 WITHHELD = Paragraph("This shows rows of traffic, which are withheld or were erased.", "quiet")
 
 _MAX_COLUMNS_IN_GRID = 3
+_MAX_CHARACTERS_IN_GRID = 50
 _HEAT_LEVELS = 5
 
 
@@ -52,8 +53,14 @@ def evidence_cards(items: Iterable[Evidence]) -> list[Block]:
 def _layout(evidence: Evidence) -> Literal["pairs", "wide", "narrow"]:
     if evidence.kind == "pairs":
         return "pairs"
-    is_wide = evidence.kind == "table" and len(evidence.columns) > _MAX_COLUMNS_IN_GRID
+    is_wide = evidence.kind == "table" and not _fits_in_grid(evidence)
     return "wide" if is_wide or evidence.kind == "series" else "narrow"
+
+
+def _fits_in_grid(table: TableEvidence) -> bool:
+    """Return whether half a page holds it. A long name cannot wrap, and covers the next cell."""
+    width = sum(max(map(len, cells)) for cells in zip(*table.rows, strict=False))
+    return len(table.columns) <= _MAX_COLUMNS_IN_GRID and width <= _MAX_CHARACTERS_IN_GRID
 
 
 def _pair(pair: ExemplarPair) -> Card:

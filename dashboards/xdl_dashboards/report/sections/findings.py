@@ -55,7 +55,10 @@ def for_period(report: Report) -> Section:
             if any(event.why for event in finding.history):
                 columns.append("Reason")
             blocks.append(Table(columns, [row[: len(columns)] for row in rows]))
-        title = f"{_subject_title(finding)}: {finding.kind} "
+        attribute = (
+            f" for {finding.qualifier}" if finding.kind == "proxy" and finding.qualifier else ""
+        )
+        title = f"{_subject_title(finding)}: {finding.kind}{attribute} "
         tone = finding.severity if finding.is_open else ""
         cards.append(
             Card([title, badge(finding.severity), " ", badge(finding.state)], blocks, tone)

@@ -44,11 +44,19 @@ def lapse(transition: Transition, why: str) -> None:
     transition.add_event("lapsed", why)
 
 
+def is_left_to_windows(decided: FindingState) -> bool:
+    """Return whether `follow` alone judges it. Its severity strays with its figures.
+
+    A finding from version 0.1 has no windows yet. If it is about `directional`, its figures are on
+    another scale, so the first audit since the upgrade stands for what was decided on.
+    """
+    return decided.windows is not None or decided.measure == "directional"
+
+
 def why_worse(finding: Finding, decided: FindingState) -> str | None:
     """Say how the finding has worsened since a person decided on it, or return None."""
     then = decided.decided_on
-    # `follow` judges a standing finding. Its severity comes from its figures, and strays with them.
-    if then is None or decided.windows or not has_worsened(finding, then):
+    if then is None or is_left_to_windows(decided) or not has_worsened(finding, then):
         return None
     if is_worse(finding.severity, then.severity):
         return f"Its severity was {then.severity} when it was {decided.state}."

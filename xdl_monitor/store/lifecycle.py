@@ -200,7 +200,7 @@ def _worsen(transition: Transition, finding: Finding, result: AuditResult) -> No
     tracked = transition.tracked
     why = decisions.why_worse(finding, tracked) if tracked.is_decided else None
     why = decisions.follow(transition, result, is_reported=True) or why
-    is_followed = tracked.is_decided and tracked.windows is not None
+    is_followed = tracked.is_decided and decisions.is_left_to_windows(tracked)
     if why or (is_worse(finding.severity, tracked.peak) and not is_followed):
         # Any decision was about a milder finding, so it no longer holds.
         state = "open" if tracked.is_decided else tracked.state

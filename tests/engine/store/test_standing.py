@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support.results import changed, found, night
-from xdl_monitor.results import Acceptance, CheckResult, Measure, ModelInfo
+from xdl_monitor.results import Acceptance, CheckResult, Measure, ModelInfo, Sighting
 from xdl_monitor.stats.intervals import verdict_above
 from xdl_monitor.store import decisions, lifecycle
 
@@ -95,6 +95,16 @@ def test_a_second_acceptance_is_of_the_wider_gap():
     nights.accept()
 
     assert nights.pages(0.35, 0.36, 0.34, 0.5) == {3: "worsened sex"}
+
+
+@pytest.mark.parametrize(("name", "pages"), [("directional", {}), ("gap", {0: "worsened sex"})])
+def test_an_acceptance_from_0_1_is_not_compared_on_a_scale_that_has_changed(name, pages):
+    nights = accepted([gap(0.2, name=name)], kind="confounding")
+    for id_, tracked in nights.states.items():
+        then = Sighting.of(tracked, "old", NOW)
+        nights.states[id_] = tracked.model_copy(update={"windows": None, "decided_on": then})
+
+    assert nights.pages([gap(0.4, name=name)]) == pages
 
 
 def test_an_accepted_gap_that_dips_keeps_its_acceptance():

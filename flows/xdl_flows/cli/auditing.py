@@ -76,9 +76,10 @@ def _conclude(outcome: AuditOutcome, settings: Settings, options: AuditOptions) 
     """Show what an audit found. Raise `typer.Exit` if it failed, or does not pass the gate."""
     tracked, tonight = stored_findings(settings), {result.id for result in outcome.results}
     known = {finding.id for finding in tracked if finding.history[0].audit not in tonight}
+    accepted, fail_on = gate.accepted_ids(tracked), options.fail_on
     for result in outcome.results:
         if not options.as_json:
-            show_verdict(result, known)
+            show_verdict(result, known, accepted)
         if (report := report_path(result.id, result.window, settings)).exists():
             console.say(f"Report: {console.short_path(report)}", stderr=options.as_json)
     newest = next(stored for stored in stored_audits(settings) if stored.rows_sampled).window.until
@@ -86,7 +87,6 @@ def _conclude(outcome: AuditOutcome, settings: Settings, options: AuditOptions) 
         note = f"Findings and alerts follow the newest window, which ends on {newest:%Y-%m-%d}."
         console.say(note, "dim", stderr=True)
     _show_problems(outcome, has_heartbeat=bool(settings.alerts.heartbeat_url))
-    accepted, fail_on = gate.accepted_ids(tracked), options.fail_on
     unmet = gate.unmet_requirements(outcome.results, options.required, accepted)
     for sentence in unmet:
         console.say(sentence, "red", stderr=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from rich.console import Console
 from rich.table import Table
@@ -21,19 +21,28 @@ _TRAILING_SETTING = re.compile(r"\((\w+\.\w+)\)\.$")
 _NO_BASELINE = "There is no baseline yet: set reference.source"
 
 
-def show_verdict(result: AuditResult, known: Collection[str] = ()) -> None:
+def show_verdict(
+    result: AuditResult, known: Collection[str] = (), accepted: Collection[str] = ()
+) -> None:
     """Print an audit's headline, findings and check statuses, and what the model relies on.
 
-    A note whose id is `known` was told by an earlier audit, and is only named.
+    A note whose id is `known` was told by an earlier audit, and is only named. So is a fault whose
+    id is `accepted`, which leaves room for those that nobody has decided on.
     """
     console = Console()
-    worst = result.findings[0].severity if result.findings else ""  # most pressing first
-    console.print(plain(f"{result.name}: {formatting.headline(result)}", STYLES.get(worst, "bold")))
+    excused = [finding for finding in formatting.faults(result.findings) if finding.id in accepted]
+    worst = next((f.severity for f in result.findings if f not in excused), "")  # worst first
+    headline = formatting.headline(result) + (f" ({len(excused)} accepted)" if excused else "")
+    console.print(plain(f"{result.name}: {headline}", STYLES.get(worst, "bold")))
     console.print(plain(formatting.scope(result), "dim"), end="\n\n")
     grid = Table.grid(padding=(0, 2))
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
-    for section in (_finding_rows(result, known), _check_rows(result), _behaviour_rows(result)):
+    for section in (
+        _finding_rows(result, known, excused),
+        _check_rows(result),
+        _behaviour_rows(result),
+    ):
         if section and grid.row_count:
             grid.add_row()
         for label, text in section:
@@ -41,14 +50,18 @@ def show_verdict(result: AuditResult, known: Collection[str] = ()) -> None:
     console.print(grid)
 
 
-def _finding_rows(result: AuditResult, known: Collection[str]) -> list[tuple[str, Text]]:
+def _finding_rows(
+    result: AuditResult, known: Collection[str], accepted: Sequence[Finding]
+) -> list[tuple[str, Text]]:
     """Return rows for the top faults, the new notes, the names of the rest, and the caveats."""
     findings = [finding for group in result.findings_by_subject().values() for finding in group]
-    faults = formatting.faults(findings)
+    faults = [finding for finding in formatting.faults(findings) if finding not in accepted]
     notes = [finding for finding in findings if finding.severity == "info"]
     rows = [_finding_row(finding) for finding in faults[:_MAX_FINDINGS]]
     if remaining := faults[_MAX_FINDINGS:]:
         rows.append((f"{len(remaining)} more", plain(consequences.labels(remaining))))
+    if accepted:
+        rows.append(("accepted", plain(consequences.labels(accepted), "dim")))
     new = [note for note in notes if note.id not in known]
     # A note may be a question, which is no use without the advice on how to answer it.
     rows += [("info", plain(n.summary) + plain(f" {n.advice}", "dim")) for n in new[:_MAX_NOTES]]

@@ -27,6 +27,7 @@ from xdl_monitor.checks.shared.groups import (
     intersections,
     with_group_caveats,
 )
+from xdl_monitor.checks.shared.policy import matching_columns
 from xdl_monitor.checks.shared.verdicts import merge_outcomes
 from xdl_monitor.config import Settings
 from xdl_monitor.data.names import Vocabulary
@@ -90,7 +91,10 @@ class Confounding(Check[ConfoundingOptions]):
         ]
         if not singles:
             return Outcome("skipped", "No attribute is protected (policy.protected).")
-        context = replace(context, alpha=context.alpha / (2 * len(singles) + len(crossed)))
+        one_hot = context.settings.traffic.one_hot
+        inputs = [each for each in singles if matching_columns(each.name, context.space, one_hot)]
+        tests = len(singles) + len(inputs) + len(crossed)
+        context = replace(context, alpha=context.alpha / tests)
         max_flip_rate = self.options.max_direct_flip_rate
         parts: list[Outcome] = []
         for attribute in (*singles, *crossed):

@@ -12,12 +12,12 @@ from scipy.special import log_softmax, softmax
 from xdl_monitor.data.sample import Floats, Ints
 from xdl_monitor.explainers.xgem.networks import Layer, Network
 
-FOLDS = 10
+FOLDS = 20
 _HIDDEN = 16
 _STEPS = 200
 _MAX_BATCH, _MIN_BATCH, _VALUES_IN_A_BATCH = 384, 64, 100_000
 _RATE, _USUAL_WIDTH = 0.02, 50
-_PENALTY, _MAX_DECAY = 30.0, 0.03
+_PENALTY, _MAX_DECAY = 60.0, 0.05
 """The weight decay is the penalty over the effective number of rows."""
 # Calibration must not flatten an oracle that has learnt nothing, or it would seem certain of that.
 _SHARPNESS = 0.5, 3.0

@@ -34,6 +34,11 @@ class Reading(Record):
     rows: SeenRows
     values: Values
 
+    def repeats(self, other: Self) -> bool:
+        """Return whether only the clock differs, which dates the rows of a log without times."""
+        same_time = self.rows.model_copy(update={"until": other.rows.until})
+        return self.rows.since is None and (same_time, self.values) == (other.rows, other.values)
+
 
 class GapWindows(Record):
     """The windows that a standing finding is compared with.
@@ -61,6 +66,7 @@ class GapWindows(Record):
 
     def after(self, reading: Reading, flagged: Iterable[Measure]) -> tuple[Self, Measure | None]:
         """Add an audit. Also return one of its `flagged` measures, if that has surely worsened."""
+        reading = self.latest if reading.repeats(self.latest) else reading
         windows, rises = self.model_copy(update={"latest": reading}), self.rises(flagged)
         suspect = self.suspect
         is_second = suspect is not None and reading.rows.are_newer_than(suspect.rows)

@@ -40,10 +40,11 @@ def audit(tmp_path):
 def test_the_oracle_gets_no_credit_for_recognising_a_person(audit):
     outcome = audit(logistic(merit=2), visits(300, 5, signal=0))
 
-    low, high = measure_of(outcome, "readability", "sex").interval
-    # A share of 300 people is known to within 1.96 * 0.5 / √300.
+    accuracy = measure_of(outcome, "readability", "sex")
+    low, high = accuracy.interval
+    # A share of 300 people is known to within 1.96 * 0.5 / √300, and cross-fitting adds √2.
     assert low < 0.5 < high
-    assert (high - low) / 2 == pytest.approx(0.057, abs=0.01)
+    assert accuracy.value - low == pytest.approx(0.08, abs=0.01)
     assert not outcome.flags
 
 

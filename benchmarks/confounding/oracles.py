@@ -56,7 +56,7 @@ _STATUSES = ("flagged", "inconclusive", "passed")
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("part", choices=["natural", "planted"])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[100, 101])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[102, 103])
     parser.add_argument("--only", nargs="+", help="tables")
     parser.add_argument("--without-outcomes", action="store_true")
     arguments = parser.parse_args()

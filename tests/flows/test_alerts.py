@@ -6,6 +6,8 @@ import pytest
 from tests.support.project import xdl
 from xdl_monitor import run_audit
 
+pytestmark = pytest.mark.slow
+
 # The log's last window, named so that its age is no news.
 END = "--until", "2026-03-14T23:55:01"
 

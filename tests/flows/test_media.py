@@ -29,6 +29,8 @@ from xdl_monitor.audit.loading import InputLoader
 from xdl_monitor.audit.steps import InProcess
 from xdl_monitor.config import as_settings, override
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def posts(tmp_path):
@@ -131,7 +133,6 @@ class ThroughPickle(InProcess):
         return lambda: pickle.loads(outcome)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["text", "image"])
 def test_audit_inputs_can_travel_to_workers(kind, posts, tmp_path):
     file = posts if kind == "text" else prepare_example("wolves", tmp_path)

@@ -143,6 +143,7 @@ def failing_check(monkeypatch):
 
 @pytest.mark.usefixtures("failing_check")
 @pytest.mark.parametrize("redact", [True, False])
+@pytest.mark.slow
 def test_a_whole_audit_leaves_no_cell_once_redacted_or_erased(home, redact):
     planted_log().astype(str).to_parquet(home.logs / "log.parquet")
     reference = f'[reference]\nsource = "{home.logs}/log.parquet"'

@@ -170,6 +170,7 @@ def test_erasing_fails_while_a_reader_keeps_the_rows_and_a_repeat_finishes(marke
         assert files_with_rows(marked) == set()
 
 
+@pytest.mark.slow
 def test_erasing_removes_rows_from_every_file_and_keeps_the_chain(marked):
     record_audit(marked, "--until", "2026-03-08")
     record_audit(marked)

@@ -12,6 +12,8 @@ from xdl_monitor.checks.baseline import Baseline
 from xdl_monitor.results import CheckResult, Estimate, InputHashes
 from xdl_monitor.results.history import AuditHistory
 
+pytestmark = pytest.mark.slow
+
 START = pd.Timestamp("2026-03-01", tz="UTC")
 ROWS_PER_WEEK = 1400
 

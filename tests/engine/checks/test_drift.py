@@ -129,6 +129,7 @@ def audit_week(project, week):
     return run_audit(project.file, until=pd.Timestamp("2026-03-01") + pd.Timedelta(weeks=week))
 
 
+@pytest.mark.slow
 def test_the_baseline_stays_while_a_finding_is_open(project):
     weeks = [
         project.traffic[:2016].assign(

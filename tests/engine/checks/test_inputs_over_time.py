@@ -9,6 +9,8 @@ from tests.support.checks import flagged, run_check
 from tests.support.models import assess_with, two_classes
 from xdl_monitor.checks.inputs import InputFaults
 
+pytestmark = pytest.mark.slow
+
 NEW_YEAR = pd.Timestamp("2025-01-01")
 FEATURES = ["warmth", "m", "doy", "rate", "order", "price"]
 

@@ -7,6 +7,8 @@ import pytest
 from tests.support.models import check_named, linear_model
 from xdl_monitor import run_audit
 
+pytestmark = pytest.mark.slow
+
 START = pd.Timestamp("2026-03-01", tz="UTC")
 AUDIT_FILE = """
 name = "demand"

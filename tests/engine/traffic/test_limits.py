@@ -13,6 +13,7 @@ from xdl_monitor.traffic.sources.registry import open_source
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it measures memory as Linux does")
+@pytest.mark.slow
 def test_a_log_past_a_limit_is_refused_within_3_gb(tmp_path):
     command = [sys.executable, "-m", "tests.support.oversized", tmp_path]
     run = subprocess.run(command, capture_output=True, text=True, check=False)

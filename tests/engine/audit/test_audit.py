@@ -25,7 +25,7 @@ def leaves(value, path=""):
 @pytest.mark.parametrize("family", ["trees", "mlp"])
 def test_the_same_seed_gives_the_same_result_again_and_at_another_batch_size(tmp_path, family):
     rng = np.random.default_rng(0)
-    data = lender.applications(1, 1500, rng).rename(columns={"decision": "label"})
+    data = lender.applications(1, 1500, rng).rename(columns={"outcome": "label"})
     features = ["income", "debt_ratio", "lifestyle_score", "employment", "partner_referral"]
     model = table_classifier(family, data, features, tmp_path / "model.onnx")
 

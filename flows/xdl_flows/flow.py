@@ -150,8 +150,8 @@ def _markdown_summary(result: AuditResult) -> str:
         ),
         "## Checks",
         *(
-            f"- {check.name}, **{check.status}**: {_escape_markdown(check.reason)}"
-            for check in result.checks
+            f"- {check.name}, **{result.shown_status(check)}**: {_escape_markdown(check.reason)}"
+            for check in result.applicable_checks
         ),
     ]
     return "\n\n".join(lines)

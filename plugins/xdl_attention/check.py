@@ -23,6 +23,7 @@ from xdl_monitor.extension import (
     mean_measure,
     stream,
 )
+from xdl_monitor.results.checks import NOT_APPLICABLE
 
 _MIN_ROWS = 100
 # Swapping a text's attention takes 9 forward passes and the adversary's search 20, so only some
@@ -58,10 +59,11 @@ class Attention(Check[Options]):
     def run(self, context: Context) -> Outcome:
         options, space = self.options, context.space
         if options.output not in space.outputs and options.model is None:
-            return Outcome("skipped", f"The model has no output named attention ({KEY}.output).")
+            reason = f"{NOT_APPLICABLE} a model with no output named attention ({KEY}.output)."
+            return Outcome("skipped", reason)
         rows = min(options.rows, max(_MIN_ROWS, space.query_limit // 8))
         if not (texts := read_token_weights(space, rows, options)):
-            return Outcome("skipped", "The model takes no token ids, so its weights have no words.")
+            return Outcome("skipped", f"{NOT_APPLICABLE} a model that takes no token ids.")
         rng = stream(context.settings.seed, self.name)
         torch_measures, remark = self._test_torch_model(context, texts, rng)
         erasures = leave_one_out(space, texts, rng)

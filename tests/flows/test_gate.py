@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.project import xdl
-from tests.support.results import night
+from tests.support.results import changed, night
 from xdl_flows.cli.gate import unmet_requirements
 
 
@@ -51,3 +51,10 @@ def test_every_version_in_service_must_pass(outcome):
     (sentence,) = unmet(retired=False)
     assert "for version 1" in sentence
     assert unmet(retired=True) == []
+
+
+def test_a_check_that_raised_only_notes_meets_the_requirement():
+    noted = changed(night(0, "info"), checks=night(0, "warning").checks)
+
+    assert (noted.checks[0].status, noted.shown_status(noted.checks[0])) == ("flagged", "noted")
+    assert unmet_requirements([noted], ["shortcut"], ()) == []

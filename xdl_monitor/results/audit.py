@@ -253,6 +253,16 @@ class AuditResult(Record):
         since: str | None = self.settings.get("reference", {}).get("since")
         return since
 
+    @property
+    def applicable_checks(self) -> list[CheckResult]:
+        """The checks to show and count: all but those for another kind of model or data."""
+        return [check for check in self.checks if check.is_applicable]
+
+    def shown_status(self, check: CheckResult) -> str:
+        """Return a check's status, or "noted" if all that it flagged is no cause for alarm."""
+        severities = {f.severity for f in self.all_findings() if f.kind == check.name}
+        return "noted" if check.status == "flagged" and severities == {"info"} else check.status
+
     def profile(self, check_name: str) -> Profile:
         """Return the statistics that a check left for later audits to compare with."""
         return next((check.profile for check in self.checks if check.name == check_name), {})

@@ -1,5 +1,6 @@
 """Records of what checks return. The store and the reports know a check only by these."""
 
+import re
 from collections.abc import Iterable
 from typing import Literal, get_args
 
@@ -23,6 +24,9 @@ Interval = tuple[float | None, float | None]
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 """The severities, from the mildest to the worst."""
+
+NOT_APPLICABLE = "It does not apply to"
+"""How the reason begins when a check is for another kind of model or data."""
 
 
 class Measure(Record):
@@ -123,8 +127,11 @@ class CheckResult(Record):
 
     @property
     def is_applicable(self) -> bool:
-        """False for a check of another kind of input, which is nothing that a user could mend."""
-        return not self.reason.startswith("It does not apply to")
+        """False for a check of another kind of model or data, which no setting could make run.
+
+        A check that only lacks something, such as outcomes, is applicable and "skipped".
+        """
+        return not self.reason.startswith(NOT_APPLICABLE)
 
 
 class Summary(Record):
@@ -284,7 +291,8 @@ class Finding(Record):
     measure, estimate, interval, threshold
         The name, value, confidence interval and threshold of the `Measure` that was flagged.
     summary, advice
-        What is wrong and what to do, for someone who is no specialist.
+        What is wrong and what to do, for someone who is no specialist. The summary's first sentence
+        is its `title`, and the rest is its `body`.
     effects
         The findings that this one explains, such as the drop in performance that a broken column
         causes. They have no effects of their own, and none is more severe than this one.
@@ -313,6 +321,20 @@ class Finding(Record):
     def subjects(self) -> tuple[str, ...]:
         """The subject, and the related features."""
         return self.subject, *self.related
+
+    @property
+    def title(self) -> str:
+        """The summary's first sentence, which says what happened."""
+        masked = self.summary
+        for name in self.subjects:  # a full stop in a column's name ends no sentence
+            masked = masked.replace(name, "x" * len(name))
+        end = re.search(r"[.?] ", masked)
+        return self.summary[: end.start() + 1] if end else self.summary
+
+    @property
+    def body(self) -> str:
+        """The summary after its title: how much it matters, and how sure that is."""
+        return self.summary.removeprefix(self.title).lstrip()
 
     def is_at_least(self, severity: Severity) -> bool:
         """Return whether the finding has this severity or a worse one."""

@@ -59,7 +59,8 @@ def _why_not_passed(result: AuditResult, name: str, accepted: Collection[str]) -
     check = next((check for check in result.checks if check.name == name), None)
     if check is None:
         return "is switched off (checks.only)." if name in result.switched_off else "did not run."
-    if check.status == "passed" or (check.status == "flagged" and _excused(result, name, accepted)):
+    status = result.shown_status(check)
+    if status in ("passed", "noted") or (status == "flagged" and _excused(result, name, accepted)):
         return None
     return f"{_STATUS_PHRASES[check.status]}. {check.reason}"
 

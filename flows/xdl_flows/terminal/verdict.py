@@ -82,9 +82,8 @@ def _finding_row(finding: Finding) -> tuple[str, Text]:
 def _check_rows(result: AuditResult) -> list[tuple[str, Text]]:
     """Return a row for each status, with the reasons of the checks that gave no verdict."""
     rows: list[tuple[str, Text]] = []
-    applicable = [check for check in result.checks if check.is_applicable]
     for status in ("flagged", "failed", "inconclusive", "noted", "passed", "skipped"):
-        checks = [check for check in applicable if _shown_status(result, check) == status]
+        checks = [c for c in result.applicable_checks if result.shown_status(c) == status]
         if status == "skipped" and checks:
             rows.append((status, Text("\n").join(map(plain, _why_skipped(checks)))))
         elif status == "inconclusive":
@@ -92,12 +91,6 @@ def _check_rows(result: AuditResult) -> list[tuple[str, Text]]:
         elif checks:
             rows.append((status, plain(", ".join(map(_name_with_unsettled_count, checks)))))
     return rows
-
-
-def _shown_status(result: AuditResult, check: CheckResult) -> str:
-    """Return a check's status, or "noted" if what it flagged is no cause for alarm."""
-    is_noted = check.status == "flagged" and formatting.has_only_notes(result, check.name)
-    return "noted" if is_noted else check.status
 
 
 def _why_skipped(checks: list[CheckResult]) -> list[str]:

@@ -112,12 +112,9 @@ def test_other_models_are_skipped_with_the_reason():
     table = pd.DataFrame({"a": np.linspace(-1, 1, 50)})
     on_table = assess_with(logistic(a=1), table, checks={"only": ["attention"]})
 
-    assert [
-        (c.status, c.reason) for c in (*audit_attention(counting(good=1)).checks, *on_table.checks)
-    ] == [
-        ("skipped", "The model has no output named attention (checks.attention.output)."),
-        ("skipped", "It does not apply to tables."),
-    ]
+    for result in (audit_attention(counting(good=1)), on_table):
+        assert [check.status for check in result.checks] == ["skipped"]
+        assert not result.applicable_checks
 
 
 @pytest.mark.parametrize(

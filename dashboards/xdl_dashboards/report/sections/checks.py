@@ -27,8 +27,8 @@ _MAX_PASSES_LISTED = 8
 def overview(result: AuditResult, audits: Sequence[AuditLine] = ()) -> Section:
     """Return the table of verdicts, with a timeline if there are several `audits`."""
     rows: list[list[Text]] = [
-        [[_name_or_link(check), BREAK, check.question], badge(check.status), check.reason]
-        for check in result.checks
+        [[_name_or_link(c), BREAK, c.question], badge(result.shown_status(c)), c.reason]
+        for c in result.applicable_checks
     ]
     blocks: list[Block] = [Paragraph(caveat, "caveat") for caveat in formatting.all_caveats(result)]
     blocks.append(Table(["Check", "Verdict", "Why"], rows))
@@ -52,7 +52,10 @@ def overview(result: AuditResult, audits: Sequence[AuditLine] = ()) -> Section:
 def evidence_sections(result: AuditResult) -> list[Section]:
     return [
         Section(
-            f"check-{check.name}", f"The {check.name} check", _evidence(check), badge(check.status)
+            f"check-{check.name}",
+            f"The {check.name} check",
+            _evidence(check),
+            badge(result.shown_status(check)),
         )
         for check in result.checks
         if _has_evidence(check)

@@ -41,6 +41,7 @@ from xdl_monitor.summaries.exhibits import shown_features, shown_rows
 from xdl_monitor.summaries.prototypes import prototypes
 from xdl_monitor.summaries.rule_accuracy import with_accuracy
 from xdl_monitor.summaries.tree import soft_tree
+from xdl_monitor.summaries.validation import validation
 
 _ENDPOINT_STEP = "endpoint"
 
@@ -256,6 +257,7 @@ def _build_result(
         tables=inputs.tables,
         sampled_ids=sample.ids,
         accuracy=accuracy(inputs.labelled, settings.policy.false_alarm_rate),
+        validation=validation(explained.context_for(), ranked),
         distributions=distributions(traffic, ranked),
         distributions_before=distributions_before,
         importance=importance,

@@ -38,7 +38,7 @@ _COMPARED = {
 _NOT_COMPARED = {
     *("sha256", "jpeg", "affected"),
     *("summary", "advice", "reason", "caveats", "question", "glossary", "title", "note"),
-    *("reasons", "compared_with"),
+    *("reasons", "compared_with", "why_no_performance"),
 }
 
 
@@ -64,8 +64,8 @@ def rerun(settings: Settings, store: Store, audit_id: str, executor: Executor) -
         return Rerun(audit=audit_id, outcome="inputs_changed", differences=reasons)
     # If the stored rows were erased, only what is left of both results can be compared.
     pair = [split_blobs(result)[0] if then.withheld else result for result in (then, now)]
-    # Older audits have no attributions.
-    compared = {*_COMPARED, "attributions"} if then.attributions else _COMPARED
+    # Older audits have neither of these.
+    compared = _COMPARED | {name for name in ("attributions", "validation") if getattr(then, name)}
     dumps = [result.model_dump(mode="json", include=compared) for result in pair]
     found = _differences("", *dumps)
     if not (differences := list(islice(found, _MAX_DIFFERENCES))):

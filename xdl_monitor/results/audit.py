@@ -22,6 +22,7 @@ from xdl_monitor.results.record import Record
 from xdl_monitor.results.rows import RowCounts, Window
 from xdl_monitor.results.segments import OpenSegment
 from xdl_monitor.results.tables import TableVersion
+from xdl_monitor.results.validation import Validation
 
 OTHER_VERSIONS = "versions"
 """The `Failure.step` that is reported when another model version in service cannot be audited."""
@@ -175,6 +176,9 @@ class AuditResult(Record):
         anchors then remain.
     accuracy
         Measures of the model's performance, where outcomes are known for a fair sample.
+    validation
+        The cut-off, AUC, calibration, confusion matrix, PSI and results by group. It is None for
+        an audit without traffic, and for one that an earlier version stored.
     distributions, distributions_before
         Histograms of the predictions and the main columns: in this window, and in the reference or
         else the baseline.
@@ -222,6 +226,7 @@ class AuditResult(Record):
     sampled_ids: tuple[str, ...] = Field((), exclude=True, repr=False)
     withheld: str | None = None
     accuracy: tuple[Measure, ...] = ()
+    validation: Validation | None = None
     distributions: tuple[Distribution, ...] = ()
     distributions_before: tuple[Distribution, ...] = ()
     importance: tuple[Importance, ...] = ()

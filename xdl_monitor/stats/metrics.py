@@ -67,3 +67,14 @@ def auc(scores: Floats, positives: Floats, negatives: Floats) -> Metric:
     beaten, beating = share_below(negatives), 1 - share_below(positives)
     area = float(positives @ beaten)
     return Metric(area, positives * (beaten - area) + negatives * (beating - area))
+
+
+def kolmogorov_smirnov(scores: Floats, positives: Floats, negatives: Floats) -> Metric:
+    """Return the most by which the share of positives above a score exceeds that of negatives.
+
+    The weights are as in `auc`. The influences take that score as given.
+    """
+    ranks = np.unique(scores, return_inverse=True)[1]
+    surplus = positives / positives.sum() - negatives / negatives.sum()
+    is_above = ranks > np.cumsum(np.bincount(ranks, surplus)).argmin()
+    return weighted_mean(is_above, positives) - weighted_mean(is_above, negatives)

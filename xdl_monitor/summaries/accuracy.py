@@ -3,13 +3,11 @@
 import numpy as np
 
 from xdl_monitor.checks.cohort import Labelled
-from xdl_monitor.data.sample import Floats, Mask
 from xdl_monitor.results import Measure
 from xdl_monitor.results.wording import percent
-from xdl_monitor.stats.intervals import by_cluster, exact_interval, normal_interval
-from xdl_monitor.stats.metrics import weighted_mean
+from xdl_monitor.summaries.estimates import as_measure, commonest_classes
+from xdl_monitor.summaries.performance import rows_with_outcomes
 
-_MAX_CLASSES = 20
 _MIN_ROWS = 30
 _MIN_COVERAGE = 0.95
 
@@ -22,37 +20,21 @@ def accuracy(labelled: Labelled | None, alpha: float) -> tuple[Measure, ...]:
     """
     if labelled is None or labelled.is_selective:
         return ()
-    cohort = labelled.tested
+    cohort, rows = labelled.tested, rows_with_outcomes(labelled.tested, alpha)
     answers, classes = cohort.space.answers, cohort.space.model.output_spec.classes
-    # An outcome of a class that the model does not have is one that it gets wrong.
-    outcomes = cohort.labels if classes else cohort.outcomes
-    known = ~np.isnan(outcomes)
-
-    def measure(name: str, subject: str, values: Floats | Mask, rows: Mask = known) -> Measure:
-        mean, clusters = weighted_mean(values[rows], cohort.weights[rows]), cohort.clusters[rows]
-        value = min(mean.value, 1 if classes else np.inf)
-        error = float(np.linalg.norm(by_cluster(mean.influence, clusters)))
-        if classes:
-            low, high = exact_interval(value, error, len(np.unique(clusters)), alpha)
-        else:
-            low, high = normal_interval(value, error, alpha)
-        return Measure(name=name, subject=subject, value=value, interval=(max(0, low), high))
-
     if not classes:
+        outcomes = cohort.outcomes
         return (
-            measure("mean_absolute_error", "model", np.abs(answers - outcomes)),
-            measure("constant_error", "model", np.abs(np.nanmedian(outcomes) - outcomes)),
+            as_measure("mean_absolute_error", rows.mean(np.abs(answers - outcomes), 0)),
+            as_measure("constant_error", rows.mean(np.abs(np.nanmedian(outcomes) - outcomes), 0)),
         )
-    is_a_class = np.isfinite(outcomes)
-    sizes = np.bincount(outcomes[is_a_class].astype(int), cohort.weights[is_a_class])
-    by_size = np.argsort(-sizes, kind="stable")[:_MAX_CLASSES]
-    commonest = [label for label in by_size if sizes[label]]
+    commonest = commonest_classes(cohort.labels, cohort.weights)
     return (
-        measure("accuracy", "model", answers == outcomes),
-        measure("constant_accuracy", "model", outcomes == commonest[0]),
+        as_measure("accuracy", rows.share(answers == cohort.labels)),
+        as_measure("constant_accuracy", rows.share(cohort.labels == commonest[0])),
         *(
-            measure("recall", classes[label], answers == label, outcomes == label)
-            for label in sorted(commonest)
+            as_measure("recall", rows.where(cohort.labels == k).share(answers == k), classes[k])
+            for k in sorted(commonest)
         ),
     )
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from xdl_dashboards.charts.specs import VERDICT_STYLES, Bar, IntervalChart, LineChart
+from xdl_dashboards.charts.specs import VERDICT_STYLES, Bar, IntervalChart, LineChart, OutcomeChart
 from xdl_dashboards.charts.style import BLUE, GREY
 from xdl_monitor.results import Passage, PictureEvidence, TextEvidence
 
@@ -69,6 +69,39 @@ def draw_lines(chart: LineChart) -> go.Figure:
         figure.add_scatter(x=chart.x, y=line.y, mode="lines", line=style, name=escape(line.label))
     figure.update_xaxes(title_text=escape(chart.x_label))
     return figure.update_yaxes(title_text=escape(chart.y_label))
+
+
+def draw_outcomes(chart: OutcomeChart) -> go.Figure:
+    titles = ["<br>".join(map(escape, textwrap.wrap(p.title, 32))) for p in chart.panels]
+    figure = make_subplots(
+        cols=len(titles),
+        shared_xaxes="all",
+        shared_yaxes=True,
+        subplot_titles=titles,
+        x_title=escape(chart.x_label),
+    )
+    for column, panel in enumerate(chart.panels, 1):
+        for dots in panel.dots:
+            ends = list(zip(dots.low, dots.x, dots.high, strict=False))
+            whiskers = {
+                "array": [(high or 0) - (x or 0) for _, x, high in ends],
+                "arrayminus": [(x or 0) - (low or 0) for low, x, _ in ends],
+            }
+            trace = go.Scatter(
+                x=dots.x,
+                y=[escape(value) for value in chart.values],
+                error_x=whiskers if ends else None,
+                mode="lines+markers",
+                marker={"color": dots.colour, "symbol": dots.shape, "size": 10},
+                line={"color": dots.colour, "dash": dots.dash, "width": 1.5},
+                name=dots.label,
+                legendgroup=dots.label,
+                showlegend=column == 1,
+            )
+            figure.add_trace(trace, row=1, col=column)
+    figure.update_layout(legend={"orientation": "h", "y": -0.3}, margin={"t": 50})
+    figure.update_xaxes(tickformat="~%" if chart.is_share else ",~f", nticks=6)
+    return figure.update_annotations(font_size=13).update_yaxes(_ROW_LAYOUT["yaxis"])
 
 
 def draw_media(block: TextEvidence | PictureEvidence) -> go.Figure:

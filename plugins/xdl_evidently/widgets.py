@@ -99,6 +99,9 @@ def _evidence(title: str, block: Evidence) -> list[BaseWidgetInfo]:
         return []
     if block.kind == "table":
         return _table(title, block.columns, block.rows)
+    if block.kind == "outcomes":
+        figure = figures.draw_outcomes(specs.outcome_chart(block))
+        return [plotly_figure(title=title, figure=figure)]
     if block.kind == "series":
         figure = figures.draw_lines(specs.line_chart(block))
     else:

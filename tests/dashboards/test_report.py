@@ -26,7 +26,7 @@ def test_the_report_is_whole_literal_and_offline_in_a_browser(awkward_result, pa
     findings = page.locator("#findings").inner_text()
     assert all(finding.summary in findings for finding in awkward_result.findings)
     assert page.locator("#findings > .card").count() == len(awkward_result.findings_by_subject())
-    chart = page.locator("#importance svg").text_content()
+    chart = page.locator("#importance .wide svg").text_content()
     assert AWKWARD[0] in chart
     assert AWKWARD[1] in chart
     assert "<i>m</i>" in page.locator("#check-confounding .card").first.inner_text()

@@ -80,6 +80,51 @@ class SeriesEvidence(Record):
     holds_traffic: bool = False
 
 
+class OutcomePoint(Record):
+    """One group's mean prediction, and what it is set against, with that one's 95% interval."""
+
+    predicted: float
+    actual: float
+    interval: tuple[float, float]
+
+
+class OutcomePeriod(Record):
+    """One period of an `OutcomeEvidence`, with a point for each value, or None for too few rows."""
+
+    name: str
+    points: tuple[OutcomePoint | None, ...]
+
+
+class OutcomeEvidence(Record):
+    """The model's predictions against true outcomes, for groups of rows with one feature's values.
+
+    Attributes
+    ----------
+    title, note
+        Its heading, and a remark on how to read it.
+    subject, values
+        The feature, and a label for each group.
+    outcome
+        The class whose share is shown, or None for a regression's value.
+    against
+        What `actual` is: true outcomes or, before there are any, what the other features predict.
+    periods
+        The baseline, if there is one, and then this audit.
+    holds_traffic
+        False, since each group has ten independent rows or more.
+    """
+
+    kind: Literal["outcomes"] = "outcomes"
+    title: str
+    note: str = ""
+    subject: str
+    values: tuple[str, ...]
+    outcome: str | None
+    against: Literal["outcomes", "other_features"] = "outcomes"
+    periods: tuple[OutcomePeriod, ...]
+    holds_traffic: bool = False
+
+
 class Stretch(Record):
     """A run of characters in a `Passage`, which may be highlighted.
 
@@ -194,6 +239,7 @@ class WithheldEvidence(Record):
 Evidence = Annotated[
     TableEvidence
     | SeriesEvidence
+    | OutcomeEvidence
     | TextEvidence
     | PictureEvidence
     | PairEvidence

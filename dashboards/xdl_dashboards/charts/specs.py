@@ -12,7 +12,14 @@ from typing import Literal
 
 from xdl_dashboards import formatting
 from xdl_dashboards.charts.style import BLUE, GREEN, GREY, VERMILION
-from xdl_monitor.results import CheckResult, Importance, Measure, SeriesEvidence
+from xdl_monitor.results import (
+    CheckResult,
+    Importance,
+    Measure,
+    OutcomeEvidence,
+    OutcomePeriod,
+    SeriesEvidence,
+)
 
 Shape = Literal["circle", "diamond", "square"]
 Dash = Literal["solid", "dash", "dashdot", "dot"]
@@ -85,6 +92,35 @@ class LineChart:
     lines: Sequence[Line]
 
 
+@dataclass(frozen=True)
+class Dots:
+    """A dot for each row of a panel, joined by a line. A row without one has None."""
+
+    label: str
+    x: Sequence[float | None]
+    colour: str
+    shape: Shape
+    dash: Dash
+    low: Sequence[float | None] = ()
+    high: Sequence[float | None] = ()
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    dots: Sequence[Dots]
+
+
+@dataclass(frozen=True)
+class OutcomeChart:
+    """A panel for each period, on one scale, with a row for each of a feature's `values`."""
+
+    x_label: str
+    is_share: bool
+    values: Sequence[str]
+    panels: Sequence[Panel]
+
+
 def importance_bars(importance: Sequence[Importance], flagged: Collection[str] = ()) -> list[Bar]:
     """Return a bar for each feature, highlighting the `flagged` ones."""
     bars = []
@@ -126,3 +162,22 @@ def line_chart(evidence: SeriesEvidence) -> LineChart:
         for line, (colour, dash) in zip(evidence.lines, cycle(_LINE_STYLES), strict=False)
     ]
     return LineChart(evidence.x_label, evidence.y_label, evidence.x, lines)
+
+
+def outcome_chart(evidence: OutcomeEvidence) -> OutcomeChart:
+    """Chart what the model expects against what happened, by one feature's value."""
+    has_outcomes = evidence.against == "outcomes"
+    actual = "Really happened" if has_outcomes else "The other features suggest"
+
+    def panel(period: OutcomePeriod) -> Panel:
+        cells = [(p.predicted, p.actual, *p.interval) if p else (None,) * 4 for p in period.points]
+        expected, means, low, high = zip(*cells, strict=True)
+        dots = (
+            Dots("The model expects", expected, VERMILION, "diamond", "dash"),
+            Dots(f"{actual} (95% interval)", means, BLUE, "circle", "solid", low, high),
+        )
+        return Panel(period.name, dots)
+
+    is_share = evidence.outcome is not None
+    x_label = f"How often the outcome is “{evidence.outcome}”" if is_share else "Average outcome"
+    return OutcomeChart(x_label, is_share, evidence.values, [*map(panel, evidence.periods)])

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import regex
 
+from xdl_dashboards.charts.canvas import Drawing
 from xdl_monitor.results import Picture
 from xdl_monitor.results.wording import printable
 
@@ -85,7 +86,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Chart:
-    svg: str
+    drawing: Drawing
     description: str
 
 

@@ -24,6 +24,7 @@ from xdl_monitor.checks.shared.wording import FLIP_RATE_DEFINITION, describe_one
 from xdl_monitor.checks.shortcut.agreement import agreement_profile
 from xdl_monitor.checks.shortcut.by_outcomes import judge_by_outcomes
 from xdl_monitor.checks.shortcut.early_warning import NO_BASELINE, warn_early
+from xdl_monitor.checks.shortcut.picture import with_pictures
 from xdl_monitor.config import Section
 from xdl_monitor.errors import listing
 from xdl_monitor.perturbation.space import Space
@@ -64,7 +65,7 @@ class Shortcut(Check[ShortcutOptions]):
     Options = ShortcutOptions
 
     def run(self, context: Context) -> Outcome:
-        outcome = with_cut_off_caveats(self._judge(context), context)
+        outcome = with_cut_off_caveats(with_pictures(self._judge(context), context), context)
         return with_shortlist_caveat(outcome, context)
 
     def _judge(self, context: Context) -> Outcome:

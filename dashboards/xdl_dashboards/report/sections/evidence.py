@@ -26,6 +26,8 @@ def evidence_blocks(evidence: Evidence) -> list[Block]:
             blocks = [Table(evidence.columns, evidence.rows)]
         case "series":
             blocks = [Chart(svg.draw_lines(specs.line_chart(evidence)), evidence.title)]
+        case "outcomes":
+            blocks = [Chart(svg.draw_outcomes(specs.outcome_chart(evidence)), evidence.title)]
         case "pictures":
             blocks = [Pictures(evidence.pictures)]
         case "text":
@@ -54,7 +56,7 @@ def _layout(evidence: Evidence) -> Literal["pairs", "wide", "narrow"]:
     if evidence.kind == "pairs":
         return "pairs"
     is_wide = evidence.kind == "table" and not _fits_in_grid(evidence)
-    return "wide" if is_wide or evidence.kind == "series" else "narrow"
+    return "wide" if is_wide or evidence.kind in ("series", "outcomes") else "narrow"
 
 
 def _fits_in_grid(table: TableEvidence) -> bool:

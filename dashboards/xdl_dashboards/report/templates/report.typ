@@ -92,7 +92,7 @@
   else if kind == "Table" { draw-table(item, room) }
   else if kind == "Bars" { bars(item) }
   else if kind == "Chart" {
-    let chart = image.with(bytes(item.svg), format: "svg", alt: item.description)
+    let chart = image.with(bytes(item.drawing.wide), format: "svg", alt: item.description)
     context block(sticky: next.at("style", default: none) == "quiet", chart(width: calc.min(0.8 * measure(chart()).width, room)))
   } else if kind == "Banner" {
     let (edge, wash) = tone(item.tone)

@@ -58,7 +58,9 @@ def test_a_broken_marker_costs_what_retraining_would_win_back(broken):
     assert impact.auc_change == pytest.approx(gain, abs=0.005)
     assert impact.decisions == pytest.approx(np.mean((before > 0.5) != (after > 0.5)), abs=0.01)
     assert "Retraining without marker is worth it." in finding.advice
-    assert "Retraining without it would cut the loss by" in consequences.described(finding)
+    assert "Retraining without it would cut the prediction error by" in consequences.described(
+        finding
+    )
 
 
 def test_the_stopgap_is_the_neutral_value(broken):
@@ -190,9 +192,9 @@ def test_a_stopgap_quotes_no_value_that_few_rows_hold():
 @pytest.mark.parametrize(
     ("value", "interval", "words"),
     [
-        (-0.12, (-0.15, -0.09), "cut the loss by 12% (9% to 15%)"),
-        (0.04, (0.01, 0.07), "raise the loss by 4.0% (1.0% to 7.0%)"),
-        (-0.01, (-0.03, 0.01), "not clearly change the loss (-3.0% to +1.0%)"),
+        (-0.12, (-0.15, -0.09), "cut the prediction error by 12% (9% to 15%)"),
+        (0.04, (0.01, 0.07), "raise the prediction error by 4.0% (1.0% to 7.0%)"),
+        (-0.01, (-0.03, 0.01), "not clearly change the prediction error (-3.0% to +1.0%)"),
     ],
 )
 def test_a_change_in_loss_is_worded_by_its_interval(value, interval, words):

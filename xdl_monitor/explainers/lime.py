@@ -112,7 +112,10 @@ def reliability_warnings(explanations: Sequence[Explanation]) -> list[str]:
             "weights are noise. Raise explain.kernel_width or explain.samples."
         )
     if fit < _USELESS_FIT:
-        warnings.append("Most explanations fit the model poorly. Prefer the anchors to them.")
+        warnings.append(
+            "Most explanations follow the model poorly, so take their weights as rough hints. "
+            "The checks' findings do not rest on them."
+        )
     return warnings
 
 

@@ -137,6 +137,8 @@ class Model:
             target=self.output_spec.target,
             classes=self.output_spec.classes,
             features=features,
+            outcome=self.output_spec.outcome,
+            spellings=dict(self.output_spec.spellings),
         )
 
 

@@ -23,6 +23,7 @@ from xdl_monitor.results.rows import RowCounts, Window
 from xdl_monitor.results.segments import OpenSegment
 from xdl_monitor.results.tables import TableVersion
 from xdl_monitor.results.validation import Validation
+from xdl_monitor.results.wording import class_label
 
 OTHER_VERSIONS = "versions"
 """The `Failure.step` that is reported when another model version in service cannot be audited."""
@@ -51,6 +52,8 @@ class ModelInfo(Record):
         The label, value or output that was audited, if the model has several.
     classes, features
         The names of its classes and of its input columns.
+    outcome, spellings
+        The name of what it predicts, if known, and how the outcomes write any numbered class.
     """
 
     sha256: str | None = None
@@ -64,6 +67,12 @@ class ModelInfo(Record):
     target: str | None = None
     classes: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
+    outcome: str | None = None
+    spellings: dict[str, str] = Field(default_factory=dict)
+
+    def class_label(self, name: str) -> str:
+        """Name a class for use in a sentence, such as "default = 1" or “spam”."""
+        return class_label(self.spellings.get(name, name), self.outcome)
 
 
 class InputHashes(Record):

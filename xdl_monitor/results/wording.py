@@ -14,6 +14,10 @@ _SUBJECT_FORMS = {
 }
 
 
+# Names that mean nothing without their column: numbers, single letters, yes and no.
+_BARE_CLASS = re.compile(r"[+-]?[\d.]+|.|yes|no|true|false", re.IGNORECASE)
+
+
 def number(value: float, digits: int = 7) -> str:
     """Format a number to `digits` significant digits. Whole numbers are written in full."""
     if not math.isfinite(value):
@@ -50,9 +54,29 @@ def with_interval(
     return f"{middle} ({' to '.join(ends)})" if ends else middle
 
 
+def likely(
+    interval: tuple[float | None, float | None] | None, spelled: Callable[[float], str] = percent
+) -> str:
+    """Word an interval to follow its figure, as " (likely 9% to 15%)". It may be empty."""
+    low, high = interval or (None, None)
+    if low is None or high is None or spelled(low) == spelled(high):
+        return ""
+    return f" (likely {spelled(low)} to {spelled(high)})"
+
+
+def class_label(name: str, outcome: str | None) -> str:
+    """Name a class for use in a sentence: “spam”, or "default = 1" where "1" would say nothing."""
+    if not _BARE_CLASS.fullmatch(name):
+        return f"“{name}”"
+    if outcome:
+        return f"{outcome} = {name}"
+    return f"class {name}" if name[-1].isdigit() else f"“{name}”"
+
+
 def loss_moved(change: float, interval: tuple[float | None, float | None] | None) -> str:
-    """Word a relative change in loss, such as "cut the loss by 12% (9% to 15%)"."""
-    return _moved("the loss", change, interval, ",.0%" if abs(change) >= 0.1 else ".1%")
+    """Word a relative change in loss, such as "cut the prediction error by 12% (9% to 15%)"."""
+    form = ",.0%" if abs(change) >= 0.1 else ".1%"
+    return _moved("the prediction error", change, interval, form)
 
 
 def auc_moved(change: float, interval: tuple[float | None, float | None] | None) -> str:

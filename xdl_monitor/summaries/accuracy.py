@@ -45,7 +45,8 @@ def selective_label_warnings(labelled: Labelled | None) -> list[str]:
         return []
     warning = f"{labelled.coverage_gap} Accuracy on those would mislead, so none is given."
     rows = labelled.matured
-    classes = rows.space.model.output_spec.classes
+    spec = rows.space.model.output_spec
+    classes = [spec.class_label(name) for name in spec.classes]
     if filled := labelled.filled:
         warning = (
             f"Every row scored from {filled.low:.2f} to {filled.high:.2f} has the outcome "
@@ -56,5 +57,5 @@ def selective_label_warnings(labelled: Labelled | None) -> list[str]:
         labels = rows.labels[rows.space.answers == label]
         if len(labels) >= _MIN_ROWS and np.mean(~np.isnan(labels)) >= _MIN_COVERAGE:
             right = np.mean(labels[~np.isnan(labels)] == label)
-            return [f"{warning} Where the model decided {name}, {percent(right)} were right."]
+            return [f"{warning} Where the model predicts {name}, {percent(right)} were right."]
     return [warning]

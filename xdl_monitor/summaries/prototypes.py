@@ -44,7 +44,8 @@ def prototypes(
         prototype_rows[answer] = list(roles)
         roles |= {rows[index]: "Criticism" for index in criticisms}
         captions = {row: f"{role} (row {ids[row]})" for row, role in roles.items()}
-        title = f"Answered {space.model.task.group_names[answer]}: {count(sizes[answer], 'row')}"
+        label = space.model.output_spec.class_label(space.model.task.group_names[answer])
+        title = f"The model predicts {label}: {count(sizes[answer], 'row')}"
         blocks.append(space.display.rows(title, captions, important))
     similar_parts = filter(None, _similar_parts(traffic, local_models, prototype_rows))
     evidence = (*filter(None, blocks), *islice(similar_parts, _MAX_SIMILAR_PARTS))
@@ -63,5 +64,5 @@ def _similar_parts(
         best = next((part for part, weight in local.weights.items() if weight > 0), None)
         candidates = prototype_rows.get(answers[row])
         if best is not None and candidates is not None and row not in candidates:
-            title = f"Why {space.prediction(row)}?"
+            title = f"Why {space.model.output_spec.class_label(str(space.prediction(row)))}?"
             yield space.display.similar_part(title, row, best, candidates, traffic.sample.ids)

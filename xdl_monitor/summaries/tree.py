@@ -64,7 +64,8 @@ def soft_tree(traffic: Cohort, depth: int, alpha: float, seed: int) -> list[Summ
         measures.append(
             Measure(name="agreement", subject=name, value=agrees.mean(), interval=interval)
         )
-    branches = list(_branches(soft, soft.paths(points), answers, space.model.task.group_names))
+    names = tuple(map(space.model.output_spec.class_label, space.model.task.group_names))
+    branches = list(_branches(soft, soft.paths(points), answers, names))
     summary = Summary(
         name="soft_tree",
         title=_TITLE,

@@ -39,11 +39,12 @@ def heat_maps(
         if not np.isnan(erasures[row].output_shifts).any():
             heats["How far the output moves without the word"] = erasures[row].output_shifts
         answer = context.space.prediction(row)
-        answer = answer if isinstance(answer, str) else f"{answer:.4g}"
+        spec = context.space.model.output_spec
+        answer = spec.class_label(answer) if isinstance(answer, str) else f"{answer:.4g}"
         blocks.append(
             TextEvidence(
                 title=f"Heat map {len(blocks) + 1}",
-                note=f"Row {context.traffic.sample.ids[row]}, for which the answer is {answer}.",
+                note=f"For row {context.traffic.sample.ids[row]}, the model predicts {answer}.",
                 passages=tuple(
                     Passage(caption=caption, stretches=_shade_words(text.alignment.text, heat))
                     for caption, heat in heats.items()

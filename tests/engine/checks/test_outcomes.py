@@ -93,7 +93,10 @@ def test_outcomes_for_approved_rows_only_are_said_to_be_so():
     outcome = audit(data.assign(y=data.y.where(data.a + data.b + data.marker > 0)))
 
     assert outcome.status == "passed"
-    assert "0% of the rows decided 0, and for 100% of the others" in outcome.reason
+    assert (
+        "0% of the rows for which the model predicts y = 0, and for 100% of the others"
+        in outcome.reason
+    )
 
 
 def test_repeat_customers_count_once():

@@ -95,7 +95,7 @@ def test_the_empty_rule_is_an_outcome_of_its_own_that_states_the_base_rate(peopl
     anchor = result.anchors[0]
     assert (anchor.outcome, anchor.conditions, anchor.coverage) == ("empty", (), 1)
     assert anchor.traffic_precision == pytest.approx(np.mean(people.x <= 2.9))
-    assert anchor.summary.startswith("The empty rule suffices")
+    assert anchor.summary.startswith("No condition is needed")
 
 
 def test_parity_has_no_short_rule_and_none_is_claimed():
@@ -109,7 +109,7 @@ def test_parity_has_no_short_rule_and_none_is_claimed():
         assert anchor.outcome == "not_reached"
         assert len(anchor.conditions) <= 5
         assert anchor.precision == pytest.approx(0.5, abs=0.1)
-        assert anchor.summary.startswith("No rule reached")
+        assert anchor.summary.startswith("No rule could be shown")
     assert result.rule_book.rows == ()
 
 

@@ -68,7 +68,7 @@ def test_a_model_with_no_linear_part_gets_poor_fits_and_a_warning():
     )
 
     assert all(explanation.is_poor for explanation in result.explanations)
-    assert any("fit the model poorly" in warning for warning in result.warnings)
+    assert any("follow the model poorly" in warning for warning in result.warnings)
 
 
 def test_a_constant_model_relies_on_nothing():

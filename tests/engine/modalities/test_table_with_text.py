@@ -93,8 +93,8 @@ def test_rules_name_the_words_that_a_text_has_or_lacks():
 
     rules = {rule.summary for rule in result.rule_book_anchors()}
     assert rules == {
-        "If note has “refund”, the model answers 1 100% of the time.",
-        "If note lacks “refund”, the model answers 0 100% of the time.",
+        "If note has “refund”, then 100% of the time the model predicts class 1.",
+        "If note lacks “refund”, then 100% of the time the model predicts class 0.",
     }
     assert result.rule_book.coverage == 1
 

@@ -151,7 +151,10 @@ def test_any_function_of_a_structured_output_can_be_anchored():
 
     anchor = anchor_text(lambda texts: [tags(text)[3] for text in texts], "I want to play ball")
 
-    assert anchor.summary == "If the text contains “to”, the model answers VERB 100% of the time."
+    assert (
+        anchor.summary
+        == "If the text contains “to”, then 100% of the time the model predicts “VERB”."
+    )
 
 
 def test_the_rule_book_has_only_rules_that_hold_in_the_traffic_too():

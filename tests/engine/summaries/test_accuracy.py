@@ -171,7 +171,7 @@ def test_outcomes_of_every_approved_row_still_tell_how_those_did():
 
     result = assess_with(logistic(a=2), data.assign(y=data.y.where(data.a > 0)), label="y")
 
-    assert f"decided 1, {data.y[data.a > 0].mean():.0%} were right" in result.warnings[0]
+    assert f"predicts y = 1, {data.y[data.a > 0].mean():.0%} were right" in result.warnings[0]
 
 
 def test_a_regression_with_outcomes_for_its_highest_values_only_gives_no_error():

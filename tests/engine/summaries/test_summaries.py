@@ -34,7 +34,10 @@ def test_each_answer_shows_rows_that_get_it_and_the_record_holds_none():
     result = assess_with(logistic(x=1), data, summaries={"prototypes": 1})
 
     refused, approved = result.summaries[0].evidence
-    assert (refused.title, refused.rows) == ("Answered 0: 30 rows", (("x", "-2"), ("town", "Ely")))
+    assert (refused.title, refused.rows) == (
+        "The model predicts class 0: 30 rows",
+        (("x", "-2"), ("town", "Ely")),
+    )
     assert approved.rows == (("x", "3", "3"), ("town", "Ely", "Rye"))
     assert approved.columns[2] == "Criticism (row 49)"
     record, blobs = split_blobs(result)
@@ -48,7 +51,7 @@ def test_a_texts_prototypes_have_the_word_behind_their_answer():
     result = assess_media("text", counting(good=2, bad=-2), texts, summaries={"prototypes": 2})
 
     for block in result.summaries[0].evidence:
-        word = "good" if block.title.startswith("Answered 1") else "bad"
+        word = "good" if block.title.startswith("The model predicts class 1") else "bad"
         assert [word in passage.stretches[0].text for passage in block.passages] == [True] * 4
 
 
@@ -62,7 +65,7 @@ def test_a_soft_tree_follows_a_slanted_boundary_that_a_hard_one_cannot():
     by_a_alone = 1 - np.arccos(4 / np.linalg.norm([4, -3, 2])) / np.pi
     assert agreements(result)["hard tree"] == pytest.approx(by_a_alone, abs=0.05)
     assert agreements(result)["soft tree"] > 0.95
-    by_answer = {row[3][0]: row[1] for row in result.summaries[-1].evidence[0].rows}
+    by_answer = {row[3].split()[1]: row[1] for row in result.summaries[-1].evidence[0].rows}
     terms = [term.split(" (")[0] for term in by_answer["1"].split("; ")]
     assert terms == ["higher a", "lower b", "higher c"]
 
@@ -96,7 +99,7 @@ def test_images_get_filters_and_a_part_that_looks_like_a_prototypes(tmp_path):
     )
 
     examples, tree = result.summaries
-    pairs = [block for block in examples.evidence if block.title == "Why 1?"]
+    pairs = [block for block in examples.evidence if block.title == "Why class 1?"]
     rows = [int(picture.caption.split()[-1]) for block in pairs for picture in block.pictures]
     assert {row % 2 for row in rows} == {0}
     assert agreements(result)["soft tree"] == 1

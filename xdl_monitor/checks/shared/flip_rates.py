@@ -3,9 +3,12 @@
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shared.cut_offs import SET_THRESHOLD, flips_at_other_cut_offs
 from xdl_monitor.checks.shared.verdicts import as_inconclusive
-from xdl_monitor.checks.shared.wording import UNCHANGEABLE_INPUT
+from xdl_monitor.checks.shared.wording import UNCHANGEABLE_INPUT, name_of_answers
+from xdl_monitor.perturbation.capabilities import SupportsStandIns
 from xdl_monitor.perturbation.space import Space
 from xdl_monitor.results import Measure
+from xdl_monitor.results.wording import likely, percent
+from xdl_monitor.seeds import stream
 from xdl_monitor.stats.intervals import at_most, share_interval
 
 _ROUNDING_ERROR = 1e-5
@@ -28,8 +31,25 @@ def judge_flip_rate(
         return as_inconclusive(measure), None
     if not is_ignored and (elsewhere := flips_at_other_cut_offs(context, [feature], tolerance)):
         label = context.subject_label(name, starts=True)
-        return as_inconclusive(measure), f"{label} sways {elsewhere}. {SET_THRESHOLD}"
+        return as_inconclusive(measure), f"{label} would change {elsewhere}. {SET_THRESHOLD}"
     return measure, None
+
+
+def describe_reliance(context: Context, feature: int) -> str:
+    """Say how many decisions rest on a feature, with the figure that its finding's impact gets.
+
+    Where a feature can be removed, that is for its removal, and otherwise it is the flip rate.
+    """
+    traffic, space = context.traffic, context.space
+    changed = traffic.reliance.flips(feature)
+    rng = stream(context.settings.seed, "stand-ins")
+    if isinstance(space, SupportsStandIns) and space.stand_ins([feature], rng):
+        task = space.model.task
+        removed = task.differ(space.answers, task.decide(traffic.reliance.averaged_scores(feature)))
+        changed = removed.astype(float) if removed.any() else changed
+    interval = share_interval(changed, traffic.clusters, context.settings.policy.false_alarm_rate)
+    answers = name_of_answers(space.model.output_spec)
+    return f"Without it, {percent(changed.mean())} of {answers} would change{likely(interval)}."
 
 
 def is_constant(space: Space, feature: int) -> bool:

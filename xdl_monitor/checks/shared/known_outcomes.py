@@ -6,6 +6,7 @@ import numpy as np
 
 from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.data.sample import Floats, Mask
+from xdl_monitor.results.wording import count
 
 
 class KnownOutcomes:
@@ -35,6 +36,27 @@ class KnownOutcomes:
     def events(self) -> int:
         """The number of independent rows that do not have the commonest outcome."""
         return len(np.unique(self.cohort.clusters[self.is_known][self.is_event]))
+
+    def class_label(self, index: int) -> str:
+        """Name a class for use in a sentence."""
+        return self.cohort.space.model.output_spec.class_label(self.classes[index])
+
+    def describe_too_few(self, needed: int) -> str:
+        """Say how few `events` there are, how many it takes, and how to get them."""
+        outcome = "a known outcome"
+        if self.classes and len(self.outcomes) and not self.is_event.all():
+            usual = self.outcomes[~self.is_event][0]
+            if len(self.classes) == 2 and usual in (0, 1):
+                outcome = f"the outcome {self.class_label(1 - int(usual))}"
+            elif usual < len(self.classes):
+                outcome = f"an outcome other than {self.class_label(int(usual))}"
+        elif 2 * self.is_event.sum() < len(self.outcomes):
+            outcome = "an outcome other than the usual value"
+        rows = "independent row" if self.events < self.is_event.sum() else "row"
+        return (
+            f"The sample has {count(self.events, rows)} with {outcome}, and it takes about "
+            f"{needed:,} to tell. Wait for more outcomes, or audit a longer window."
+        )
 
     def as_columns(self, answers: Floats) -> Floats:
         """Return classes as a column of 0 and 1 for each, or values as a single column."""

@@ -39,9 +39,10 @@ def find_coverage_gap(space: Space, is_labelled: Mask, is_counted: Mask) -> Cove
     Scores matter too, as production may use another cut-off than the audit. `is_counted` selects
     the rows to test, which must be independent.
     """
+    spec = space.model.output_spec
     by_decision = {
-        f"decided {name}": space.answers == index
-        for index, name in enumerate(space.model.output_spec.classes)
+        f"for which the model predicts {spec.class_label(name)}": space.answers == index
+        for index, name in enumerate(spec.classes)
     }
     scores = space.scores.max(axis=1) if space.scores.shape[1] > 2 else space.scores[:, -1]
     by_score = {}

@@ -3,14 +3,20 @@
 from collections.abc import Sequence
 
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
+from xdl_monitor.errors import listing
 from xdl_monitor.models.outputs.spec import OutputSpec
 from xdl_monitor.results import Measure
 
-NO_BASELINE = "There is no baseline yet: set reference.source, or audit a later window."
+_MAX_NAMED = 3
+
+NO_BASELINE = (
+    "There is no baseline yet: set reference.source to rows from when the model was approved, or "
+    "audit a later window."
+)
 UNCHANGEABLE_INPUT = "The model has no answer when {} alone is changed."
 FLIP_RATE_DEFINITION = (
     "The share of decisions that change when the feature is taken away, or replaced by other "
-    "values from the traffic."
+    "values from the traffic. High means that the model relies on it."
 )
 TOO_FEW_ROWS = f"It needs samples of at least {MIN_ROWS} independent rows."
 
@@ -26,6 +32,10 @@ def describe_one_sided(output: OutputSpec) -> str:
 
 
 def describe_unsettled(measures: Sequence[Measure]) -> str:
-    """Count the inconclusive measures in a sentence. It is empty, or starts with a space."""
-    number = sum(measure.verdict == "inconclusive" for measure in measures)
-    return f" {number} of {len(measures)} could not be settled." if number else ""
+    """Name the subjects of the inconclusive measures. The text is empty, or starts with a space."""
+    names = dict.fromkeys(m.subject for m in measures if m.verdict == "inconclusive")
+    return f" For {listing(names, _MAX_NAMED)}, it takes more rows to tell." if names else ""
+
+
+def name_of_answers(output: OutputSpec) -> str:
+    return "decisions" if output.classes else "predictions"

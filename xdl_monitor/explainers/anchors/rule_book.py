@@ -96,29 +96,31 @@ def _anchor(
         return Anchor(row=row_id, prediction=prediction, outcome="budget", summary=summary)
     rule, (low, high) = search.arms.rule[arm], search.arms.band[arm]
     conditions, precision = rules.conditions(rule), search.measured[arm]
-    often = f"{percent(precision.estimate)} of the time"
-    holds = f"the model answers {prediction} {often}"
-    if not isinstance(prediction, str):  # words keep the band's end and the share apart
-        holds = f"{often} the model answers between {number(low, 4)} and {number(high, 4)}"
+    spec = space.model.output_spec
+    if isinstance(prediction, str):
+        answer = spec.class_label(prediction)
+    else:
+        answer = f"{spec.outcome or 'a value'} between {number(low, 4)} and {number(high, 4)}"
+    holds = f"{percent(precision.estimate)} of the time the model predicts {answer}"
     premise = " and ".join(Condition.phrases(conditions))
     outcome: Literal["rule", "empty", "not_reached"]
     if not is_certified:
         outcome = "not_reached"
-        summary = f"No rule reached a certified precision of {percent(settings.precision)}. "
-        summary += f"The closest: if {premise}, {holds}." if premise else f"As it is, {holds}."
+        summary = f"No rule could be shown to hold {percent(settings.precision)} of the time. "
+        summary += f"The closest: if {premise}, then {holds}." if premise else f"As it is, {holds}."
     elif conditions:
-        outcome, summary = "rule", f"If {premise}, {holds}."
+        outcome, summary = "rule", f"If {premise}, then {holds}."
     elif rules.is_local:
         outcome = "empty"
         summary = f"No part of it is needed: on variations of this one row, {holds}."
     else:
-        outcome, summary = "empty", f"The empty rule suffices: with no condition at all, {holds}."
+        outcome, summary = "empty", f"No condition is needed: {holds}."
     covered = rules.covered(rule)
     answers = space.answers[covered]
     traffic_precision = float(np.mean((answers >= low) & (answers <= high)))
     if outcome == "rule" and len(answers) > 1 and traffic_precision < settings.precision:
         summary += (
-            f" That is on varied rows: of the {len(answers):,} sampled rows that meet the rule, "
+            f" That is on made-up rows: of the {len(answers):,} real ones that meet the rule, "
             f"{percent(traffic_precision)} get this answer."
         )
     return Anchor(

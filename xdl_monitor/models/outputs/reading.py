@@ -1,9 +1,10 @@
 """Works out what a model's output means, from its answers on real rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from xdl_monitor.config import Settings
+from xdl_monitor.data.names import Vocabulary
 from xdl_monitor.data.sample import Column
 from xdl_monitor.errors import InputError, listing
 from xdl_monitor.models.outputs.kind import count_outcomes, kind_of_output, targets_in_columns
@@ -36,7 +37,18 @@ def read_output(
         spec = _spec_of_labels(every, counts, settings)
     else:
         spec = _spec_of_scores(output, kind, settings, has_outcomes=outcomes is not None)
-    return replace(spec, target=target, column=column)
+    outcome = target or settings.labels.column or settings.traffic.label
+    spellings = _spellings(spec, counts)
+    return replace(spec, target=target, column=column, outcome=outcome, spellings=spellings)
+
+
+def _spellings(spec: OutputSpec, outcomes: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    """Pair classes 0 and 1 with the words that the outcomes have for them, such as No and Yes."""
+    if sorted(spec.classes) != ["0", "1"]:
+        return ()
+    classes = Vocabulary(spec.classes)
+    words = (word for word in sorted(outcomes, reverse=True) if word.isalpha())
+    return tuple({name: word for word in words if (name := classes.match(word))}.items())
 
 
 def _spec_of_value(output: RawOutput, settings: Settings) -> OutputSpec:

@@ -17,6 +17,7 @@ from xdl_monitor.models.outputs.label_codes import (
     one_hot,
 )
 from xdl_monitor.models.outputs.task import Task
+from xdl_monitor.results.wording import class_label
 
 OutputKind = Literal["probabilities", "logits", "scores", "labels", "value"]
 
@@ -101,6 +102,7 @@ class OutputSpec:
 
     `classes` are the names to show, and `own_classes` the names in the model's file. `is_negated`
     means that the smallest raw score wins. `column` is where the output holds the `target`.
+    `outcome` names what is predicted. `spellings` pairs numbered classes with the outcomes' words.
     """
 
     kind: OutputKind
@@ -111,6 +113,14 @@ class OutputSpec:
     warnings: tuple[str, ...] = ()
     target: str | None = None
     column: int | None = None
+    outcome: str | None = None
+    spellings: tuple[tuple[str, str], ...] = ()
+
+    def class_label(self, name: str) -> str:
+        """Name a class for use in a sentence, such as "default = 1" or “spam”."""
+        if name not in self.classes:
+            return name
+        return class_label(dict(self.spellings).get(name, name), self.outcome)
 
     @property
     def has_only_labels(self) -> bool:

@@ -13,8 +13,8 @@ from xdl_dashboards.report.build import compile_report
 from xdl_dashboards.report.content import Report
 from xdl_dashboards.report.fonts import Fonts
 from xdl_dashboards.report.html import as_html
-from xdl_dashboards.report.outline import report_document
 from xdl_dashboards.report.pdf import as_pdf
+from xdl_dashboards.report.period_outline import report_document
 from xdl_dashboards.status import ModelStatus
 from xdl_monitor import Settings
 from xdl_monitor.results import Acceptance, InputHashes, Measure, RowCounts
@@ -294,6 +294,9 @@ def with_caveat(caveat):
     ("audits", "status", "reason"),
     [
         ([with_checks("passed", *["inconclusive"] * 2)], "not_assessed", "c1 and c2"),
+        ([with_checks(*["passed"] * 3, *["skipped"] * 7)], "not_assessed", "only 3 of the 10"),
+        ([changed(night(7, "passed"), switched_off=("a", "b"))], "not_assessed", "Mostly not"),
+        ([changed(night(7, "warning"), switched_off=("a", "b"))], "needs_attention", "unexamined"),
         ([with_checks("passed", "inconclusive")], "reservations", "tell: c1"),
         ([with_checks("passed", unsettled=3)], "reservations", "c0 (3 of 4 tests)"),
         ([with_rejected(7, 450)], "reservations", "rejected 450 rows"),

@@ -57,7 +57,7 @@ def test_status_lists_the_worst_first(fleet):
         ("faulty", "not_in_order", "fresh"),
         ("stale", "overdue", "overdue"),
         ("new", "never_audited", "unknown"),
-        ("sound", "reservations", "fresh"),
+        ("sound", "not_assessed", "fresh"),
     ]
     assert [finding["subject"] for finding in run.json[1]["open_findings"]] == ["promo"]
     assert run.status == 2
@@ -89,7 +89,7 @@ def test_a_failed_audit_does_not_look_healthy(tmp_path):
 
     (tmp_path / "kept.onnx").rename(tmp_path / "sound.onnx")
     xdl("audit", file)
-    assert xdl("status", file, "--json").json[0]["verdict"] == "reservations"
+    assert xdl("status", file, "--json").json[0]["verdict"] == "not_assessed"
 
 
 def test_status_names_a_missing_model_before_any_audit(tmp_path):
@@ -188,7 +188,7 @@ def test_the_inventory_of_a_past_period_is_as_it_stood(fleet, tmp_path):
         line["name"]: line for line in json.loads((tmp_path / "past.json").read_text())["inventory"]
     }
     assert (lines["faulty"]["verdict"], lines["faulty"]["open_findings"]) == ("not_assessed", [])
-    assert lines["stale"]["verdict"] == "reservations"
+    assert "only 1 of the" in lines["stale"]["reasons"][0]
 
 
 def test_the_report_gives_the_origins_of_its_audit_and_no_secret(tmp_path):

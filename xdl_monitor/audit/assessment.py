@@ -14,7 +14,7 @@ from xdl_monitor.audit.picked_rows import attribute_picks
 from xdl_monitor.audit.steps import Executor, StepLog, WithoutWorkers
 from xdl_monitor.checks.base import Check, Outcome
 from xdl_monitor.checks.context import Context
-from xdl_monitor.checks.registry import check_classes, check_result, finding, most_pressing_first
+from xdl_monitor.checks.registry import all_checks, check_result, finding, most_pressing_first
 from xdl_monitor.checks.shared.policy import forbidden_features
 from xdl_monitor.explainers.anchors import Anchors, find_anchors
 from xdl_monitor.explainers.base import LocalModel
@@ -163,6 +163,13 @@ def _applies(check: Check[Any], inputs: AuditInputs) -> bool:
     return check.applies_to(modality_class(inputs.settings.traffic.kind))
 
 
+def _switched_off(inputs: AuditInputs) -> tuple[str, ...]:
+    """Name the checks that apply to this kind of input, and that `checks.only` left out."""
+    run = {check.name for check in inputs.checks}
+    applicable = (check for check in all_checks(inputs.settings) if _applies(check, inputs))
+    return tuple(check.name for check in applicable if check.name not in run)
+
+
 def _features_to_check(inputs: AuditInputs, local_models: list[LocalModel]) -> list[int]:
     """Return all the features or, of very many, the most important, forbidden and watched ones."""
     space = inputs.traffic.space
@@ -238,7 +245,6 @@ def _build_result(
     ranked = [item.feature for item in importance] or not_words
     model_version = space.model.identity.version or settings.model.version
     in_service = {"version": model_version, "is_retired": inputs.is_retired}
-    checks_run = {check.name for check in inputs.checks}
     if inputs.reference:
         distributions_before = distributions(inputs.reference, ranked)
     else:
@@ -270,7 +276,7 @@ def _build_result(
         shown_rows=shown_rows(traffic, explained.local_models, explained.picks, anchors.anchors),
         shown_features=shown_features(traffic, findings, importance),
         checks=tuple(run.result for run in check_runs),
-        switched_off=tuple(name for name in check_classes() if name not in checks_run),
+        switched_off=_switched_off(inputs),
         findings=tuple(findings),
         warnings=(
             *inputs.warnings,

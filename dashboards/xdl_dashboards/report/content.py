@@ -29,13 +29,19 @@ _TITLES: dict[OverallStatus, str] = {
 
 
 class Conclusion(Record):
-    """The model's overall status at the period's end, going by the checks that were made."""
+    """The model's overall status at the period's end, going by the checks that were made.
+
+    `checks_settled` is how many checks of the latest audit reached a verdict.
+    """
 
     status: OverallStatus
     reasons: tuple[str, ...]
+    checks_settled: int = 0
 
     @property
     def title(self) -> str:
+        if self.status == "not_assessed" and self.checks_settled:
+            return "Mostly not assessed"
         return _TITLES[self.status]
 
 

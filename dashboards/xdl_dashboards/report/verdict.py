@@ -30,9 +30,9 @@ def conclude(
 ) -> Conclusion:
     """Return the verdict that the most serious reason calls for.
 
-    An absence of findings is not enough for "In order": some check must have passed. `live` holds
-    the last window's audit of each model version in service, and `earlier` the period's other
-    windows. `misdated` counts the audits that were ignored for their dates.
+    An absence of findings is not enough for "In order": half the checks must have been settled.
+    `live` holds the last window's audit of each model version in service, and `earlier` the
+    period's other windows. `misdated` counts the audits that were ignored for their dates.
     """
     reasons = [
         *_finding_reasons(findings),
@@ -50,7 +50,11 @@ def conclude(
             ("reservations", f"No audit covers {formatting.duration(missed)} of the period.")
         )
     reasons.sort(key=lambda reason: _WORST_FIRST.index(reason[0]))
-    return Conclusion(status=reasons[0][0], reasons=tuple(text for _, text in reasons))
+    return Conclusion(
+        status=reasons[0][0],
+        reasons=tuple(text for _, text in reasons),
+        checks_settled=_settled_checks(live[-1]) if live else 0,
+    )
 
 
 def _finding_reasons(findings: Sequence[TrackedFinding]) -> list[_Reason]:
@@ -62,6 +66,8 @@ def _finding_reasons(findings: Sequence[TrackedFinding]) -> list[_Reason]:
         reasons = [(status, f"Still open: {counted(still_open)}.")]
     if accepted := [finding for finding in faults if finding.state == "accepted"]:
         reasons.append(("reservations", f"Accepted as a risk: {counted(accepted)}."))
+    if resolved := [finding for finding in faults if finding.state == "resolved"]:
+        reasons.append(("in_order", f"Resolved: {counted(resolved)}."))
     if notes := [f for f in findings if f.severity == "info" and f.is_open]:
         reasons.append(("in_order", f"For information: {counted(notes)}."))
     return reasons
@@ -71,18 +77,7 @@ def _check_reasons(live: Sequence[AuditResult]) -> list[_Reason]:
     if not live:
         return [("not_assessed", "No traffic was audited in this period.")]
     latest = live[-1]
-    applicable = [check for check in latest.checks if check.is_applicable]
-    passed, flagged, inconclusive, skipped = (
-        [check.name for check in applicable if check.status == status]
-        for status in ("passed", "flagged", "inconclusive", "skipped")
-    )
-    score = f"{len(passed)} of the {count(len(applicable) - len(skipped), 'check')} made"
-    # A check that has put a question to a person has done all that it can.
-    unsettled = {*inconclusive} - {finding.kind for finding in latest.findings}
-    is_settled = bool(passed or flagged) and len(passed) + len(flagged) >= len(unsettled)
-    reasons: list[_Reason] = [
-        ("in_order" if is_settled else "not_assessed", f"The latest audit passed {score}.")
-    ]
+    reasons = [_extent_reason(latest)]
     if failed := dict.fromkeys(failure.step for result in live for failure in result.failures):
         reasons.append(("needs_attention", f"Failed to run: {series(failed)}."))
     asking = [check for result in live for check in result.checks if _is_asking(result, check)]
@@ -91,12 +86,34 @@ def _check_reasons(live: Sequence[AuditResult]) -> list[_Reason]:
     checks = (check for result in live for check in result.checks if check not in asking)
     if doubts := dict.fromkeys(filter(None, map(_describe_doubt, checks))):
         reasons.append(("reservations", f"Too little evidence to tell: {series(doubts)}."))
-    if skipped:
-        status: OverallStatus = "reservations" if len(skipped) > len(passed) else "in_order"
+    if skipped := [check.name for check in latest.applicable_checks if check.status == "skipped"]:
+        passed = sum(check.status == "passed" for check in latest.checks)
+        status: OverallStatus = "reservations" if len(skipped) > passed else "in_order"
         reasons.append((status, f"Not assessed: {series(skipped)}."))
     if latest.switched_off:
         reasons.append(("reservations", f"Switched off: {series(latest.switched_off)}."))
     return reasons
+
+
+def _extent_reason(latest: AuditResult) -> _Reason:
+    """Say how much of the model was examined. Checks for other kinds of model do not count."""
+    settled, checks = _settled_checks(latest), latest.applicable_checks
+    total = len(checks) + len(latest.switched_off)
+    if not settled:
+        return "not_assessed", "No check reached a verdict, so the model went unexamined."
+    if 2 * settled < total:
+        only = f"only {settled} of the {total} checks that apply reached a verdict"
+        return "not_assessed", f"Most of the model went unexamined: {only}."
+    passed = sum(latest.shown_status(check) in ("passed", "noted") for check in checks)
+    made = sum(check.status != "skipped" for check in checks)
+    return "in_order", f"The latest audit passed {passed} of the {count(made, 'check')} made."
+
+
+def _settled_checks(result: AuditResult) -> int:
+    """Count the checks that reached a verdict. One that asks a person has done all that it can."""
+    decided = sum(check.status in ("passed", "flagged") for check in result.checks)
+    undecided = (check.name for check in result.checks if check.status == "inconclusive")
+    return decided and decided + sum(formatting.has_only_notes(result, name) for name in undecided)
 
 
 def _is_asking(result: AuditResult, check: CheckResult) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec
 
-import matplotlib
+import matplotlib.style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.dates import num2date
@@ -34,14 +34,6 @@ _STYLE: dict[Any, Any] = {
     "axes.formatter.useoffset": False,
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), INK),
 }
-
-
-@dataclass(frozen=True)
-class Drawing:
-    """A chart as two SVG elements. A phone would shrink the wide one's text past reading."""
-
-    wide: str
-    narrow: str
 
 
 class Canvas:
@@ -117,16 +109,21 @@ class Canvas:
         return svg[svg.index("<svg") :]
 
 
+@dataclass(frozen=True)
+class Drawing:
+    """A chart that can be drawn at either width. A phone would shrink a wide one past reading."""
+
+    draw: Callable[[Canvas], None]
+
+    def as_svg(self, *, is_narrow: bool) -> str:
+        # A notebook's user may have chosen another style for their own plots.
+        with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")
+            canvas = Canvas(is_narrow=is_narrow)
+            self.draw(canvas)
+            return canvas.as_svg()
+
+
 def drawing(draw: Callable[Concatenate[Canvas, _P], None]) -> Callable[_P, Drawing]:
     """Turn a function that draws on a canvas into one that takes no canvas and gives a Drawing."""
-
-    def draw_both(*args: _P.args, **kwargs: _P.kwargs) -> Drawing:
-        elements = []
-        with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph")
-            for canvas in (Canvas(is_narrow=False), Canvas(is_narrow=True)):
-                draw(canvas, *args, **kwargs)
-                elements.append(canvas.as_svg())
-        return Drawing(*elements)
-
-    return draw_both
+    return lambda *args, **kwargs: Drawing(lambda canvas: draw(canvas, *args, **kwargs))

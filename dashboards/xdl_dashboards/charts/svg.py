@@ -40,7 +40,7 @@ def draw_bars(canvas: Canvas, bars: Sequence[Bar]) -> None:
     values = [bar.value for bar in bars]
     drawn = axes.barh(range(len(bars)), values, color=[bar.colour for bar in bars], height=0.62)
     axes.bar_label(drawn, [bar.caption for bar in bars], padding=4)
-    axes.set_xlim(0, (2 if canvas.is_narrow else 1.25) * max(values) or 1)
+    axes.set_xlim(0, (2.9 if canvas.is_narrow else 1.3) * max(values) or 1)
     axes.xaxis.set_visible(False)
     axes.spines["bottom"].set_visible(False)
     canvas.height += 0.1

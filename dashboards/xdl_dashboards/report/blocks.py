@@ -6,6 +6,7 @@ A string in a block is always literal text, never markup.
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
+from functools import partial
 from typing import Any, Literal
 
 import regex
@@ -15,6 +16,7 @@ from xdl_monitor.results import Picture
 from xdl_monitor.results.wording import printable
 
 _NUMBER = re.compile(r"([-−–+≈\d.,%()\s]|to|under|over|unbounded)*")
+_WRAPPED_LENGTH, _CHARACTERS_ON_A_PHONE = 20, 44
 _END_OF_RIGHT_TO_LEFT = regex.compile(r"(?<=[\p{bc=R}\p{bc=AL}]\p{M}*)(?= [<≤=≥>≠] )")
 
 
@@ -37,7 +39,7 @@ BREAK = Span("", "break")
 
 
 def badge(word: str) -> Span:
-    return Span(word.replace("_", " "), "badge", word)
+    return Span("note" if word == "info" else word.replace("_", " "), "badge", word)
 
 
 @dataclass(frozen=True)
@@ -67,13 +69,14 @@ class Table:
     """A table, with layout hints for each column that are derived from its cells.
 
     `is_number` marks the columns to align right. `lengths` holds each column's longest line, by
-    which the PDF divides the page's width.
+    which the PDF divides the page's width. A table that `is_wide` becomes a list on a phone.
     """
 
     columns: Sequence[str]
     rows: Sequence[Sequence[Text]]
     is_number: list[bool] = field(init=False)
     lengths: list[int] = field(init=False)
+    is_wide: bool = field(init=False)
 
     def __post_init__(self) -> None:
         self.is_number, self.lengths = [], []
@@ -82,6 +85,9 @@ class Table:
             self.is_number.append(index > 0 and all(map(_NUMBER.fullmatch, cells)))
             lines = [*"\n".join(cells).split("\n"), *title.split()]  # a title may wrap
             self.lengths.append(max(map(len, lines)))
+        # A long cell wraps, and a gap between columns takes about one character.
+        needed = sum(min(length, _WRAPPED_LENGTH) + 1 for length in self.lengths)
+        self.is_wide = len(self.columns) > 2 and needed > _CHARACTERS_ON_A_PHONE
 
 
 @dataclass(frozen=True)
@@ -104,9 +110,12 @@ class Bars:
 
 @dataclass(frozen=True)
 class Card:
+    """Blocks in a box. In HTML, a link can lead to its `id`."""
+
     title: Text
     blocks: Sequence["Block"]
     tone: str = ""
+    id: str = ""
 
 
 @dataclass(frozen=True)
@@ -120,9 +129,10 @@ class Grid:
 class Fold:
     """A collapsed group of blocks in HTML. The PDF includes it only if it `is_printed`."""
 
-    title: str
+    title: Text
     blocks: Sequence["Block"]
     is_printed: bool = False
+    id: str = ""
 
 
 @dataclass(frozen=True)
@@ -169,16 +179,22 @@ def part_id(number: int) -> str:
     return f"part-{number}"
 
 
-def to_template_data(part: object, transform: Callable[[str], str] = str) -> Any:
+def to_template_data(
+    part: object, transform: Callable[[str], str] = str, *, for_phones: bool = False
+) -> Any:
     """Convert a document, or a part of one, into plain dictionaries, lists and strings.
 
     Each block gains a `kind`, its class's name. Each string has its control characters made
-    visible, and is then passed through `transform`.
+    visible, and is then passed through `transform`. `for_phones` adds each chart's narrow form.
     """
+    convert = partial(to_template_data, transform=transform, for_phones=for_phones)
+    if isinstance(part, Drawing):
+        narrow = part.as_svg(is_narrow=True) if for_phones else ""
+        return {"wide": convert(part.as_svg(is_narrow=False)), "narrow": convert(narrow)}
     if isinstance(part, Picture):
-        return {"caption": to_template_data(part.caption, transform), "jpeg": part.jpeg}
+        return {"caption": convert(part.caption), "jpeg": part.jpeg}
     if is_dataclass(part):
-        data = {f.name: to_template_data(getattr(part, f.name), transform) for f in fields(part)}
+        data = {f.name: convert(getattr(part, f.name)) for f in fields(part)}
         if data.get("style") == "code":
             # Without the mark, a right-to-left name would reverse the rest of its rule.
             data["text"] = _END_OF_RIGHT_TO_LEFT.sub("\N{LEFT-TO-RIGHT MARK}", data["text"])
@@ -190,7 +206,7 @@ def to_template_data(part: object, transform: Callable[[str], str] = str) -> Any
         lines = re.split(r"\r?\n", part.replace("\t", " "))
         return transform("\n".join(map(printable, lines)))
     if isinstance(part, Sequence):
-        return [to_template_data(item, transform) for item in part]
+        return [convert(item) for item in part]
     return part
 
 

@@ -8,7 +8,7 @@ from xdl_dashboards.report.blocks import Document, to_template_data
 
 
 def as_html(document: Document) -> str:
-    return _template().render(doc=to_template_data(document))
+    return _template().render(doc=to_template_data(document, for_phones=True))
 
 
 @cache

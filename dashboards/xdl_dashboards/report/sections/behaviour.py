@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from xdl_dashboards import formatting
 from xdl_dashboards.charts import specs, svg
 from xdl_dashboards.report.blocks import (
+    BREAK,
     Block,
     Chart,
     Paragraph,
@@ -14,8 +15,8 @@ from xdl_dashboards.report.blocks import (
     Text,
 )
 from xdl_dashboards.report.content import AuditLine
-from xdl_dashboards.report.sections.checks import measures_with_glossary
 from xdl_dashboards.report.sections.evidence import evidence_cards
+from xdl_dashboards.report.sections.measures import measures_with_glossary
 from xdl_dashboards.report.sections.picked_rows import picked_rows
 from xdl_monitor.results import Anchor, AuditResult, Summary
 from xdl_monitor.results.wording import count, percent
@@ -92,35 +93,42 @@ def _rule_book(result: AuditResult) -> list[Block]:
             else []
         )
     has_outcomes = any(rule.accuracy is not None for rule in rules)
+    columns = ["If", "The model answers", "How often", "Share of rows", "Outcome agrees"]
     rows: list[list[Text]] = [
         [
             _conditions(rule),
             formatting.rule_answer(rule),
-            *(
-                percent(share or 0)
-                for share in (rule.precision, rule.traffic_precision, rule.coverage)
-            ),
-            percent(so_far),
-            *([formatting.rule_accuracy(rule)] if has_outcomes else []),
+            _noted(rule.traffic_precision, f"{percent(rule.precision or 0)} if altered"),
+            _noted(rule.coverage, f"{percent(so_far)} so far"),
+            *([_agreement(rule)] if has_outcomes else []),
         ]
         for rule, so_far in zip(rules, result.rule_book.cumulative_coverage, strict=True)
     ]
-    columns = ["If", "The model answers", "Precision, varied", "Precision, traffic", "Covers"]
     covered = percent(result.rule_book.coverage).capitalize()
     note = (
-        "Precision is how often the model gives this answer when the rule holds: on fresh rows "
-        "whose other parts vary, and on the sampled traffic. Each rule is certified to be at least "
-        f"{percent(result.settings['anchors']['precision'])} precise on varied rows (anchors)."
+        "“How often” is how often the model gives that answer to real rows that meet the rule, and "
+        "to such rows with their other parts altered. The second figure is certified to be at "
+        f"least {percent(result.settings['anchors']['precision'])} (anchors)."
     )
-    columns.append("Covered so far")
     if has_outcomes:
-        columns.append("Right")
-        note += " A rule is right when the true outcome of a row that meets it is its answer."
+        note += " “Outcome agrees” is how often that answer came true, with its interval."
     return [
         Paragraph(f"{covered} of the traffic is covered by {count(len(rules), 'rule')}."),
-        Table(columns, rows),
+        Table(columns if has_outcomes else columns[:-1], rows),
         Paragraph(note, "quiet"),
     ]
+
+
+def _noted(share: float | None, *notes: str) -> Text:
+    lines = (part for note in notes for part in (BREAK, Span(f" {note}", "quiet")))
+    return [percent(share or 0), *lines]
+
+
+def _agreement(rule: Anchor) -> Text:
+    if rule.accuracy is None:
+        return "–"
+    interval = " to ".join(percent(end or 0) for end in rule.accuracy_interval or ())
+    return _noted(rule.accuracy, interval, f"of {count(rule.labelled_rows or 0, 'row')}")
 
 
 def _conditions(anchor: Anchor) -> Text:

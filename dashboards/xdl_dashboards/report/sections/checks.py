@@ -1,9 +1,9 @@
 """The sections on the checks: an overview of their verdicts, and the evidence for each."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 from xdl_dashboards import formatting
-from xdl_dashboards.charts import specs, svg
+from xdl_dashboards.charts import svg
 from xdl_dashboards.report.blocks import (
     BREAK,
     Block,
@@ -17,21 +17,35 @@ from xdl_dashboards.report.blocks import (
     badge,
 )
 from xdl_dashboards.report.content import AuditLine
+from xdl_dashboards.report.sections import measures
 from xdl_dashboards.report.sections.evidence import evidence_cards
-from xdl_monitor.results import AuditResult, CheckResult, Measure
+from xdl_monitor.results import AuditResult, CheckResult
 from xdl_monitor.results.wording import series
 
-_MAX_PASSES_LISTED = 8
+_WORST_FIRST = ("failed", "flagged", "inconclusive", "noted", "skipped", "passed")
+_MEANINGS = {
+    "failed": "it stopped with an error",
+    "flagged": "it found something wrong",
+    "inconclusive": "the evidence could not settle it",
+    "noted": "it found only something worth knowing",
+    "skipped": "it lacks a setting or some data, so it cleared nothing",
+    "passed": "it looked, and the evidence clears the model",
+}
 
 
 def overview(result: AuditResult, audits: Sequence[AuditLine] = ()) -> Section:
     """Return the table of verdicts, with a timeline if there are several `audits`."""
+    status_of = result.shown_status
+    checks = sorted(result.applicable_checks, key=lambda c: _WORST_FIRST.index(status_of(c)))
     rows: list[list[Text]] = [
-        [[_name_or_link(c), BREAK, c.question], badge(result.shown_status(c)), c.reason]
-        for c in result.applicable_checks
+        [[_name_or_link(check), BREAK, check.question], badge(status_of(check)), check.reason]
+        for check in checks
     ]
+    key = (f"{name.capitalize()}: {_MEANINGS[name]}." for name in map(status_of, checks))
     blocks: list[Block] = [Paragraph(caveat, "caveat") for caveat in formatting.all_caveats(result)]
-    blocks.append(Table(["Check", "Verdict", "Why"], rows))
+    if rows:
+        blocks.append(Paragraph(" ".join(dict.fromkeys(key)), "quiet"))
+        blocks.append(Table(["Check", "Verdict", "Why"], rows))
     if result.switched_off:
         blocks.append(Paragraph(f"Switched off by checks.only: {series(result.switched_off)}."))
     if not result.accuracy:
@@ -49,12 +63,13 @@ def overview(result: AuditResult, audits: Sequence[AuditLine] = ()) -> Section:
     return Section("checks", "Checks", blocks)
 
 
-def evidence_sections(result: AuditResult) -> list[Section]:
+def evidence_sections(result: AuditResult, shown: Collection[str] = ()) -> list[Section]:
+    """Return each check's details, less the evidence whose titles are `shown` elsewhere."""
     return [
         Section(
             f"check-{check.name}",
             f"The {check.name} check",
-            _evidence(check),
+            _details(check, shown),
             badge(result.shown_status(check)),
         )
         for check in result.checks
@@ -71,38 +86,14 @@ def _name_or_link(check: CheckResult) -> Span:
     return Span(name, "link", f"check-{check.name}") if _has_evidence(check) else Span(name, "bold")
 
 
-def _evidence(check: CheckResult) -> list[Block]:
-    blocks: list[Block] = [Paragraph([Span(f"{check.question} ", "bold"), check.reason])]
-    for name, measures in specs.measures_with_verdicts(check).items():
-        hidden = len(measures) - specs.MAX_INTERVALS
-        all_passed = all(measure.verdict == "passed" for measure in measures)
-        if chart := specs.interval_chart(measures):
-            blocks.append(Chart(svg.draw_intervals(chart), "Intervals against the threshold"))
-        elif all_passed and len(measures) > _MAX_PASSES_LISTED:
-            blocks.append(Paragraph(f"{len(measures):,} pass on their {name.replace('_', ' ')}."))
-            hidden = 0
-        else:
-            blocks.append(_table(measures[: specs.MAX_INTERVALS]))
-        note = f" {hidden:,} more are not shown here." if hidden > 0 else ""
-        blocks += _definitions(check.glossary, [name], note)
-    details = measures_with_glossary(check.measures, check.glossary)
+def _details(check: CheckResult, shown: Collection[str]) -> list[Block]:
+    everything = measures.measures_with_glossary(check.measures, check.glossary)
     for artefact in check.artefacts:
-        origin = f"{artefact.origin}, SHA-256 {artefact.sha256}"
-        details.append(Paragraph(f"The {artefact.role} for {artefact.subject}: {origin}", "quiet"))
-    return [*blocks, *evidence_cards(check.evidence), Fold("All measures", details)]
-
-
-def measures_with_glossary(measures: Sequence[Measure], glossary: Mapping[str, str]) -> list[Block]:
-    return [_table(measures), *_definitions(glossary, glossary)]
-
-
-def _table(measures: Sequence[Measure]) -> Table:
-    return Table(*formatting.measure_table(measures))
-
-
-def _definitions(glossary: Mapping[str, str], names: Iterable[str], note: str = "") -> list[Block]:
-    meanings = {formatting.measure_name(name): glossary.get(name, "") for name in names}
+        origin = f"The {artefact.role} for {artefact.subject}: {artefact.origin}"
+        everything.append(Paragraph(f"{origin}, SHA-256 {artefact.sha256}", "quiet"))
     return [
-        Paragraph([Span(f"{label}. ", "bold"), meaning + note], "quiet")
-        for label, meaning in meanings.items()
+        Paragraph([Span(f"{check.question} ", "bold"), check.reason]),
+        *evidence_cards(block for block in check.evidence if block.title not in shown),
+        *measures.judged(check),
+        Fold("All measures", everything),
     ]

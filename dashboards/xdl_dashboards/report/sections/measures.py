@@ -1,0 +1,55 @@
+"""Shows the checks' own measures, each with its meaning and the direction that is bad."""
+
+from collections.abc import Mapping, Sequence
+
+from xdl_dashboards import formatting
+from xdl_dashboards.charts import specs, svg
+from xdl_dashboards.report.blocks import Block, Chart, Paragraph, Span, Table
+from xdl_monitor.results import CheckResult, Finding, Measure
+
+_MAX_PASSES_LISTED = 8
+
+
+def judged(check: CheckResult) -> list[Block]:
+    """Return the measures that have verdicts. Those that did not all pass get a chart."""
+    blocks: list[Block] = []
+    for name, measures in specs.measures_with_verdicts(check).items():
+        hidden = len(measures) - specs.MAX_INTERVALS
+        all_passed = all(measure.verdict == "passed" for measure in measures)
+        if not all_passed and (chart := specs.interval_chart(measures)):
+            blocks.append(Chart(svg.draw_intervals(chart), f"{chart.x_label} against its limit"))
+        elif all_passed and len(measures) > _MAX_PASSES_LISTED:
+            blocks.append(Paragraph(f"{len(measures):,} pass on their {name.replace('_', ' ')}."))
+            hidden = 0
+        else:
+            blocks.append(Table(*formatting.measure_table(measures[: specs.MAX_INTERVALS])))
+        note = f"{hidden:,} more are not shown here." if hidden > 0 else ""
+        meaning = check.glossary.get(name, "")
+        blocks.append(_definition(name, meaning, _bad_direction(measures), note))
+    return blocks
+
+
+def measures_with_glossary(measures: Sequence[Measure], glossary: Mapping[str, str]) -> list[Block]:
+    names = dict.fromkeys(measure.name for measure in measures)
+    definitions = (_definition(name, glossary[name]) for name in names if name in glossary)
+    return [Table(*formatting.measure_table(measures)), *definitions]
+
+
+def behind(finding: Finding, check: CheckResult) -> list[Block]:
+    """Return the measure that raised a finding."""
+    measures = [measure for measure in check.measures if measure.name == finding.measure]
+    meaning = check.glossary.get(finding.measure, "")
+    return [
+        Paragraph(f"{formatting.evidence(finding)}."),
+        _definition(finding.measure, meaning, _bad_direction(measures)),
+    ]
+
+
+def _bad_direction(measures: Sequence[Measure]) -> str:
+    side = specs.bad_side(measures)
+    return f"{side.capitalize()} is worse." if side else ""
+
+
+def _definition(name: str, *sentences: str) -> Paragraph:
+    label = Span(f"{formatting.measure_name(name)}. ", "bold")
+    return Paragraph([label, " ".join(filter(None, sentences))], "quiet")

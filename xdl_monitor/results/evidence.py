@@ -104,8 +104,8 @@ class OutcomeEvidence(Record):
         Its heading, and a remark on how to read it.
     subject, values
         The feature, and a label for each group.
-    outcome
-        The class whose share is shown, or None for a regression's value.
+    outcome, is_share
+        What is averaged, in words, and whether that is a class rather than a regression's value.
     against
         What `actual` is: true outcomes or, before there are any, what the other features predict.
     periods
@@ -119,7 +119,8 @@ class OutcomeEvidence(Record):
     note: str = ""
     subject: str
     values: tuple[str, ...]
-    outcome: str | None
+    outcome: str
+    is_share: bool
     against: Literal["outcomes", "other_features"] = "outcomes"
     periods: tuple[OutcomePeriod, ...]
     holds_traffic: bool = False

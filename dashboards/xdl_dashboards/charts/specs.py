@@ -209,6 +209,6 @@ def outcome_chart(evidence: OutcomeEvidence) -> OutcomeChart:
         )
         return Panel(period.name, dots)
 
-    is_share = evidence.outcome is not None
-    x_label = f"How often the outcome is “{evidence.outcome}”" if is_share else "Average outcome"
-    return OutcomeChart(x_label, is_share, evidence.values, [*map(panel, evidence.periods)])
+    opening = "Share with the outcome" if evidence.is_share else "Average"
+    panels = [panel(period) for period in evidence.periods]
+    return OutcomeChart(f"{opening} {evidence.outcome}", evidence.is_share, evidence.values, panels)

@@ -44,7 +44,7 @@ def test_outcomes_followed_the_values_then_and_do_not_now(baseline):
     (picture,) = run_check(Shortcut, model, data, label="y", **options).evidence
 
     *then, now = picture.periods
-    assert (picture.subject, picture.outcome) == ("channel", "1")
+    assert (picture.subject, picture.outcome) == ("channel", "y = 1")
     assert picture.values == ("partner", "web")  # nine rows are too few to be named
     assert [actual(p) for p in then] == [pytest.approx([0.8, 0.2], abs=0.03)] * bool(baseline)
     web = data[data.channel == "web"]
@@ -79,7 +79,7 @@ def test_a_regression_is_shown_in_round_ranges_that_the_first_audit_chose():
     (picture,) = run_check(Shortcut, price, prices(2, 0), label="y", history=[first]).evidence
 
     then, now = picture.periods
-    assert picture.outcome is None
+    assert (picture.outcome, picture.is_share) == ("y", False)
     assert (picture.values[0], picture.values[-1]) == ("up to 20", "(missing)")
     assert "." not in "".join(picture.values)
     assert actual(then) == pytest.approx([10, 30, 50, 70, 90, 50], abs=6)
@@ -99,4 +99,4 @@ def test_of_many_classes_the_one_that_the_feature_moves_is_shown_and_no_id_is_na
 
     (picture,) = run_check(Shortcut, scores, data, label="y").evidence
 
-    assert picture.values == ("it points away from 2", "it points to 2")
+    assert picture.values == ("it points away from y = 2", "it points to y = 2")

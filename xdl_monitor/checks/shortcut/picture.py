@@ -81,13 +81,15 @@ class _Picture:
         if sum(self._key("rows", group) in averages for group in groups) < 2:
             return []
         shown = [g for g in groups if any(self._key("rows", g) in p for p in periods.values())]
-        label = self.context.subject_label(self._name)
+        label, spec = self.context.subject_label(self._name), self._now.space.model.output_spec
+        outcome = None if outcome is None else spec.class_label(outcome)
         return [
             OutcomeEvidence(
                 title=f"{_TITLES[self.against]}, by {label}",
                 note=_NOTES[self.against].format(label),
                 subject=self._name,
-                outcome=outcome,
+                outcome=outcome or spec.outcome or "outcome",
+                is_share=outcome is not None,
                 against=self.against,
                 values=tuple(group.label(outcome) for group in shown),
                 periods=tuple(

@@ -97,7 +97,9 @@ def _rule_book(result: AuditResult) -> list[Block]:
     rows: list[list[Text]] = [
         [
             _conditions(rule),
-            formatting.rule_answer(rule),
+            result.model.class_label(formatting.rule_answer(rule))
+            if result.model.classes
+            else formatting.rule_answer(rule),
             _noted(rule.traffic_precision, f"{percent(rule.precision or 0)} if altered"),
             _noted(rule.coverage, f"{percent(so_far)} so far"),
             *([_agreement(rule)] if has_outcomes else []),

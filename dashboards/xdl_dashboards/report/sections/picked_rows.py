@@ -1,7 +1,7 @@
 """The section on the picked rows: what each feature added to each one's score."""
 
 from xdl_dashboards import contributions, formatting
-from xdl_dashboards.report.blocks import Bars, Block, Card, Grid, Paragraph, Span, Text
+from xdl_dashboards.report.blocks import BREAK, Bars, Block, Card, Grid, Paragraph, Span, Text
 from xdl_dashboards.report.sections.evidence import WITHHELD, evidence_blocks
 from xdl_monitor.results import Attribution, AuditResult, Explanation
 from xdl_monitor.results.wording import number, percent
@@ -70,14 +70,15 @@ def _card(explanation: Explanation, attribution: Attribution | None, result: Aud
 
 def _title(explanation: Explanation, attribution: Attribution | None, result: AuditResult) -> Text:
     row, prediction = explanation.row, explanation.prediction
+    if not isinstance(prediction, str):
+        return f"Row {row}: the model predicts {number(prediction, 4)}"
+    title = f"Row {row}: the model answers {result.model.class_label(prediction)}"
     if result.model.output == "labels":
-        return f"Row {row}: {prediction}"
-    if isinstance(prediction, str):
-        cut_off = attribution.cut_off if attribution else None
-        against = f", cut-off {percent(cut_off)}" if cut_off else ""
-        chance = Span(f"({percent(explanation.score)} likely{against})", "quiet")
-        return [f"Row {row}: {prediction} ", chance]
-    return f"Row {row}: {number(prediction, 4)}"
+        return title
+    cut_off = attribution.cut_off if attribution else None
+    against = f", and {percent(cut_off)} is enough" if cut_off else ""
+    chance = f"It puts the chance of that at {percent(explanation.score)}{against}."
+    return [title, BREAK, Span(chance, "quiet")]
 
 
 def _weights(explanation: Explanation) -> tuple[Bars, str]:

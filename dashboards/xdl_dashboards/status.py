@@ -7,10 +7,11 @@ from typing import Self
 
 from xdl_dashboards import formatting
 from xdl_dashboards.report.changes import describe_changes, setting_changes
+from xdl_dashboards.report.content import OverallStatus
 from xdl_dashboards.report.finding_states import findings_in_period
 from xdl_dashboards.report.period import Period, live_results
 from xdl_dashboards.report.verdict import conclude
-from xdl_monitor.results import AuditResult, Finding
+from xdl_monitor.results import AuditResult, Finding, TrackedFinding
 from xdl_monitor.results.wording import series
 from xdl_monitor.store import AuditSummary, Store
 
@@ -19,18 +20,30 @@ _MAX_NAMED = 6
 
 @dataclass(frozen=True)
 class ModelStatus:
-    """A model's verdict after one audit, the reasons for it, and what has changed."""
+    """A model's verdict after one audit, the reasons for it, and what has changed.
 
+    `verdict` is the `level` in words. `findings` are tracked ones if there is a store.
+    """
+
+    level: OverallStatus
     verdict: str
-    reasons: str = ""
-    changes: str = ""
-    open_findings: Sequence[Finding] = ()
+    reasons: str
+    changes: str
+    findings: Sequence[Finding]
+
+    @property
+    def open_findings(self) -> list[Finding]:
+        return [f for f in self.findings if not isinstance(f, TrackedFinding) or f.is_open]
 
     @classmethod
     def from_result(cls, result: AuditResult) -> Self:
         """Summarise one result alone. Without a store, all its findings count as open."""
         reasons = [*_list_subjects(result.findings), f"Audited: {result.window}."]
-        return cls(formatting.headline(result), " ".join(reasons), "", result.findings)
+        severities = {finding.severity for finding in formatting.faults(result.findings)}
+        level: OverallStatus = "not_in_order" if "critical" in severities else "needs_attention"
+        if not severities:
+            level = conclude((), [result]).status
+        return cls(level, formatting.headline(result), " ".join(reasons), "", result.findings)
 
     @classmethod
     def from_store(cls, audit_id: str, history: Sequence[AuditSummary], store: Store) -> Self:
@@ -51,7 +64,7 @@ class ModelStatus:
             changes[1:1] = _list_subjects(new, "New")
         else:
             changes = ["This is the first audit."]
-        return cls(verdict.title, " ".join(reasons), " ".join(changes), open_findings)
+        return cls(verdict.status, verdict.title, " ".join(reasons), " ".join(changes), findings)
 
 
 def _list_subjects(findings: Sequence[Finding], lead: str = "At fault") -> list[str]:

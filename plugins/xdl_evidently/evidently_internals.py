@@ -11,10 +11,13 @@ from evidently.core.report import Context
 from evidently.legacy.model.widget import BaseWidgetInfo
 from evidently.legacy.renderers.html_widgets import (
     CounterData,
-    WidgetSize,
+    TabData,
     counter,
+    group_widget,
     plotly_figure,
     table_data,
+    text_widget,
+    widget_tabs,
 )
 from evidently.legacy.utils import NumpyEncoder
 
@@ -23,11 +26,14 @@ __all__ = [
     "CounterData",
     "NumpyEncoder",
     "PrivateAttr",
-    "WidgetSize",
+    "TabData",
     "counter",
+    "group_widget",
     "input_frames",
     "plotly_figure",
     "table_data",
+    "text_widget",
+    "widget_tabs",
 ]
 
 

@@ -14,11 +14,13 @@ from evidently.core.metric_types import (
 )
 
 from xdl_dashboards import formatting
+from xdl_dashboards.status import ModelStatus
 from xdl_evidently import widgets
 from xdl_evidently.evidently_internals import BaseWidgetInfo, PrivateAttr
-from xdl_monitor.results import SEVERITIES, AuditResult, CheckResult, Finding, Measure, Summary
+from xdl_monitor.results import SEVERITIES, AuditResult, CheckResult, Measure, Summary
 
 _ALMOST_ZERO = 1e-9
+_FLEET_FIGURES = {"passed": "checks_passed", "flagged": "checks_flagged"}
 
 
 class AuditMetric(Metric):
@@ -29,10 +31,10 @@ class AuditMetric(Metric):
     """
 
     _audit: AuditResult = PrivateAttr()
-    _open_findings: Sequence[Finding] = PrivateAttr()
+    _status: ModelStatus = PrivateAttr()
 
-    def with_audit(self, audit: AuditResult, open_findings: Sequence[Finding]) -> Self:
-        self._audit, self._open_findings = audit, open_findings
+    def with_audit(self, audit: AuditResult, status: ModelStatus) -> Self:
+        self._audit, self._status = audit, status
         return self
 
     def title(self) -> str:
@@ -56,31 +58,33 @@ class AuditMetric(Metric):
         return [measure for measure in self.check_named(check).measures if measure.name == name]
 
     def _count_open(self) -> int:
-        return len(formatting.faults(self._open_findings))
+        return len(formatting.faults(self._status.open_findings))
+
+    def _count_severity(self, severity: str) -> int:
+        return sum(finding.severity == severity for finding in self._status.open_findings)
 
     def _count_passed(self) -> int:
         return sum(check.status == "passed" for check in self._audit.checks)
 
 
 class OpenFindings(AuditMetric, ByLabelMetric):
-    """How many findings are open, by severity. Its widgets are the verdict and the findings."""
+    """How many findings are open, by severity. Its widgets are the audit's whole page."""
 
     def value(self) -> dict[str, float]:
-        return {
-            severity: sum(f.severity == severity for f in self._open_findings)
-            for severity in SEVERITIES[::-1]
-        }
+        return {severity: self._count_severity(severity) for severity in SEVERITIES[::-1]}
 
     def widgets(self) -> list[BaseWidgetInfo]:
-        return widgets.findings(self._audit)
+        return widgets.page(self._audit, self._status)
 
 
 class StatusCount(AuditMetric, SingleValueMetric):
-    """The number of open findings or of passed checks, for a counter panel."""
+    """The number of open findings, of passed checks, or of open findings of one severity."""
 
-    count: Literal["open", "passed"]
+    count: Literal["open", "passed", "info", "warning", "critical"]
 
     def value(self) -> float:
+        if self.count in SEVERITIES:
+            return self._count_severity(self.count)
         total = self._count_open() if self.count == "open" else self._count_passed()
         return total or _ALMOST_ZERO  # a counter takes exactly 0 for a missing value
 
@@ -96,8 +100,13 @@ class CheckFindings(AuditMetric, SingleValueMetric):
     def value(self) -> float:
         return sum(f.kind == self.check for f in formatting.faults(self._audit.all_findings()))
 
-    def widgets(self) -> list[BaseWidgetInfo]:
-        return widgets.check(self.check_named(self.check))
+
+class BrokenInputs(AuditMetric, SingleValueMetric):
+    """The share of decisions that the most harmful broken column changes, or 0 if none does."""
+
+    def value(self) -> float:
+        measures = self.check_named("inputs").measures
+        return max((m.value or 0 for m in measures if m.verdict == "flagged"), default=0)
 
 
 class CheckMeasure(AuditMetric, ByLabelMetric):
@@ -127,9 +136,6 @@ class RuleBookCoverage(AuditMetric, SingleValueMetric):
     def value(self) -> float:
         return self._audit.rule_book.coverage
 
-    def widgets(self) -> list[BaseWidgetInfo]:
-        return widgets.rule_book(self._audit)
-
 
 class FeatureImportance(AuditMetric, ByLabelMetric):
     """SP-LIME's importance of the most important features."""
@@ -137,9 +143,6 @@ class FeatureImportance(AuditMetric, ByLabelMetric):
     def value(self) -> dict[str, float]:
         top = self._audit.importance[: widgets.MAX_FEATURES]
         return {item.feature: item.importance for item in top}
-
-    def widgets(self) -> list[BaseWidgetInfo]:
-        return [widgets.importance(self._audit), *widgets.examples(self._audit)]
 
 
 class SummaryMeasures(AuditMetric, ByLabelMetric):
@@ -149,9 +152,6 @@ class SummaryMeasures(AuditMetric, ByLabelMetric):
 
     def value(self) -> dict[str, float]:
         return _by_subject(self._summary().measures)
-
-    def widgets(self) -> list[BaseWidgetInfo]:
-        return widgets.measures_and_evidence(self._summary().title, self._summary())
 
     def _summary(self) -> Summary:
         return next(summary for summary in self._audit.summaries if summary.name == self.summary)
@@ -165,10 +165,6 @@ class ModelQuality(AuditMetric, SingleValueMetric):
     def value(self) -> float:
         return next(item.value or 0 for item in self._audit.accuracy if item.name == self.measure)
 
-    def widgets(self) -> list[BaseWidgetInfo]:
-        is_main = self.measure == self._audit.accuracy[0].name
-        return widgets.accuracy(self._audit) if is_main else []
-
 
 class AuditSeconds(AuditMetric, ByLabelMetric):
     """How long each step took. The quick ones are pooled, as a panel has only six colours."""
@@ -181,22 +177,22 @@ class AuditSeconds(AuditMetric, ByLabelMetric):
 
 
 class FleetFigure(AuditMetric, ByLabelMetric):
-    """One figure of an audit for the "All models" dashboard, labelled by the audit's name."""
+    """A share of the checks that an audit made, for "All models", labelled by the audit's name.
 
-    figure: Literal["open_findings", "checks_passed", "accuracy", "seconds"]
+    The figures are in the order of Evidently's colours: teal, blue and magenta.
+    """
+
+    figure: Literal["checks_passed", "checks_unsure", "checks_flagged"]
 
     def value(self) -> dict[str, float]:
-        audit = self._audit
-        figure = {
-            "open_findings": self._count_open(),
-            "checks_passed": self._count_passed() / len(audit.checks) if audit.checks else None,
-            "accuracy": next((m.value for m in audit.accuracy if m.name == "accuracy"), None),
-            "seconds": sum(cost.seconds for cost in audit.cost.values()),
-        }[self.figure]
-        return {} if figure is None else {audit.name: figure}
+        statuses = map(self._audit.shown_status, self._audit.checks)
+        made = [_FLEET_FIGURES.get(s, "checks_unsure") for s in statuses if s != "skipped"]
+        made = made or ["checks_unsure"]
+        return {self._audit.name: made.count(self.figure) / len(made)}
 
     def widgets(self) -> list[BaseWidgetInfo]:
-        return widgets.findings(self._audit) if self.figure == "open_findings" else []
+        is_first = self.figure == "checks_passed"
+        return widgets.signpost(self._audit, self._status) if is_first else []
 
 
 def _by_subject(measures: Sequence[Measure]) -> dict[str, float]:

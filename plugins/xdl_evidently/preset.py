@@ -1,7 +1,7 @@
 """An Evidently preset that shows a whole audit, with a test for each check."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from evidently.core.container import MetricContainer, MetricOrContainer
@@ -19,10 +19,12 @@ from evidently.core.metric_types import (
 from evidently.core.report import Context
 
 import xdl_monitor
+from xdl_dashboards.status import ModelStatus
 from xdl_evidently.evidently_internals import PrivateAttr, input_frames
 from xdl_evidently.metrics import (
     AuditMetric,
     AuditSeconds,
+    BrokenInputs,
     CheckFindings,
     CheckMeasure,
     CheckThreshold,
@@ -34,7 +36,7 @@ from xdl_evidently.metrics import (
 )
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError
-from xdl_monitor.results import AuditResult, Finding
+from xdl_monitor.results import AuditResult
 
 _TEST_STATUS = {
     "passed": TestStatus.SUCCESS,
@@ -126,13 +128,14 @@ class AuditPreset(MetricContainer):
         if not isinstance(audit, AuditResult):
             data, reference = input_frames(context)
             audit = xdl_monitor.assess(audit, data, self._settings, reference=reference)
-        return [*audit_metrics(audit, audit.findings, with_tests=self.include_tests)]
+        status = ModelStatus.from_result(audit)
+        return [*audit_metrics(audit, status, with_tests=self.include_tests)]
 
 
 def audit_metrics(
-    audit: AuditResult, open_findings: Sequence[Finding], *, with_tests: bool = True
+    audit: AuditResult, status: ModelStatus, *, with_tests: bool = True
 ) -> list[AuditMetric]:
-    """Return every metric for which the audit has data, in the order that a page shows them."""
+    """Return every metric for which the audit has data."""
     metrics: list[AuditMetric] = [OpenFindings()]
     if audit.importance:
         metrics.append(FeatureImportance())
@@ -141,9 +144,12 @@ def audit_metrics(
     metrics += [SummaryMeasures(summary=summary.name) for summary in audit.summaries]
     # The first two are the model's main measure, and that of a constant answer.
     metrics += [ModelQuality(measure=measure.name) for measure in audit.accuracy[:2]]
-    for check in audit.checks:
+    for check in audit.applicable_checks:
+        if check.name == "inputs" and check.status not in ("skipped", "failed"):
+            metrics.append(BrokenInputs())
         metrics.append(CheckFindings(check=check.name, tests=[CheckPasses()] if with_tests else []))
-        metrics += [CheckMeasure(check=check.name, measure=name) for name in check.glossary]
+        measured = dict.fromkeys(measure.name for measure in check.measures)
+        metrics += [CheckMeasure(check=check.name, measure=name) for name in measured]
         judged = dict.fromkeys(m.name for m in check.measures if m.threshold is not None)
         metrics += [CheckThreshold(check=check.name, measure=name) for name in judged]
-    return [metric.with_audit(audit, open_findings) for metric in (*metrics, AuditSeconds())]
+    return [metric.with_audit(audit, status) for metric in (*metrics, AuditSeconds())]

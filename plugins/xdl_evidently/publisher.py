@@ -1,24 +1,29 @@
 """Publishes audits to a workspace: to the model's own project, and to "All models"."""
 
 import os
-from collections.abc import Sequence
 from datetime import UTC, datetime
-from uuid import NAMESPACE_URL, UUID, uuid5
 
-from evidently.core.report import Snapshot
-from evidently.sdk.models import DashboardPanelPlot, ProjectModel
+from evidently.sdk.models import ProjectModel
 
-from xdl_dashboards.panels import FLEET_PANELS, MODEL_PANELS, read_panels
+from xdl_dashboards.board.banner import Banner
+from xdl_dashboards.board.cards import Card
+from xdl_dashboards.board.overview import Overview
+from xdl_dashboards.board.panels import MODEL_PANELS, panels_for, read_panels
 from xdl_dashboards.status import ModelStatus
-from xdl_evidently import dashboard
+from xdl_evidently import dashboard, fleet
+from xdl_evidently.ids import FLEET_ID, panel_id, project_id
 from xdl_evidently.snapshots import fleet_snapshot, model_snapshot, serialize
 from xdl_evidently.workspaces import FolderWorkspace, ServiceWorkspace, Workspace
 from xdl_monitor.locations import AnyPath, is_web, locate
-from xdl_monitor.results import AuditResult, Finding
+from xdl_monitor.results import AuditResult
 from xdl_monitor.results.redaction import without_rows
 from xdl_monitor.store.timeline import window_date
 
-FLEET_ID = uuid5(NAMESPACE_URL, "xdl-monitor-fleet")
+__all__ = ["FLEET_ID", "Publisher", "project_id", "publish"]
+
+_CHARTS = Card(
+    "charts", "Over time", "For an audit's evidence, click a chart and then View report.", "full"
+)
 
 
 def publish(
@@ -48,90 +53,75 @@ def publish(
     >>> result = xdl_monitor.assess("model.onnx", frame)
     >>> publish(result, "workspace")
     """
-    publisher = Publisher(
-        str(workspace), result.name, ModelStatus.from_result(without_rows(result))
-    )
-    publisher.add(result, result.findings, recorded_at)
+    result, recorded_at = without_rows(result), recorded_at or datetime.now(UTC)
+    overview = Overview.from_result(result, recorded_at)
+    publisher = Publisher(str(workspace), overview, yields_to_newer=True)
+    publisher.add(result, ModelStatus.from_result(result), window_date(result.window, recorded_at))
 
 
 class Publisher:
     """Writes one model's audits to a workspace.
 
-    Creating a publisher creates both projects, and puts the `latest` status at the top of each.
+    Creating a publisher creates both projects, and brings their dashboards up to date. With
+    `yields_to_newer`, a dashboard that tells of a later window stays as it is.
     """
 
     def __init__(
-        self, workspace: str, name: str, latest: ModelStatus, panels: AnyPath | None = None
+        self,
+        workspace: str,
+        overview: Overview,
+        panels: AnyPath | None = None,
+        *,
+        yields_to_newer: bool = False,
     ) -> None:
-        target = (
+        self._workspace: Workspace = (
             ServiceWorkspace(workspace) if is_web(workspace) else FolderWorkspace(locate(workspace))
         )
-        about = "Is this model right for the right reasons? Audits by xdl-monitor."
-        project = ProjectModel(id=project_id(name), name=name, description=about)
-        size = "half" if latest.changes else "full"
-        texts = [dashboard.text_panel("verdict", latest.verdict, latest.reasons, size)]
-        if latest.changes:
-            texts.append(dashboard.text_panel("changes", "What changed", latest.changes, size))
-        self._model = _Project(target, project, panels or MODEL_PANELS, texts)
-
-        about = "Every model that xdl-monitor audits in this workspace."
-        fleet = ProjectModel(id=FLEET_ID, name="All models", description=about)
-        entry = dashboard.text_panel(name, f"{name}: {latest.verdict}", latest.reasons, "full")
-        self._fleet = _Project(target, fleet, FLEET_PANELS, [entry], is_shared=True)
-
-    def add(
-        self, result: AuditResult, open_findings: Sequence[Finding], recorded_at: datetime | None
-    ) -> None:
-        """Add or replace an audit's snapshots, given the findings that were open after it."""
-        result = without_rows(result)  # a dashboard is shared, and may be out of erasure's reach
-        date = window_date(result.window, recorded_at or datetime.now(UTC))
-        self._model.add(result.id, model_snapshot(result, open_findings, date))
-        self._fleet.add(result.id, fleet_snapshot(result, open_findings, date))
-
-    def remove(self, audit_id: str) -> None:
-        self._model.remove(audit_id)
-        self._fleet.remove(audit_id)
-
-
-def project_id(audit_name: str) -> UUID:
-    """Return the id of a model's project, which is the same in every workspace."""
-    return uuid5(NAMESPACE_URL, f"xdl-monitor:{audit_name}")
-
-
-class _Project:
-    """One Evidently project. A shared one keeps the text panels of other models."""
-
-    def __init__(
-        self,
-        workspace: Workspace,
-        project: ProjectModel,
-        panels: AnyPath,
-        texts: Sequence[DashboardPanelPlot],
-        *,
-        is_shared: bool = False,
-    ) -> None:
-        self._workspace, self._id, self._texts = workspace, project.id, texts
-        self._panels, self._is_shared = read_panels(panels, dashboard.METRICS), is_shared
-        self._filled: set[UUID] = set()
-        workspace.save_project(project)
+        banner, now = overview.banner, datetime.now(UTC)
+        self._overview, self._id = overview, project_id(banner.name)
+        declared = read_panels(panels or MODEL_PANELS, dashboard.METRICS)
+        self._panels = list(panels_for(declared, overview.faults, overview.latest))
+        newer = self._newer_banner() if yields_to_newer else None
+        banner, self._is_superseded = newer or banner, newer is not None
+        # Evidently's home page shows this under the link to the project.
+        about = f"{banner.heading(now)}\n{banner.deadline(now)}."
+        self._workspace.save_project(ProjectModel(id=self._id, name=banner.name, description=about))
+        # A panel that has had data stays, even if the latest audits have none for it.
+        shown = {panel.id for panel in self._workspace.panels(self._id)}
+        self._empty = [panel for panel in self._panels if panel_id(panel.title) not in shown]
+        self._has_lines = self._workspace.count_snapshots(self._id) > 1
         self._lay_out()
+        fleet.update(self._workspace, now)
 
-    def add(self, audit_id: str, snapshot: Snapshot) -> None:
-        self._workspace.save_snapshot(self._id, audit_id, serialize(snapshot))
-        if new := dashboard.panels_with_data(snapshot, self._panels) - self._filled:
-            self._filled |= new
+    def add(self, result: AuditResult, status: ModelStatus, date: datetime) -> None:
+        """Add or replace an audit's snapshots, given the model's status after it."""
+        result = without_rows(result)  # a dashboard is shared, and may be out of erasure's reach
+        own, brief = model_snapshot(result, status, date), fleet_snapshot(result, status, date)
+        self._workspace.save_snapshot(self._id, result.id, serialize(own))
+        self._workspace.save_snapshot(FLEET_ID, result.id, serialize(brief))
+        empty = dashboard.panels_without_data(own, self._empty)
+        has_lines = self._has_lines or self._workspace.count_snapshots(self._id) > 1
+        if (empty, has_lines) != (self._empty, self._has_lines):
+            self._empty, self._has_lines = empty, has_lines
             self._lay_out()
 
     def remove(self, audit_id: str) -> None:
-        self._workspace.delete_snapshot(self._id, audit_id)
+        for project in (self._id, FLEET_ID):
+            self._workspace.delete_snapshot(project, audit_id)
+
+    def _newer_banner(self) -> Banner | None:
+        ours = self._overview.banner.due_at
+        shown = fleet.banners_of(self._workspace).get(self._id)
+        return shown if ours and shown and shown.due_at and shown.due_at > ours else None
 
     def _lay_out(self) -> None:
-        # A panel that has had data stays, even if the latest audits have none for it.
-        shown = self._workspace.panels(self._id)
-        self._filled |= {panel.id for panel in shown}
-        texts = list(self._texts)
-        if self._is_shared:
-            by_id = {panel.id: panel for panel in (*shown, *texts) if not panel.values}
-            texts = sorted(by_id.values(), key=lambda panel: panel.title)
-        layout = dashboard.lay_out(texts, self._panels, self._filled)
-        self._workspace.save_dashboard(self._id, layout)
+        if self._is_superseded:
+            return
+        filled = [panel for panel in self._panels if panel not in self._empty]
+        cards = [*self._overview.cards, *([_CHARTS] if filled else [])]
+        panels = [
+            *dashboard.banner_panels(self._overview.banner, datetime.now(UTC)),
+            *map(dashboard.text_panel, cards),
+            *(dashboard.plot(panel, has_lines=self._has_lines) for panel in filled),
+        ]
+        dashboard.save(self._workspace, self._id, panels)

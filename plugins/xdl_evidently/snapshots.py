@@ -11,24 +11,24 @@ from evidently.core.report import Snapshot
 from evidently.presets import DataDriftPreset
 
 from xdl_dashboards import formatting
+from xdl_dashboards.board.cards import heading
+from xdl_dashboards.status import ModelStatus
 from xdl_evidently.figures import escape
 from xdl_evidently.metrics import FleetFigure, StatusCount
 from xdl_evidently.preset import audit_metrics
-from xdl_monitor.results import AuditResult, Distribution, Finding, digest
+from xdl_monitor.results import SEVERITIES, AuditResult, Distribution, digest
 
 # Evidently must be given data, though our metrics read none of it.
 _NO_DATA = pd.DataFrame({"rows": [0]})
 _THEME = {"layout": {"xaxis": {"automargin": True}, "yaxis": {"automargin": True}}}
 
 
-def model_snapshot(
-    result: AuditResult, open_findings: Sequence[Finding], date: datetime
-) -> Snapshot:
+def model_snapshot(result: AuditResult, status: ModelStatus, date: datetime) -> Snapshot:
     """Return the audit's metrics, and Evidently's drift table if there is a baseline for it."""
-    counters = [
-        StatusCount(count=kind).with_audit(result, open_findings) for kind in ("open", "passed")
-    ]
-    metrics = [*audit_metrics(result, open_findings), *counters]
+    # Evidently colours series in this order: teal for notes, blue, and magenta for critical ones.
+    kinds = "open", "passed", *SEVERITIES
+    counters = [StatusCount(count=kind).with_audit(result, status) for kind in kinds]
+    metrics = [*audit_metrics(result, status), *counters]
     before = {column.name: column for column in result.distributions_before}
     pairs = [
         (column, before[column.name])
@@ -36,20 +36,20 @@ def model_snapshot(
         if column.name in before and _is_numeric(column) == _is_numeric(before[column.name])
     ]
     if not pairs:
-        return Report(metrics).run(_NO_DATA, **_run_options(result, open_findings, date))
+        return Report(metrics).run(_NO_DATA, **_run_options(result, status, date))
     current, reference = map(_dataset, zip(*pairs, strict=True))
-    report = Report([*metrics, DataDriftPreset(include_tests=False)])
+    # By default, Evidently reads a few numbers as categories, and the mean of pooled rare ones
+    # would then be a new category in every window.
+    report = Report([*metrics, DataDriftPreset(num_method="wasserstein", include_tests=False)])
     # Evidently's chi-squared test divides by zero for a category that the baseline lacks.
     with np.errstate(divide="ignore"):
-        return report.run(current, reference, **_run_options(result, open_findings, date))
+        return report.run(current, reference, **_run_options(result, status, date))
 
 
-def fleet_snapshot(
-    result: AuditResult, open_findings: Sequence[Finding], date: datetime
-) -> Snapshot:
+def fleet_snapshot(result: AuditResult, status: ModelStatus, date: datetime) -> Snapshot:
     figures = get_args(FleetFigure.__annotations__["figure"])
-    metrics = [FleetFigure(figure=name).with_audit(result, open_findings) for name in figures]
-    return Report([*metrics]).run(_NO_DATA, **_run_options(result, open_findings, date))
+    metrics = [FleetFigure(figure=name).with_audit(result, status) for name in figures]
+    return Report([*metrics]).run(_NO_DATA, **_run_options(result, status, date))
 
 
 def serialize(snapshot: Snapshot) -> dict[str, Any]:
@@ -60,10 +60,11 @@ def serialize(snapshot: Snapshot) -> dict[str, Any]:
     content: dict[str, Any] = snapshot.to_snapshot_model().dict()
     for result in content["metric_results"].values():
         result["widget"] = []
-    widgets = content["widgets"]
-    return content | {
-        "widgets": [_clean_widget(widget, widget["type"] == "big_table") for widget in widgets]
-    }
+    first, *others = content["widgets"]
+    # Evidently's drift counters say "Drift is NOT detected" in large type, whatever was found.
+    others = [widget for widget in others if widget["type"] != "counter"]
+    widgets = [_clean_widget(widget, widget["type"] == "big_table") for widget in (first, *others)]
+    return content | {"widgets": widgets}
 
 
 def _clean_widget(part: Any, is_drift: bool, key: str = "") -> Any:
@@ -77,14 +78,13 @@ def _clean_widget(part: Any, is_drift: bool, key: str = "") -> Any:
     return escape(part) if is_drift and key in ("x", "text") and isinstance(part, str) else part
 
 
-def _run_options(
-    result: AuditResult, open_findings: Sequence[Finding], date: datetime
-) -> dict[str, Any]:
+def _run_options(result: AuditResult, status: ModelStatus, date: datetime) -> dict[str, Any]:
     """Return a snapshot's timestamp, tags and metadata.
 
     The `content` digest changes whenever the snapshot must be rewritten, as after a decision.
     """
-    shown = [block.kind for block in result.blocks()], [finding.id for finding in open_findings]
+    kinds = [block.kind for block in result.blocks()]
+    shown = kinds, [*map(heading, status.findings)], status.verdict, status.changes, str(date)
     metadata = {
         "model": result.name,
         "model_version": result.model.version,

@@ -1,68 +1,131 @@
-"""Builds the widgets of a snapshot's page.
+"""Builds a snapshot's page: what is new, each finding with its evidence, and then the rest.
 
-Users' text goes only into the places that Evidently shows literally, never into Markdown.
+Evidently shows titles, tables and counters literally. On a phone it cuts tables off, so prose is
+Markdown, which only `_prose` may write users' text into.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 
 from xdl_dashboards import consequences, formatting
+from xdl_dashboards.board.cards import heading
 from xdl_dashboards.charts import specs
+from xdl_dashboards.status import ModelStatus
 from xdl_evidently import figures
 from xdl_evidently.evidently_internals import (
     BaseWidgetInfo,
     CounterData,
-    WidgetSize,
+    TabData,
     counter,
+    group_widget,
     plotly_figure,
     table_data,
+    text_widget,
+    widget_tabs,
 )
-from xdl_monitor.results import AuditResult, CheckResult, Evidence, Summary
+from xdl_evidently.ids import project_id
+from xdl_monitor.results import AuditResult, Evidence, Finding
 from xdl_monitor.results.wording import cell, percent
 
 MAX_FEATURES = 12
 _MAX_BLOCKS = 4
+_MAX_IN_FULL = 5
+_STATUS_ORDER = ("flagged", "failed", "inconclusive", "noted", "skipped", "passed")
+_Widgets = list[BaseWidgetInfo]
 
 
-def findings(audit: AuditResult) -> list[BaseWidgetInfo]:
+def page(audit: AuditResult, status: ModelStatus) -> _Widgets:
+    """Return an audit's page. Whatever backs no finding is in tabs, to keep it short."""
     verdict = CounterData(label=formatting.scope(audit), value=formatting.headline(audit))
-    rows = [
-        (f.severity, f.kind, f.subject, consequences.described(f), f.advice)
-        for group in audit.findings_by_subject().values()
-        for f in group
-    ]
+    caveats = formatting.audit_caveats(audit)
     return [
         counter(counters=[verdict]),
-        *_table("", ["Take care"], [[caveat] for caveat in formatting.audit_caveats(audit)]),
-        *_table("Findings", ["Severity", "Check", "Subject", "Finding", "What to do"], rows),
+        *_prose("What is new", [("", status.changes)] if status.changes else []),
+        *_findings(audit, status),
+        *_prose("Take care", [("", caveat) for caveat in caveats]),
+        *_tabs("Checks", _check_tabs(audit)),
+        *_tabs("How the model behaves", _behaviour_tabs(audit)),
     ]
 
 
-def check(result: CheckResult) -> list[BaseWidgetInfo]:
-    if result.status == "skipped":
-        return []
-    title = f"Check {result.name}: {result.status}"
-    charts = [
-        plotly_figure(title=title, figure=figures.draw_intervals(chart))
-        for measures in specs.measures_with_verdicts(result).values()
-        if (chart := specs.interval_chart(measures))
+def signpost(audit: AuditResult, status: ModelStatus) -> _Widgets:
+    """Return an audit's page in "All models". Only a snapshot can hold a link, and no panel."""
+    # The address is relative, since a service may be served under a prefix.
+    link = f"## [Open this model's dashboard](../../{project_id(audit.name)})"
+    verdict = CounterData(label=f"{audit.name}, {audit.window}", value=status.verdict)
+    headings = [("", heading(finding)) for finding in status.open_findings]
+    return [
+        counter(counters=[verdict]),
+        text_widget(text=link),
+        *_prose("Open after this audit", headings),
     ]
-    return [*charts, *measures_and_evidence("" if charts else title, result)]
 
 
-def measures_and_evidence(title: str, source: CheckResult | Summary) -> list[BaseWidgetInfo]:
-    evidence = [
-        widget
-        for block in source.evidence[:_MAX_BLOCKS]
-        for widget in _evidence(block.title, block)
+def _findings(audit: AuditResult, status: ModelStatus) -> Iterator[BaseWidgetInfo]:
+    tracked = {finding.id: finding for finding in status.findings}
+    headings = [heading(tracked.get(finding.id, finding)) for finding in audit.findings]
+    shown = set()
+    for finding, title in zip(audit.findings[:_MAX_IN_FULL], headings, strict=False):
+        yield from _prose(title, list(_account(finding)))
+        if finding.severity == "info":
+            continue
+        for block in _evidence_for(finding, audit):
+            if id(block) not in shown:
+                shown.add(id(block))
+                yield from _evidence(block.title, block)
+    rest = zip(headings[_MAX_IN_FULL:], audit.findings[_MAX_IN_FULL:], strict=True)
+    yield from _prose("More findings", [(title, f"{f.body} {f.advice}") for title, f in rest])
+
+
+def _account(finding: Finding) -> Iterator[tuple[str, str]]:
+    yield "", " ".join([finding.body, *consequences.extent(finding, finding.summary)])
+    yield "What to do.", finding.advice
+    yield from (("With it:", effect.summary) for effect in finding.effects[:_MAX_BLOCKS])
+    yield "As measured.", f"{formatting.evidence(finding)}."
+
+
+def _evidence_for(finding: Finding, audit: AuditResult) -> list[Evidence]:
+    """Return the first blocks that can be shown, and are not about another subject."""
+    own = [audit.shown_features[name] for name in finding.subjects if name in audit.shown_features]
+    blocks = (b for check in audit.checks if check.name == finding.kind for b in check.evidence)
+    own += [b for b in blocks if getattr(b, "subject", finding.subject) in finding.subjects]
+    return [block for block in own if _can_show(block)][:2]
+
+
+def _check_tabs(audit: AuditResult) -> Iterator[tuple[str, _Widgets]]:
+    checks = sorted(
+        audit.applicable_checks, key=lambda check: _STATUS_ORDER.index(audit.shown_status(check))
+    )
+    answers = [
+        (f"{check.name}: {audit.shown_status(check)}.", f"{check.question} {check.reason}")
+        for check in checks
     ]
-    return [*_table(title, *formatting.measure_table(source.measures)), *evidence]
+    yield "All", _prose("What each check found", answers)
+    for check in checks:
+        if check.status in ("passed", "skipped"):  # the audit's report has these in full
+            continue
+        measures = _table(f"Measures of {check.name}", *formatting.measure_table(check.measures))
+        charts = [
+            plotly_figure(title=chart.x_label, figure=figures.draw_intervals(chart))
+            for group in specs.measures_with_verdicts(check).values()
+            if (chart := specs.interval_chart(group))
+        ]
+        yield check.name, [*charts, *measures, *_blocks(check.evidence)]
 
 
-def accuracy(audit: AuditResult) -> list[BaseWidgetInfo]:
-    return _table("Accuracy", ["Measure", "Value", "Interval"], formatting.accuracy_rows(audit))
+def _behaviour_tabs(audit: AuditResult) -> Iterator[tuple[str, _Widgets]]:
+    if audit.importance:
+        yield "Relies on", [_importance(audit)]
+    columns = ["Measure", "Value", "Interval"]
+    yield "Accuracy", _table("Where outcomes are known", columns, formatting.accuracy_rows(audit))
+    yield "Rules", _rule_book(audit) if audit.anchors else []
+    yield "Examples", _examples(audit)
+    for summary in audit.summaries:
+        measures = _table(summary.title, *formatting.measure_table(summary.measures))
+        yield summary.title, [*measures, *_blocks(summary.evidence)]
 
 
-def rule_book(audit: AuditResult) -> list[BaseWidgetInfo]:
+def _rule_book(audit: AuditResult) -> _Widgets:
     rows = [
         (
             " and ".join(formatting.rule_conditions(anchor)),
@@ -77,39 +140,68 @@ def rule_book(audit: AuditResult) -> list[BaseWidgetInfo]:
     return _table(title, ["If", "The model answers", "Precision", "Covers", "Right"], rows)
 
 
-def importance(audit: AuditResult) -> BaseWidgetInfo:
+def _importance(audit: AuditResult) -> BaseWidgetInfo:
     warning = " (unreliable)" if audit.has_unreliable_explanations else ""
-    figure = figures.draw_bars(specs.importance_bars(audit.importance[:MAX_FEATURES]))
-    return plotly_figure(title=f"What the model relies on{warning}", figure=figure)
+    flagged = {name for finding in formatting.faults(audit.findings) for name in finding.subjects}
+    bars = specs.importance_bars(audit.importance[:MAX_FEATURES], flagged)
+    return plotly_figure(title=f"What the model relies on{warning}", figure=figures.draw_bars(bars))
 
 
-def examples(audit: AuditResult) -> list[BaseWidgetInfo]:
-    """Show the texts or images behind the findings, and the first few picked explanations."""
-    blocks = [(block.title, block) for block in list(audit.features_shown().values())[:_MAX_BLOCKS]]
-    blocks += [
-        (f"Row {picked.row}: {cell(picked.prediction)}", audit.shown_rows[picked.row])
-        for picked in audit.picked_explanations()[:_MAX_BLOCKS]
-        if picked.row in audit.shown_rows
+def _examples(audit: AuditResult) -> _Widgets:
+    """Show the texts or images behind the main features, and the first few picked explanations."""
+    picked = [
+        widget
+        for one in audit.picked_explanations()[:_MAX_BLOCKS]
+        if one.row in audit.shown_rows
+        for widget in _evidence(f"Row {one.row}: {cell(one.prediction)}", audit.shown_rows[one.row])
     ]
-    return [widget for title, block in blocks for widget in _evidence(title, block)]
+    return [*_blocks(list(audit.features_shown().values())), *picked]
 
 
-def _evidence(title: str, block: Evidence) -> list[BaseWidgetInfo]:
-    if block.kind == "withheld" or block.kind == "pairs":  # only reports show exemplars
-        return []
+def _blocks(blocks: Sequence[Evidence]) -> _Widgets:
+    return [widget for block in blocks[:_MAX_BLOCKS] for widget in _evidence(block.title, block)]
+
+
+def _can_show(block: Evidence) -> bool:
+    return block.kind not in ("withheld", "pairs")  # only reports show exemplars
+
+
+def _evidence(title: str, block: Evidence) -> _Widgets:
     if block.kind == "table":
         return _table(title, block.columns, block.rows)
     if block.kind == "outcomes":
         figure = figures.draw_outcomes(specs.outcome_chart(block))
-        return [plotly_figure(title=title, figure=figure)]
-    if block.kind == "series":
+    elif block.kind == "series":
         figure = figures.draw_lines(specs.line_chart(block))
-    else:
+    elif block.kind == "text" or block.kind == "pictures":
         figure = figures.draw_media(block)
-    return [plotly_figure(title=title, figure=figure, size=WidgetSize.HALF)]
+    else:
+        return []
+    return [plotly_figure(title=title, figure=figure)]
 
 
-def _table(
-    title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]
-) -> list[BaseWidgetInfo]:
+def _tabs(title: str, tabs: Iterable[tuple[str, _Widgets]]) -> _Widgets:
+    filled = [
+        TabData(name, parts[0] if len(parts) == 1 else group_widget(title="", widgets=parts))
+        for name, parts in tabs
+        if parts
+    ]
+    return [widget_tabs(title=title, tabs=filled)] if filled else []
+
+
+def _prose(title: str, paragraphs: Sequence[tuple[str, str]]) -> _Widgets:
+    """Return paragraphs, each a bold lead, which may be empty, and its text."""
+    markdown = "\n\n".join(
+        f"**{_literal(lead)}** {_literal(text)}" if lead else _literal(text)
+        for lead, text in paragraphs
+    )
+    return [text_widget(title=title, text=markdown)] if paragraphs else []
+
+
+def _literal(text: str) -> str:
+    """Escape all ASCII punctuation, and join the lines, so that nothing is read as Markdown."""
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", " ".join(text.split()))
+
+
+def _table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> _Widgets:
     return [table_data(title=title, column_names=columns, data=rows)] if rows else []

@@ -25,7 +25,11 @@ _TIMEOUT_SECONDS = 60
 class Workspace(Protocol):
     """The place that projects, dashboards and snapshots are written to."""
 
+    def projects(self) -> list[ProjectModel]: ...
+
     def save_project(self, project: ProjectModel) -> None: ...
+
+    def count_snapshots(self, project: UUID) -> int: ...
 
     def panels(self, project: UUID) -> list[DashboardPanelPlot]: ...
 
@@ -42,11 +46,21 @@ class FolderWorkspace:
     def __init__(self, path: AnyPath) -> None:
         self._path = path
 
+    def projects(self) -> list[ProjectModel]:
+        projects = []
+        for path in self._path.glob("*/metadata.json"):
+            with suppress(OSError, ValueError):  # another model's next audit rewrites it
+                projects.append(ProjectModel.parse_raw(path.read_text("utf-8")))
+        return projects
+
     def save_project(self, project: ProjectModel) -> None:
         folder = self._path / str(project.id)
         if isinstance(folder, Path):
             make_private_folder(folder / "snapshots")
-        _write_for_ui(folder / "metadata.json", _to_json(project))
+        _write_for_ui(folder / "metadata.json", to_json(project))
+
+    def count_snapshots(self, project: UUID) -> int:
+        return sum(1 for _ in (self._path / str(project) / "snapshots").glob("*.json"))
 
     def panels(self, project: UUID) -> list[DashboardPanelPlot]:
         try:
@@ -56,10 +70,10 @@ class FolderWorkspace:
             return []
 
     def save_dashboard(self, project: UUID, dashboard: DashboardModel) -> None:
-        write_atomically(self._path / str(project) / "dashboard.json", _to_json(dashboard))
+        write_atomically(self._path / str(project) / "dashboard.json", to_json(dashboard))
 
     def save_snapshot(self, project: UUID, audit_id: str, snapshot: dict[str, Any]) -> None:
-        _write_for_ui(self._snapshot_path(project, audit_id), _to_json(snapshot))
+        _write_for_ui(self._snapshot_path(project, audit_id), to_json(snapshot))
 
     def delete_snapshot(self, project: UUID, audit_id: str) -> None:
         self._snapshot_path(project, audit_id).unlink(missing_ok=True)
@@ -75,10 +89,20 @@ class ServiceWorkspace:
         self._url = url.rstrip("/")
         self._snapshots: dict[UUID, list[dict[str, Any]]] = {}
 
+    def projects(self) -> list[ProjectModel]:
+        return [ProjectModel.parse_obj(known) for known in self._call("GET", "projects")]
+
     def save_project(self, project: ProjectModel) -> None:
-        if all(known["id"] != str(project.id) for known in self._call("GET", "projects")):
+        known = next((p for p in self._call("GET", "projects") if p["id"] == str(project.id)), None)
+        if known is None:
             self._call("POST", "v2/projects", project)
+        elif known["description"] != project.description:
+            described = known | {"description": project.description}
+            self._call("POST", f"projects/{project.id}/info", described)
         self._snapshots[project.id] = self._call("GET", f"projects/{project.id}/snapshots")
+
+    def count_snapshots(self, project: UUID) -> int:
+        return len(self._call("GET", f"projects/{project}/snapshots"))
 
     def panels(self, project: UUID) -> list[DashboardPanelPlot]:
         return list(DashboardModel.parse_obj(self._call("GET", f"v2/dashboards/{project}")).panels)
@@ -114,7 +138,7 @@ class ServiceWorkspace:
             response = requests.request(
                 method,
                 f"{self._url}/api/{path}",
-                data=None if body is None else _to_json(body),
+                data=None if body is None else to_json(body),
                 headers=headers,
                 timeout=_TIMEOUT_SECONDS,
             )
@@ -127,7 +151,7 @@ class ServiceWorkspace:
         return response.json() if response.content else None
 
 
-def _to_json(model: Any) -> str:
+def to_json(model: Any) -> str:
     return json.dumps(model if isinstance(model, dict) else model.dict(), cls=NumpyEncoder)
 
 

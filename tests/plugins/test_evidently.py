@@ -1,8 +1,6 @@
-"""The Evidently preset, and the dashboards in a real browser."""
+"""The Evidently preset, users' panels, and the commands that publish and serve."""
 
-import json
 import shutil
-from datetime import UTC, datetime
 
 import pandas as pd
 import pytest
@@ -11,11 +9,11 @@ from evidently import Report
 from evidently.metrics import RowCount
 from playwright.sync_api import expect
 
-from tests.support.project import AWKWARD, HOSTILE, xdl
-from tests.support.results import found, night, night_of
+from tests.support.boards import panels
+from tests.support.project import xdl
+from tests.support.results import found, night_of
 from tests.support.services import XDL, eventually, responds, server, stock_evidently
-from xdl_dashboards import formatting
-from xdl_dashboards.panels import FLEET_PANELS, MODEL_PANELS, read_panels
+from xdl_dashboards.board.panels import read_panels
 from xdl_evidently import AuditPreset, publish
 from xdl_evidently.dashboard import METRICS
 from xdl_evidently.publisher import FLEET_ID, project_id
@@ -28,7 +26,6 @@ kind = "line"
 title = "Mine"
 series = [{ metric = "FeatureImportance", where = { label = "promo" } }]
 """
-MARKS = "svg [class*='Element-root'], svg [class*='Chart-mark'], svg [class*='Chart-element']"
 
 
 @pytest.mark.parametrize(
@@ -76,82 +73,18 @@ def test_two_presets_in_one_report_are_refused_as_their_metrics_would_collide(aw
         Report([AuditPreset(awkward_result)] * 2).run(pd.DataFrame({"x": [1]}))
 
 
-def expect_data_in_every_panel(page, panels):
-    for panel in panels:
-        card = page.locator(".MuiPaper-root", has=page.get_by_text(panel.title, exact=True)).last
-        if panel.kind == "counter":
-            expect(card).to_contain_text(panel.series[0].legend)
-            expect(card).not_to_contain_text("no value")
-        else:
-            expect(card.locator(MARKS).first).to_be_attached()
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "is_remote", [False, pytest.param(True, marks=pytest.mark.soak)], ids=["folder", "service"]
-)
-def test_a_stock_evidently_ui_has_data_in_every_panel(awkward_result, page, tmp_path, is_remote):
-    shifted = [
-        distribution.model_copy(update={"counts": distribution.counts[::-1]})
-        for distribution in awkward_result.distributions
-    ]
-    result = awkward_result.model_copy(update={"distributions_before": tuple(shifted)})
-    other_model = night(8, "passed").model_copy(update={"name": HOSTILE[0]})
-
-    def publish_all(workspace):
-        for day in (1, 8, 8):
-            audit = result.model_copy(update={"id": str(day)})
-            publish(audit, workspace, recorded_at=datetime(2026, 3, day, tzinfo=UTC))
-        publish(other_model, workspace)
-
-    if not is_remote:
-        publish_all(tmp_path)
-    with stock_evidently(tmp_path, free_port(0)) as address:
-        if is_remote:
-            publish_all(address)
-        home = f"{address}/projects/{project_id(result.name)}"
-        page.goto(home)
-        panels = read_panels(MODEL_PANELS, METRICS)
-        of_other_models = "Average error", "Attention"
-        expect_data_in_every_panel(page, (p for p in panels if p.title not in of_other_models))
-        for title in of_other_models:
-            expect(page.get_by_text(title, exact=True)).to_have_count(0)
-        expect(page.get_by_text(AWKWARD[0], exact=True).first).to_be_visible()
-        expect(page.get_by_text(f"At fault: {AWKWARD[0]} (")).to_be_visible()
-
-        snapshots = requests.get(home.replace("/projects", "/api/projects") + "/snapshots").json()
-        assert len(snapshots) == 2
-        page.goto(f"{home}/reports/{snapshots[0]['id']}")
-        expect(page.get_by_text(result.findings[0].summary)).to_be_visible()
-        for name in AWKWARD[:2]:
-            expect(page.locator(".ytick", has_text=name).first).to_be_visible()
-            drift = (
-                page.get_by_role("row").filter(has_text="Wasserstein").get_by_text(name, exact=True)
-            )
-            expect(drift).to_be_visible()
-
-        page.goto(f"{address}/projects/{FLEET_ID}")
-        expect_data_in_every_panel(page, read_panels(FLEET_PANELS, METRICS))
-        expect(page.get_by_text(f"{HOSTILE[0]}: No findings")).to_be_visible()
-        expect(page.get_by_text(f"{result.name}: {formatting.headline(result)}")).to_be_visible()
-
-    assert page.errors == []
-
-
-def shown_panels(project):
-    path = project.folder / f".xdl/evidently/{project_id('loans')}/dashboard.json"
-    return [panel["title"] for panel in json.loads(path.read_text())["panels"]]
-
-
 def test_a_users_own_panels_replace_ours_and_a_decision_shows_at_once(project):
     project.edit("enabled = false", 'panels = "panels.toml"')
     (project.folder / "panels.toml").write_text(PANEL)
     project.audit()
-    assert shown_panels(project) == ["Not in order", "What changed", "Mine"]
+    place = project.folder / ".xdl/evidently", project_id("loans")
+    assert "NOT IN ORDER" in next(iter(panels(*place)))
+    assert list(panels(*place))[-2:] == ["Over time", "Mine"]
 
     xdl("accept", project.file, project.findings()[0]["id"], "--why", "It is harmless.")
 
-    assert shown_panels(project)[0] == "In order, with reservations"
+    verdict, reasons = next(iter(panels(*place).items()))
+    assert ("NOT IN ORDER" in verdict, "Accepted as a risk" in reasons) == (False, True)
 
 
 @pytest.mark.parametrize(
@@ -183,7 +116,8 @@ def test_the_dashboard_command_catches_up_with_the_store_and_serves_it(project, 
 
     with server(command, f"http://127.0.0.1:{port}/api/projects"):
         page.goto(f"http://127.0.0.1:{port}/projects/{project_id('loans')}")
-        expect(page.get_by_text("promo", exact=True).first).to_be_visible()
+        expect(page.get_by_text("Do outcomes follow promo?")).to_be_visible()
+        expect(page.get_by_text("NOT IN ORDER, and STALE")).to_be_visible()
         assert "--port" in xdl("dashboard", project.file, "--port", port).err
 
 

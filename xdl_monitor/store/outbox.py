@@ -25,13 +25,12 @@ class Outbox:
     def __init__(self, database: Database, name: str) -> None:
         self._database, self._name = database, name
 
-    def audits_for(self, view: str) -> list[tuple[str, datetime]]:
-        """Return the id and the recording time of each audit that the view still lacks."""
-        query = select(AuditRow.id, AuditRow.recorded_at).where(AuditRow.name == self._name)
+    def audits_for(self, view: str) -> list[str]:
+        """Return the id of each audit that the view still lacks."""
+        query = select(AuditRow.id).where(AuditRow.name == self._name)
         query = query.where(AuditRow.id == DeliveryRow.item, DeliveryRow.target == view, _PENDING)
         with self._database.reading() as session:
-            rows = session.exec(query.order_by(col(AuditRow.number)))
-            return [(audit_id, recorded_at) for audit_id, recorded_at in rows]
+            return list(session.exec(query.order_by(col(AuditRow.number))))
 
     def alerts_for(self, channel: Channel) -> list[Alert]:
         """Return the alerts that the channel has not yet received, oldest first."""

@@ -1,6 +1,6 @@
 """What the inventory says of each model, and the order of their verdicts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -115,6 +115,9 @@ def worst_first(lines: Iterable[InventoryLine]) -> list[InventoryLine]:
 
 def tally(lines: Iterable[InventoryLine]) -> str:
     """Count the models of each verdict, as in "1 broken, 29 in order"."""
-    verdicts = [line.verdict for line in lines]
+    return tally_verdicts([line.verdict for line in lines])
+
+
+def tally_verdicts(verdicts: Sequence[Verdict]) -> str:
     counts = ((verdicts.count(v), _COUNTED_AS.get(v, v.replace("_", " "))) for v in TONES)
     return ", ".join(f"{number} {words}" for number, words in counts if number)

@@ -1,11 +1,11 @@
 """Writes stored audits to their two views: HTML reports and the Evidently dashboard."""
 
 import re
-from collections.abc import Callable
-from datetime import datetime
-from functools import cache, partial
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
 from itertools import takewhile
 
+from xdl_dashboards.board.overview import Overview
 from xdl_dashboards.report.html import as_html
 from xdl_dashboards.report.outline import audit_document
 from xdl_dashboards.status import ModelStatus
@@ -13,10 +13,10 @@ from xdl_monitor.config import Settings, with_secrets
 from xdl_monitor.errors import AuditError, DeliveryError, first_line, public_text
 from xdl_monitor.locations import AnyPath, is_web, write_atomically
 from xdl_monitor.results import AuditResult, Window
-from xdl_monitor.store import Store
+from xdl_monitor.store import AuditSummary, Store
 
 _MAX_NAME_LENGTH = 40
-_Writer = Callable[[AuditResult, datetime], None]
+_Writer = Callable[[AuditResult], None]
 
 
 def report_path(audit_id: str, window: Window, settings: Settings) -> AnyPath:
@@ -55,11 +55,10 @@ def open_dashboard(settings: Settings, store: Store) -> _Writer:
     from xdl_evidently.publisher import Publisher  # importing Evidently takes seconds
 
     history = store.history()[::-1]
-    status_after = cache(partial(ModelStatus.from_store, history=history, store=store))
     audited = [audit for audit in history if audit.rows_sampled]
-    latest = status_after(audited[-1].id) if audited else ModelStatus("No audit yet")
+    overview = Overview.from_store(settings, history, store)
     panels = settings.resolve(settings.dashboard.panels) if settings.dashboard.panels else None
-    publisher = Publisher(workspace_of(settings), settings.name, latest, panels)
+    publisher = Publisher(workspace_of(settings), overview, panels)
     # Panels show the snapshot with the latest date. So once a normal audit follows an audit of a
     # future window, the latter's snapshot must go.
     superseded = {audit.id for audit in audited if audit.is_premature}
@@ -67,11 +66,29 @@ def open_dashboard(settings: Settings, store: Store) -> _Writer:
     for audit_id in superseded:
         publisher.remove(audit_id)
 
-    def add(result: AuditResult, recorded_at: datetime) -> None:
+    dates = _distinct_dates(audited)
+
+    def add(result: AuditResult) -> None:
         if result.id not in superseded:
-            publisher.add(result, status_after(result.id).open_findings, recorded_at)
+            status = ModelStatus.from_store(result.id, history, store)
+            publisher.add(result, status, dates[result.id])
 
     return add
+
+
+def _distinct_dates(audits: Sequence[AuditSummary]) -> dict[str, datetime]:
+    """Date a window's revisions and versions a second apart.
+
+    Evidently's charts give equal dates one place, and then show tooltips for the wrong audit.
+    """
+    dates, taken = {}, set()
+    for audit in audits:
+        date = audit.at.replace(microsecond=0)
+        while date in taken:
+            date += timedelta(seconds=1)
+        taken.add(date)
+        dates[audit.id] = date
+    return dates
 
 
 def update_view(store: Store, view: str, settings: Settings) -> DeliveryError | None:
@@ -89,9 +106,9 @@ def update_view(store: Store, view: str, settings: Settings) -> DeliveryError | 
         if not pending:
             return None
         write = open_view(settings, store)
-        for audit_id, recorded_at in pending:
+        for audit_id in pending:
             try:
-                write(store.get(audit_id), recorded_at)
+                write(store.get(audit_id))
             except OSError:  # the destination is at fault, so the other audits would fail too
                 raise
             except Exception as error:
@@ -114,6 +131,6 @@ def _file_prefix(settings: Settings) -> str:
 
 
 def _open_reports(settings: Settings, _store: Store) -> _Writer:
-    return lambda result, _: write_atomically(
+    return lambda result: write_atomically(
         report_path(result.id, result.window, settings), as_html(audit_document(result))
     )

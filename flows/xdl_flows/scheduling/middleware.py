@@ -1,8 +1,10 @@
-"""ASGI middleware that protects a loopback server from other pages in the user's browser."""
+"""ASGI middleware: guards a loopback server from other pages, and keeps dashboards current."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
+from uuid import UUID
 
 Scope = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Any]]
@@ -15,6 +17,7 @@ Rule = Callable[[Scope], str | None]
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 # Evidently's only POST that changes nothing. It fetches a panel's points.
 _PANEL_QUERY = re.compile(r"/api/v2/snapshots/[\w-]+/data_series_batch")
+_DASHBOARD = re.compile(r"/api/v2/dashboards/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
 
 
 def with_rules(app: App, *rules: Rule) -> App:
@@ -27,11 +30,28 @@ def with_rules(app: App, *rules: Rule) -> App:
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close"})
         else:
-            headers = [(b"content-type", b"text/plain")]
-            await send({"type": "http.response.start", "status": 403, "headers": headers})
-            await send({"type": "http.response.body", "body": reason.encode()})
+            await _respond(send, 403, b"text/plain", reason)
 
     return guard
+
+
+def with_dashboards(app: App, read: Callable[[UUID], str | None]) -> App:
+    """Wrap Evidently's app so that a project's dashboard is the JSON from `read`, if any."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        match = scope.get("method") == "GET" and _DASHBOARD.fullmatch(scope["path"])
+        if match and (body := await asyncio.to_thread(read, UUID(match[1]))):
+            await _respond(send, 200, b"application/json", body)
+        else:
+            await app(scope, receive, send)
+
+    return serve
+
+
+async def _respond(send: Send, status: int, content_type: bytes, body: str) -> None:
+    headers = [(b"content-type", content_type)]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body.encode()})
 
 
 def same_origin(scope: Scope) -> str | None:

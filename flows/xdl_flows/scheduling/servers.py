@@ -9,12 +9,13 @@ import time
 import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from functools import partial
 from typing import Literal, cast
 
 from xdl_flows.garbage_collection import tune_garbage_collector
 from xdl_flows.scheduling.child_processes import Child, end_with_parent, start_child, stop_child
-from xdl_flows.scheduling.middleware import App, read_only, same_origin, with_rules
+from xdl_flows.scheduling.middleware import App, read_only, same_origin, with_dashboards, with_rules
 from xdl_monitor.errors import InputError
 
 HOST = "127.0.0.1"
@@ -91,8 +92,11 @@ def _wait_until_ready(child: Child, address: str, kind: ServerKind) -> None:
 def _dashboard_app(port: int, workspace: str) -> App:
     from evidently.ui.service.app import create_app, get_config
 
+    from xdl_evidently.fleet import dashboard_now
+
     os.environ.setdefault("GIT_COMMIT", "")  # or Evidently runs git, which prints an error
     app = create_app(get_config(host=HOST, port=port, workspace=workspace))
+    app = with_dashboards(app, lambda project: dashboard_now(workspace, project, datetime.now(UTC)))
     return with_rules(app, same_origin, read_only)
 
 

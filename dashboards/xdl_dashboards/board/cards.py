@@ -1,0 +1,109 @@
+"""Words the cards that open a model's dashboard: what is wrong now, and what has been."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from xdl_dashboards import consequences, formatting
+from xdl_monitor.results import EventKind, Finding, FindingEvent, TrackedFinding
+from xdl_monitor.results.wording import count
+
+# Evidently cannot colour a card. These marks need no emoji font.
+MARKS = {"critical": "✖", "failed": "✖", "warning": "⚠", "passed": "✔"}
+_MAX_OPEN = 4
+_MAX_PAST = 8
+_MAX_EVENTS = 6
+_EVENT_WORDS: dict[EventKind, str] = {
+    "opened": "Opened",
+    "worsened": "Worsened",
+    "acknowledged": "Acknowledged",
+    "accepted": "Accepted",
+    "lapsed": "Acceptance lapsed",
+    "resolved": "Resolved",
+    "reopened": "Opened again",
+}
+
+
+@dataclass(frozen=True)
+class Card:
+    """A title and a paragraph, both plain text. `key` is unique in its dashboard."""
+
+    key: str
+    title: str
+    text: str
+    size: Literal["half", "full"] = "half"
+
+
+def heading(finding: Finding) -> str:
+    """Say how bad a finding is, since when, and what happened."""
+    severity = "note" if finding.severity == "info" else finding.severity
+    label = f"{MARKS.get(finding.severity, '')} {severity.capitalize()}".lstrip()
+    if isinstance(finding, TrackedFinding):
+        label = f"Accepted {severity}" if finding.state == "accepted" else label
+        label += f" since {finding.since:%Y-%m-%d}"
+    return f"{label}: {finding.title}"
+
+
+def open_cards(findings: Sequence[Finding]) -> Iterator[Card]:
+    """Yield each of the most pressing open faults, beside what to do about it."""
+    faults = formatting.faults(findings)
+    for finding in faults[:_MAX_OPEN]:
+        text = f"{finding.body} {consequences.at_a_glance(finding, finding.summary)}"
+        yield Card(f"open:{finding.id}", heading(finding), text.strip())
+        advice = finding.advice
+        if isinstance(finding, TrackedFinding):
+            advice += f" To live with it for now, give “xdl accept” its id, {finding.id}."
+        yield Card(f"advice:{finding.id}", "What to do", advice)
+    if rest := faults[_MAX_OPEN:]:
+        text = " ".join(finding.title for finding in rest[:_MAX_PAST])
+        title = count(len(rest), "more open finding")
+        yield Card("open", title, f"{text} The latest report has them all.", "full")
+
+
+def history_cards(
+    findings: Sequence[TrackedFinding], window_ends: Mapping[str, datetime]
+) -> Iterator[Card]:
+    """Yield the story of each fault, the last seen first. `window_ends` is by audit id."""
+    faults = [finding for finding in findings if _was_a_fault(finding)]
+    if not faults:
+        return
+    faults.sort(key=lambda finding: (finding.last_seen, finding.since), reverse=True)
+    lead = "An audit's date is the end of its window."
+    if len(faults) > _MAX_PAST:
+        lead += f" These are the last {_MAX_PAST} of {len(faults)}. See “xdl findings --all”."
+    yield Card("history", "History of findings", lead, "full")
+    for finding in faults[:_MAX_PAST]:
+        events = [event for event in finding.history if event.event in _EVENT_WORDS]
+        told = [_tell(event, window_ends) for event in events]
+        if len(told) > _MAX_EVENTS:
+            told[1 : 1 - _MAX_EVENTS] = ["…"]
+        # Audits of past windows, made after later ones, leave no events.
+        told = told or [f"First seen on {finding.since:%Y-%m-%d}."]
+        if finding.state != "resolved" or not events:
+            told.append(f"Last seen on {finding.last_seen:%Y-%m-%d}.")
+        title = f"{_state(finding)}: {finding.title}"
+        yield Card(f"past:{finding.id}", title, " ".join(told), "full")
+
+
+def _was_a_fault(finding: TrackedFinding) -> bool:
+    return finding.severity != "info" or any(event.severity != "info" for event in finding.history)
+
+
+def _state(finding: TrackedFinding) -> str:
+    if finding.is_open:
+        return "Now only a note" if finding.severity == "info" else "Open"
+    if finding.state in ("accepted", "resolved"):
+        return finding.state.capitalize()
+    return "Now an effect of another finding"
+
+
+def _tell(event: FindingEvent, window_ends: Mapping[str, datetime]) -> str:
+    is_dated_by_window = event.by is None and event.event != "lapsed"
+    date = window_ends.get(event.audit or "", event.at) if is_dated_by_window else event.at
+    told = f"{_EVENT_WORDS[event.event]} on {date:%Y-%m-%d}"
+    if event.event in ("opened", "reopened", "worsened"):
+        return f"{told} ({'note' if event.severity == 'info' else event.severity})."
+    if event.by:
+        told += f" by {event.by}" + (f", until {event.until:%Y-%m-%d}" if event.until else "")
+    return f"{told}. {event.why.rstrip('.')}." if event.why else f"{told}."

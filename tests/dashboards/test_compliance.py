@@ -5,19 +5,23 @@ import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
-from tests.support.results import NEW_YEAR, changed, measured, night
+from tests.support.models import assess_with, logistic
+from tests.support.results import NEW_YEAR, changed, found, measured, night, night_of
 from xdl_dashboards.formatting import duration
 from xdl_dashboards.report.build import compile_report
-from xdl_dashboards.report.content import Report
+from xdl_dashboards.report.content import Extent, Report
 from xdl_dashboards.report.fonts import Fonts
 from xdl_dashboards.report.html import as_html
 from xdl_dashboards.report.pdf import as_pdf
 from xdl_dashboards.report.period_outline import report_document
 from xdl_dashboards.status import ModelStatus
 from xdl_monitor import Settings
-from xdl_monitor.results import Acceptance, InputHashes, Measure, RowCounts
+from xdl_monitor.results import Acceptance, Impact, InputHashes, Measure, RowCounts
+from xdl_monitor.results.validation import Performance, Validation
 from xdl_monitor.store import open_store
 
 SCHEMA = Path(__file__).parents[2] / "docs/report.schema.json"
@@ -217,9 +221,28 @@ def test_the_first_page_gives_each_date_its_own_severity_and_figures(store):
 
     report = store.report_on()
 
-    row = "critical 2026-01-08 warning 2026-01-15 It is 0.70."
-    assert row in text_of(report, first_page=True)
-    assert "First seen on 2026-01-08, at impact ratio 0.30 (critical)." in text_of(report)
+    assert (
+        "warning It is 0.70. When First seen in the audit of 2026-01-01 to 2026-01-08, when it was "
+        "critical. Last seen on 2026-01-15, when it was a warning."
+    ) in text_of(report, first_page=True)
+    assert "2026-01-08 Opened critical It is 0.30." in text_of(report)
+
+
+def test_a_findings_life_is_dated_by_its_windows_and_no_decision_is_counted_twice(store):
+    impact = Impact(decisions=0.1, decisions_in_window=100, decisions_in_window_interval=(80, 120))
+    fault = found("shortcut", "promo", impact=impact)
+    add(store, *(night_of(number, fault) for number in range(7, 22)))
+    add(store, night_of(28, passed=[fault]), night_of(35, passed=[fault]))
+
+    report = store.report_on()
+
+    (finding,) = report.findings
+    assert finding.extent == Extent(windows=3, decisions=300, decisions_interval=(240, 360))
+    assert finding.resolved_at == finding.windows[finding.history[-1].audit].until
+    page = text_of(report, first_page=True)
+    assert "Resolved: 1 critical finding." in page
+    assert "Last seen on 2026-01-22. Resolved on 2026-01-29." in page
+    assert "Unlikely to be chance" in page
 
 
 def test_an_acceptance_is_shown_with_the_figure_that_was_accepted(store):
@@ -229,7 +252,7 @@ def test_an_acceptance_is_shown_with_the_figure_that_was_accepted(store):
 
     page = text_of(store.report_on(), first_page=True)
 
-    assert re.search(r"It is 0.58. Risk accepted by risk until \S+, at impact ratio 0.60", page)
+    assert re.search(r"It is 0.58.* accepted by risk on \S+ until \S+, at impact ratio 0.60", page)
 
     add(store, measured(night(21, "warning"), 0.48))
 
@@ -267,6 +290,81 @@ def test_an_audit_of_a_future_window_is_neither_the_latest_nor_a_gap(store, posi
     assert (report.verdict.status, report.not_audited) == ("not_in_order", ())
     assert "Ignored: 1 audit of a future window." in report.verdict.reasons
     assert "The model is the same." in report.changes
+
+
+def with_auc(number, auc, **model):
+    measure = Measure(name="auc", subject="model", value=auc, interval=(auc - 0.1, auc + 0.1))
+    recorded = Validation(confidence=0.95, performance=Performance(rows=90, measures=(measure,)))
+    return changed(night(number, "passed", **model), validation=recorded)
+
+
+def test_results_over_time_are_of_one_model_each_and_of_windows_that_do_not_overlap(store):
+    add(store, *(with_auc(number, number / 100) for number in range(7, 15)))
+    for number in (21, 22):
+        store.add([with_auc(number, 0.6, version="1"), with_auc(number, 0.8, version="2")])
+
+    report = store.report_on()
+
+    series = [(w.window.until, w.model, w.measures[0].value) for w in report.performance_over_time]
+    assert sorted(series) == [
+        (day(7), "file a", 0.07),
+        (day(14), "file a", 0.14),
+        (day(22), "version 1", 0.6),
+        (day(22), "version 2", 0.8),
+    ]
+    page = text_of(report, first_page=True)
+    assert "Of version 1: AUC 0.600 (0.500 to 0.700)." in page
+    assert "Of version 2: AUC 0.800 (0.700 to 0.900)." in page
+
+
+def test_late_outcomes_are_dated_by_their_own_window(store):
+    add(store, changed(with_auc(35, 0.7), settings={"labels": {"delay": "28d"}}))
+
+    report = store.report_on()
+
+    assert report.performance_over_time[0].window.until == day(7)
+    assert "From 90 outcomes of 2026-01-01 to 2026-01-08." in text_of(report, first_page=True)
+
+
+@pytest.mark.parametrize(
+    ("model", "label", "told"),
+    [
+        (
+            logistic(a=2),
+            "y",
+            [
+                "It answers “yes” from a probability of 0.5. That is assumed",
+                "Turned out “no” 150 50 200 Turned out “yes” 50 150 200",
+                "f 200 rows, 200 outcomes 50.0%",
+            ],
+        ),
+        (lambda rows: np.where(rows.a > 0, "yes", "no"), "y", ["only labels, so AUC, Gini and"]),
+        (logistic(a=2), None, ["Performance It cannot be stated.", "there is no reference"]),
+        (lambda rows: rows.a + 2, "a_again", ["Mean absolute error 2.00 (2.00 to 2.00)"]),
+    ],
+    ids=["probabilities", "labels", "no outcomes", "regression"],
+)
+def test_each_kind_of_model_gets_its_own_figures_or_is_told_what_it_lacks(
+    store, model, label, told
+):
+    a = np.linspace(-1, 1, 400)
+    is_yes = (a > 0) ^ (np.arange(400) % 4 == 0)
+    data = pd.DataFrame({"a": a, "a_again": a, "y": np.where(is_yes, "yes", "no")})
+    answers = {"output": "value"} if label == "a_again" else {"classes": ["no", "yes"]}
+    result = assess_with(
+        model,
+        data.assign(sex=["f", "m"] * 200),
+        features=["a"],
+        label=label,
+        model_settings=answers,
+        policy={"protected": ["sex"]},
+        name="loans",
+    )
+    add(store, result)
+
+    text = text_of(store.report_on())
+
+    assert [sentence for sentence in told if sentence not in text] == []
 
 
 def with_checks(*statuses, unsettled=0):

@@ -118,3 +118,7 @@ class Validation(Record):
     reference_rows: int = 0
     stability: tuple[Measure, ...] = ()
     groups: tuple[GroupResults, ...] = ()
+
+    def columns_by_shift(self) -> list[Measure]:
+        """Return the columns' PSI, the highest first."""
+        return sorted((m for m in self.stability if m.name == "psi"), key=lambda m: -(m.value or 0))

@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from importlib.resources import files
 
+from xdl_dashboards.report import figures
 from xdl_dashboards.report.changes import describe_changes, setting_changes
 from xdl_dashboards.report.content import AuditLine, ModelInService, Provision, Report
-from xdl_dashboards.report.finding_states import findings_in_period
+from xdl_dashboards.report.finding_states import findings_in_period, with_extent
 from xdl_dashboards.report.period import Period, live_results
 from xdl_dashboards.report.settings_in_force import recorded_settings, unrecorded_settings
 from xdl_dashboards.report.verdict import conclude
@@ -69,6 +70,7 @@ def _build_report(
     changes = (
         describe_changes(period, baseline, latest, findings, edits) if baseline and latest else ()
     )
+    name = figures.model_namer(audited)
     return Report(
         name=settings.name,
         owner=settings.report.owner,
@@ -78,7 +80,10 @@ def _build_report(
         period=period.window,
         as_of=as_of,
         verdict=verdict,
-        findings=findings,
+        findings=tuple(with_extent(finding, audited) for finding in findings),
+        figures=tuple(figures.model_figures(result, name) for result in live),
+        performance_over_time=tuple(figures.performance_over_time(audited, name)),
+        stability_over_time=tuple(figures.stability_over_time(audited, name)),
         compared_with=baseline.id if baseline else None,
         changes=tuple(changes),
         models=_models_in_service(audited, dates),

@@ -1,20 +1,23 @@
 """The content of a compliance report. Its JSON, HTML and PDF are all made from this alone."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from xdl_monitor.results import (
+    SEVERITIES,
     AuditResult,
     Erasure,
     Integrity,
     Measure,
     Record,
+    Severity,
     Sighting,
     TrackedFinding,
     Window,
 )
+from xdl_monitor.results.validation import Validation
 
 OverallStatus = Literal[
     "in_order", "reservations", "needs_attention", "not_in_order", "not_assessed"
@@ -45,15 +48,67 @@ class Conclusion(Record):
         return _TITLES[self.status]
 
 
+class Extent(Record):
+    """In how many of a period's `windows` a finding was seen, counting none that overlap.
+
+    `decisions` is the sum of its impact's decisions over those windows, if each has that. Its
+    interval runs from the sum of their lower ends to that of their upper ends.
+    """
+
+    windows: int = 0
+    decisions: int | None = None
+    decisions_interval: tuple[int, int] | None = None
+
+
 class ReportedFinding(TrackedFinding):
     """A finding at the period's end, with its check's question and its measure's meaning.
 
     Its severity and figures are those at `last_seen`. `first` holds those at `since`.
+    `resolved_at` is the end of the window that cleared it, if that is known. `windows` has the
+    window of each audit that `first` or its history names.
     """
 
     first: Sighting
     question: str
     meaning: str
+    resolved_at: datetime | None = None
+    windows: dict[str, Window] = Field(default_factory=dict)
+    extent: Extent = Extent()
+
+    @property
+    def worst_severity(self) -> Severity:
+        """The gravest severity that it has had."""
+        had = self.severity, self.first.severity, *(event.severity for event in self.history)
+        return max(had, key=SEVERITIES.index)
+
+
+class ModelFigures(Record):
+    """The validation figures of a `model` in service, from its last `audit` of the period.
+
+    `outcome_window` ends `label_delay` before the audit's `window`. `recorded` is None if an
+    earlier version stored the audit, which then has only its `accuracy`.
+    """
+
+    audit: str
+    model: str
+    classes: tuple[str, ...]
+    output: str | None
+    window: Window
+    rows_sampled: int
+    label_delay: timedelta | None
+    outcome_window: Window
+    accuracy: tuple[Measure, ...]
+    recorded: Validation | None
+
+
+class WindowFigures(Record):
+    """The `measures` of one `model` on one `window`, which rest on so many `rows`."""
+
+    audit: str
+    model: str
+    window: Window
+    rows: int | None
+    measures: tuple[Measure, ...]
 
 
 class ModelInService(Record):
@@ -137,7 +192,8 @@ class Report(Record):
     traffic, with only the explanations and anchors that the report shows. `changes` are measured
     from the audit `compared_with`. `record` is the state of the whole hash chain when the report
     was made. `settings` are those of `latest`. No audit records locations, channels or hardware, so
-    `settings_today` has those that the files set when the report was made.
+    `settings_today` has those that the files set when the report was made. `figures` has an entry
+    for each model version in service, and the two series have windows that do not overlap.
     """
 
     format: Literal[1] = 1
@@ -150,6 +206,9 @@ class Report(Record):
     as_of: datetime
     verdict: Conclusion
     findings: tuple[ReportedFinding, ...]
+    figures: tuple[ModelFigures, ...] = ()
+    performance_over_time: tuple[WindowFigures, ...] = ()
+    stability_over_time: tuple[WindowFigures, ...] = ()
     compared_with: str | None
     changes: tuple[str, ...]
     models: tuple[ModelInService, ...]

@@ -1,11 +1,11 @@
 """Works out the state that each finding was in at the end of a period."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from xdl_dashboards.report.content import ReportedFinding
-from xdl_dashboards.report.period import Period
-from xdl_monitor.results import SEVERITIES, AuditResult, Finding, FindingEvent, Sighting
+from xdl_dashboards.report.content import Extent, ReportedFinding
+from xdl_dashboards.report.period import Period, separate_windows
+from xdl_monitor.results import SEVERITIES, AuditResult, Finding, FindingEvent, Impact, Sighting
 from xdl_monitor.results.causes import cost_of
 from xdl_monitor.store import AuditSummary, Store, replay_events, severity_key, why_cleared
 
@@ -45,7 +45,36 @@ def findings_in_period(
                 by_id[effect.id] = _reconstruct(effect.id, seen_in, history, live, store, as_of)
             elif known and known.last_seen < cause.last_seen:
                 by_id[effect.id] = known.model_copy(update={"cause": cause.id})
-    return tuple(sorted(by_id.values(), key=_order))
+    audits = {audit.id: audit for audit in (*period.misdated, *period.earlier, *period.audits)}
+    return tuple(sorted((_with_dates(finding, audits) for finding in by_id.values()), key=_order))
+
+
+def with_extent(finding: ReportedFinding, results: Sequence[AuditResult]) -> ReportedFinding:
+    """Add in how many separate windows these results saw a finding, and what it cost in them."""
+    seen = {r.id: f for r in results for f in r.all_findings() if f.id == finding.id}
+    separate = separate_windows([result for result in results if result.id in seen])
+    extent = Extent(windows=len({result.window.until or result.id for result in separate}))
+    impacts = [seen[result.id].impact or Impact() for result in separate]
+    counts = [
+        (impact.decisions_in_window, *impact.decisions_in_window_interval)
+        for impact in impacts
+        if impact.decisions_in_window is not None and impact.decisions_in_window_interval
+    ]
+    # A log without times may hold the same rows again, among new ones.
+    if counts and len(counts) == len(separate) and all(r.window.until for r in separate):
+        total, low, high = map(sum, zip(*counts, strict=True))
+        extent = Extent(windows=extent.windows, decisions=total, decisions_interval=(low, high))
+    return finding.model_copy(update={"extent": extent})
+
+
+def _with_dates(finding: ReportedFinding, audits: Mapping[str, AuditSummary]) -> ReportedFinding:
+    named = finding.first.audit, *(event.audit for event in finding.history)
+    windows = {audit: audits[audit].window for audit in named if audit in audits}
+    resolved_at = None
+    for last in finding.history[-1:]:
+        if last.event == finding.state == "resolved":
+            resolved_at = audits[last.audit].at if last.audit in audits else last.at
+    return finding.model_copy(update={"windows": windows, "resolved_at": resolved_at})
 
 
 def _order(finding: ReportedFinding) -> tuple[int, int, float, datetime]:

@@ -1,16 +1,18 @@
 """Selects the audits that a report covers, and finds the times that no audit covers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Self
 
 from xdl_dashboards.report.content import Gap
 from xdl_monitor.results import AuditResult, Window
 from xdl_monitor.store import AuditSummary, Store
+from xdl_monitor.store.excerpts import rows_version
 
 # As a share of a window's length. Windows that end at the newest row seldom meet exactly.
 _MAX_IGNORED_GAP = 0.01
+_UNDATED = datetime.max.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,37 @@ class Period:
 def live_results(period: Period, store: Store) -> list[AuditResult]:
     """Load the last window's audit of each model version that is still in service."""
     return [result for result in store.records(period.live_ids()) if not result.model.is_retired]
+
+
+def separate_windows(
+    results: Sequence[AuditResult],
+    window_of: Callable[[AuditResult], Window] = lambda result: result.window,
+) -> list[AuditResult]:
+    """Return those of the results whose windows do not overlap, preferring the newer ones.
+
+    Model versions that served side by side had different rows, so each keeps its own. Both
+    lists are oldest first.
+    """
+    kept, earliest = [], dict[str | None, AuditResult]()
+    for result in sorted(results, key=lambda r: window_of(r).until or _UNDATED)[::-1]:
+        version = rows_version(result)
+        rivals = (r for v, r in earliest.items() if None in (v, version) or v == version)
+        if not any(_share_rows(result, rival, window_of) for rival in rivals):
+            kept.append(result)
+            earliest[version] = result
+    return kept[::-1]
+
+
+def _share_rows(
+    one: AuditResult, other: AuditResult, window_of: Callable[[AuditResult], Window]
+) -> bool:
+    a, b = window_of(one), window_of(other)
+    if a.since and a.until and b.since and b.until:
+        overlap = min(a.until, b.until) - max(a.since, b.since)
+        return overlap > _MAX_IGNORED_GAP * min(a.until - a.since, b.until - b.since)
+    # Without times, only the rows themselves can tell.
+    ours, theirs = (result.rows.fingerprint.split() for result in (one, other))
+    return 2 * len({*ours} & {*theirs}) >= len(ours)
 
 
 def _misdated_audits(history: Sequence[AuditSummary]) -> list[AuditSummary]:

@@ -2,48 +2,77 @@
 
 from dataclasses import replace
 
-from xdl_dashboards.report.blocks import Document, Section
+from xdl_dashboards.report.blocks import Document, Paragraph, Section
 from xdl_dashboards.report.content import Report
 from xdl_dashboards.report.sections import (
     appendix,
     behaviour,
     checks,
     finding_lives,
+    groups,
+    performance,
     scope,
     settings,
     summary,
+    trends,
+)
+
+_APPENDICES = Section(
+    "appendices",
+    "Appendices",
+    [Paragraph("The evidence behind each check, the methods' exhibits, and the record.")],
 )
 
 
 def report_document(report: Report) -> Document:
     """Lay out the compliance report on a period, which `xdl report` writes."""
-    sections = [scope.model(report), scope.data(report), finding_lives.for_period(report)]
-    if latest := report.latest:
-        sections += [
-            checks.overview(latest, report.audits),
-            *behaviour.sections(latest, report.audits),
-            *checks.evidence_sections(latest),
-        ]
-    sections += [settings.for_period(report), appendix.methods(report), appendix.record(report)]
-    last = [appendix.sign_off(), scope.audits(report)]
-    # The index cites sections by number, so number them first with a placeholder in its place.
-    numbered = _number_sections([*sections, Section("index", "", [appendix.DISCLAIMER]), *last])
-    index = appendix.index(report, numbered)
+    body, appendices = _numbered(_body(report), ""), _appendices(report)
+    # The index cites sections by number, and comes last so that it moves none of them.
+    index = appendix.index(report, [*body, *_numbered(appendices, "A")])
     return Document(
         kind_of_report="Model monitoring report",
         title=report.name,
         subtitle=summary.subtitle(report),
         opening=summary.first_page(report),
-        sections=_number_sections([*sections, index, *last]),
+        sections=[*body, _APPENDICES, *_numbered([*appendices, index], "A")],
         footer=f"Head of the record: {report.record.head}",
         has_contents=True,
     )
 
 
-def _number_sections(sections: list[Section]) -> list[Section]:
+def _body(report: Report) -> list[Section]:
+    """Return what a validator reads, and then signs."""
+    sections = [scope.model(report), scope.data(report), finding_lives.section(report)]
+    if latest := report.latest:
+        protected = latest.settings.get("policy", {}).get("protected", ())
+        sections += [
+            *performance.sections(report.figures),
+            groups.section(report.figures, protected),
+            trends.over_time(report),
+            trends.stability(report),
+            checks.overview(latest, report.audits),
+        ]
+    return [*sections, appendix.limits(), appendix.sign_off()]
+
+
+def _appendices(report: Report) -> list[Section]:
+    sections = []
+    if latest := report.latest:
+        exhibits = (section for section in behaviour.sections(latest) if section.id != "accuracy")
+        sections += [*checks.evidence_sections(latest), *exhibits]
+    return [
+        *sections,
+        settings.for_period(report),
+        appendix.methods(report),
+        appendix.record(report),
+        scope.audits(report),
+    ]
+
+
+def _numbered(sections: list[Section], prefix: str) -> list[Section]:
     """Drop the empty sections, and number the others."""
     kept = (section for section in sections if section.blocks)
     return [
-        replace(section, title=f"{number}. {section.title}")
+        replace(section, title=f"{prefix}{number}. {section.title}")
         for number, section in enumerate(kept, 1)
     ]

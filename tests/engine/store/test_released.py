@@ -106,7 +106,9 @@ def test_a_report_is_written_from_it(printed):
     assert states[0] == states[1]
     assert report["verdict"]["status"] == "not_in_order"
     assert [erasure["by"] for erasure in report["erasures"]] == ["privacy"]
-    assert then["verify"]["head"] in Path("report.html").read_text("utf-8")
+    html = Path("report.html").read_text("utf-8")
+    assert then["verify"]["head"] in html
+    assert "PSI and results by group were not recorded." in html
 
 
 def test_a_new_audit_keeps_its_decisions_and_sends_only_what_was_waiting(printed, webhook):

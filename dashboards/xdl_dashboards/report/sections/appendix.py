@@ -41,7 +41,7 @@ _TERMS = [
         "and its interval shows that the groups differ.",
     ),
     ("Inconclusive", "There is too little evidence either way. This is not a pass."),
-    ("Skipped", "Not assessed: the check does not apply, or lacks the data that it needs."),
+    ("Skipped", "Not assessed: the check lacks a setting or data that it needs."),
     ("LIME", "Varies a row many times, and weighs each of its parts by how the answer moves."),
     ("Erasure", "Hides the parts of a row in turn, and weighs each by how far the answer moves."),
     ("SP-LIME", "Sums those weights over rows, and picks rows that show the most between them."),
@@ -56,6 +56,8 @@ _TERMS = [
 _LIMITS = [
     "The checks see a sample of the logged traffic and the model's file. They do not see how the "
     "model was trained, or what is done with its answers.",
+    "Figures are of the audited model's own answers, worked out again for each row. Only the "
+    "replay check compares those with what production logged.",
     "Explanations describe the model, and not causes in the world. They rest on varied rows, some "
     "of which could not occur.",
     "A shortcut that still predicts outcomes cannot be told from a sound feature.",
@@ -80,10 +82,15 @@ def methods(report: Report) -> Section:
     if report.latest and (policy := report.latest.settings.get("policy")):
         rate = percent(policy["false_alarm_rate"])
         blocks.append(
-            Paragraph(f"Intervals are set for a {rate} chance of a false alarm an audit.")
+            Paragraph(
+                f"The checks' intervals are set for a {rate} chance of a false alarm an audit."
+            )
         )
-    blocks += [Paragraph("Limits", "heading"), *(Paragraph(limit, "point") for limit in _LIMITS)]
-    return Section("methods", "Methods and limits", blocks)
+    return Section("methods", "Terms and methods", blocks)
+
+
+def limits() -> Section:
+    return Section("limits", "Limits", [Paragraph(limit, "point") for limit in _LIMITS])
 
 
 def record(report: Report) -> Section:

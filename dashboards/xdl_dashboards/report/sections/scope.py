@@ -12,12 +12,18 @@ from xdl_dashboards.report.blocks import (
     Table,
     Text,
 )
-from xdl_dashboards.report.content import AuditLine, ModelInService, Report
+from xdl_dashboards.report.content import AuditLine, ModelFigures, ModelInService, Report
+from xdl_dashboards.report.sections import cells
 from xdl_monitor.results import AuditResult
-from xdl_monitor.results.wording import count
+from xdl_monitor.results.wording import count, series
 
 _MAX_NAMES = 40
 _INPUT_LABELS = {"text": "A text", "image": "An image", "question": "A question and a passage"}
+_CUT_OFF_ORIGINS = {
+    "stated": "",
+    "log": " That is read from the logged decisions.",
+    "assumed": " That is assumed: set model.threshold to production's cut-off.",
+}
 _SOURCE_LABELS = {
     "traffic": "Log today",
     "labels": "Outcomes today",
@@ -39,13 +45,62 @@ def model(report: Report) -> Section:
     if info.format:
         facts.append(("Audited as", info.format))
     facts += [("Inputs", inputs), ("Answers", _join_names(info.classes) or "A number")]
+    if latest := report.figures[-1:]:
+        facts += cut_off(*latest)
     rows = [
         [_identity(entry), f"{entry.first:%Y-%m-%d}", f"{entry.last:%Y-%m-%d}", f"{entry.audits:,}"]
         for entry in report.models
     ]
     note = "A SHA-256 is a fingerprint of a file: any change to the file gives another."
     table = Table(["Model file (SHA-256)", "First audit", "Last audit", "Audits"], rows)
-    return Section("model", "The model", [Facts(facts), table, Paragraph(note, "quiet")])
+    blocks = [Facts(facts), table, Paragraph(note, "quiet"), *_changes(report)]
+    return Section("model", "The model", blocks)
+
+
+def cut_off(model: ModelFigures) -> list[tuple[str, Text]]:
+    """Return the fact of how a classifier's scores become its answers."""
+    if len(model.classes) < 2:
+        return []
+    if model.output == "labels":
+        text = "None: the model gives only labels."
+    elif len(model.classes) > 2 or model.output == "scores":
+        text = "None: the model answers the class that scores highest."
+    elif model.recorded and (cut := model.recorded.cut_off):
+        text = f"It answers “{model.classes[1]}” from a probability of {cut.value:g}."
+        text += _CUT_OFF_ORIGINS[cut.origin]
+    else:
+        text = "Not recorded. If model.threshold was set, it is among the settings."
+    return [("Cut-off", text)]
+
+
+def outcomes(model: ModelFigures) -> list[tuple[str, Text]]:
+    """Return the facts of how late the outcomes are, and how many rows have one."""
+    if model.label_delay:
+        delay = f"{formatting.duration(model.label_delay)}. "
+        delay += f"The outcomes that were read are those of {model.outcome_window}."
+    else:
+        delay = "None is set (labels.delay), so each outcome in the log is taken as final."
+    if model.recorded is None:
+        return [("Label delay", delay), ("Label coverage", "Not recorded.")]
+    if not model.recorded.coverage:
+        return [("Outcomes", f"None. {model.recorded.why_no_performance}")]
+    overall, *by_answer = model.recorded.coverage
+    if overall.value == 1:
+        coverage = "Every sampled row has an outcome."
+    else:
+        coverage = f"{cells.in_line(overall)} of the rows have an outcome"
+        shares = [f"{cells.in_line(m)} of those answered “{m.qualifier}”" for m in by_answer]
+        coverage += f": {series(shares)}." if shares else "."
+    return [("Label delay", delay), ("Label coverage", coverage)]
+
+
+def _changes(report: Report) -> list[Block]:
+    if not report.changes:
+        return []
+    is_within = any(audit.id == report.compared_with for audit in report.audits)
+    since = "the first audit" if is_within else "the last audit before this period"
+    points = (Paragraph(change, "point") for change in report.changes)
+    return [Paragraph(f"Changes since {since}", "heading"), *points]
 
 
 def data(report: Report) -> Section:
@@ -53,12 +108,13 @@ def data(report: Report) -> Section:
         (_SOURCE_LABELS[name], source) for name, source in report.sources.items()
     ]
     blocks: list[Block] = [Facts(facts + (_sampling_facts(report.latest) if report.latest else []))]
+    blocks += cells.headed(report.figures, [[Facts(outcomes(model))] for model in report.figures])
     if report.not_audited:
         rows = [[str(gap.window), gap.reason] for gap in report.not_audited]
         blocks.append(Table(["Not audited", "Why"], rows))
     elif report.latest and report.latest.window.until:
         blocks.append(Paragraph("No window of the period was missed."))
-    return Section("data", "Data and sampling", blocks)
+    return Section("data", "Data and outcomes", blocks)
 
 
 def audits(report: Report) -> Section:
@@ -82,7 +138,7 @@ def _sampling_facts(latest: AuditResult) -> list[tuple[str, Text]]:
         ("Protected", _join_names(policy.get("protected", ())) or "No attribute is named."),
         ("Forbidden", _join_names(forbidden) or "No feature is named."),
         *(
-            (label, _join_names(policy[key]))
+            (label, "All inputs" if "*" in policy[key] else _join_names(policy[key]))
             for key, label in (("known_later", "Known later"), ("known_in_time", "Known in time"))
             if policy.get(key)
         ),

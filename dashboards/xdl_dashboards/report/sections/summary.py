@@ -1,23 +1,25 @@
 """The first page: the verdict, what was found, and what was done about it."""
 
 import textwrap
-from datetime import datetime
+from collections import defaultdict
+from collections.abc import Iterator
 
 from xdl_dashboards import consequences, formatting
 from xdl_dashboards.report.blocks import (
     BREAK,
     Banner,
     Block,
+    Card,
     Facts,
     Paragraph,
     Span,
     Table,
     Text,
-    badge,
 )
-from xdl_dashboards.report.content import OverallStatus, Report, ReportedFinding
-from xdl_monitor.results import SEVERITIES, AuditResult, Severity
-from xdl_monitor.results.wording import count
+from xdl_dashboards.report.content import ModelFigures, OverallStatus, Report, ReportedFinding
+from xdl_dashboards.report.sections import cells, scope, stories, trends
+from xdl_monitor.results import SEVERITIES, AuditResult
+from xdl_monitor.results.wording import count, series
 
 _TONES: dict[OverallStatus, str] = {
     "in_order": "passed",
@@ -26,7 +28,10 @@ _TONES: dict[OverallStatus, str] = {
     "not_in_order": "critical",
     "not_assessed": "skipped",
 }
-_MAX_FINDINGS = 5
+_KEY_FIGURES = ("auc", "accuracy", "r_squared", "mean_absolute_error")
+_MAX_IN_FULL = 3
+_MAX_LISTED = 5
+_MAX_LENGTH = 420
 
 
 def headline(result: AuditResult) -> Banner:
@@ -44,90 +49,116 @@ def subtitle(report: Report) -> str:
 
 def first_page(report: Report) -> list[Block]:
     verdict = report.verdict
-    blocks: list[Block] = [
-        Banner(verdict.title, " ".join(verdict.reasons), _TONES[verdict.status]),
-        Facts(
-            [
-                ("Purpose", _shorten(report.purpose or "Not stated", 220)),
-                ("Owner", _shorten(report.owner or "Not stated", 100)),
-                ("Evidence", _describe_evidence(report)),
-            ]
-        ),
-        Paragraph("What was found, and what was done", "heading"),
-        *_findings_table(report),
+    facts: list[tuple[str, Text]] = [
+        ("Purpose", _shorten(report.purpose or "Not stated", 220)),
+        ("Owner", _shorten(report.owner or "Not stated", 100)),
+        ("Evidence", _describe_evidence(report)),
     ]
-    if report.changes:
-        is_within = any(audit.id == report.compared_with for audit in report.audits)
-        since = "the first audit" if is_within else "the last audit before this period"
-        blocks.append(Paragraph(f"Changes since {since}", "heading"))
-        blocks += [Paragraph(_shorten(change, 240), "point") for change in report.changes]
+    if report.figures:
+        facts += scope.cut_off(report.figures[-1])
+    for model in report.figures:
+        whose = f"Of {model.model}: " if len(report.figures) > 1 else ""
+        facts += [(name, whose + text) for name, text in _key_figures(model)]
     limit = "The verdict is that of the checks in this report. It is not a finding of compliance."
-    return [*blocks, Paragraph(limit, "quiet")]
+    return [
+        Banner(verdict.title, " ".join(verdict.reasons), _TONES[verdict.status]),
+        Facts(facts),
+        *_findings(report),
+        *_unexamined(report),
+        Paragraph(limit, "quiet"),
+    ]
 
 
 def _describe_evidence(report: Report) -> str:
     audited = [audit for audit in report.audits if audit.rows_sampled]
-    if not report.latest:
+    if not (latest := report.latest):
         return "None"
-    return f"{count(len(audited), 'audit')}. The latest sampled {formatting.scope(report.latest)}."
+    rows = f"{latest.rows.sampled:,} of {count(latest.rows.in_window, 'row')}"
+    return f"{count(len(audited), 'audit')}. The latest sampled {rows} from {latest.window}."
 
 
-def _findings_table(report: Report) -> list[Block]:
-    if not report.findings:
-        return [Paragraph("Nothing was found." if report.latest else "Nothing was audited.")]
-    rows: list[list[Text]] = [
-        [
-            _severity_and_date(finding.first.severity, finding.since),
-            _severity_and_date(finding.severity, finding.last_seen),
-            _summary(finding),
-            _describe_response(finding),
-        ]
-        for finding in report.findings[:_MAX_FINDINGS]
-    ]
-    columns = ["First seen", "Last seen", "Finding, as last seen", "What was done"]
-    blocks: list[Block] = [Table(columns, rows)]
-    if rest := report.findings[_MAX_FINDINGS:]:
-        still_open = formatting.severity_counts(finding for finding in rest if finding.is_open)
+def _key_figures(model: ModelFigures) -> Iterator[tuple[str, str]]:
+    if (recorded := model.recorded) is None:
+        yield "Performance", f"The figures were not recorded. {cells.TOO_OLD}"
+        return
+    if now := recorded.performance:
+        told = []
+        for measure in [*filter(None, map(now.measure, _KEY_FIGURES))][:2]:
+            text = f"{cells.label((measure.name, None))} {cells.in_line(measure)}"
+            if then := recorded.reference and recorded.reference.measure(measure.name):
+                text += f", against {cells.value_and_interval(then)[0]} on the reference"
+            told.append(f"{text}.")
+        basis = f"From {now.rows:,} outcomes of {cells.dates(model.outcome_window)}."
+        yield "Performance", " ".join([*told, basis])
+    else:
+        yield "Performance", _shorten(f"It cannot be stated. {recorded.why_no_performance}", 260)
+    if recorded.stability:
+        output = recorded.stability[0]
+        text = (
+            f"{cells.label((output.name, None))} {cells.in_line(output)}: {trends.shift(output)}."
+        )
+        for column in recorded.columns_by_shift()[:1]:
+            name = _shorten(column.subject, 60)
+            text += f" Of the columns, {name} moved most, {cells.in_line(column)}."
+        yield "Stability", text
+
+
+def _findings(report: Report) -> list[Block]:
+    """Tell the most pressing faults in full, and list the other findings."""
+    heading = Paragraph("What is or was wrong", "heading")
+    faults = [f for f in report.findings if f.worst_severity != "info" and not f.cause]
+    faults.sort(key=lambda finding: finding.severity == "info")
+    others = [finding for finding in report.findings if finding not in faults]
+    in_full = faults[: _MAX_IN_FULL if len(faults) <= _MAX_IN_FULL else _MAX_IN_FULL - 1]
+    rest = [*faults[len(in_full) :], *others]
+    blocks: list[Block] = [heading, *map(_card, in_full)]
+    if not faults:
+        found = "The checks that were made found no fault."
+        blocks.append(Paragraph(found if report.latest else "Nothing was audited."))
+    if rows := [_row(finding) for finding in rest[:_MAX_LISTED]]:
+        blocks.append(Table(["", "Also found" if faults else "Notes", "When"], rows))
+    if unlisted := rest[_MAX_LISTED:]:
+        still_open = formatting.severity_counts(finding for finding in unlisted if finding.is_open)
         where = Span("Findings and decisions", "link", "findings")
-        blocks.append(Paragraph([where, f" has {len(rest)} more. Open: {still_open or 'none'}."]))
+        more = f" has {len(unlisted)} more. Open: {still_open or 'none'}."
+        blocks.append(Paragraph([where, more]))
     return blocks
 
 
-def _summary(finding: ReportedFinding) -> Text:
-    summary = _shorten(finding.summary, 280)
-    reach = consequences.at_a_glance(finding, summary)
-    return [summary, BREAK, Span(_shorten(reach, 200), "quiet")] if reach else summary
+def _card(finding: ReportedFinding) -> Card:
+    told = [
+        ("When", stories.when(finding)),
+        ("How sure", stories.how_sure(finding)),
+        ("Cost", stories.cost(finding, consequences.at_a_glance(finding, finding.summary))),
+        ("What was done", stories.response(finding)),
+        ("What to do", "" if finding.state == "resolved" else finding.advice),
+    ]
+    facts = Facts([(name, _shorten(text, _MAX_LENGTH)) for name, text in told if text])
+    body = [Paragraph(_shorten(stories.body(finding), _MAX_LENGTH))] if finding.body else []
+    title = [*stories.badges(finding), _shorten(finding.title, _MAX_LENGTH)]
+    return Card(title, [*body, facts], finding.severity if finding.is_open else "")
 
 
-def _severity_and_date(severity: Severity, date: datetime) -> Text:
-    return [badge(severity), BREAK, Span(f"{date:%Y-%m-%d}", "quiet")]
+def _row(finding: ReportedFinding) -> list[Text]:
+    until = f"to {finding.resolved_at or finding.last_seen:%Y-%m-%d}"
+    when = [f"{finding.since:%Y-%m-%d}", BREAK, until if finding.state == "resolved" else "onwards"]
+    return [stories.badges(finding, BREAK), _shorten(finding.title, 200), when]
 
 
-def _describe_response(finding: ReportedFinding) -> Text:
-    """Say what was last done about a finding."""
-    last = finding.decision or next(
-        (event for event in finding.history[::-1] if event.event != "confirmed"), None
+def _unexamined(report: Report) -> list[Block]:
+    """Say what each skipped check lacks, if they are most of the checks."""
+    checks = report.latest.applicable_checks if report.latest else []
+    names_by_reason = defaultdict(list)
+    for check in checks:
+        if check.status == "skipped":
+            names_by_reason[_shorten(check.reason, 200)].append(check.name)
+    if not names_by_reason or 2 * report.verdict.checks_settled >= len(checks):
+        return []
+    points = (
+        Paragraph([Span(f"{series(names).capitalize()}. ", "bold"), reason], "point")
+        for reason, names in names_by_reason.items()
     )
-    by = _shorten(last.by or "", 110) if last else ""
-    why = _shorten(last.why or "", 110) if last else ""
-    level = f", at {formatting.estimate_and_severity(last.seen)}" if last and last.seen else ""
-    if finding.state == "resolved":
-        return [Span("Resolved. ", "bold"), why]
-    if finding.cause:
-        return [Span("Explained. ", "bold"), f"It is an effect of finding {finding.cause}."]
-    if finding.acceptance:
-        until = f"{finding.acceptance.until:%Y-%m-%d}"
-        return [Span("Risk accepted ", "bold"), f"by {by} until {until}{level}. {why}"]
-    if finding.state == "acknowledged":
-        return [Span("Open. ", "bold"), f"Acknowledged by {by}{level}. {why}"]
-    if last and last.event in ("accepted", "lapsed"):
-        cause = why if last.event == "lapsed" else ""
-        return [Span("Open. ", "bold"), f"Its acceptance lapsed. {cause}"]
-    if last and last.event == "worsened" and why:
-        return [Span("Open. ", "bold"), f"It has worsened. {why}"]
-    if finding.severity == "info":
-        return [Span("For information.", "bold")]
-    return [Span("Open. ", "bold"), "No decision yet."]
+    return [Paragraph("What went unexamined, and why", "heading"), *points]
 
 
 def _shorten(text: str, max_length: int) -> str:

@@ -53,7 +53,7 @@
 
 // Column widths: short columns get what they need, if there is room, and long ones share the rest.
 #let widths(lengths, room) = {
-  let needs = lengths.map(n => n * 4.7pt + 10pt)
+  let needs = lengths.map(n => n * 4.9pt + 14pt)
   let short = lengths.zip(needs).filter(((n, _)) => n <= 26).map(pair => pair.last()).sum(default: 0pt)
   let long = lengths.filter(n => n > 26).len()
   if long == 0 or short + long * 80pt > room { return lengths.map(n => (calc.min(n, 40) + 3) * 1fr) }
@@ -62,14 +62,17 @@
 
 #let draw-table(item, room) = {
   set text(size: 7.8pt)
-  table(
+  let follows-number(x) = x > 0 and item.is_number.at(x - 1) and not item.is_number.at(x)
+  let drawn = table(
     columns: widths(item.lengths, room),
     align: (x, y) => (if item.is_number.at(x) { right } else { left }) + (if y == 0 { bottom } else { top }),
     stroke: (bottom: 0.5pt + rule, rest: none),
-    inset: (x: 4pt, y: 4.5pt),
+    inset: (x, y) => (left: if follows-number(x) { 12pt } else { 4pt }, right: 4pt, y: 4.5pt),
     table.header(..item.columns.map(title => text(7pt, grey, strong(title)))),
     ..item.rows.map(row => row.map(cell => table.cell(breakable: false, inline(cell)))).flatten(),
   )
+  // A short table stays on one page.
+  context block(breakable: measure(drawn, width: room).height > 115mm, drawn)
 }
 
 #let bars(item) = grid(
@@ -101,7 +104,7 @@
       item.text
     })
   } else if kind == "Facts" {
-    block(spacing: 1.4em, grid(columns: (80pt, 1fr), row-gutter: 7pt, ..item.rows.map(((name, value)) => (text(grey, name), inline(value))).flatten()))
+    block(spacing: 1.1em, grid(columns: (82pt, 1fr), row-gutter: 7pt, ..item.rows.map(((name, value)) => (text(grey, name), inline(value))).flatten()))
   } else if kind == "Pictures" {
     let count = calc.max(1, item.pictures.len())
     grid(columns: (calc.min(90pt, (room + 3pt) / count - 3pt),) * count, gutter: 3pt, ..item.pictures.map(picture => {
@@ -143,26 +146,33 @@
   doc.footer + h(1fr) + counter(page).display("1 / 1", both: true)
 })
 
+#let is-divider(section) = section.id.ends-with("appendices")
+
 #let pages(doc) = {
   // The summary is scaled down if it would not fit on one page.
   layout(size => {
-    let summary = block(width: size.width, opening(doc))
-    scale(calc.min(1, size.height / measure(summary).height * 0.99) * 100%, origin: top + left, reflow: true, summary)
+    let summary(factor) = block(width: size.width / factor, opening(doc))
+    let fits(factor) = factor * measure(summary(factor)).height < 0.99 * size.height
+    let factor = (1, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6).find(fits)
+    let factor = if factor == none { 0.5 } else { factor }
+    place(top + left, scale(factor * 100%, origin: top + left, summary(factor)))
   })
-  pagebreak(weak: true)
+  pagebreak()
 
   block(text(12.5pt, strong[Contents]))
-  grid(columns: (1fr, 1fr), gutter: 20pt, ..doc.sections.chunks(calc.ceil(doc.sections.len() / 2)).map(half => {
+  let split = doc.sections.position(is-divider)
+  grid(columns: (1fr, 1fr), gutter: 24pt, ..(doc.sections.slice(0, split), doc.sections.slice(split + 1)).map(half => {
     for item in half {
-      link(label(item.id), item.title + h(1fr) + context str(counter(page).at(label(item.id)).first()))
-      linebreak()
+      let page = context str(counter(page).at(label(item.id)).first())
+      block(spacing: 0.75em, link(label(item.id), item.title + box(width: 1fr, inset: (x: 3pt), text(grey, repeat[.])) + page))
     }
   }))
 
-  for item in doc.sections [
-    #heading(bookmarked: true, item.title + if item.badge != none { h(6pt) + inline(item.badge) }) #label(item.id)
-    #draw(item.blocks)
-  ]
+  for item in doc.sections {
+    if is-divider(item) { pagebreak(weak: true) }
+    [#heading(bookmarked: true, item.title + if item.badge != none { h(6pt) + inline(item.badge) }) #label(item.id)]
+    draw(item.blocks)
+  }
 }
 
 // An inventory has no sections, and takes as many pages as it needs.

@@ -1,0 +1,97 @@
+"""Words a finding's life for the compliance report: when, how sure, its cost and the response."""
+
+from xdl_dashboards import formatting
+from xdl_dashboards.report.blocks import Span, badge
+from xdl_dashboards.report.content import ReportedFinding
+from xdl_dashboards.report.sections.cells import dates
+from xdl_monitor.results import Severity
+from xdl_monitor.results.wording import with_interval
+
+SEVERITY_NAMES: dict[Severity, str] = {
+    "info": "a note",
+    "warning": "a warning",
+    "critical": "critical",
+}
+
+
+def badges(finding: ReportedFinding, between: str | Span = " ") -> list[str | Span]:
+    """Return its severity, which for a resolved one is its worst, and any state but open."""
+    severity = finding.worst_severity if finding.state == "resolved" else finding.severity
+    state = [between, badge(finding.state)] if finding.state in ("accepted", "resolved") else []
+    return [badge(severity), *state, " "]
+
+
+def body(finding: ReportedFinding) -> str:
+    is_over = finding.state == "resolved"
+    return f"As last seen: {finding.body}" if is_over else finding.body
+
+
+def when(finding: ReportedFinding) -> str:
+    first, window = finding.first, finding.windows.get(finding.first.audit)
+    start = (
+        f"in the audit of {dates(window)}" if window and window.until else f"on {first.at:%Y-%m-%d}"
+    )
+    has_changed = {first.severity, finding.worst_severity} != {finding.severity}
+    told = [f"First seen {start}" + f", when it was {SEVERITY_NAMES[first.severity]}" * has_changed]
+    if finding.last_seen > finding.since:
+        last = f"Last seen on {finding.last_seen:%Y-%m-%d}"
+        told.append(last + f", when it was {SEVERITY_NAMES[finding.severity]}" * has_changed)
+    if finding.state == "resolved":
+        told.append(
+            f"Resolved on {finding.resolved_at:%Y-%m-%d}" if finding.resolved_at else "Resolved"
+        )
+    return ". ".join(told) + "."
+
+
+def how_sure(finding: ReportedFinding) -> str:
+    """Say whether chance could explain a finding, and whether fresh rows bore it out."""
+    low, high = finding.interval or (None, None)
+    limit, windows = finding.threshold, finding.extent.windows
+    if limit is None or (low is None and high is None):
+        told = []
+    elif (low is not None and low > limit) or (high is not None and high < limit):
+        told = ["Unlikely to be chance: its whole interval is past the limit."]
+    else:
+        told = ["Its size is in doubt: its interval reaches the limit."]
+    if windows > 1:
+        told.append(f"It was seen in {windows} separate windows of this period.")
+    elif windows:
+        told.append("It rests on one window of this period.")
+    return " ".join(told)
+
+
+def cost(finding: ReportedFinding, in_last_window: str) -> str:
+    """Add to the cost in the last window that saw it that in all of the period's."""
+    extent = finding.extent
+    if extent.windows < 2 or not extent.decisions:
+        return in_last_window
+    total = with_interval(extent.decisions, extent.decisions_interval, _about)
+    in_all = f"Over all {extent.windows} windows, about {total} decisions were affected."
+    return f"{in_all} {in_last_window}".rstrip()
+
+
+def response(finding: ReportedFinding) -> str:
+    """Say what was last done about a finding."""
+    last = finding.decision or next(
+        (event for event in finding.history[::-1] if event.event != "confirmed"), None
+    )
+    by, why = (last.by, last.why or "") if last else ("", "")
+    on = f"on {last.at:%Y-%m-%d}" if last else ""
+    level = f", at {formatting.estimate_and_severity(last.seen)}" if last and last.seen else ""
+    if finding.state == "resolved":
+        return why
+    if finding.cause:
+        return f"It is an effect of finding {finding.cause}."
+    if finding.acceptance:
+        return f"Risk accepted by {by} {on} until {finding.acceptance.until:%Y-%m-%d}{level}. {why}"
+    if finding.state == "acknowledged":
+        return f"Acknowledged by {by} {on}{level}. {why}"
+    if last and last.event in ("accepted", "lapsed"):
+        return f"Its acceptance lapsed. {why if last.event == 'lapsed' else ''}"
+    if last and last.event == "worsened" and why:
+        return f"No decision since it worsened. {why}"
+    return "" if finding.severity == "info" else "No decision yet."
+
+
+def _about(rows: float) -> str:
+    return f"{float(f'{rows:.2g}'):,.0f}"

@@ -1,0 +1,132 @@
+"""The sections on change: results over time, and stability against the reference."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+
+from xdl_dashboards.charts.validation import Point, draw_over_time
+from xdl_dashboards.report.blocks import BREAK, Block, Chart, Paragraph, Section, Span, Table, Text
+from xdl_dashboards.report.content import ModelFigures, Report, WindowFigures
+from xdl_dashboards.report.sections import cells
+from xdl_monitor.results import Measure
+from xdl_monitor.results.wording import count
+
+_MAX_WINDOWS = 26
+_MAX_COLUMNS = 15
+_MAX_FIGURES = 4
+_PSI_LIMITS = (0.1, 0.25)
+_SHIFTS = ("little", "moderate", "large")
+_PSI_NOTE = (
+    "The population stability index compares two samples bin by bin: the reference's tenths, or "
+    "its commonest categories, and missing values. By custom, a shift is moderate from 0.1 and "
+    "large from 0.25. A shift is no fault in itself, and raises no finding."
+)
+
+
+def over_time(report: Report) -> Section:
+    series, blocks = report.performance_over_time, list[Block]()
+    # One window is worth listing only if it is not the one that the report gives in full.
+    if {window.audit for window in series} - {model.audit for model in report.figures}:
+        name = cells.main_class(report.figures[-1].classes)
+        wanted = [("auc", None), ("gini", None), ("accuracy", None), ("outcome_share", name)]
+        wanted += [(n, None) for n in ("brier_score", "r_squared", "mean_absolute_error")]
+        wanted += [("mean_error", None), ("mean_outcome", None)]
+        keys = [key for key in wanted if any(key in cells.by_key(w.measures) for w in series)]
+        keys = keys[:_MAX_FIGURES]
+        blocks = [
+            Paragraph(_how_chosen(series)),
+            *_chart(series, keys[0]),
+            *_table(series, "Outcomes of", [*map(cells.label, keys)], _figures(keys)),
+        ]
+    elif series:
+        blocks = [Paragraph("No trend can be stated: the period has one separate window.")]
+    return Section("over-time", "Results over time", blocks)
+
+
+def stability(report: Report) -> Section:
+    blocks = cells.headed(report.figures, [_latest_psi(model) for model in report.figures])
+    if len(series := report.stability_over_time) > len(report.figures):
+        key = series[-1].measures[0].name, None
+        titles = [cells.label(key), "Column that moved most", "Its PSI"]
+
+        def row(window: WindowFigures) -> list[Text]:
+            column = next((m for m in window.measures if m.name == "psi"), None)
+            return [*_figures([key])(window), column.subject if column else "–", cells.cell(column)]
+
+        blocks += [Paragraph("Over time", "heading"), *_chart(series, key)]
+        blocks += _table(series, "Traffic of", titles, row)
+    return Section("stability", "Stability (PSI)", blocks)
+
+
+def shift(psi: Measure) -> str:
+    """Name the size of a shift, or the two sizes between which its interval lies."""
+    sizes = (_SHIFTS[bisect_right(_PSI_LIMITS, end or 0)] for end in psi.interval or ())
+    return " to ".join(dict.fromkeys(sizes))
+
+
+def _latest_psi(model: ModelFigures) -> list[Block]:
+    if (recorded := model.recorded) is None:
+        return []
+    if not recorded.stability:
+        return [Paragraph("PSI cannot be stated, as there is no reference. Set reference.source.")]
+    outputs = [measure for measure in recorded.stability if measure.name != "psi"]
+    columns = recorded.columns_by_shift()
+    names = {"score_psi": "The model's score", "decision_psi": "The model's answers"}
+    rows: list[list[Text]] = [
+        [Span(names[m.name], "bold") if m in outputs else m.subject, cells.in_line(m), shift(m)]
+        for m in (*outputs, *columns[:_MAX_COLUMNS])
+    ]
+    lead = (
+        f"{count(model.rows_sampled, 'row')} from {model.window}, against "
+        f"{recorded.reference_rows:,} of the reference."
+    )
+    if len(columns) > _MAX_COLUMNS:
+        lead += f" Of the {len(columns)} main columns, these moved most."
+    if len(model.classes) > 2 and model.output != "labels":
+        lead += " The score is that of the class that the model answers."
+    return [Paragraph(lead), Table(["Of", "PSI", "Shift"], rows), Paragraph(_PSI_NOTE, "quiet")]
+
+
+def _how_chosen(series: Sequence[WindowFigures]) -> str:
+    if any(window.window.until is None for window in series):
+        return "Each row is one audit. The log has no times, so they may have rows in common."
+    return (
+        "Each row is one model on one window. Nothing is pooled, and of audits whose windows "
+        "overlap, only the newest is shown."
+    )
+
+
+def _figures(keys: Sequence[cells.Key]) -> Callable[[WindowFigures], list[Text]]:
+    return lambda window: [cells.cell(cells.by_key(window.measures).get(key)) for key in keys]
+
+
+def _chart(series: Sequence[WindowFigures], key: cells.Key) -> list[Block]:
+    points = [
+        Point(window.model, window.window.until, measure)
+        for window in series
+        if window.window.until and (measure := cells.by_key(window.measures).get(key))
+    ]
+    if len({point.date for point in points}) < 2:
+        return []
+    title = cells.label(key)
+    return [Chart(draw_over_time(points, title, is_share=key[0] in cells.SHARES), title)]
+
+
+def _table(
+    series: Sequence[WindowFigures],
+    first_title: str,
+    titles: Sequence[str],
+    figures: Callable[[WindowFigures], list[Text]],
+) -> list[Block]:
+    has_models = len({window.model for window in series}) > 1
+
+    def basis(window: WindowFigures) -> Text:
+        rows = count(window.rows, "row") if window.rows else "rows not recorded"
+        under = f"{rows}, {window.model}" if has_models else rows
+        return [cells.dates(window.window), BREAK, Span(under, "quiet")]
+
+    rows = [[basis(window), *figures(window)] for window in series[-_MAX_WINDOWS:]]
+    blocks: list[Block] = [Table([first_title, *titles], rows)]
+    if len(series) > len(rows):
+        more = f"These are the last {len(rows)} of {len(series):,}. The JSON report has them all."
+        blocks.append(Paragraph(more, "quiet"))
+    return blocks

@@ -1,9 +1,9 @@
-"""Words and numbers for one row's contributions, shared by the report and the terminal."""
+"""Words and numbers for one row's contributions, shared by every screen that shows them."""
 
 from typing import NamedTuple
 
 from xdl_dashboards.formatting import signed_weight
-from xdl_monitor.results import Attribution, Contribution
+from xdl_monitor.results import Attribution, Contribution, RowExplanation
 from xdl_monitor.results.wording import count, number, percent
 
 
@@ -13,6 +13,14 @@ class Line(NamedTuple):
     label: str
     length: float
     size: str
+
+
+def title(row: Attribution) -> str:
+    if not isinstance(row.prediction, str):
+        return f"Row {row.row}: {number(row.prediction, 5)}"
+    chance = "" if row.has_only_labels else f", {percent(row.score)} likely"
+    cut_off = f" (its cut-off is {percent(row.cut_off)})" if row.cut_off else ""
+    return f"Row {row.row}: {row.prediction}{chance}{cut_off}"
 
 
 def summary(attribution: Attribution) -> str:
@@ -45,6 +53,21 @@ def lines(attribution: Attribution, most: int) -> list[Line]:
         Line(label, size / largest, signed_weight(unit * size, unit * largest) if size else "0")
         for label, size in sizes
     ]
+
+
+def what_if(account: RowExplanation) -> str:
+    """Say which changes to the row would give another answer."""
+    if account.counterfactual is None:
+        return "No few changes give another answer."
+    changes = (
+        f"{change.feature} were removed"
+        if change.after == "removed"
+        else f"{change.feature} were {change.after} instead of {change.before}"
+        for change in account.counterfactual.changes
+    )
+    answer = account.counterfactual.prediction
+    shown = answer if isinstance(answer, str) else number(answer, 5)
+    return f"If {', and '.join(changes)}, the model would answer {shown}."
 
 
 def _label(item: Contribution, attribution: Attribution) -> str:

@@ -24,6 +24,7 @@ def test_importing_assess_loads_no_store_image_or_tokenizer_library():
 
     assert "xdl_monitor.checks.registry" in loaded
     assert not STORE_IMAGE_AND_TOKENIZER_LIBRARIES.intersection(loaded)
+    assert not {"xdl_dashboards", "matplotlib"}.intersection(loaded)
 
 
 def test_an_onnx_model_loads_no_other_kind_of_models_library(tmp_path):

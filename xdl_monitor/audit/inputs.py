@@ -35,6 +35,8 @@ class AuditInputs:
         What earlier audits hand on.
     tables
         The versions of the Delta and Iceberg tables that were read.
+    index_labels
+        For a data frame, the label in its index of each sampled row, by the row's id.
     is_retired
         Whether this version of the model has stopped scoring traffic.
     failure
@@ -53,6 +55,7 @@ class AuditInputs:
     history: AuditHistory
     warnings: tuple[str, ...]
     tables: dict[str, TableVersion] = field(default_factory=dict)
+    index_labels: dict[str, Any] = field(default_factory=dict)
     is_retired: bool = False
     failure: Failure | None = None
 

@@ -1,12 +1,14 @@
 """The result of one audit."""
 
+import os
 from collections.abc import Callable
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field
 
 from xdl_monitor.errors import AuditError, first_line, public_text
 from xdl_monitor.results.attribution import Attribution
+from xdl_monitor.results.brief import in_brief
 from xdl_monitor.results.checks import (
     Artefact,
     CheckResult,
@@ -23,7 +25,11 @@ from xdl_monitor.results.rows import RowCounts, Window
 from xdl_monitor.results.segments import OpenSegment
 from xdl_monitor.results.tables import TableVersion
 from xdl_monitor.results.validation import Validation
+from xdl_monitor.results.views import Viewable, view
 from xdl_monitor.results.wording import class_label
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 OTHER_VERSIONS = "versions"
 """The `Failure.step` that is reported when another model version in service cannot be audited."""
@@ -148,11 +154,11 @@ class Failure(Record):
         return cls(step=step, reason=public_text(error), detail=detail)
 
 
-class AuditResult(Record):
+class AuditResult(Viewable):
     """Everything that one audit found. `xdl audit --json` prints it.
 
     Read `findings` for what is wrong, `checks` for what was tested, and `warnings` and `failures`
-    for how far to trust them.
+    for how far to trust them. A notebook shows a summary with charts.
 
     Attributes
     ----------
@@ -180,6 +186,9 @@ class AuditResult(Record):
         The id of the first audit of the baseline, if earlier audits stood in for a reference.
     sampled_ids
         The ids of the sampled rows. They are left out of the JSON.
+    index_labels
+        After `assess` on a data frame, each sampled row's label in the index, by its id. It is left
+        out of the JSON.
     withheld
         If the fields about single rows were redacted or erased, their hash. Only the rule book's
         anchors then remain.
@@ -233,6 +242,7 @@ class AuditResult(Record):
     inputs: InputHashes | None = None
     tables: dict[str, TableVersion] = Field(default_factory=dict)
     sampled_ids: tuple[str, ...] = Field((), exclude=True, repr=False)
+    index_labels: dict[str, Any] = Field(default_factory=dict, exclude=True, repr=False)
     withheld: str | None = None
     accuracy: tuple[Measure, ...] = ()
     validation: Validation | None = None
@@ -255,6 +265,24 @@ class AuditResult(Record):
     cost: dict[str, Cost] = Field(default_factory=dict)
     settings: dict[str, Any]
     origins: dict[str, str] = Field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return in_brief(self)
+
+    __str__ = __repr__
+
+    def to_frame(self, name: str) -> "pd.DataFrame":
+        """Return the "importance", "findings", "measures" or "anchors" as a data frame.
+
+        See docs/notebooks.md for the columns.
+        """
+        from xdl_monitor.results.tidy import as_frame  # reading the store needs no pandas
+
+        return as_frame(self, name)
+
+    def save_report(self, path: str | os.PathLike[str]) -> None:
+        """Write this audit's whole report, as the path's suffix says: .html, .pdf or .json."""
+        view("report")(self, path)
 
     @property
     def has_unreliable_explanations(self) -> bool:

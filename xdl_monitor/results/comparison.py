@@ -7,7 +7,8 @@ from xdl_monitor.results.checks import Finding, Measure, Severity, Verdict
 from xdl_monitor.results.evidence import SeriesEvidence
 from xdl_monitor.results.record import Record
 from xdl_monitor.results.rows import Window
-from xdl_monitor.results.wording import in_scale
+from xdl_monitor.results.views import Viewable
+from xdl_monitor.results.wording import in_scale, printable
 
 _LABELS = {"auc": "AUC", "brier_score": "Brier score", "r_squared": "R²"}
 
@@ -219,7 +220,7 @@ class Gate(Record):
     objections: tuple[Objection, ...]
 
 
-class Comparison(Record):
+class Comparison(Viewable):
     """A challenger, the `other` model, held against the `current` one on the same rows.
 
     Attributes
@@ -259,6 +260,12 @@ class Comparison(Record):
     interval: tuple[float, float]
     reliance: tuple[RelianceGap, ...]
     warnings: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        gate = "passed" if self.gate.passed else "failed"
+        return printable(f"Comparison: {self.summary} Release gate: {gate}.")
+
+    __str__ = __repr__
 
     def confidence(self) -> SeriesEvidence | None:
         """Merge both models' confidence charts, with the lines for one class side by side."""

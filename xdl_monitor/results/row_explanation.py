@@ -3,6 +3,8 @@
 from xdl_monitor.results.attribution import Attribution
 from xdl_monitor.results.explanations import Anchor, Explanation
 from xdl_monitor.results.record import Record
+from xdl_monitor.results.views import Viewable
+from xdl_monitor.results.wording import cell, printable
 
 
 class Change(Record):
@@ -20,7 +22,7 @@ class Counterfactual(Record):
     changes: tuple[Change, ...]
 
 
-class RowExplanation(Explanation, Attribution):
+class RowExplanation(Explanation, Attribution, Viewable):
     """One prediction explained by contributions, by weights, by a rule and by a counterfactual.
 
     It has the fields of an `Attribution` and of an `Explanation`, and these.
@@ -38,3 +40,9 @@ class RowExplanation(Explanation, Attribution):
     anchor: Anchor
     counterfactual: Counterfactual | None
     warnings: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        title = f"RowExplanation of row {self.row}: the model answers {cell(self.prediction)}"
+        return "\n  ".join(map(printable, (title, *self.reasons)))
+
+    __str__ = __repr__

@@ -72,7 +72,8 @@ def draw_sample(
         labelled, rows = merger.merge()
         repeated_ids = merger.repeated_ids()
     counts = scan.counts(repeated_ids).model_copy(update={"sampled": len(ids)})
-    sample, unusable = read_rows(rows, ids, features, spec, scan.window, counts)
+    shown_ids = source.ids_at(ids) if spec.id is None else ids
+    sample, unusable = read_rows(rows, shown_ids, features, spec, scan.window, counts)
     moments = scan.moments_of(rows)
     sample = replace(
         sample,

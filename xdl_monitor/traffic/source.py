@@ -7,12 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import fsspec
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from xdl_monitor.data.sample import Ints, Mask
 from xdl_monitor.errors import InputError
@@ -177,6 +178,10 @@ class TrafficSource(ABC):
 
     def count_rows(self) -> int:
         return sum(len(batch.table) for batch in self.batches(self.columns[:1]))
+
+    def ids_at(self, positions: Ints) -> NDArray[Any]:
+        """Return the ids of the rows at these positions, for a log without a column of ids."""
+        return positions
 
 
 def is_file_location(location: str) -> bool:

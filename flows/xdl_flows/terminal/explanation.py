@@ -8,14 +8,13 @@ from rich.table import Table
 from xdl_dashboards import contributions, formatting
 from xdl_flows.terminal.console import plain
 from xdl_monitor.results import Attribution, RowExplanation
-from xdl_monitor.results.wording import number, percent
 
 _MAX_CONTRIBUTIONS = 12
 
 
 def show_explanation(account: RowExplanation) -> None:
     console = Console()
-    console.print(plain(_title(account), "bold"))
+    console.print(plain(contributions.title(account), "bold"))
     for warning in account.warnings:
         console.print(plain(warning, "yellow"))
     if account.base is not None:
@@ -24,7 +23,7 @@ def show_explanation(account: RowExplanation) -> None:
         lines = contributions.lines(account, _MAX_CONTRIBUTIONS)
         console.print(_grid((line.size, line.label) for line in lines))
     _print_section(console, "Rule", [account.anchor.summary])
-    _print_section(console, "What would change it", [_counterfactual(account)])
+    _print_section(console, "What would change it", [contributions.what_if(account)])
     if account.base is None and account.weights:
         fit = "" if account.fit is None else f", with a fit of {account.fit:.2f}"
         _print_section(console, f"Weights{fit}", [formatting.WEIGHTS_ARE_NOT_REASONS])
@@ -40,15 +39,7 @@ def show_reasons(rows: Sequence[Attribution]) -> None:
     if baselines:
         console.print(plain(f"Each row is compared with {', or '.join(baselines)}."))
     for row in rows:
-        _print_section(console, _title(row), [] if row.base is None else _reasons(row))
-
-
-def _title(row: Attribution) -> str:
-    if not isinstance(row.prediction, str):
-        return f"Row {row.row}: {number(row.prediction, 5)}"
-    chance = "" if row.has_only_labels else f", {percent(row.score)} likely"
-    cut_off = f" (its cut-off is {percent(row.cut_off)})" if row.cut_off else ""
-    return f"Row {row.row}: {row.prediction}{chance}{cut_off}"
+        _print_section(console, contributions.title(row), [] if row.base is None else _reasons(row))
 
 
 def _reasons(row: Attribution) -> list[str]:
@@ -69,17 +60,3 @@ def _grid(lines: Iterable[tuple[str, str]]) -> Table:
     for size, label in lines:
         grid.add_row(size, plain(label))
     return grid
-
-
-def _counterfactual(account: RowExplanation) -> str:
-    if account.counterfactual is None:
-        return "No few changes give another answer."
-    changes = (
-        f"{change.feature} were removed"
-        if change.after == "removed"
-        else f"{change.feature} were {change.after} instead of {change.before}"
-        for change in account.counterfactual.changes
-    )
-    answer = account.counterfactual.prediction
-    shown = answer if isinstance(answer, str) else number(answer, 5)
-    return f"If {', and '.join(changes)}, the model would answer {shown}."

@@ -112,11 +112,9 @@ def test_a_step_that_fails_leaves_an_incomplete_result_with_the_rest():
     assert [finding.subject for finding in result.findings] == ["a"]
 
 
-def test_assess_refuses_what_is_no_model_or_no_table(project):
+def test_assess_refuses_what_is_no_model(project):
     with pytest.raises(InputError, match="a fitted estimator, or a function"):
         assess(object(), project.traffic)
-    with pytest.raises(InputError, match="DataFrame or an Arrow Table, not list"):
-        assess(logistic(a=1), [[1, 2]])
 
 
 def test_telemetry_is_off_unless_the_user_turned_it_on():

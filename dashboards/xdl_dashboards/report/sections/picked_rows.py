@@ -61,7 +61,7 @@ def _card(explanation: Explanation, attribution: Attribution | None, result: Aud
             contributions.summary(attribution),
         )
     else:
-        bars, note = _weights(explanation)
+        bars, note = weight_bars(explanation)
     rule = next((anchor.summary for anchor in result.anchors if anchor.row == row), "")
     example = evidence_blocks(result.shown_rows[row]) if row in result.shown_rows else []
     blocks = [*example, bars, Paragraph(f"{note} {rule}".strip(), "quiet")]
@@ -81,7 +81,7 @@ def _title(explanation: Explanation, attribution: Attribution | None, result: Au
     return [title, BREAK, Span(chance, "quiet")]
 
 
-def _weights(explanation: Explanation) -> tuple[Bars, str]:
+def weight_bars(explanation: Explanation) -> tuple[Bars, str]:
     largest = max((abs(part.weight) for part in explanation.weights), default=0) or 1
     bars = [
         (part.condition, part.weight / largest, formatting.signed_weight(part.weight, largest))

@@ -1,0 +1,96 @@
+"""Words and numbers for the comparison of two models, shared by the terminal and notebooks."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from xdl_monitor.results import ChangedRows, ComparedAccuracy, Comparison, MetricGap
+from xdl_monitor.results.wording import count, in_scale, percent, series, with_interval
+
+SIDES = "Current", "Challenger"
+METRIC_COLUMNS = "", *SIDES, "Difference", ""
+
+_MAX_MOVES = 4
+
+
+def metric_groups(accuracy: ComparedAccuracy) -> list[tuple[str, Sequence[MetricGap]]]:
+    """Return the metrics under their lead, and then any that leave out unavailable features."""
+    lead = f"On {count(accuracy.rows, 'row')} with outcomes, from {accuracy.window}:"
+    groups: list[tuple[str, Sequence[MetricGap]]] = [(lead, accuracy.metrics)]
+    if accuracy.fair_metrics:
+        judged = [gap for gap in accuracy.fair_metrics if gap.verdict]
+        groups.append((f"Without {series(accuracy.unavailable)}:", judged))
+    return groups
+
+
+def metric_row(gap: MetricGap) -> list[str]:
+    return [
+        gap.label[0].upper() + gap.label[1:],
+        gap.spelled(gap.current),
+        gap.spelled(gap.other),
+        with_interval(gap.difference, gap.interval, partial(gap.spelled, sign="+")),
+        "worse" if gap.is_worse else "better" * gap.is_better,
+    ]
+
+
+def change(comparison: Comparison) -> str:
+    """Say how many decisions the challenger changes."""
+    decisions = comparison.decisions
+    overall = decisions.overall
+    noun = "decisions" if comparison.current.model.classes else "predictions"
+    if not overall.share:
+        return f"None of the {decisions.rows:,} {noun} compared changes."
+    about = "about " if decisions.rows < decisions.in_window else ""
+    return (
+        f"{with_interval(overall.share, overall.interval).capitalize()} of {noun} change: {about}"
+        f"{decisions.count:,} of the window's {decisions.in_window:,}."
+    )
+
+
+def moves(comparison: Comparison) -> list[str]:
+    """Return the commonest directions of change."""
+    has_classes = bool(comparison.current.model.classes)
+    return [
+        f"{with_interval(move.share, move.interval)} "
+        + (f"from {move.before} to {move.after}" if has_classes else f"are {move.after}")
+        for move in comparison.decisions.moves[:_MAX_MOVES]
+    ]
+
+
+def cut_offs(comparison: Comparison) -> str:
+    """State both cut-offs, unless both are a half."""
+    ours, theirs = comparison.current.threshold, comparison.other.threshold
+    if not (ours and theirs) or {ours, theirs} == {0.5}:
+        return ""
+    names = (side.model.classes[1] for side in (comparison.current, comparison.other))
+    cuts = [f"{cut:.4g} for {name}" for cut, name in zip((ours, theirs), names, strict=True)]
+    return f"The current model's cut-off is {cuts[0]}, and the challenger's {cuts[1]}."
+
+
+def for_whom(comparison: Comparison) -> tuple[list[str], list[list[str]]]:
+    """Return the headings and rows of a table of the changes in each segment and group."""
+    decisions, classes = comparison.decisions, comparison.current.model.classes
+    level = f"Given {classes[1]}" if classes else "Mean"
+    shifts = [level, "Difference"] if decisions.overall.shift_interval else []
+    rows = []
+    for part in (*decisions.segments, *decisions.groups):
+        is_named = not part.attribute or part.name.startswith(f"{part.attribute} ")
+        name = part.name if is_named else f"{part.attribute}: {part.name}"
+        changed = with_interval(part.share, part.interval)
+        shift = _shift(part, has_classes=bool(classes))
+        rows.append([name, changed, *shift[: len(shifts)]])
+    return ["For whom", "Changed", *shifts], rows
+
+
+def _shift(part: ChangedRows, *, has_classes: bool) -> list[str]:
+    """Format each model's level, and their difference. That of two shares is in points."""
+    if part.current is None or part.other is None:
+        return ["", ""]
+    if has_classes:
+        levels = map(percent, (part.current, part.other))
+        spelled = "{:+z.1%}".format
+    else:
+        scale = max(abs(part.current), abs(part.other))
+        levels = map(partial(in_scale, scale=scale), (part.current, part.other))
+        spelled = partial(in_scale, scale=scale, sign="+")
+    difference = with_interval(part.other - part.current, part.shift_interval, spelled)
+    return [" to ".join(levels), difference.replace("%", "")]

@@ -1,0 +1,125 @@
+"""An audit in a notebook: its verdict, first findings, main features, and what it did not see."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+from xdl_dashboards import formatting
+from xdl_dashboards.charts import specs, svg
+from xdl_dashboards.report.blocks import (
+    Block,
+    Card,
+    Chart,
+    Fold,
+    Paragraph,
+    Span,
+    Table,
+    Text,
+    badge,
+)
+from xdl_dashboards.report.outline import audit_document
+from xdl_monitor.results import AuditResult, CheckResult
+from xdl_monitor.results.wording import count, series
+
+_MAX_CARDS = 3
+_MAX_LISTED = 8
+_MAX_FEATURES = 10
+# The reason for skipping a check names the setting that it lacks. This is how `assess` takes it.
+_ARGUMENTS = {
+    "traffic.label": "outcomes=y",
+    "reference.source": "reference=X_validation",
+    "policy.protected": 'protected=["column"]',
+    "policy.forbidden": 'settings={"policy": {"forbidden": ["column"]}}',
+    "traffic.prediction": 'settings={"traffic": {"prediction": "column"}}',
+}
+_SETTING = re.compile("|".join(map(re.escape, _ARGUMENTS)))
+_MORE = 'For all of it, call .save_report("audit.html"). For tables, call .to_frame("findings").'
+
+
+def audit_blocks(result: AuditResult) -> list[Block]:
+    page = audit_document(result)
+    sections = {section.id: section.blocks for section in page.sections}
+    cards = [block for block in sections.get("findings", ()) if isinstance(block, Card)]
+    return [
+        page.opening[0],
+        Paragraph(_scope(result), "quiet"),
+        *(Paragraph(caveat, "caveat") for caveat in formatting.audit_caveats(result)),
+        *_findings(cards),
+        *_reliance(result),
+        *_unexamined(result),
+        Fold("Each check's verdict", _verdicts(result)),
+        Paragraph(_MORE, "quiet"),
+    ]
+
+
+def _scope(result: AuditResult) -> str:
+    rows = result.rows
+    if result.window.until or rows.sampled < rows.in_window:
+        scope = f"{formatting.scope(result)}."
+    else:
+        scope = f"{count(rows.sampled, 'row')}."
+    accuracy = (
+        f"{what}: {value} ({ends})." for what, value, ends in formatting.accuracy_rows(result)
+    )
+    return " ".join([scope, *list(accuracy)[:2]])
+
+
+def _findings(cards: list[Card]) -> list[Block]:
+    """Return the first cards without their details, and the others' titles."""
+    blocks: list[Block] = [
+        replace(card, blocks=[block for block in card.blocks if not _is_detail(block)])
+        for card in cards[:_MAX_CARDS]
+    ]
+    blocks += [Paragraph(card.title, "point") for card in cards[_MAX_CARDS:_MAX_LISTED]]
+    if rest := cards[_MAX_LISTED:]:
+        blocks.append(Paragraph(f"And {len(rest):,} more.", "point"))
+    return blocks
+
+
+def _is_detail(block: Block) -> bool:
+    return isinstance(block, Fold) and block.is_printed
+
+
+def _reliance(result: AuditResult) -> list[Block]:
+    if not (top := result.importance[:_MAX_FEATURES]):
+        return []
+    flagged = {name for finding in formatting.faults(result.findings) for name in finding.subjects}
+    lead = "A longer bar sways more of the model's answers, and by more. That alone is no fault."
+    if len(result.importance) > len(top):
+        lead += f" These are the first {len(top)} of {len(result.importance):,}."
+    is_unreliable = result.has_unreliable_explanations
+    return [
+        Paragraph("What the model relies on", "heading"),
+        Paragraph(formatting.UNRELIABLE, "caveat") if is_unreliable else Paragraph(lead, "quiet"),
+        Chart(svg.draw_bars(specs.importance_bars(top, flagged)), "Importance of each feature"),
+    ]
+
+
+def _unexamined(result: AuditResult) -> list[Block]:
+    """List the questions that were left open, with what would let each be answered."""
+    questions: dict[str | Span, list[str]] = defaultdict(list)
+    for check in result.applicable_checks:
+        if check.status == "skipped":
+            questions[_remedy(check)].append(check.question)
+    rows: list[list[Text]] = [[" ".join(asked), remedy] for remedy, asked in questions.items()]
+    if result.switched_off:
+        rows.append([f"Switched off: {series(result.switched_off)}.", "Remove checks.only."])
+    table = Table(["Question", "What assess needs to answer it"], rows)
+    return [Paragraph("What was not examined", "heading"), table] if rows else []
+
+
+def _remedy(check: CheckResult) -> str | Span:
+    setting = _SETTING.search(check.reason)
+    return Span(_ARGUMENTS[setting[0]], "code") if setting else check.reason
+
+
+def _verdicts(result: AuditResult) -> list[Block]:
+    rows: list[list[Text]] = [
+        [
+            check.question,
+            badge(result.shown_status(check)),
+            " ".join([check.reason, *check.caveats]),
+        ]
+        for check in result.applicable_checks
+    ]
+    return [Table(["Check", "Verdict", "Why"], rows)]

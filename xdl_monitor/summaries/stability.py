@@ -12,6 +12,7 @@ from xdl_monitor.results import Measure
 from xdl_monitor.stats.intervals import by_cluster, normal_interval
 from xdl_monitor.stats.proportions import IntervalEstimate
 from xdl_monitor.summaries.estimates import as_measure
+from xdl_monitor.summaries.performance import MIN_ROWS
 
 _MAX_COLUMNS = 100
 _QUANTILES = 10
@@ -25,6 +26,8 @@ def stability(
 ) -> tuple[Measure, ...]:
     """Return the PSI of the model's output, and of the first `features` that are columns."""
     cohorts = traffic, reference
+    if min(cohort.independent_rows for cohort in cohorts) < MIN_ROWS:
+        return ()
     return tuple(
         as_measure(name, _psi(_bins(now, then), cohorts, alpha), subject)
         for name, subject, now, then in (
@@ -39,11 +42,16 @@ def _outputs(traffic: Cohort, reference: Cohort) -> Iterator[tuple[str, str, Col
     if not spec.has_only_labels:
         is_many = len(spec.classes) > 2
         now, then = (s.scores.max(axis=1) if is_many else s.scores[:, -1] for s in spaces)
-        # Equal rows can get scores that differ in the last digit, and must share a bin.
-        yield "score_psi", "model", Column.of(now.astype("f4")), Column.of(then.astype("f4"))
+        yield "score_psi", "model", _rounded(now), _rounded(then)
     if spec.classes:
         now, then = (s.answers.astype(str).astype(object) for s in spaces)
         yield "decision_psi", "model", Column.of(now), Column.of(then)
+
+
+def _rounded(scores: Floats) -> Column:
+    """Keep seven digits. Equal rows can get scores that differ in the last, and share a bin."""
+    fractions, exponents = np.frexp(scores)
+    return Column.of(np.ldexp(fractions.astype(np.float32).astype(float), exponents))
 
 
 def _columns(
@@ -52,8 +60,14 @@ def _columns(
     index_of = {name: index for index, name in enumerate(traffic.space.features)}
     for name in features:
         now, then = (rows.space.column(index_of[name]) for rows in (traffic, reference))
-        if now is not None and then is not None:
+        if now is not None and then is not None and not _is_free_text(then):
             yield "psi", name, now, then
+
+
+def _is_free_text(column: Column) -> bool:
+    """Return whether no value is common enough for a bin, so that the index could not move."""
+    counts = column.counts()[~column.is_missing]
+    return not column.is_numeric and 0 < counts.max(initial=0) < _MIN_ROWS_PER_CATEGORY
 
 
 def _bins(now: Column, then: Column) -> list[Ints]:
@@ -77,7 +91,7 @@ def _bins(now: Column, then: Column) -> list[Ints]:
 
 
 def _psi(bins: list[Ints], cohorts: tuple[Cohort, Cohort], alpha: float) -> IntervalEstimate:
-    """Return the index. Chance alone raises it, so its interval reaches further down than up."""
+    """Return the index of the first cohort against the second, given their rows' bins."""
     size = max(of_rows.max() for of_rows in bins) + 1
     counts = np.array([np.bincount(of_rows, minlength=size) for of_rows in bins])
     is_used = counts.any(axis=0)
@@ -87,8 +101,11 @@ def _psi(bins: list[Ints], cohorts: tuple[Cohort, Cohort], alpha: float) -> Inte
     slopes = logs - then / now, -logs - now / then
     errors = map(_error, slopes, bins, cohorts)
     low, high = normal_interval(value, float(np.hypot(*errors)), alpha)
-    by_chance = (is_used.sum() - 1) * sum(1 / cohort.independent_rows for cohort in cohorts)
-    return IntervalEstimate(value, (max(0.0, low - by_chance), high))
+    # The index is like a sum of squares. Chance adds to it, and near 0 its slopes hide its error.
+    noise = sum(1 / cohort.independent_rows for cohort in cohorts)
+    low -= (is_used.sum() - 1) * noise
+    high += normal_interval(0, noise**0.5, alpha)[1] ** 2
+    return IntervalEstimate(value, (max(0.0, low), high))
 
 
 def _error(slopes: Floats, bins: Ints, cohort: Cohort) -> float:

@@ -15,6 +15,7 @@ _MAX_COLUMNS = 15
 _MAX_FIGURES = 4
 _PSI_LIMITS = (0.1, 0.25)
 _SHIFTS = ("little", "moderate", "large")
+_NO_REFERENCE = "there is no reference. Set reference.source to data from when it was approved"
 _PSI_NOTE = (
     "The population stability index compares two samples bin by bin: the reference's tenths, or "
     "its commonest categories, and missing values. By custom, a shift is moderate from 0.1 and "
@@ -67,7 +68,8 @@ def _latest_psi(model: ModelFigures) -> list[Block]:
     if (recorded := model.recorded) is None:
         return []
     if not recorded.stability:
-        return [Paragraph("PSI cannot be stated, as there is no reference. Set reference.source.")]
+        why = "the rows are too few" if recorded.reference_rows else _NO_REFERENCE
+        return [Paragraph(f"PSI cannot be stated, as {why}.")]
     outputs = [measure for measure in recorded.stability if measure.name != "psi"]
     columns = recorded.columns_by_shift()
     names = {"score_psi": "The model's score", "decision_psi": "The model's answers"}

@@ -20,6 +20,7 @@ from xdl_monitor.checks.base import Check, Flag, Outcome
 from xdl_monitor.checks.baseline import describe_audits
 from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.shared.flip_rates import describe_reliance
 from xdl_monitor.checks.shared.shortlist import with_shortlist_caveat
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS, majority_status
 from xdl_monitor.checks.shared.wording import (
@@ -33,7 +34,7 @@ from xdl_monitor.data.names import is_missing
 from xdl_monitor.data.sample import Floats
 from xdl_monitor.errors import listing
 from xdl_monitor.results import AuditResult, Estimate, Measure, Profile
-from xdl_monitor.results.wording import cell, percent, series
+from xdl_monitor.results.wording import cell, number, percent, series
 from xdl_monitor.stats.intervals import at_most, mean_error, normal_interval
 from xdl_monitor.stats.yardstick import Yardstick
 
@@ -58,14 +59,16 @@ class DriftOptions(Section):
 
 class Drift(Check[DriftOptions]):
     name = "drift"
-    question = "Has what the model relies on moved?"
+    question = "Does the model rely on its features as much as it used to?"
     glossary: ClassVar = {
         "reliance_shift": "How far the feature's reliance has moved, as a share of the model's "
-        "reliance on all features before.",
-        "missing_shift": "How far the share of rows without a value has moved.",
-        "ranking_ndcg": "How alike the features rank now and before: 1 is the same order.",
-        "reliance": "The mean size of the feature's push on the model's scores.",
-        "missing_rate": "The share of rows without a value.",
+        "reliance on all features before. High is suspect.",
+        "missing_shift": "How far the share of rows without a value has moved. High is suspect.",
+        "ranking_ndcg": "How alike the features rank now and before: 1 is the same order. Low is "
+        "suspect.",
+        "reliance": "The mean size of the feature's push on the model's scores. It is for "
+        "information.",
+        "missing_rate": "The share of rows without a value. It is for information.",
         "flip_rate": FLIP_RATE_DEFINITION,
     }
     alarm_share = 0.05
@@ -83,7 +86,7 @@ class Drift(Check[DriftOptions]):
             return Outcome("inconclusive", TOO_FEW_ROWS, measures, profile=profile)
         previous_model = _previous_models_audit(context)
         if not (then := _yardsticks(context, now, previous_model)):
-            reason = "No feature was also measured in an earlier audit."
+            reason = "No feature was also measured in an earlier audit. The next audit can tell."
             return Outcome("inconclusive", reason, measures, profile=now)
 
         least = _least_shift(context, now)
@@ -92,9 +95,11 @@ class Drift(Check[DriftOptions]):
         flagged = [shift for shift in shifts if shift.verdict == "flagged"]
         cause = "The model file changed." if previous_model else _cause_with_same_model(context)
         flags = [_flag(context, shift, now, then, cause) for shift in flagged]
-        moved = listing(dict.fromkeys(shift.subject for shift in flagged)) or "Nothing"
+        moved = listing(dict.fromkeys(shift.subject for shift in flagged))
         since = then[flagged[0].subject if flagged else next(iter(then))]["reliance"].source
-        reason = f"{moved} has moved since {since}." + (f" {cause}" if flags else "")
+        reason = f"No feature's part in the model has clearly changed since {since}."
+        if flags:
+            reason = f"The part of {moved} in the model has changed since {since}. {cause}"
         ranking = Measure(name="ranking_ndcg", subject="model", value=_ranking_ndcg(now, then))
         never_missing = [name for name in now if now[name].get("missing_rate") == (0, 0)]
         outcome = Outcome(
@@ -311,7 +316,10 @@ def _flag(context: Context, shift: Measure, now: Profile, then: _Yardsticks, cau
     old, new = then[name][statistic].level.value, _estimate(now, name, statistic).value
     since = then[name][statistic].source
     if shift.name == "missing_shift":
-        summary = f"{name} is missing in {percent(new)} of rows, against {percent(old)} in {since}."
+        summary = (
+            f"{name} is missing {'more' if new > old else 'less'} often. It has no value in "
+            f"{percent(new)} of rows, against {percent(old)} in {since}."
+        )
         return Flag(shift, "info", summary, f"Check whatever supplies {name}.")
     # Whether a column broke is for `inputs` to say. No other check watches words and regions.
     is_column = name not in now or "missing_rate" in now[name]
@@ -319,8 +327,21 @@ def _flag(context: Context, shift: Measure, now: Profile, then: _Yardsticks, cau
     return Flag(
         shift,
         "warning" if matters and not is_column else "info",
-        f"The model's reliance on {context.subject_label(name)} has moved since {since}: it swayed "
-        f"{percent(old)} of decisions, and now sways {percent(new)}. {cause}",
-        "Check that the change was expected. If it was, accept this finding, or renew the "
-        "[reference] if there is one.",
+        f"{_describe_shift(context, name, now, then)} {cause}",
+        "Check that the change was expected. If it was, accept this finding, or renew "
+        "reference.source if that is set.",
+    )
+
+
+def _describe_shift(context: Context, name: str, now: Profile, then: _Yardsticks) -> str:
+    before, label = then[name]["reliance"], context.subject_label(name)
+    old, new = before.level.value, _estimate(now, name, "reliance").value
+    if not new:
+        return f"The model no longer relies on {label}. It did in {before.source}."
+    reach = describe_reliance(context, context.space.features.index(name))
+    if not old:
+        return f"The model now relies on {label}. It did not in {before.source}. {reach}"
+    return (
+        f"The model now relies {'more' if new > old else 'less'} on {label}. It moves the scores "
+        f"{number(new / old, 2)} times as far as in {before.source}, beyond chance. {reach}"
     )

@@ -1,8 +1,9 @@
 """What follows from a finding's impact, in sentences that go after its check's advice."""
 
 from xdl_monitor.checks.proxy.wording import Units
+from xdl_monitor.checks.shared.groups import Attribute
 from xdl_monitor.results import Finding, GroupGap, Impact, Stopgap
-from xdl_monitor.results.wording import loss_moved, series
+from xdl_monitor.results.wording import likely, loss_moved, series
 
 BROKEN_KINDS = ("inputs", "shortcut")
 """The kinds of finding that say that today's values of the feature are not to be trusted."""
@@ -33,25 +34,24 @@ def advice_on(finding: Finding, impact: Impact) -> str:
         when = "If mending will take long, retraining" if finding.kind == "inputs" else "Retraining"
         verdict = f"{when} without {name} is worth it."
     else:
-        verdict = f"Removing {name} would {'not' if hurts else 'not clearly'} help."
+        verdict = f"Retraining without {name} would {'not' if hurts else 'not clearly'} help."
     return f"{verdict} {_meanwhile(name, stopgap)}".rstrip()
 
 
-def advice_on_gap(gap: GroupGap) -> str:
+def advice_on_gap(gap: GroupGap, attribute: Attribute) -> str:
     """Say what retraining without a proxy, and without all of them, would leave of the gap."""
     units, sentences = Units(gap.output, gap.size), list[str]()
+    higher, lower = map(attribute.group_label, (gap.higher, gap.lower))
     for without in gap.without:
-        low, high = (units.bare(end or 0) for end in without.interval)
-        left = f"about {units.amount(without.size)} ({low} to {high})"
+        left = f"about {units.amount(without.size)}{likely(without.interval, units.bare)}"
         if without.loss_change is not None:
             left += f", and {loss_moved(without.loss_change, without.loss_change_interval)}"
         names = series(without.features)
         sentences.append(
             f"Without {names} together, it would leave {left}."
             if sentences
-            else f"Other features take over what they can, so retraining without {names} would "
-            f"take the gap between {gap.higher} and {gap.lower} from {units.bare(gap.size)} to "
-            f"{left}."
+            else f"Retraining without {names} would take the gap between {higher} and {lower} "
+            f"from {units.bare(gap.size)} to {left}."
         )
     return " ".join(sentences)
 
@@ -60,4 +60,4 @@ def _meanwhile(name: str, stopgap: Stopgap | None) -> str:
     if stopgap is None:
         return ""
     gain = loss_moved(stopgap.loss_change, stopgap.loss_change_interval)
-    return f"Meanwhile, serving {name} = {stopgap.value} for every row would {gain}."
+    return f"Meanwhile, giving the model {name} = {stopgap.value} for every row would {gain}."

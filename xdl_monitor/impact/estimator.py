@@ -13,7 +13,7 @@ from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.data.sample import Floats
 from xdl_monitor.impact.advice import BROKEN_KINDS, advice_on, advice_on_gap
 from xdl_monitor.impact.gains import best_stopgap, of_retraining
-from xdl_monitor.impact.gaps import gap_left, retrained_scores
+from xdl_monitor.impact.gaps import attribute_named, gap_left, retrained_scores
 from xdl_monitor.impact.removal import Removal, decided_otherwise, features_named, names_behind
 from xdl_monitor.impact.retraining import from_outcomes, from_sound_rows
 from xdl_monitor.impact.trial import Trial
@@ -26,7 +26,7 @@ from xdl_monitor.stats.intervals import share_interval
 # Each trial costs about as much as testing two more features.
 _MAX_TRIALS, _MAX_TRIALS_FOR_NOTES = 10, 3
 _MAX_GAP_TRIALS = 6
-_SELECTIVE = "The figures on loss hold only for the rows that get an outcome."
+_SELECTIVE = "The figures on errors hold only for the rows that get an outcome."
 _NEEDS_OUTCOMES = "It takes {} to tell what retraining would gain."
 
 _Fields = dict[str, Any]
@@ -64,7 +64,8 @@ class _Estimator:
                 impact, remark = self._with_gains(finding, impact, len(removal.stand_ins))
                 if impact.gap and (gap := self._with_removals(finding, impact, impact.gap)).without:
                     impact = impact.model_copy(update={"gap": gap})
-                    remark = f"{advice_on_gap(gap)} {self._caveat_on_loss}".rstrip()
+                    attribute = attribute_named(self.context, str(finding.qualifier))
+                    remark = f"{advice_on_gap(gap, attribute)} {self._caveat_on_loss}".rstrip()
             except QueriesSpentError:
                 remark = _NEEDS_OUTCOMES.format("a higher budget.queries")
         if impact is None:

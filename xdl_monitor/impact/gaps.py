@@ -12,7 +12,7 @@ import numpy as np
 from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.proxy.gaps import Groups
-from xdl_monitor.checks.shared.groups import attributes, contrasts
+from xdl_monitor.checks.shared.groups import Attribute, attributes, contrasts
 from xdl_monitor.data.sample import Floats
 from xdl_monitor.impact.removal import Removal
 from xdl_monitor.impact.retraining import taken_over
@@ -46,13 +46,17 @@ def retrained_scores(
     return np.asarray(scores)
 
 
+def attribute_named(context: Context, name: str) -> Attribute:
+    protected = attributes(context.traffic.sample, context.settings.policy)
+    return next(each for each in protected if each.name == name)
+
+
 def gap_left(
     context: Context, name: str, gap: GroupGap, scores: Floats
 ) -> tuple[float, tuple[float, float]]:
     """Return the gap between the same groups of the attribute under these scores."""
     traffic, classes = context.traffic, context.space.model.output_spec.classes
-    protected = attributes(traffic.sample, context.settings.policy)
-    attribute = next(each for each in protected if each.name == name)
+    attribute = attribute_named(context, name)
     pair = attribute.values.index(gap.higher), attribute.values.index(gap.lower)
     output = 0 if gap.output is None else classes.index(gap.output)
     left = Groups(traffic, attribute).difference(scores[:, output], pair)

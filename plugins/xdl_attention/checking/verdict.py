@@ -4,31 +4,32 @@ from collections.abc import Sequence
 from typing import Literal
 
 from xdl_monitor.extension import CSR, Evidence, Flag, Measure, Outcome
+from xdl_monitor.results.wording import likely, percent
 
 GLOSSARY = {
     "top_word_wins": "How often hiding the word with the most attention moves the output more than "
-    "hiding another word. Chance gives 0.5.",
+    "hiding another word. Chance gives 0.5. Low is bad.",
     "permuted_tvd": "How far the output moves when the attention is shuffled among the tokens, as "
-    "a share of all probability. Near 0, the weights do not decide the answer.",
-    "uniform_tvd": "How far the output moves when every token gets the same attention.",
+    "a share of all probability. Near 0, the weights do not decide the answer. Low is bad.",
+    "uniform_tvd": "How far the output moves when every token gets the same attention. Low is bad.",
     "adversarial_jsd": "How unlike the real attention other weights can be, while the output moves "
-    "by at most 0.01. It runs from 0 to 0.69, where they share no token.",
+    "by at most 0.01. It runs from 0 to 0.69, where they share no token. High is bad.",
     "kendall_tau": "How alike attention and another measure of importance rank a text's words, "
-    "from −1 to 1. Chance gives 0.",
+    "from −1 to 1. Chance gives 0. Low is bad.",
     "csr": CSR,
-    "special_token_share": "The share of the weight on tokens such as [CLS], which are no words.",
-    "punctuation_share": "The share of the weight on punctuation.",
+    "special_token_share": "The share of the weight on tokens such as [CLS], which are no words. "
+    "High is bad.",
+    "punctuation_share": "The share of the weight on punctuation. High is bad.",
 }
-
 _FACTS = {
-    "top_word_wins": "The word with the most attention matters more than another word in {:.0%} of "
-    "trials; chance gives 50%.",
-    "permuted_tvd": "Shuffling the attention moves {:.1%} of the output's probability.",
+    "top_word_wins": "The word with the most attention matters more than another word in {} of "
+    "trials{}, where chance gives 50%.",
+    "permuted_tvd": "Shuffling the attention moves {} of the output's probability{}.",
 }
 # The worst first.
 _VERDICTS: dict[Literal["flagged", "inconclusive", "passed"], str] = {
     "flagged": "The attention should not be shown as an explanation.",
-    "inconclusive": "These texts do not settle whether the attention may be shown.",
+    "inconclusive": "It takes more texts to tell whether the attention may be shown.",
     "passed": "The attention may be shown as an explanation.",
 }
 _ADVICE = (
@@ -51,4 +52,8 @@ def outcome(measures: Sequence[Measure], evidence: Sequence[Evidence], remark: s
 
 
 def _facts(measures: Sequence[Measure]) -> str:
-    return " ".join(_FACTS[m.name].format(m.value) for m in measures if m.value is not None)
+    return " ".join(
+        _FACTS[m.name].format(percent(m.value), likely(m.interval))
+        for m in measures
+        if m.value is not None
+    )

@@ -20,6 +20,7 @@ from xdl_monitor.checks.disparity.error_gaps import ErrorGaps
 from xdl_monitor.checks.disparity.impact import judge_impact, judge_logged_impact
 from xdl_monitor.checks.disparity.mean_errors import judge_mean_errors
 from xdl_monitor.checks.disparity.selections import Selection, selections
+from xdl_monitor.checks.disparity.wording import BOTH_DIFFER, DECISIONS_DIFFER, ERRORS_DIFFER
 from xdl_monitor.checks.shared.cut_offs import with_cut_off_caveats
 from xdl_monitor.checks.shared.groups import (
     Attribute,
@@ -66,31 +67,36 @@ class Disparity(Check[DisparityOptions]):
     name = "disparity"
     question = "Do all groups get the favourable decision, and wrong ones, about equally often?"
     glossary: ClassVar = {
-        "impact_ratio": "The lowest group's selection rate over the highest group's: 1 is equal "
-        "rates. Under 0.8 is a common reason to look closer, and no finding of law.",
-        "impact_ratio_if_favourable": "The impact ratio, if this is the favourable decision.",
-        "logged_impact_ratio": "The impact ratio of the decisions that production logged.",
+        "impact_ratio": "How often the least favoured group gets the favourable decision, against "
+        "the most favoured: 1 is as often. Low is bad. Under 0.8 is a common reason to look "
+        "closer, and no finding of law.",
+        "impact_ratio_if_favourable": "The same ratio, if this is the favourable decision. Low is "
+        "bad.",
+        "logged_impact_ratio": "The same ratio, for the decisions that production logged. Low is "
+        "bad.",
         "selection_rate": "The share of a group that gets the favourable decision. Where none is "
-        "named, it is of the second of two classes, or of a value above the median.",
-        "group_impact_ratio": "A group's selection rate over the highest group's.",
+        "named, it is of the second of two classes, or of a value above the median. Only gaps "
+        "between groups are bad.",
+        "group_impact_ratio": "A group's share over the highest group's. Low is bad.",
         "error_gap": "The most that a rate of errors differs between two groups. If flagged, it is "
-        "the gap that is surely the widest.",
+        "the gap that is surely the widest. High is bad.",
         "error_ratio": "One group's rate of an error over another's, for the clearest pair: 1 is "
-        "equal rates, and 0.5 is half as many errors.",
-        "mean_error": "How far a group's values are above its outcomes, on average.",
+        "equal rates, and 0.5 is half as many errors. Low is bad.",
+        "mean_error": "How far a group's predictions are above its outcomes, on average. Far from "
+        "0 is bad.",
         "mean_error_gap": "How far the mean errors of two groups differ, in standard deviations of "
-        "the outcome.",
+        "the outcome. High is bad.",
         "false_positive_rate": "The share of a group that was selected, of those whose outcome was "
-        "another.",
+        "another. High is bad.",
         "false_negative_rate": "The share of a group that was passed over, of those whose outcome "
-        "was the selected one.",
+        "was the selected one. High is bad.",
         "false_positive_rate_gap": "How much more often a group wrongly gets the favourable "
         "decision than the group that does so least. Where none is named, read the second of two "
-        "classes.",
+        "classes. High is bad.",
         "false_negative_rate_gap": "How much more often a group is wrongly denied the favourable "
         "decision than the group that is so least. Where none is named, read the second of two "
-        "classes.",
-        "unknown_rows": "How many sampled rows have no known group.",
+        "classes. High is bad.",
+        "unknown_rows": "How many sampled rows have no known group. High is bad.",
     }
     alarm_share = 0.05
     reads_reliance = False
@@ -133,19 +139,21 @@ class Disparity(Check[DisparityOptions]):
         name, must_pass = attribute.name, not attribute.parts
         unknown = Measure(name="unknown_rows", subject=name, value=attribute.unknown)
         if reason := attribute.why_untestable(MIN_ROWS):
-            return Outcome("inconclusive", f"{name}: {reason}", [unknown]), must_pass
+            return Outcome("inconclusive", f"{attribute.label}: {reason}", [unknown]), must_pass
         min_ratio = self.options.min_impact_ratio
         impact, needs_setting = judge_impact(context, attribute, candidates, min_ratio)
         if logged is not None:
             logged_impact = judge_logged_impact(context, attribute, candidates, min_ratio, logged)
             if logged_impact.status in ("flagged", "inconclusive"):
-                impact = without_pass(impact, "That is for the file's decisions.")
+                impact = without_pass(impact, "That is for the audited model's own decisions.")
             impact = merge_outcomes([impact, logged_impact])
         impact = replace(
-            impact, reason=f"{name}: {impact.reason}", measures=[*impact.measures, unknown]
+            impact,
+            reason=f"{attribute.label}: {impact.reason}",
+            measures=[*impact.measures, unknown],
         )
         parts = [impact, *self._judge_errors(context, name, candidates)]
-        outcome = replace(merge_outcomes(parts), flags=_as_one_flag(parts))
+        outcome = replace(merge_outcomes(parts), flags=_as_one_flag(parts, attribute))
         return with_group_caveats(outcome, attribute), must_pass or needs_setting
 
     def _judge_errors(
@@ -153,7 +161,7 @@ class Disparity(Check[DisparityOptions]):
     ) -> list[Outcome]:
         labelled, max_gap = context.labelled, self.options.max_error_gap
         if labelled is None:
-            reason = f"max_error_gap: {context.why_unlabelled}"
+            reason = f"Errors could not be held to max_error_gap. {context.why_unlabelled}"
             return [Outcome("inconclusive", reason)] if max_gap else []
         if labelled.is_selective:
             if max_gap:
@@ -184,17 +192,23 @@ def _told_once(outcomes: Sequence[Outcome], tested: Sequence[Attribute]) -> list
     """Leave to the tables the figures of an intersection that only repeats a flagged attribute."""
     flagged = {flag.measure.subject for outcome in outcomes for flag in outcome.flags}
     return [
-        replace(outcome, reason=f"{attribute.name}: its groups differ too.")
+        replace(outcome, reason=f"The groups by {attribute.label} together differ too.")
         if outcome.flags and flagged.intersection(attribute.parts)
         else outcome
         for outcome, attribute in zip(outcomes, tested, strict=True)
     ]
 
 
-def _as_one_flag(parts: Sequence[Outcome]) -> list[Flag]:
-    """Join an attribute's flags. The first gives the figures and the advice."""
+def _as_one_flag(parts: Sequence[Outcome], attribute: Attribute) -> list[Flag]:
+    """Join an attribute's flags under one title. The first gives the figures and the advice."""
     flags = [flag for part in parts for flag in part.flags]
-    return [replace(first, summary=" ".join(f.summary for f in flags)) for first in flags[:1]]
+    decisions, errors, both = (
+        title.format(attribute.label) for title in (DECISIONS_DIFFER, ERRORS_DIFFER, BOTH_DIFFER)
+    )
+    titles = {decisions if flag.summary.startswith(decisions) else errors for flag in flags}
+    bodies = "".join(f.summary.removeprefix(decisions).removeprefix(errors) for f in flags)
+    title = titles.pop() if len(titles) == 1 else both
+    return [replace(first, summary=title + bodies) for first in flags[:1]]
 
 
 def _protected_attributes(

@@ -27,12 +27,12 @@ from xdl_monitor.checks.disparity.tables import (
     qualifier_of,
     with_limit,
 )
-from xdl_monitor.checks.disparity.wording import ERROR_RATES_ADVICE, group_label
+from xdl_monitor.checks.disparity.wording import ERROR_RATES_ADVICE, ERRORS_DIFFER
 from xdl_monitor.checks.shared.cut_offs import SET_THRESHOLD, other_cut_offs
 from xdl_monitor.checks.shared.groups import Attribute
 from xdl_monitor.data.sample import Floats
 from xdl_monitor.results import Measure, TableEvidence, Verdict
-from xdl_monitor.results.wording import percent, with_interval
+from xdl_monitor.results.wording import likely, percent
 from xdl_monitor.stats.intervals import verdict_above
 from xdl_monitor.stats.proportions import IntervalEstimate, Rate, gaps_to_lowest, pairwise_gaps
 
@@ -173,7 +173,7 @@ class ErrorGaps:
         assert first.flagged
         measure = next(m for m in outcome.measures if m.name == (_GAP if first.gap else _RATIO))
         reason = " ".join(map(self._describe, flagged[:_MAX_ERRORS_TOLD]))
-        summary = f"Errors differ by {self.attribute.name}. {reason}"
+        summary = f"{ERRORS_DIFFER.format(self.attribute.label)} {reason}"
         flag = disparity_flag(measure, summary, first.flagged.worse_off, ERROR_RATES_ADVICE)
         return replace(outcome, status="flagged", reason=reason, flags=[flag])
 
@@ -182,18 +182,20 @@ class ErrorGaps:
         assert pair
         higher, lower = (
             f"{percent(error.rates[group].value)} of those with "
-            + group_label(self.attribute, group)
+            + self.attribute.group_label(group)
             for group in (pair.higher, pair.lower)
         )
         if error.gap:
-            size = f"a gap of {with_interval(pair.size.value, pair.size.interval, _points)} points"
+            size = (
+                f"a gap of {_points(pair.size.value)} points{likely(pair.size.interval, _points)}"
+            )
         else:
             size = f"surely over {1 / max(pair.size.interval[1], 0.01):.1f} times as many"
         outcome, answer = selection.label, selection.opposite
         if error.metric == "false_positive_rate":
             outcome, answer = answer, outcome
         return (
-            f"Of the rows whose outcome was {outcome}, the model wrongly gives {answer} to "
+            f"Of the rows whose outcome was {outcome}, the model wrongly predicts {answer} for "
             f"{higher}, against {lower}: {size}."
         )
 
@@ -207,7 +209,10 @@ class ErrorGaps:
         """Judge gaps that are not flagged against the user's limit."""
         name, (widest, *others) = self.attribute.name, outcome.measures
         points, verdict = _points(widest.value or 0), widest.verdict or "inconclusive"
-        reason = f"Error rates differ by up to {points} points between the groups of {name}."
+        reason = (
+            f"Error rates by {self.attribute.label} differ by up to {points} points"
+            f"{likely(widest.interval, _points)}, and the limit is {_points(max_gap)}."
+        )
         if verdict == "passed" and (doubt := self._why_no_pass(errors, selections, max_gap)):
             verdict, reason = "inconclusive", f"{reason} {doubt}"
         measures = [widest.model_copy(update={"verdict": verdict}), *others]

@@ -19,17 +19,18 @@ from xdl_monitor.checks.disparity.tables import (
     rate_table,
     with_limit,
 )
-from xdl_monitor.checks.disparity.wording import group_label
+from xdl_monitor.checks.disparity.wording import DECISIONS_DIFFER
 from xdl_monitor.checks.shared.cut_offs import SET_THRESHOLD, is_cut_off_assumed, other_cut_offs
 from xdl_monitor.checks.shared.groups import Attribute
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.data.sample import Floats
 from xdl_monitor.results import Measure
-from xdl_monitor.results.wording import percent
+from xdl_monitor.results.wording import likely, percent
 from xdl_monitor.stats.intervals import verdict_below
 from xdl_monitor.stats.proportions import IntervalEstimate, Rate, ratios_to_highest
 
 _LOGGED_RATIO = "logged_impact_ratio"
+_ONE_ANSWER = "The model predicts {} for {} row, so groups cannot be compared."
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,16 @@ class _Impact:
     def __str__(self) -> str:
         lowest, *_, highest = sorted(self.rates, key=lambda group: self.rates[group].value)
         low, high = (percent(self.rates[group].value) for group in (lowest, highest))
+        group = self.attribute.group_label
         return (
-            f"{low} of rows with {group_label(self.attribute, lowest)} get {self.selection.label}, "
-            f"against {high} of those with {group_label(self.attribute, highest)}: a ratio of "
-            f"{self.ratio:.2f}."
+            f"the model predicts {self.selection.label} for {low} of rows with {group(lowest)}, "
+            f"against {high} of those with {group(highest)}: {self.ratio:.2f} times as often"
+            f"{likely(self.interval, '{:.2f}'.format)}."
         )
+
+    @property
+    def sentence(self) -> str:
+        return "T" + str(self)[1:]
 
 
 def judge_impact(
@@ -70,22 +76,24 @@ def judge_impact(
     answers = context.space.answers
     selections = _selections_made(candidates, attribute, answers)
     if not selections:
-        return Outcome("inconclusive", f"no row gets {candidates[0].label}."), True
+        return Outcome("inconclusive", _ONE_ANSWER.format(candidates[0].label, "no")), True
     if selections[0].selects(answers)[attribute.groups >= 0].all():
-        return Outcome("inconclusive", f"every row gets {selections[0].label}."), True
+        return Outcome("inconclusive", _ONE_ANSWER.format(selections[0].label, "every")), True
     impacts = [_measure_impact(context, attribute, selection, answers) for selection in selections]
     ranked = sorted(impacts, key=lambda impact: impact.ratio)
     worst, mildest = ranked[0], ranked[-1]
     interval = _enclosing_interval(impacts)
     verdict = verdict_below(interval, min_ratio)
-    reason = str(worst) if worst is mildest else f"{worst} {mildest}"
     needs_setting = verdict == "inconclusive" and any(
         verdict_below(impact.interval, min_ratio) == "flagged" for impact in impacts
     )
+    shown = mildest if verdict == "flagged" else worst
+    reason = shown.sentence
     if needs_setting:
-        reason += " It depends on which is favourable: set checks.disparity.favourable."
+        reason += f" {mildest.sentence}"
+        reason += " The verdict depends on which is favourable: set checks.disparity.favourable."
     elif verdict == "inconclusive":
-        reason += f" That is too uncertain to tell from the limit of {min_ratio:g}."
+        reason += f" It takes more rows to tell whether that is under the limit of {min_ratio:g}."
     elif verdict == "passed" and (
         doubt := _disparity_at_other_cut_offs(context, attribute, selections, min_ratio)
     ):
@@ -96,7 +104,7 @@ def judge_impact(
     measure = Measure(
         name="impact_ratio",
         subject=attribute.name,
-        value=(mildest if verdict == "flagged" else worst).ratio,
+        value=shown.ratio,
         interval=interval,
         threshold=min_ratio,
         verdict=verdict,
@@ -106,7 +114,7 @@ def judge_impact(
     if len(impacts) == 1 or (len(impacts) == 2 and verdict == "flagged"):
         supporting = with_limit(supporting, "group_impact_ratio", min_ratio, worse_off)
     measures = [measure, *supporting]
-    summary = f"Decisions differ by {attribute.name}: {reason}"
+    summary = f"{DECISIONS_DIFFER.format(attribute.label)} {reason}"
     flag = disparity_flag(measure, summary, worse_off)
     flags = [flag] if verdict == "flagged" else []
     tables = [
@@ -138,7 +146,7 @@ def judge_logged_impact(
     interval = _enclosing_interval(impacts)
     verdict = verdict_below(interval, min_ratio)
     shown = impacts[-1 if verdict == "flagged" else 0]
-    reason = f"In the logged decisions, {shown}"
+    reason = f"Going by the logged decisions, {shown}"
     measure = Measure(
         name=_LOGGED_RATIO,
         subject=attribute.name,
@@ -147,7 +155,7 @@ def judge_logged_impact(
         threshold=min_ratio,
         verdict=verdict,
     )
-    summary = f"Decisions differ by {attribute.name}. {reason}"
+    summary = f"{DECISIONS_DIFFER.format(attribute.label)} {reason}"
     flag = disparity_flag(measure, summary, worse_off)
     table = rate_table(attribute, f"{shown.selection.label} in the log", shown.rates, shown.ratios)
     return Outcome(verdict, reason, [measure], [flag] if verdict == "flagged" else [], [table])

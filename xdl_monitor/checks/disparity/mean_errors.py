@@ -7,12 +7,12 @@ import numpy as np
 from xdl_monitor.checks.base import Outcome
 from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.disparity.large_gaps import clearest_gap, has_closed, large_and_certain
-from xdl_monitor.checks.disparity.tables import disparity_flag, measures_by_group
-from xdl_monitor.checks.disparity.wording import MEAN_ERRORS_ADVICE, group_label
+from xdl_monitor.checks.disparity.tables import disparity_flag, measures_by_group, row_label
+from xdl_monitor.checks.disparity.wording import ERRORS_DIFFER, MEAN_ERRORS_ADVICE
 from xdl_monitor.checks.shared.groups import Attribute
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.results import Measure, TableEvidence, Verdict
-from xdl_monitor.results.wording import in_scale, with_interval
+from xdl_monitor.results.wording import in_scale, likely, with_interval
 from xdl_monitor.stats.intervals import mean_error, normal_interval
 from xdl_monitor.stats.proportions import IntervalEstimate, PairwiseGaps
 
@@ -60,18 +60,24 @@ def judge_mean_errors(cohort: Cohort, attribute: Attribute, alpha: float) -> Out
         for group, mean, error in zip(groups, means.tolist(), errors.tolist(), strict=True)
     }
     measures = [measure, *measures_by_group(name, None, {"mean_error": by_group})]
-    tables = [_table(name, by_group, scale)]
+    tables = [_table(attribute, by_group, scale)]
     if not found:
         exempt = {_MEASURE: [name] if has_closed(differences.max(), _LARGE_GAP) else []}
         return Outcome("skipped", "", measures, evidence=tables, exempt=exempt)
     furthest, other = sorted((found.higher, found.lower), key=lambda g: -abs(by_group[g].value))
     first, second = (
-        f"{_off_by(by_group[group].value, scale)} for rows with {group_label(attribute, group)}"
+        f"{_off_by(by_group[group].value, scale)} for rows with {attribute.group_label(group)}"
         for group in (furthest, other)
     )
-    apart = with_interval(gap.value, gap.interval, lambda size: in_scale(size * scale, scale))
-    reason = f"On average the model's value is {first}, and {second}: a gap of {apart}."
-    summary = f"Errors differ by {name}. {reason}"
+
+    def in_units(size: float) -> str:
+        return in_scale(size * scale, scale)
+
+    reason = (
+        f"On average the predicted {cohort.space.model.output_spec.outcome or 'value'} is {first}, "
+        f"and {second}: a gap of {in_units(gap.value)}{likely(gap.interval, in_units)}."
+    )
+    summary = f"{ERRORS_DIFFER.format(attribute.label)} {reason}"
     flag = disparity_flag(measure, summary, [furthest], MEAN_ERRORS_ADVICE)
     return Outcome("flagged", reason, measures, [flag], tables)
 
@@ -80,13 +86,18 @@ def _off_by(error: float, scale: float) -> str:
     return f"{in_scale(abs(error), scale)} too {'high' if error > 0 else 'low'}"
 
 
-def _table(name: str, by_group: dict[str, IntervalEstimate], scale: float) -> TableEvidence:
+def _table(
+    attribute: Attribute, by_group: dict[str, IntervalEstimate], scale: float
+) -> TableEvidence:
     return TableEvidence(
-        title=f"Mean errors, by {name}",
-        note="The model's value less the outcome. Intervals are in brackets.",
+        title=f"Mean errors, by {attribute.label}",
+        note="Above 0, the model predicts too much. Likely ranges are in brackets.",
         columns=("Group", "Mean error"),
         rows=tuple(
-            (group, with_interval(mean.value, mean.interval, lambda x: in_scale(x, scale, "+")))
+            (
+                row_label(attribute, group),
+                with_interval(mean.value, mean.interval, lambda x: in_scale(x, scale, "+")),
+            )
             for group, mean in by_group.items()
         ),
     )

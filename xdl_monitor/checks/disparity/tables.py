@@ -15,6 +15,11 @@ ERROR_RATES = "false_positive_rate", "false_negative_rate"
 _MAX_SMALL_GROUPS_SHOWN = 20
 
 
+def row_label(attribute: Attribute, group: str) -> str:
+    """Name a group in a table whose title names the attribute."""
+    return attribute.group_label(group) if attribute.parts else group
+
+
 def rate_table(
     attribute: Attribute,
     selection: str,
@@ -23,7 +28,7 @@ def rate_table(
 ) -> TableEvidence:
     rows: list[Sequence[str]] = [
         (
-            group,
+            row_label(attribute, group),
             f"{rate.rows:,}",
             _format_rate(rate),
             with_interval(ratios[group].value, ratios[group].interval, "{:.2f}".format),
@@ -31,13 +36,14 @@ def rate_table(
         for group, rate in rates.items()
     ]
     rows += [
-        (group, f"{size:,}", "too small", "")
+        (row_label(attribute, group), f"{size:,}", "too small", "")
         for group, size in list(attribute.too_small.items())[:_MAX_SMALL_GROUPS_SHOWN]
     ]
     return TableEvidence(
-        title=f"Who gets {selection}, by {attribute.name}",
-        note="Intervals are in brackets. The ratio is to the group with the highest rate.",
-        columns=("Group", "Rows", "Selection rate", "Impact ratio"),
+        title=f"Who gets {selection}, by {attribute.label}",
+        note="Likely ranges are in brackets. A ratio of 1 is as often as the group that gets it "
+        "most often, and 0.5 is half as often.",
+        columns=("Group", "Rows", "Share that gets it", "Ratio to the highest"),
         rows=(*map(tuple, rows), ("Unknown", f"{attribute.unknown:,}", "", "")),
     )
 
@@ -53,13 +59,13 @@ def error_table(
     ]
     positive, negative = (f"Wrongly given {each}" for each in (selection.label, selection.opposite))
     return TableEvidence(
-        title=f"Errors about {selection.label}, by {attribute.name}",
+        title=f"Errors about {selection.label}, by {attribute.label}",
         note=f"The false positive rate, then the false negative rate, where {selection.label} "
         "counts as positive. Each is a share of the rows known to have the other outcome. A gap is "
         "to the group with the lowest rate.",
         columns=("Group", positive, "Gap", negative, "Gap"),
         rows=tuple(
-            (group, *(_format_rate(column.get(group)) for column in columns))
+            (row_label(attribute, group), *(_format_rate(column.get(group)) for column in columns))
             for group in attribute.values
         ),
     )

@@ -1,6 +1,8 @@
-"""Names groups in sentences, and says what to do about a disparity."""
+"""The titles of a disparity's findings, and what to do about one."""
 
-from xdl_monitor.checks.shared.groups import Attribute
+DECISIONS_DIFFER = "Decisions differ by {}."
+ERRORS_DIFFER = "Errors differ by {}."
+BOTH_DIFFER = "Decisions and errors differ by {}."
 
 DECISIONS_ADVICE = (
     "Find out whether legitimate factors explain the difference, and whether another model would "
@@ -15,13 +17,3 @@ MEAN_ERRORS_ADVICE = (
     "Look for a feature that the model lacks, or for too few training rows of these groups. If the "
     "outcomes themselves are unfair and the model should not follow them, accept this finding."
 )
-
-
-def group_label(attribute: Attribute, group: str) -> str:
-    """Name a group by its columns and values, such as "sex = f and age under 30"."""
-    names = attribute.parts or (attribute.name,)
-    values = group.split(" × ", len(names) - 1)
-    return " and ".join(
-        value if value.startswith(f"{name} ") else f"{name} = {value}"  # a band has its name
-        for name, value in zip(names, values, strict=True)
-    )

@@ -15,12 +15,12 @@ from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.faithfulness.communication import CSR
 from xdl_monitor.checks.faithfulness.trials import Trials
 from xdl_monitor.checks.shared.means import at_least, mean_measure
-from xdl_monitor.checks.shared.wording import TOO_FEW_ROWS
+from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.config import Section
 from xdl_monitor.explainers.base import Explainer
 from xdl_monitor.modalities.base import Modality
 from xdl_monitor.results import Measure
-from xdl_monitor.results.wording import percent
+from xdl_monitor.results.wording import likely, percent
 
 
 class FaithfulnessOptions(Section):
@@ -41,13 +41,14 @@ class Faithfulness(Check[FaithfulnessOptions]):
     question = "Do the explanations show what the model really relies on?"
     glossary: ClassVar = {
         "comprehensiveness_wins": "How often hiding an explanation's top parts lowers the score "
-        "more than hiding as many others at random. Chance gives 0.5.",
-        "comprehensiveness": "How far the score falls without the top parts. More is better.",
-        "sufficiency": "How far the score falls with only the top parts. Less is better.",
+        "more than hiding as many others at random. Chance gives 0.5. Low is bad.",
+        "comprehensiveness": "How far the score falls without the top parts. Low is bad.",
+        "sufficiency": "How far the score falls with only the top parts. High is bad.",
         "csr": CSR,
-        "stability": "The overlap of the top parts between two seeds (Jaccard), from 0 to 1.",
+        "stability": "The overlap of the top parts between two seeds (Jaccard), from 0 to 1. Low "
+        "is bad.",
         "pointing_game": "How often the top sentence is a real one, after as many from another "
-        "question's passage are mixed in.",
+        "question's passage are mixed in. Low is bad.",
     }
     alarm_share = 0.02
     reads_reliance = False
@@ -79,11 +80,17 @@ class Faithfulness(Check[FaithfulnessOptions]):
 
 def _reason(wins: Measure) -> str:
     if wins.interval is None or wins.value is None:
-        return f"{TOO_FEW_ROWS} Each must be explained, and have a part that moves the score."
-    return (
-        f"Hiding an explanation's top parts lowers the score more than hiding others in "
-        f"{percent(wins.value)} of trials. Chance gives 50%."
+        return (
+            f"It takes {MIN_ROWS} independent rows that are explained (explain.rows), and in which "
+            "some part moves the score."
+        )
+    reason = (
+        f"What an explanation puts first matters more to the model than parts picked at random in "
+        f"{percent(wins.value)} of trials{likely(wins.interval)}, where chance gives 50%."
     )
+    if wins.verdict != "inconclusive":
+        return reason
+    return f"{reason} Raise explain.rows to tell whether that reaches {wins.threshold:.0%}."
 
 
 def _flag(wins: Measure, explainer: Explainer) -> Flag:
@@ -92,6 +99,6 @@ def _flag(wins: Measure, explainer: Explainer) -> Flag:
         "warning",
         f"The explanations ({explainer.name}) are little or no better than random. {_reason(wins)}",
         "Do not show them as reasons for decisions. Raise explain.samples, or try another "
-        "explain.method. Anchors and the other checks' measures do not rest on their weights.",
+        "explain.method. The other checks' findings do not rest on them.",
         about="model",
     )

@@ -22,8 +22,9 @@ from xdl_monitor.stats.intervals import mean_error, normal_interval
 
 STOP_WORDS: frozenset[str] = ENGLISH_STOP_WORDS
 CSR = (
-    "Communication success rate: how well a linear layperson, who sees only the top parts with no "
-    "sign and no stop word, guesses the model's answer on held-out rows (balanced accuracy)."
+    "Communication success rate: how well a simple classifier that sees only the top parts, with "
+    "no sign and no stop word, guesses the model's answer on held-out rows (balanced accuracy). "
+    "Low is bad."
 )
 
 RANDOM = "random"
@@ -110,10 +111,11 @@ def _chart(rates: dict[str, list[Measure]], rows: int) -> list[SeriesEvidence]:
         if measures
     ]
     chart = SeriesEvidence(
-        title="Can a layperson guess the answer from the top parts?",
-        note=f"On {rows:,} rows. The layperson learns from these alone, so more rows raise it.",
-        x_label="Parts in the message",
-        y_label="Balanced accuracy (CSR)",
+        title="Do an explanation's top parts tell what the model answered?",
+        note=f"A simple classifier guesses the answer from them alone, on {rows:,} rows. A useful "
+        "explanation is well above the line for random parts.",
+        x_label="Top parts shown",
+        y_label="Share guessed right (balanced)",
         x=_LENGTHS,
         lines=tuple(lines),
     )

@@ -23,7 +23,7 @@ from xdl_monitor.checks.shared.cut_offs import (
     flips_at_other_cut_offs,
     with_cut_off_caveats,
 )
-from xdl_monitor.checks.shared.flip_rates import is_constant, judge_flip_rate
+from xdl_monitor.checks.shared.flip_rates import describe_reliance, is_constant, judge_flip_rate
 from xdl_monitor.checks.shared.policy import forbidden_features, is_plain_text, unmatched_entries
 from xdl_monitor.checks.shared.verdicts import (
     as_inconclusive,
@@ -37,7 +37,7 @@ from xdl_monitor.config import Section
 from xdl_monitor.data.sample import Floats
 from xdl_monitor.errors import listing
 from xdl_monitor.results import Impact, Measure, TableEvidence, Verdict
-from xdl_monitor.results.wording import cell, percent
+from xdl_monitor.results.wording import cell, likely, percent
 from xdl_monitor.seeds import stream
 from xdl_monitor.stats.intervals import at_most, share_interval
 
@@ -58,9 +58,11 @@ class Forbidden(Check[ForbiddenOptions]):
     question = "Does the model rely on a feature that policy forbids?"
     glossary: ClassVar = {
         "flip_rate": FLIP_RATE_DEFINITION,
-        "joint_flip_rate": "The same, when all the forbidden features are replaced together.",
+        "joint_flip_rate": "The same, when all the forbidden features are replaced together. High "
+        "is bad.",
         "push_share": "How far removing the matching text moves the scores, as a share of that and "
-        "of how far removing as many other words does. At 0.5 it is text like any other.",
+        "of how far removing as many other words does. At 0.5 it is text like any other. High is "
+        "bad.",
     }
     alarm_share = 0.05
     Options = ForbiddenOptions
@@ -88,8 +90,8 @@ class Forbidden(Check[ForbiddenOptions]):
             controls += control
             doubts += [doubt] if doubt else []
         flags = [
-            _flag(rate, context.subject_label(rate.subject))
-            for rate in single_rates
+            _flag(rate, context.subject_label(rate.subject), describe_reliance(context, feature))
+            for feature, rate in zip(features, single_rates, strict=True)
             if rate.verdict == "flagged"
         ]
 
@@ -113,7 +115,8 @@ class Forbidden(Check[ForbiddenOptions]):
             and len(features) > 1
             and (elsewhere := flips_at_other_cut_offs(context, features, tolerance))
         ):
-            status, doubts = "inconclusive", [f"Together they sway {elsewhere}. {SET_THRESHOLD}"]
+            status = "inconclusive"
+            doubts = [f"Together they would change {elsewhere}. {SET_THRESHOLD}"]
             joint_rates = [as_inconclusive(joint) for joint in joint_rates]
         has_no_joint_effect = status != "inconclusive" and not flips.any()
         return Outcome(
@@ -147,14 +150,12 @@ def _unmatched_entries(context: Context) -> dict[str, str | None]:
     return unmatched_entries(settings.policy, context.space, settings.traffic.one_hot)
 
 
-def _flag(flip_rate: Measure, label: str) -> Flag:
-    share = flip_rate.value or 0
-    impact = Impact(decisions=share)
+def _flag(flip_rate: Measure, label: str, reach: str) -> Flag:
+    impact = Impact(decisions=flip_rate.value or 0)
     return Flag(
         flip_rate,
         severity_of(impact),
-        f"The model relies on {label}, which policy forbids: it sways "
-        f"{percent(share)} of decisions.",
+        f"The model relies on {label}, which policy forbids. {reach}",
         f"Retrain the model without {label}, or record why that is allowed and accept this "
         "finding.",
         impact=impact,
@@ -166,7 +167,11 @@ def _joint_flag(context: Context, features: Sequence[int], flip_rate: Measure) -
     labels = [context.subject_label(context.name(feature)) for feature in named]
     if len(features) > len(named):
         labels.append("more")
-    return replace(_flag(flip_rate, f"{' and '.join(labels)} together"), about="model")
+    reach = (
+        f"Giving rows other values for them all changes {percent(flip_rate.value or 0)} of "
+        f"decisions{likely(flip_rate.interval)}."
+    )
+    return replace(_flag(flip_rate, f"{' and '.join(labels)} together", reach), about="model")
 
 
 def _example_tables(context: Context, features: list[int], flips: Floats) -> list[TableEvidence]:
@@ -201,7 +206,7 @@ def _reason(
     for verdict, wording in (
         ("flagged", "The model relies on {}."),
         ("passed", "The model takes {}, but decisions do not depend on it."),
-        ("inconclusive", "The effect of {} could not be settled."),
+        ("inconclusive", "These rows do not show whether the model relies on {}."),
     ):
         if names := [rate.subject for rate in single_rates if rate.verdict == verdict]:
             sentences.append(wording.format(listing(names)))
@@ -210,7 +215,7 @@ def _reason(
         if is_constant(space, space.features.index(rate.subject)):
             sentences.append(f"{rate.subject!r} {never_varies} the sample.")
     for rate in joint_rates:
-        sentences.append(f"Together they sway {percent(rate.value or 0)} of decisions.")
+        sentences.append(f"Together they change {percent(rate.value or 0)} of decisions.")
     is_unsettled = any(rate.verdict == "inconclusive" for rate in single_rates)
     if context.traffic.is_one_sided and is_unsettled:
         sentences.append(describe_one_sided(context.space.model.output_spec))

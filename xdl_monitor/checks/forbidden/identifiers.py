@@ -7,12 +7,11 @@ import numpy as np
 
 from xdl_monitor.checks.base import Flag, Outcome
 from xdl_monitor.checks.context import Context
-from xdl_monitor.checks.shared.flip_rates import judge_flip_rate
+from xdl_monitor.checks.shared.flip_rates import describe_reliance, judge_flip_rate
 from xdl_monitor.data.names import names_a_time, names_an_identifier
 from xdl_monitor.data.sample import Column, Floats
 from xdl_monitor.models.columns.categories import is_free_text
 from xdl_monitor.perturbation.space import Space
-from xdl_monitor.results.wording import percent
 
 # With fewer values, a column such as `store_id` is an ordinary category.
 _MIN_VALUES = 50
@@ -34,7 +33,7 @@ def judge_identifier(context: Context, feature: int, description: str, alpha: fl
     name = measure.subject
     reason = f"{name!r} looks like {description}"
     if measure.verdict == "inconclusive":
-        why = doubt or "Its effect could not be settled."
+        why = doubt or "It takes more rows to tell whether the model relies on it."
         return Outcome("inconclusive", f"{reason}. {why}", [measure])
     if measure.verdict == "passed":
         if context.settings.policy.forbidden:  # the forbidden features give the status
@@ -43,7 +42,8 @@ def judge_identifier(context: Context, feature: int, description: str, alpha: fl
     flag = Flag(
         measure,
         "warning",
-        f"{name} looks like {description}, and sways {percent(measure.value or 0)} of decisions.",
+        f"The model relies on {name}, which looks like {description}. "
+        + describe_reliance(context, feature),
         f"A model cannot learn anything lasting from {description}. Retrain without {name}, "
         "unless it really measures something.",
     )

@@ -12,21 +12,22 @@ from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.inputs.as_read import Refusal, find_refusals, find_respelled, seldom_refused
 from xdl_monitor.checks.inputs.compared import Compared
 from xdl_monitor.checks.inputs.diagnosis import diagnose, not_in, still_suspect
-from xdl_monitor.checks.inputs.faults import Fault
+from xdl_monitor.checks.inputs.faults import TITLES, Fault
 from xdl_monitor.checks.inputs.harm import decisions_changed
 from xdl_monitor.checks.inputs.marginal import Marginal, cells_of
 from xdl_monitor.checks.inputs.profile import ColumnHistory, profile_of
 from xdl_monitor.checks.inputs.ties import Ties
 from xdl_monitor.checks.shared.logged import material_mismatch
 from xdl_monitor.checks.shared.verdicts import severity_of
-from xdl_monitor.checks.shared.wording import NO_BASELINE, TOO_FEW_ROWS
+from xdl_monitor.checks.shared.wording import NO_BASELINE, TOO_FEW_ROWS, name_of_answers
 from xdl_monitor.config import Section
 from xdl_monitor.errors import listing
 from xdl_monitor.results import Impact, Measure, Profile, Verdict
-from xdl_monitor.results.wording import percent
+from xdl_monitor.results.wording import count, likely, percent, series
 from xdl_monitor.stats.intervals import share_interval
 
-_CHANGED_BY = "The share of decisions changed by"
+_CHANGED_BY = "The share of decisions changed by {}. High is bad."
+_MAX_COLUMNS_IN_TITLE = 3
 _MAX_COLUMNS = 250
 # Profiling a column takes about a millisecond for each of the reference's windows.
 _MAX_COLUMN_WINDOWS = 1000
@@ -46,13 +47,14 @@ class InputFaults(Check[InputsOptions]):
     name = "inputs"
     question = "Has a fault broken the values of a column?"
     glossary: ClassVar = {
-        "missing_values": f"{_CHANGED_BY} values that went missing.",
-        "filled_values": f"{_CHANGED_BY} one value that took the place of others.",
-        "changed_units": f"{_CHANGED_BY} numbers that were multiplied, offset or rounded.",
-        "renamed_values": f"{_CHANGED_BY} categories that were renamed.",
-        "swapped_values": f"{_CHANGED_BY} two columns that hold each other's values.",
-        "broken_ties": f"{_CHANGED_BY} a column that no longer goes with the others.",
-        "refused_rows": "The share of rows that get no answer because of the column's value.",
+        "missing_values": _CHANGED_BY.format("values that went missing"),
+        "filled_values": _CHANGED_BY.format("one value that took the place of others"),
+        "changed_units": _CHANGED_BY.format("numbers that were multiplied, offset or rounded"),
+        "renamed_values": _CHANGED_BY.format("categories that were renamed"),
+        "swapped_values": _CHANGED_BY.format("two columns that hold each other's values"),
+        "broken_ties": _CHANGED_BY.format("a column that no longer goes with the others"),
+        "refused_rows": "The share of rows that get no answer because of the column's value. High "
+        "is bad.",
     }
     alarm_share = 0.1
     kinds = ("table",)
@@ -98,11 +100,15 @@ class InputFaults(Check[InputsOptions]):
             status = "flagged"
         faulty = listing([*sorted(refused), *(name for fault in faults for name in fault.repaired)])
         source = next(iter(columns.values())).past.source
-        reason = f"{faulty or 'No column'} shows a fault against {source}."
+        reason = f"Compared with {source}, no column's values look broken."
+        if faulty:
+            reason = f"Compared with {source}, the values of {faulty} look broken."
         if doubtful:
             reason += f" It is not yet clear that {listing(doubtful)} has recovered."
         if excused:
-            reason += f" The change in {listing(excused)} looks like one of population or season."
+            reason += (
+                f" The change in {listing(excused)} looks like a new mix of rows, or the season."
+            )
         caveats = []
         if len(columns) < len(space.inputs):
             caveats.append(f"Only {len(columns):,} of {len(space.inputs):,} columns were compared.")
@@ -150,14 +156,21 @@ class InputFaults(Check[InputsOptions]):
             verdict="flagged",
         )
         impact = Impact(decisions=share)
-        effect = f"about {percent(share)} of decisions" if share > limit else "almost no decision"
+        answers = name_of_answers(context.space.model.output_spec)
+        effect = f"almost no {answers}"
+        if share > limit:
+            effect = f"about {percent(share)} of {answers}{likely(measure.interval)}"
+        names, cause = list(fault.repaired), "That" if fault.is_proven else "If stuck, it"
+        title = TITLES[fault.symptom].format(
+            series(names) if len(names) <= _MAX_COLUMNS_IN_TITLE else count(len(names), "column")
+        )
         severity = "warning" if fault.needs_confirming else severity_of(impact)
         return Flag(
             measure,
             severity if share > limit and fault.is_proven else "info",
-            f"{fault.what} {'That' if fault.is_proven else 'If stuck, it'} changes {effect}.",
+            f"{title} {fault.what} {cause} changes {effect}.",
             fault.advice,
-            related=list(fault.repaired)[1:],
+            related=names[1:],
             affected=fault.broken,
             impact=impact,
         )
@@ -171,7 +184,8 @@ def _with_refusals(outcome: Outcome, refusals: Sequence[Refusal]) -> Outcome:
         impact = Impact(decisions=share)
         advice = f"Check whatever supplies {name}, and what production does with these rows."
         severity = severity_of(impact) if is_new else "info"
-        flags.setdefault(name, Flag(measure, severity, what, advice, impact=impact))
+        summary = f"{TITLES['refused_rows'].format(name)} {what}"
+        flags.setdefault(name, Flag(measure, severity, summary, advice, impact=impact))
     names = [refusal.subject for refusal in refusals]
     return replace(
         outcome,

@@ -27,6 +27,18 @@ Symptom = Literal[
 ]
 
 
+TITLES: dict[Symptom, str] = {
+    "missing_values": "Values of {} have gone missing.",
+    "filled_values": "One value has taken the place of others in {}.",
+    "changed_units": "The scale of {} has changed.",
+    "renamed_values": "The values of {} are written differently now.",
+    "swapped_values": "{} seem to be swapped.",
+    "broken_ties": "The values of {} seem to be on the wrong rows.",
+    "refused_rows": "The model gives no answer for some values of {}.",
+}
+"""How a finding opens, given its columns."""
+
+
 class Doubt(Enum):
     """How readily a change of population could explain a symptom instead."""
 

@@ -214,8 +214,7 @@ def _swapped(first: Compared, second: Compared) -> Fault:
     first, second = sorted((first, second), key=lambda column: column.name)
     return Fault(
         "swapped_values",
-        f"{first.name} seems swapped with {second.name}: each holds what the other held in "
-        f"{first.past.source}.",
+        f"Each holds what the other held in {first.past.source}.",
         "Check the order and the names of the columns wherever the model's input is put together.",
         np.asarray(first.cells != second.cells),
         {first.name: second.cells, second.name: first.cells},
@@ -233,8 +232,7 @@ def _misjoined(
     doubt = f" The fault may instead be in {others}." if suspects > 1 else ""
     return Fault(
         "broken_ties",
-        f"{series(group)} no longer {verb} with {others} as {pronoun} did in {first.past.source}, "
-        "as if joined to the wrong rows.",
+        f"{series(group)} no longer {verb} with {others} as {pronoun} did in {first.past.source}.",
         f"Check the key and the order by which rows get their {series(group)}.{doubt}",
         np.ones(len(order), bool),
         {name: columns[name].cells[order] for name in group},

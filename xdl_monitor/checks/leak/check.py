@@ -43,16 +43,17 @@ class Leak(Check[LeakOptions]):
     glossary: ClassVar = {
         "flip_rate": FLIP_RATE_DEFINITION,
         "likeness": "How much of a blind guess's error is removed by taking the feature for the "
-        "outcome. At 1, it is an exact copy.",
+        "outcome. At 1, it is an exact copy. High is bad.",
         "stray_presence": "How often the feature has a value in other classes, relative to the "
-        "class in which it has one most often. At 0, only that class has it.",
-        "category_share": "The share of one of the feature's categories that has a single class.",
+        "class in which it has one most often. At 0, only that class has it. Low is suspect.",
+        "category_share": "The share of one of the feature's categories that has a single class. "
+        "High is suspect.",
         "certain_share": "The share of a class's rows whose value of the feature, by itself, makes "
-        "that class all but certain.",
+        "that class all but certain. High is suspect.",
         "auc": "How well the feature, with those related to it, tells the classes apart: 0.5 is a "
-        "guess, and 1 is flawless.",
+        "guess, and 1 is flawless. High is suspect.",
         "rank_fit": "How well the feature, with those related to it, predicts the outcome's rank "
-        "(R²).",
+        "(R²). High is suspect.",
     }
     alarm_share = 0.05
     kinds = ("table", "text")
@@ -123,14 +124,17 @@ def _reason(context: Context, flags: Sequence[Flag], unsettled: Sequence[str]) -
         sentences.append(f"The outcome is given away by {listing(names)}.")
     if names := [flag.measure.subject for flag in flags if flag.severity == "info"]:
         sentences.append(
-            f"The question about {listing(names)} has no answer yet in policy.known_in_time or "
-            "policy.known_later."
+            f"Data cannot show whether the model knows {listing(names)} when it decides. Say so in "
+            "policy.known_in_time or policy.known_later."
         )
     is_text = is_plain_text(context.space)
     if unsettled:
-        sentences.append(f"It could not clear {listing(unsettled, _MAX_UNSETTLED_NAMED)}.")
+        sentences.append(
+            f"It is not clear whether {listing(unsettled, _MAX_UNSETTLED_NAMED)} may give the "
+            "outcome away."
+        )
         if not is_text and not flags:
-            sentences.append("Give it more outcomes, or answer in policy.known_in_time.")
+            sentences.append("More outcomes would tell, or an entry in policy.known_in_time.")
     if sentences:
         return " ".join(sentences)
     if is_text:

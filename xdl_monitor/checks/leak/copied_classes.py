@@ -10,7 +10,7 @@ import numpy as np
 from xdl_monitor.checks.leak.cases import Cases, Clue
 from xdl_monitor.checks.leak.likeness import EXACT_LIKENESS, MAX_LIKENESS, copy_clue
 from xdl_monitor.data.sample import Floats, Ints
-from xdl_monitor.results.wording import percent
+from xdl_monitor.results.wording import likely, percent
 from xdl_monitor.stats.folds import explained_share
 from xdl_monitor.stats.intervals import exact_interval, mean_error
 
@@ -45,7 +45,10 @@ def _class_copy(cases: Cases, feature: int, alpha: float) -> Clue | None:
         interval = exact_interval(agreement, error, len(cases), 2 * alpha)
         likeness, low, high = ((share - chance) / (1 - chance) for share in (agreement, *interval))
         if likeness > (EXACT_LIKENESS if may_be_rule else MAX_LIKENESS):
-            claim = f"{how.format(name)} matches the outcome in {percent(agreement)} of cases."
+            claim = (
+                f"{how.format(name)} matches the outcome in {percent(agreement)} of cases"
+                f"{likely(interval)}."
+            )
             return copy_clue(
                 cases, [feature], likeness, (low, high), claim, may_be_rule=may_be_rule
             )

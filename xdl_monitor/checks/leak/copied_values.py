@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from xdl_monitor.checks.leak.cases import Cases, Clue
 from xdl_monitor.checks.leak.likeness import EXACT_LIKENESS, MAX_LIKENESS, copy_clue
 from xdl_monitor.data.sample import Floats
-from xdl_monitor.results.wording import percent
+from xdl_monitor.results.wording import number
 from xdl_monitor.stats.folds import explained_share
 from xdl_monitor.stats.intervals import mean_error, normal_interval
 
@@ -51,7 +51,7 @@ def _readings(
             return
         claim = f"{name} equals the outcome"
         if likeness < EXACT_LIKENESS:
-            claim += f", give or take {percent(1 - likeness)} of its standard deviation"
+            claim += f", give or take {number((1 - likeness) * float(cases.outcomes.std()), 2)}"
         yield copy_clue(cases, [feature], likeness, interval, f"{claim}."), values - cases.outcomes
     ranks = rankdata(values)
     correlation = np.corrcoef(ranks, cases.ranks)[0, 1] if np.ptp(ranks) else 0

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from xdl_monitor.checks.leak.cases import Cases, Clue
 from xdl_monitor.checks.leak.skill import AdditiveFit
-from xdl_monitor.results.wording import percent, subject_label
+from xdl_monitor.results import Measure
+from xdl_monitor.results.wording import likely, percent, subject_label
 from xdl_monitor.stats.folds import explained_share
 from xdl_monitor.stats.intervals import at_most, mean_error, normal_interval
 
@@ -48,7 +49,7 @@ def word_rank_fit(cases: Cases, word: int, limit: float, alpha: float) -> Clue:
     fit, error = explained_share(cases.levels(word), cases.ranks[:, None], cases.clusters)
     name, interval = cases.name(word), normal_interval(fit, error, 2 * alpha)
     label = subject_label(name, cases.space.about(word), starts=True)
-    claim = f"{label} by itself accounts for {percent(fit)} of the outcome's ranking."
+    claim = f"{label} by itself explains {percent(fit)} of how the outcomes rank."
     return Clue(at_most(limit, "rank_fit", name, fit, interval), (word,), claim, "warning")
 
 
@@ -159,12 +160,15 @@ class Dominance:
         value, low, high, limit = map(self._in_usual_units, (skill.value, low, min(high, 1), limit))
         name = "auc" if cases.classes else "rank_fit"
         measure = at_most(limit, name, cases.name(features[0]), value, (low, high))
-        return Clue(measure, features, self._claim(group, value, stands_out=stands_out))
+        return Clue(measure, features, self._claim(group, measure, stands_out=stands_out))
 
-    def _claim(self, group: Sequence[int], value: float, *, stands_out: bool) -> str:
-        unit = "an AUC" if self._cases.classes else "an R² on ranks"
+    def _claim(self, group: Sequence[int], skill: Measure, *, stands_out: bool) -> str:
+        unit, guess = ("an AUC", 0.5) if self._cases.classes else ("an R² on ranks", 0)
         who = "Together, they predict" if group[1:] else "Alone, it predicts"
-        claim = f"{who} the outcome with {unit} of {value:.2f}."
+        claim = (
+            f"{who} the outcome unusually well, with {unit} of {skill.value:.2f}"
+            f"{likely(skill.interval, '{:.2f}'.format)} where a guess gets {guess}."
+        )
         if not stands_out or len(group) == len(self._pool):
             return claim
         whole = self._in_usual_units(self._skill_with(group))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from xdl_monitor.checks.base import Flag
 from xdl_monitor.checks.leak.cases import Cases, Clue
 from xdl_monitor.results import SEVERITIES
-from xdl_monitor.results.wording import series
+from xdl_monitor.results.wording import series, subject_label
 
 _MAX_QUESTIONS = 2
 
@@ -50,7 +50,10 @@ def as_flag(clue: Clue, cases: Cases) -> Flag:
     """Word a clue as a question, a warning or a verdict, by its severity."""
     if cases.space.column(clue.features[0]) is None:
         advice = "If it tells where the texts came from, and not what they say, retrain without it."
-        return Flag(clue.measure, clue.severity, f"{clue.claim} It may be an artefact.", advice)
+        feature = clue.features[0]
+        label = subject_label(cases.name(feature), cases.space.about(feature), starts=True)
+        summary = f"{label} may give the answer away. {clue.claim}"
+        return Flag(clue.measure, clue.severity, summary, advice)
     names = [cases.name(feature) for feature in clue.features]
     verb, it = ("are", "them") if names[1:] else ("is", "it")
     subjects, entries = series(names), json.dumps(names, ensure_ascii=False)
@@ -63,8 +66,8 @@ def as_flag(clue: Clue, cases: Cases) -> Flag:
             f"without {it}."
         )
     else:
-        verdict = "is in effect" if clue.severity == "critical" else "may be"
-        summary = f"{clue.claim} The model {verdict} given the answer."
+        gives = "may give" if clue.severity != "critical" else "give" if names[1:] else "gives"
+        summary = f"{subjects} {gives} the model the answer. {clue.claim}"
         advice = (
             f"Find out when {subjects} {verb} recorded. If that is after the decision, the "
             f"model's accuracy is an illusion: retrain without {it}. If it is before, add "

@@ -5,11 +5,10 @@ from dataclasses import replace
 
 from xdl_monitor.checks.base import Flag, Outcome
 from xdl_monitor.checks.context import Context
-from xdl_monitor.checks.shared.flip_rates import judge_flip_rate
+from xdl_monitor.checks.shared.flip_rates import describe_reliance, judge_flip_rate
 from xdl_monitor.checks.shared.verdicts import severity_of, unanimous_status
 from xdl_monitor.errors import listing
 from xdl_monitor.results import Impact, Measure
-from xdl_monitor.results.wording import percent
 
 _TOLERANCE = 0.002
 """The share of decisions that such a feature may change."""
@@ -23,21 +22,22 @@ def judge_known_later(context: Context, features: Sequence[int]) -> Outcome:
     for feature in features:
         alpha = context.alpha / len(features)
         measure, doubt = judge_flip_rate(context, feature, _TOLERANCE, alpha)
-        where = ""
+        judged, where = context, ""
         # Such a feature is often blank in the traffic, where replacing it changes nothing.
         if measure.verdict == "inconclusive" and context.reference is not None:
-            on_reference = replace(context, traffic=context.reference)
-            measure, doubt = judge_flip_rate(on_reference, feature, _TOLERANCE, alpha)
-            where = " in the reference"
+            judged = replace(context, traffic=context.reference)
+            measure, doubt = judge_flip_rate(judged, feature, _TOLERANCE, alpha)
+            where = " That is in the reference."
         measures.append(measure)
         doubts += [doubt] if doubt else []
-        flags += [_flag(measure, where)] if measure.verdict == "flagged" else []
+        if measure.verdict == "flagged":
+            flags.append(_flag(measure, describe_reliance(judged, feature) + where))
     sentences = [
         wording.format(listing(names))
         for verdict, wording in (
             ("flagged", "The model relies on {}, known only later."),
             ("passed", "Decisions do not depend on {}, known only later."),
-            ("inconclusive", "The effect of {}, known only later, could not be settled."),
+            ("inconclusive", "These rows do not show whether the model relies on {}, known later."),
         )
         if (names := [measure.subject for measure in measures if measure.verdict == verdict])
     ]
@@ -45,14 +45,13 @@ def judge_known_later(context: Context, features: Sequence[int]) -> Outcome:
     return Outcome(status, " ".join([*sentences, *doubts[:1]]), measures, flags)
 
 
-def _flag(flip_rate: Measure, where: str) -> Flag:
-    name, share = flip_rate.subject, flip_rate.value or 0
-    impact = Impact(decisions=share)
+def _flag(flip_rate: Measure, reach: str) -> Flag:
+    name, impact = flip_rate.subject, Impact(decisions=flip_rate.value or 0)
     return Flag(
         flip_rate,
         severity_of(impact),
-        f"The model relies on {name}, which is not known when it decides (policy.known_later). It "
-        f"sways {percent(share)} of decisions{where}.",
+        f"The model relies on {name}, which is not known when it decides (policy.known_later). "
+        + reach,
         f"Retrain without {name}. Until then, expect the model to do worse than it did in testing.",
         impact=impact,
     )

@@ -9,7 +9,7 @@ from scipy.stats import binom
 from xdl_monitor.checks.leak.cases import Cases, Clue
 from xdl_monitor.data.sample import Floats, Ints, Mask
 from xdl_monitor.results import Measure, Severity
-from xdl_monitor.results.wording import cell, percent, subject_label
+from xdl_monitor.results.wording import cell, likely, percent, subject_label
 from xdl_monitor.stats.folds import held_out_sums
 from xdl_monitor.stats.intervals import at_most, share_interval, verdict_below
 
@@ -55,9 +55,10 @@ def certain_share(cases: Cases, feature: int, limit: float, alpha: float) -> Clu
     # In a small sample, one stray row makes a whole level look impure. That must not clear it.
     interval = low, max(high, possible_share) if possible_share > limit else high
     name, about, share = cases.name(feature), cases.space.about(feature), float(certain.mean())
+    what = name if about == "feature" else f"having or lacking {subject_label(name, about)}"
     claim = (
-        f"{subject_label(name, about, starts=True)} by itself makes {percent(share)} of the "
-        f"outcomes {cases.classes[label]} all but certain."
+        f"By itself, {what} picks out {percent(share)} of the rows whose "
+        f"outcome is {cases.class_label(label)}{likely(interval)}, and almost no others."
     )
     # A sound column can do this on an easy table. A single word hardly can.
     severity: Severity = "warning" if cases.space.column(feature) is None else "info"
@@ -106,8 +107,9 @@ def telling_category(cases: Cases, feature: int, alpha: float, *, is_open: bool)
             low, high = (ratio * end / (ratio * end + 1 - end) for end in in_sample)
             measure = at_most(_MAX_CATEGORY_SHARE, "category_share", name, share, (low, high))
             claim = (
-                f"Where {name} is {cell(column.values[code])}, {percent(share)} of the outcomes "
-                f"are {cases.classes[label]}, against {percent(elsewhere)} elsewhere."
+                f"Where {name} is {cell(column.values[code])}, the outcome is "
+                f"{cases.class_label(label)} in {percent(share)} of rows{likely((low, high))}, "
+                f"against {percent(elsewhere)} elsewhere."
             )
             clues.append((low, Clue(measure, (feature,), claim)))
     return max(clues, key=lambda item: item[0])[1] if clues else None
@@ -137,8 +139,9 @@ def telling_presence(cases: Cases, feature: int, alpha: float, *, is_open: bool)
         verdict=verdict_below(interval, _MIN_STRAY_PRESENCE),
     )
     claim = (
-        f"{name} has a value for {percent(share)} of the outcomes {cases.classes[label]}, but is "
-        f"blank or zero for {percent(1 - elsewhere)} of the others."
+        f"{name} has a value in {percent(share)} of the rows whose outcome is "
+        f"{cases.class_label(label)}{likely((low, high))}, but is blank or zero in "
+        f"{percent(1 - elsewhere)} of the others."
     )
     is_alarming = interval[1] < _TELLING_PRESENCE and share >= _ALARMING_SHARE_PRESENT
     return Clue(measure, (feature,), claim, "warning" if is_alarming else "info")

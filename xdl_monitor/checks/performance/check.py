@@ -43,13 +43,15 @@ _COVERAGE = "label_coverage"
 _MIN_USEFUL_SKILL = 0.01
 _CHANCE_AUC = 0.5
 _AWAITING_OUTCOMES = (
-    "The loss has risen, but only {} of rows have an outcome, and the first to arrive may not be "
-    "typical. If more are to come, set labels.delay."
+    "The model's errors have grown, but only {} of rows have an outcome, and the first to arrive "
+    "may not be typical. If more are to come, set labels.delay."
 )
+_SELECTIVE = "Performance on those would mislead: it takes outcomes for a random share of rows."
 _UNLABELLED_REFERENCE = "The reference has too few outcomes, and there is no earlier audit yet."
 _FLATTERING_REFERENCE = (
-    "The model does so well on the reference that it may have been trained on those rows, so that "
-    "is no fair baseline for its performance. Held-out rows would make a better [reference]."
+    "The model does unusually well on the reference, so today's lower figure is not held against "
+    "it. If those rows were held out from training, the fall may be real. If they were not, give "
+    "reference.source rows that were."
 )
 
 
@@ -73,14 +75,10 @@ class Performance(Check[PerformanceOptions]):
         if context.labelled is None:
             return Outcome("skipped", context.why_unlabelled)
         if gap := context.labelled.coverage_gap:
-            return Outcome("inconclusive", f"{gap} Performance on those would mislead.")
+            return Outcome("inconclusive", f"{gap} {_SELECTIVE}")
         rows = Predictions(context.labelled.tested)
         if rows.events < MIN_EVENTS:
-            reason = (
-                f"The rarer outcomes have {count(rows.events, 'case')}, and "
-                f"it takes at least {MIN_EVENTS} to tell."
-            )
-            return Outcome("inconclusive", reason)
+            return Outcome("inconclusive", rows.describe_too_few(MIN_EVENTS))
         misfits = Misfits(rows, _columns(context))
         today = window_statistics(rows) | misfits.statistics
         today[_COVERAGE] = Estimate(_coverage(context.labelled))
@@ -112,7 +110,7 @@ def _outcome(context: Context, judge: Judge, decline: Decline, misfits: Misfits)
     is_estimated = comparison.basis == "stand-in"
     if is_estimated and comparison.verdict != "flagged":
         # An estimate is too little for a pass, but it may resolve the finding that it raised.
-        reason = f"{_FLATTERING_REFERENCE} Until then, the model's first audits take its place."
+        reason = f"{_FLATTERING_REFERENCE} Later audits will compare with the model's first ones."
         return Outcome("inconclusive", reason, [measure] if judge.is_unresolved else [])
     outcome = Outcome(
         comparison.verdict,
@@ -179,11 +177,11 @@ def _may_await_outcomes(context: Context, comparison: LossComparison, today: Sta
 def _reason(comparison: LossComparison, rows: Predictions, limit: float) -> str:
     window = rows.cohort.sample.window
     period = f" from {window}" if window.since else ""
-    subject = f"On {count(len(rows.outcomes), 'labelled row')}{period}"
+    subject = f"On {count(len(rows.outcomes), 'row')} with outcomes{period}"
     if comparison.verdict == "inconclusive":
         return (
             f"{subject}, it is not yet clear whether the model does as well as in "
-            f"{comparison.source}."
+            f"{comparison.source}. More outcomes, or the next window, will tell."
         )
     if comparison.verdict == "flagged":
         earlier = comparison.decisive.windows - 1
@@ -192,7 +190,7 @@ def _reason(comparison: LossComparison, rows: Predictions, limit: float) -> str:
     reason = f"{subject}, the model does about as well as in {comparison.source}, or better."
     rise, least, _ = comparison.squared.absolute
     if least > 0 and rise >= limit and not comparison.squared.exceeds(limit):
-        return f"{reason} Its {loss_name(rows)} is up by {rise:.0%}, but so is a constant answer's."
+        return f"{reason} Its {loss_name(rows)} is up by {rise:.0%}, but the rows are harder too."
     return reason
 
 
@@ -201,5 +199,7 @@ def _against_a_constant(today: Statistics, alpha: float) -> str:
     if normal_interval(*today[skill_name(today)], alpha)[1] > _MIN_USEFUL_SKILL:
         return ""
     if "auc" in today and normal_interval(*today["auc"], alpha)[0] > _CHANCE_AUC:
-        return " The model ranks better than luck, but its loss is no less than a constant's."
+        return (
+            " It ranks rows better than luck, but its probabilities are no better than a constant."
+        )
     return " On these rows, the model is no better than a constant answer."

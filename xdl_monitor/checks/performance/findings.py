@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdl_monitor.checks.base import Flag
-from xdl_monitor.checks.performance.comparison import DOUBLED, LossComparison
+from xdl_monitor.checks.performance.comparison import DOUBLED, LossComparison, Rise
 from xdl_monitor.checks.performance.culprits import Culprit
 from xdl_monitor.checks.performance.gauges import RANKING, TYPICAL
 from xdl_monitor.checks.performance.measures import skill_name
 from xdl_monitor.checks.performance.predictions import Predictions
 from xdl_monitor.checks.shared.verdicts import severity_of
 from xdl_monitor.results import Impact, Measure, Severity, Statistics, TableEvidence
-from xdl_monitor.results.wording import number, percent, series
+from xdl_monitor.results.wording import in_scale, likely, number, percent, series
+from xdl_monitor.stats.intervals import normal_interval
 
 _MOSTLY, _NEARLY_ALL = 0.5, 0.9
 # A harder population has more varied outcomes, which take up at least this much of the rise.
@@ -20,6 +21,7 @@ _MOSTLY, _NEARLY_ALL = 0.5, 0.9
 _MIN_SHARE_FROM_VARIANCE = 0.25
 _MIN_BIAS_TO_MENTION = 0.25
 _DIGITS = 3
+_SHOWN_ALPHA = 0.05
 _TITLES = {
     "auc": "AUC",
     "balanced_accuracy": "Balanced accuracy",
@@ -51,7 +53,8 @@ class Decline:
     culprits: Sequence[Culprit] = ()
 
     def flag(self, measure: Measure, *, is_brief: bool) -> Flag:
-        sentences = [self._what_fell(), self._bias(), self._population(), self._columns()]
+        sentences = [self._title(), self._what_fell(), self._bias()]
+        sentences.append(self._columns() or self._population())
         return Flag(
             measure,
             self._severity(is_brief=is_brief),
@@ -65,9 +68,9 @@ class Decline:
         if not self.culprits:
             return []
         table = TableEvidence(
-            title="Columns behind the rise in loss",
+            title="Columns behind the new errors",
             note="Only the columns that clearly stand out are named.",
-            columns=("Column", "What changed", "Share of the added loss"),
+            columns=("Column", "What changed", "Share of the added error"),
             rows=tuple(
                 (name, "It no longer tells the outcome", "–")
                 if share is None
@@ -99,34 +102,47 @@ class Decline:
             "warning" if is_brief and certain < DOUBLED else severity_of(Impact(loss_added=certain))
         )
 
+    def _title(self) -> str:
+        if self.is_harder_population:
+            return "The model errs more, on rows that are harder to predict."
+        if self.comparison.decisive.gauge != RANKING:
+            return "The model predicts less well than it did."
+        if self.rows.has_only_labels:
+            return "The model tells the classes apart less well than it did."
+        return "The model ranks rows less well than it did."
+
     def _what_fell(self) -> str:
         comparison, loss = self.comparison, loss_name(self.rows)
-        rise, decisive = comparison.squared.absolute.value, comparison.decisive
-        if decisive.gauge == TYPICAL and rise < decisive.absolute.value / 2:
-            loss, rise = "mean absolute error", math.sqrt(1 + decisive.absolute.value) - 1
+        rise, decisive = comparison.squared.absolute, comparison.decisive
+        if decisive.gauge == TYPICAL and rise.value < decisive.absolute.value / 2:
+            loss = "mean absolute error"
+            rise = Rise(*(math.sqrt(1 + end) - 1 for end in decisive.absolute))
         if comparison.basis == "stand-in":
             return (
-                f"The model's {loss} is about {_how_much_higher(rise)} it would be on new rows "
-                "like the reference's."
+                f"Its {loss} is about {_how_much_higher(rise)} it would be on new rows like the "
+                "reference's."
             )
-        name = self.rows.ranking_name if self.rows.classes else "r_squared"
-        before, now = comparison.level(name), self.today.get(name)
-        risen = f"The model's {loss} is {_how_much_higher(rise)} in {comparison.source}"
+        moved = self._in_own_terms()
+        if decisive.gauge == RANKING and moved:
+            return f"Since {comparison.source}, its {moved}."
+        risen = f"Its {loss} is {_how_much_higher(rise)} in {comparison.source}"
+        return f"{risen}, and its {moved}." if moved else f"{risen}."
+
+    def _in_own_terms(self) -> str:
+        """Say how the AUC has moved or, for a regression, the error in the outcome's units."""
+        rows = self.rows
+        name = rows.ranking_name if rows.classes else "mean_squared_error"
+        before, now = self.comparison.level(name), self.today.get(name)
         if before is None or now is None:
-            return f"{risen}."
-        title = _TITLES[name].lower() if self.rows.has_only_labels else _TITLES[name]
-        moved = f"{title} has gone from {before:.2f} to {now.value:.2f}"
-        if decisive.gauge == RANKING and self.rows.has_only_labels:
-            return (
-                f"The model tells the classes apart worse than in {comparison.source}: its {moved}."
-            )
-        if decisive.gauge == RANKING:
-            # The finding's measure is then the ranking's loss, and its harm is another.
-            return (
-                f"The model ranks rows worse than in {comparison.source}: its {moved}, which adds "
-                f"{decisive.absolute.value:,.0%} to its ranking loss."
-            )
-        return f"{risen}, and its {moved}."
+            return ""
+        if rows.classes:
+            title = _TITLES[name].lower() if rows.has_only_labels else _TITLES[name]
+            low, high = normal_interval(*now, _SHOWN_ALPHA)
+            is_decisive = self.comparison.decisive.gauge == RANKING
+            doubt = likely((max(0, low), min(1, high)), "{:.2f}".format) if is_decisive else ""
+            return f"{title} has gone from {before:.2f} to {now.value:.2f}{doubt}"
+        old, new = (in_scale(math.sqrt(error), math.sqrt(before)) for error in (before, now.value))
+        return f"typical miss (RMSE) has gone from {old} to {new}"
 
     def _bias(self) -> str:
         """Say what the model expects and what came, if their gap is much of the added loss."""
@@ -143,9 +159,9 @@ class Decline:
         if len(rows.classes) > 2:
             gap = f"It expects to get {percent(predicted)} right, and gets {percent(observed)}."
             return "" if rows.gives_only_decisions else gap
-        verb = "answers" if rows.has_only_labels else "expects"
+        verb = "predicts" if rows.has_only_labels else "expects"
         return (
-            f"It {verb} {rows.classes[-1]} for {percent(predicted)} of rows, and that is the "
+            f"It {verb} {rows.class_label(-1)} for {percent(predicted)} of rows, and that is the "
             f"outcome for {percent(observed)}."
         )
 
@@ -153,8 +169,8 @@ class Decline:
         share = self.population_share
         if share is None:
             return ""
-        population = "a different population, with more of the rows that it always found hard"
-        outcomes = "changed outcomes for rows that get the same predictions"
+        population = "more rows of the kind that it always found hard"
+        outcomes = "outcomes that no longer follow its predictions"
         if max(share, 1 - share) >= _NEARLY_ALL:
             return (
                 f"Nearly all of the rise comes from {population if share > _MOSTLY else outcomes}."
@@ -170,7 +186,7 @@ class Decline:
         if self.culprits[0].share is None:
             return f"The column {names} no longer tells much about the outcome."
         share = sum(culprit.share or 0 for culprit in self.culprits)
-        return f"The new errors follow {names}: at least {share:.0%} of the added loss lies there."
+        return f"The new errors follow {names}: at least {share:.0%} of the rise lies there."
 
     def _advice(self) -> str:
         if self.is_harder_population:
@@ -188,7 +204,7 @@ class Decline:
 def loss_name(rows: Predictions) -> str:
     if not rows.classes:
         return "squared error"
-    return "error rate" if rows.gives_only_decisions else "Brier score"
+    return "error rate" if rows.gives_only_decisions else "prediction error"
 
 
 def then_and_now(comparison: LossComparison, today: Statistics) -> TableEvidence:
@@ -204,7 +220,9 @@ def then_and_now(comparison: LossComparison, today: Statistics) -> TableEvidence
     )
 
 
-def _how_much_higher(rise: float) -> str:
-    if rise >= DOUBLED:
-        return f"{number(1 + rise, 2)} times as high as"
-    return f"{rise:.0%} higher than"
+def _how_much_higher(rise: Rise) -> str:
+    ends = rise.low, rise.high
+    if rise.value >= DOUBLED:
+        times = likely(ends, lambda end: number(1 + end, 2))
+        return f"{number(1 + rise.value, 2)} times{times} as high as"
+    return f"{rise.value:.0%} higher{likely(ends, '{:z.0%}'.format)} than"

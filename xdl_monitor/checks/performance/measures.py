@@ -9,23 +9,25 @@ from xdl_monitor.results import Measure, Statistics
 from xdl_monitor.stats.intervals import normal_interval
 
 GLOSSARY = {
-    "loss_rise": "How much the loss has risen since the baseline, as a share. It is flagged only "
-    "if the model's lead over a constant answer has shrunk too. Where only the ranking has got "
-    "worse, this is the rise in 1 - AUC, or in 1 - balanced accuracy.",
+    "loss_rise": "How much the prediction error (the Brier score, or the squared error) has risen "
+    "since the baseline, as a share. It is flagged only if the model's lead over a constant answer "
+    "has shrunk too. Where only the ranking has got worse, this is the rise in 1 - AUC, or in 1 - "
+    "balanced accuracy. High is bad.",
     "auc": "The chance that the model ranks a case of a class above another row: 1 is always, and "
-    "0.5 is luck. With several classes, it is their mean.",
+    "0.5 is luck. With several classes, it is their mean. Low is bad.",
     "balanced_accuracy": "For a model that gives only labels: the mean of the shares that it gets "
-    "right among a class's cases and among the other rows. 0.5 is luck.",
-    "error_rate": "For a model that gives only labels: the share of wrong ones.",
+    "right among a class's cases and among the other rows. 0.5 is luck. Low is bad.",
+    "error_rate": "For a model that gives only labels: the share of wrong ones. High is bad.",
     "brier_score": "The mean squared gap between the probabilities and the outcomes: 0 is perfect. "
-    "For a model without probabilities, it is the share of wrong decisions.",
-    "brier_skill": "The share of a constant answer's Brier score that the model saves.",
-    "r_squared": "The share of a constant answer's squared error that the model saves.",
-    "mean_squared_error": "The mean squared gap between the prediction and the outcome.",
+    "For a model without probabilities, it is the share of wrong decisions. High is bad.",
+    "brier_skill": "The share of a constant answer's Brier score that the model saves. Low is bad.",
+    "r_squared": "The share of a constant answer's squared error that the model saves. Low is bad.",
+    "mean_squared_error": "The mean squared gap between the prediction and the outcome. High is "
+    "bad.",
     "calibration_error": "The mean gap between what the model predicts and what comes of it, over "
-    "ten bands of its predictions. Chance alone keeps it above 0.",
-    "population_share": "The share of the rise in loss that the baseline expects of rows with "
-    "today's predictions. The rest is from changed outcomes.",
+    "ten bands of its predictions. Chance alone keeps it above 0. High is bad.",
+    "population_share": "The share of the rise in error that the baseline expects of rows with "
+    "today's predictions. The rest is from changed outcomes. It is for information.",
 }
 
 _YOUDEN = "informedness"

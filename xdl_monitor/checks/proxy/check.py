@@ -50,16 +50,16 @@ class ProxyOptions(Section):
 
 class Proxy(Check[ProxyOptions]):
     name = "proxy"
-    question = "Which features carry a gap in scores between groups, or stand in for a group?"
+    question = "Which features make the model score groups differently, or stand in for a group?"
     glossary: ClassVar = {
-        "score_gap": "The widest difference between two groups' mean scores.",
+        "score_gap": "The widest difference between two groups' mean scores. High is bad.",
         "gap_part": "How much the feature adds to that gap (its Shapley value). The parts add up "
-        "to the gap, and one that narrows it is negative.",
-        "gap_share": "The feature's part, as a share of the gap.",
+        "to the gap, and one that narrows it is negative. High is bad.",
+        "gap_share": "The feature's part, as a share of the gap. High is bad.",
         "own_gap": "The widest gap that the feature opens by itself between any two groups, "
-        "whether or not other features cancel it.",
+        "whether or not other features cancel it. High is bad.",
         "carry": "How well the feature, by itself, tells one group from the rest (held-out R²): "
-        "0 is not at all, and 1 is perfectly.",
+        "0 is not at all, and 1 is perfectly. High is bad.",
     }
     alarm_share = 0.05
     kinds = ("table", "text")
@@ -200,9 +200,10 @@ def _flag(words: Wording, feature: int, measures: Sequence[Measure]) -> Flag:
     return Flag(
         first,
         "warning",  # whether a proxy is justified is a person's judgement
-        words.summary(feature, first.value if first.name == "carry" else None),
-        f"Decide whether {words.context.subject_label(first.subject)} is justified on its merits. "
-        "If so, accept this finding. If not, retrain without it.",
+        words.summary(feature, first if first.name == "carry" else None),
+        f"Decide whether {words.context.subject_label(first.subject)} is justified on its merits, "
+        f"despite its link to {first.qualifier}. If so, accept this finding. If not, retrain "
+        "without it.",
         impact=Impact(gap=_gap_at_stake(words.split, feature, words.units.output)),
     )
 

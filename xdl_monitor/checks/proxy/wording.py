@@ -7,10 +7,11 @@ from functools import cached_property
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.proxy.gaps import Gap, Pair
 from xdl_monitor.checks.proxy.split import Part, Split
-from xdl_monitor.results import TableEvidence
-from xdl_monitor.results.wording import in_scale, percent, series, with_interval
+from xdl_monitor.results import Measure, TableEvidence
+from xdl_monitor.results.wording import in_scale, likely, percent, series, with_interval
 
 _ROWS_SHOWN = 8
+_NEARLY_ALL, _MORE_THAN_ALL = 0.95, 1.1
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class Units:
 
     def amount(self, size: float) -> str:
         return self.bare(size) + ("" if self.output is None else " points")
+
+    def likely_gap(self, gap: Gap) -> str:
+        return self.amount(gap.size) + likely(gap.interval, self.bare)
 
     def gap(self, gap: Gap) -> str:
         low, high = map(self.bare, gap.interval)
@@ -57,7 +61,7 @@ class Wording:
         elif split.verdict == "passed":
             reason = f"No two groups' {self._scores} differ by more than {self._at_most}."
         elif split.whole.is_clear:
-            reason = f"{self._whole_gap()} That may be too small to matter."
+            reason = f"{self._whole_gap()} It takes more rows to tell whether that matters."
         else:
             reason = f"No gap in {self._scores} is clear, though one may reach {self._at_most}."
         if others:
@@ -65,20 +69,30 @@ class Wording:
             reason += f" The model relies on {self._listed(others)}, which {verb} in for {name}."
         return f"{name}: {reason}"
 
-    def summary(self, feature: int, carry: float | None) -> str:
+    def summary(self, feature: int, carry: Measure | None) -> str:
         """Say why a feature is named. `carry` is given if that is among the reasons."""
         split, name, part = self.split, self._name, self.split.parts[feature]
-        label = self.context.subject_label(self.context.name(feature), starts=True)
-        tells = f"by itself it explains {percent(carry or 0)} of the variation in {name}"
-        if split.verdict_on(feature) == "flagged":
-            also = f" It also stands in for {name}: {tells}." if carry else ""
-            return (
-                f"{label} accounts for {_share(part)} of a gap in scores by {name}. "
-                f"{self._whole_gap()} Of that, it adds {self.units.gap(part.gap)}.{also}"
+        subject = self.context.name(feature)
+        label = self.context.subject_label(subject, starts=True)
+        tells = ""
+        if carry:
+            tells = (
+                f" Knowing it alone removes {percent(carry.value or 0)}"
+                f"{likely(carry.interval)} of the uncertainty about a row's {name}."
             )
-        opening = f"{label} stands in for {name}" + (f": {tells}." if carry else ".")
+        if split.verdict_on(feature) == "flagged":
+            higher, lower = self._groups(split.whole.gap.pair)
+            share = part.share or 0
+            extent = f"{share:.0%} of it" if share < _NEARLY_ALL else "about all of it"
+            if share > _MORE_THAN_ALL:
+                extent = "more than all of it, as other features narrow it"
+            return (
+                f"{label} makes the model score {higher} above {lower}. {self._whole_gap()} "
+                f"{label} accounts for {self.units.likely_gap(part.gap)}, which is {extent}.{tells}"
+            )
+        opening = f"{label} can stand in for {name}.{tells}"
         if part.own.interval[0] <= 0:
-            return f"{opening} It does not clearly move one group's mean score against another's."
+            return f"{opening} It does not clearly move one group's scores against another's."
         higher, lower = self._groups(part.own.pair)
         total = split.whole.groups.difference(split.whole.scores, part.own.pair).value
         if total < 0:
@@ -88,8 +102,8 @@ class Wording:
         else:
             rest = f"The whole gap is {self.units.amount(total)}."
         return (
-            f"{opening} It puts the {self._score} {self.units.gap(part.own)} higher for {higher} "
-            f"than for {lower}. {rest}"
+            f"{opening} It raises the {self._score} by {self.units.likely_gap(part.own)} for "
+            f"{higher}, compared with {lower}. {rest}"
         )
 
     def table(self) -> TableEvidence:
@@ -120,7 +134,7 @@ class Wording:
         high, low = (units.bare(mean) + "%" * (units.output is not None) for mean in means)
         return (
             f"The {self._score} is {high} for {higher} and {low} for {lower}, a gap of "
-            f"{units.gap(whole.gap)}."
+            f"{units.likely_gap(whole.gap)}."
         )
 
     def _who_carries(self, carriers: Sequence[int]) -> str:
@@ -133,7 +147,7 @@ class Wording:
             return "No feature could be tested."
         feature, part = next(iter(split.parts.items()))
         if split.is_unexplained:
-            verdict = "It takes more rows to tell whether any one feature carries much of it."
+            verdict = "It takes more rows to tell whether any one feature causes much of it."
         elif 2 * sum(split.parts[term].gap.size for term in split.terms) < split.whole.gap.size:
             verdict = "Most of it comes from untested features, or from several acting together."
         else:
@@ -148,9 +162,8 @@ class Wording:
         return series(map(self._label, features))
 
     def _groups(self, pair: Pair) -> list[str]:
-        """Name two groups. A bare value, such as 1 or "yes", would mean nothing."""
-        values = (self.split.whole.groups.attribute.values[group] for group in pair)
-        return [v if v.startswith(f"{self._name} ") else f"{self._name} = {v}" for v in values]
+        attribute = self.split.whole.groups.attribute
+        return [attribute.group_label(attribute.values[group]) for group in pair]
 
     @property
     def _name(self) -> str:
@@ -158,11 +171,13 @@ class Wording:
 
     @property
     def _score(self) -> str:
+        spec = self.context.space.model.output_spec
         if self.units.output is None:
-            return "mean predicted value"
-        if self.context.space.model.output_spec.has_only_labels:
-            return f"share labelled “{self.units.output}”"
-        return f"mean score for “{self.units.output}”"
+            return f"mean predicted {spec.outcome or 'value'}"
+        label = spec.class_label(self.units.output)
+        if spec.has_only_labels:
+            return f"share of rows given {label}"
+        return f"mean score for {label}" if spec.kind == "scores" else f"mean chance of {label}"
 
     @property
     def _scores(self) -> str:

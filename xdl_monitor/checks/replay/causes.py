@@ -57,7 +57,7 @@ def _find_transformation(values: Floats, logged: Floats) -> list[Cause]:
         return []
     return [
         Cause(
-            "The logged values are a fixed, increasing function of the file's.",
+            "The logged values are a fixed, increasing function of the audited model's.",
             "Production seems to transform the model's value, as with expm1 for a model trained "
             "on log1p(y). Save that step with the model, as TransformedTargetRegressor does. "
             "Until then, outcomes are probably on another scale than the audited values too.",
@@ -104,7 +104,8 @@ def _find_group_cut_offs(context: Context, logged: Floats, max_errors: float) ->
         fits = [best_cut_off(probabilities[rows], logged[rows]) for rows in members]
         if sum(errors for _, errors in fits) < max_errors:
             named_fits = zip(attribute.values, fits, strict=False)
-            cuts = series(f"{cut:g} for {value}" for value, (cut, _) in named_fits)
+            label = attribute.group_label
+            cuts = series(f"{cut:g} for {label(value)}" for value, (cut, _) in named_fits)
             return Cause(
                 f"The log follows a cut-off for each group of {attribute.name}: {cuts}.",
                 f"Find out why production's rule depends on {attribute.name}.",

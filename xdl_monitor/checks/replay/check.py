@@ -22,7 +22,7 @@ from xdl_monitor.models.outputs.cut_off import CutOffFromLog
 from xdl_monitor.models.outputs.labels import UNMATCHED
 from xdl_monitor.perturbation.space import Space
 from xdl_monitor.results import Impact, Measure, TableEvidence
-from xdl_monitor.results.wording import cell, count, percent
+from xdl_monitor.results.wording import cell, count, likely, percent
 from xdl_monitor.stats.intervals import at_most, share_interval
 
 # The check's share of the false-alarm rate bounds false flags. A pass needs only 95% confidence.
@@ -32,10 +32,12 @@ _EXAMPLE_ROWS = 5
 
 class Replay(Check[ReplayOptions]):
     name = "replay"
-    question = "Does the audited file give the answers that production logged?"
+    question = "Does the audited model give the answers that production logged?"
     glossary: ClassVar = {
-        "mismatch_rate": "The share of rows for which the file's answer is not the logged one.",
-        "cut_off": "The probability of the second class from which production chose it.",
+        "mismatch_rate": "The share of rows for which the audited model's answer is not the logged "
+        "one. High is bad.",
+        "cut_off": "The probability of the second class from which production chose it. It is "
+        "for information.",
     }
     alarm_share = 0.01
     Options = ReplayOptions
@@ -66,21 +68,18 @@ class Replay(Check[ReplayOptions]):
             share_interval(mismatches, clusters, _PASS_ALPHA)[1],
         )
         measure = at_most(self.options.tolerance, "mismatch_rate", "model", rate, interval)
-        reason = f"The file's answer differs from the logged one in {percent(rate)} of rows."
-        if not rate:
-            rows = len(np.unique(clusters))
-            reason = self._describe_exact_match(rows, is_enough=measure.verdict == "passed")
+        reason = self._describe(measure, mismatches, len(np.unique(clusters)))
         if measure.verdict != "flagged":
             return Outcome(measure.verdict or "inconclusive", reason, [measure])
         causes = [] if _cut_off_explains_log(context) else find_causes(context, served, logged)
         reason = " ".join([reason, *(cause.text for cause in causes)])
         advice = " ".join(cause.advice for cause in causes)
         advice = advice or context.modality.replay_advice
-        summary = f"This may not be an audit of the model that is served. {reason}"
+        summary = f"Production may be serving another model than the one audited. {reason}"
         ids, cells = traffic.sample.ids, served.cells()
         examples = TableEvidence(
             title="Rows whose answers differ",
-            columns=("Row", "Logged", "This file"),
+            columns=("Row", "Logged", "Audited model"),
             rows=tuple(
                 (ids[row], cell(cells[row]), replayed[row])
                 for row in np.flatnonzero(differs)[:_EXAMPLE_ROWS]
@@ -91,9 +90,23 @@ class Replay(Check[ReplayOptions]):
         flag = Flag(measure, severity_of(impact), summary, advice, "model", impact=impact)
         return Outcome("flagged", reason, [measure], [flag], [examples])
 
-    def _describe_exact_match(self, rows: int, *, is_enough: bool) -> str:
-        reason = f"The file gives every logged answer, in {count(rows, 'independent row')}."
-        if is_enough or not (tolerance := self.options.tolerance):
+    def _describe(self, rate: Measure, mismatches: Floats, independent_rows: int) -> str:
+        tolerance = self.options.tolerance
+        if mismatches.any():
+            reason = (
+                f"The audited model's answer differs from the logged one in {mismatches.sum():,.0f}"
+                f" of {count(len(mismatches), 'row')}, or {percent(rate.value or 0)}"
+                f"{likely(rate.interval)}."
+            )
+            if rate.verdict != "inconclusive":
+                return reason
+            return (
+                f"{reason} It takes more rows (traffic.sample) to tell whether that is over the "
+                f"{percent(tolerance)} allowed."
+            )
+        rows = count(independent_rows, "independent row")
+        reason = f"The audited model gives every logged answer, in {rows}."
+        if rate.verdict == "passed" or not tolerance:
             return reason
         needed = ceil(log(_PASS_ALPHA / 2) / log(1 - tolerance))
         return f"{reason} It takes {needed:,} to show that at most {percent(tolerance)} differ."
@@ -112,8 +125,8 @@ def _blame_cut_off(outcome: Outcome, context: Context, cut_off: float) -> Outcom
     flag = replace(outcome.flags[0], advice=f"{cause} Set model.threshold to it.")
     if isinstance(context.space.model.task, CutOffFromLog):
         summary = (
-            f"Production decides at a cut-off of {cut_off:g}, which this audit took from the "
-            "log. Set model.threshold to it, so that a change is noticed."
+            f"Production decides at a cut-off of {cut_off:g}, which is not in the audit file. This "
+            "audit took it from the log, so a change in it would go unnoticed."
         )
         flag = replace(flag, severity="warning", summary=summary)
     else:

@@ -41,7 +41,7 @@ class Segments(Check[SegmentsOptions]):
     question = "Is there a kind of row for which outcomes contradict the model?"
     glossary: ClassVar = {
         MEASURE: "How far a segment's outcomes are from what the model predicts for them, beyond "
-        "what is so of all rows. It is a probability, or in the outcome's units.",
+        "what is so of all rows. It is a probability, or in the outcome's units. High is bad.",
     }
     alarm_share = 0.05
     kinds = ("table",)
@@ -55,10 +55,9 @@ class Segments(Check[SegmentsOptions]):
             return Outcome("skipped", context.why_unlabelled)
         rows = Residuals(context.labelled.tested)
         if len(np.unique(rows.clusters)) < _MIN_ROWS or rows.events < MIN_EVENTS:
-            reason = (
-                f"It needs {_MIN_ROWS} independent rows with outcomes, of which {MIN_EVENTS} do "
-                "not have the commonest one."
-            )
+            reason = f"It needs {_MIN_ROWS} independent rows with outcomes."
+            if rows.events < MIN_EVENTS:
+                reason = rows.describe_too_few(MIN_EVENTS)
             return Outcome("skipped", reason)
         # Errors that are merely large are a fault only if they once were not.
         directions = [d for d in rows.directions if d != SPREAD or context.labelled_reference]
@@ -159,11 +158,11 @@ def _profile(
 
 
 def _reason(rows: Residuals, found: Sequence[Contradiction], rules: int) -> str:
-    labelled = f"On {count(len(rows.outcomes), 'labelled row')}"
+    labelled = f"Among {count(len(rows.outcomes), 'row')} with outcomes"
     if not found:
         tested = f", nor in any of its {count(rules, 'rule')}" if rules > 1 else ""
-        return f"{labelled}, outcomes contradict the model in no segment that was found{tested}."
-    reason = f"{labelled}, outcomes contradict the model in {count(len(found), 'segment')}."
+        return f"{labelled}, no kind of row was found in which the model is clearly off{tested}."
+    reason = f"{labelled}, the model is clearly off in {count(len(found), 'kind')} of row."
     if all(one.severity == "info" for one in found):
         return f"{reason} Nothing there is both costly and clearly new."
     return reason

@@ -11,7 +11,7 @@ from xdl_monitor.checks.segments.discovery import Segment
 from xdl_monitor.checks.segments.gaps import HIGHER, LOWER, SPREAD, Residuals
 from xdl_monitor.checks.shared.verdicts import severity_of
 from xdl_monitor.results import Condition, Impact, Measure, Severity
-from xdl_monitor.results.wording import count, number, percent, series
+from xdl_monitor.results.wording import count, in_scale, number, percent, series
 
 MEASURE = "outcome_gap"
 _MIN_LOSS_ADDED = 0.01
@@ -89,11 +89,12 @@ class Contradiction:
     def flag(self) -> Flag:
         inside = self.segment.rows
         low, high = (self.amount(end) for end in self.segment.interval)
+        is_off = "has gone wrong" if self.change.status == "worse" else "is off"
         summary = (
-            f"Where {self.premise}, {self._contrast()}. That is "
+            f"The model {is_off} where {self.premise}. There, {self._contrast()}. That is "
             f"{percent(self.rows.mean(inside).value)} of the traffic with outcomes "
-            f"({count(int(inside.sum()), 'sampled row')}). Rows that did not suggest it confirm a "
-            f"gap of {low} to {high}. {self._against_baseline()}"
+            f"({count(int(inside.sum()), 'sampled row')}), and likely {low} to {high} of the gap "
+            f"is particular to them. {self._against_baseline()}"
         )
         return Flag(
             self.measure,
@@ -109,7 +110,7 @@ class Contradiction:
         """Format a gap: in points of probability, or in the outcome's own units."""
         if self.rows.classes:
             return count(round(100 * min(gap, 1)), "point")
-        return number(gap, _DIGITS)
+        return in_scale(gap, self.segment.gap.value)
 
     def _certain_impact(self) -> Impact:
         """Scale the impact to the least rise, since a critical finding alerts without delay."""
@@ -140,20 +141,21 @@ class Contradiction:
             percent(rows.mean_in(inside, values))
             for values in (rows.answers == k, rows.predicted[:, k], rows.observed[:, k])
         )
-        chance = "" if rows.gives_only_decisions else f" and expects it for {expected}"
+        chance = "" if rows.gives_only_decisions else f", with a mean chance of {expected}"
         return (
-            f"the model answers {rows.classes[k]} for {answered} of rows{chance}, but it is the "
-            f"outcome for {observed}"
+            f"the model predicts {rows.class_label(k)} for {answered} of rows{chance}, but that is "
+            f"the outcome for {observed}"
         )
 
     def _contrast_of_values(self) -> str:
         rows, inside = self.rows, self.segment.rows
         if self.segment.direction in (HIGHER, LOWER):
             predicted, observed = (
-                number(rows.mean_in(inside, values[:, 0]), _DIGITS + 1)
+                in_scale(rows.mean_in(inside, values[:, 0]), self.segment.gap.value)
                 for values in (rows.predicted, rows.observed)
             )
-            return f"the model predicts {predicted} on average, but outcomes average {observed}"
+            name = rows.cohort.space.model.output_spec.outcome or "value"
+            return f"the predicted {name} averages {predicted}, but the real one {observed}"
         misses = np.abs(rows.residuals[:, 0])
         here, overall = rows.mean_in(inside, misses), rows.mean(misses).value
         how = "" if self.segment.direction == SPREAD else "exaggerates both ways, and "
@@ -170,7 +172,7 @@ class Contradiction:
             if status == "worse":
                 return f"Nothing like it was seen in {source}."
             return f"It is not clearly wider than other gaps in {source}."
-        was = f"it was {self.amount(before)}" if before > 0 else "there was none"
+        was = f"the gap was {self.amount(before)}" if before > 0 else "there was no gap"
         endings = {"worse": "", "as before": ", so it is not new", "unclear": ", so it may be new"}
         return f"In {source} {was}{endings[status]}."
 

@@ -25,6 +25,7 @@ _CATEGORY_WORDS = {"race", "ethnicity", "ethnic", "nationality", "origin", "coun
 _CATEGORY_WORDS |= {"language", "region", "state", "disability", "code", "id", "group"}
 _MAX_SMALL_GROUPS_NAMED = 4
 _MAX_EXCLUDED_SHARE = 0.5
+_RARE_VALUE = "rare value"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,21 @@ class Attribute:
     too_small: Mapping[str, int] = field(default_factory=dict)
     """The number of rows in each group that was dropped for its size."""
 
+    @property
+    def label(self) -> str:
+        """Its name for use in a sentence, such as "sex and age"."""
+        return series(self.parts or (self.name,))
+
+    def group_label(self, group: str) -> str:
+        """Name a group by its columns and values, such as "sex = f and age under 30"."""
+        if group.startswith(_RARE_VALUE):
+            return group
+        names = self.parts or (self.name,)
+        return " and ".join(
+            value if value.startswith(f"{name} ") else f"{name} = {value}"  # a band has its name
+            for name, value in zip(names, group.split(" × ", len(names) - 1), strict=False)
+        )
+
     def without_small_groups(self, min_rows: int, clusters: Ints) -> "Attribute":
         """Return a copy without the groups that have fewer than `min_rows` independent rows."""
         is_known = self.groups >= 0
@@ -54,7 +70,7 @@ class Attribute:
         for group in np.flatnonzero(~is_large & (independent_rows > 0)):
             # Naming a group of one or two people would identify them.
             can_be_named = independent_rows[group] >= MIN_SHARING
-            name = self.values[group] if can_be_named else f"rare value {len(too_small) + 1}"
+            name = self.values[group] if can_be_named else f"{_RARE_VALUE} {len(too_small) + 1}"
             too_small[name] = sizes[group]
         # The extra last entry maps −1 to itself.
         new_index = np.append(np.where(is_large, np.cumsum(is_large) - 1, -1), -1)
@@ -68,12 +84,15 @@ class Attribute:
         if len(self.values) >= 2:
             return None
         if len(names := [*self.values, *self.too_small]) == 1:
-            return f"every row is {names[0]}."
+            return f"every row has {self.group_label(names[0])}, so there is none to compare with."
         return f"it needs two groups of {min_rows} independent rows.{self.describe_excluded()}"
 
     def describe_excluded(self) -> str:
         """Describe the rows that are in no group. The text is empty, or starts with a space."""
-        names = [f"{value} ({rows:,})" for value, rows in self.too_small.items()]
+        names = [
+            f"{self.group_label(value)} ({count(rows, 'row')})"
+            for value, rows in self.too_small.items()
+        ]
         if len(names) > _MAX_SMALL_GROUPS_NAMED:
             rows = count(sum(self.too_small.values()), "row")
             names = [f"{count(len(names), 'group')}, with {rows} in all"]

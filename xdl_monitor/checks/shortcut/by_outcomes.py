@@ -37,7 +37,8 @@ def judge_by_outcomes(context: Context, features: Sequence[int], min_support: fl
     tested = context.labelled.tested
     coverage, gap = _label_coverage(context.labelled.matured), context.labelled.coverage_gap
     caveat = f" {gap} This says little about rows without one." if gap else ""
-    events = KnownOutcomes(tested).events
+    known = KnownOutcomes(tested)
+    events = known.events
     supports = {f: measure_support(tested, f) for f in features if events >= _EVENTS_TO_TEST}
     profile = {context.name(feature): now.statistics for feature, now in supports.items()}
     judge = _Judge(context, tested, supports, Criteria(min_support, context.alpha))
@@ -47,10 +48,7 @@ def judge_by_outcomes(context: Context, features: Sequence[int], min_support: fl
     has_fault = any(diagnosis.is_fault for diagnosis in diagnoses.values())
     is_unsettled = all(diagnosis is Diagnosis.UNSETTLED for diagnosis in diagnoses.values())
     if not has_fault and (events < _EVENTS_TO_PASS or (diagnoses and is_unsettled)):
-        reason = (
-            f"The rarer outcomes have {count(events, 'case')}, and it takes "
-            f"roughly {_events_needed(events, measures):,} to tell."
-        )
+        reason = known.describe_too_few(_events_needed(events, measures))
         measures = [m if m.verdict == "flagged" else as_inconclusive(m) for m in measures]
         return Outcome(
             "inconclusive", reason + caveat, [*measures, *coverage], flags, profile=profile
@@ -176,13 +174,16 @@ def _reason(
     context: Context, tested: Cohort, diagnoses: Mapping[int, Diagnosis], features: int
 ) -> str:
     window = f" from {tested.sample.window}" if context.settings.labels.delay else ""
-    rows = count(len(KnownOutcomes(tested).outcomes), "labelled row") + window
+    rows = count(len(KnownOutcomes(tested).outcomes), "row") + f" with outcomes{window}"
     faulty = [context.name(feature) for feature, d in diagnoses.items() if d.is_fault]
     sound = sum(diagnosis.is_sound for diagnosis in diagnoses.values())
-    reason = f"Outcomes do not bear out {listing(faulty)}. " if faulty else ""
-    reason += f"{rows} clear {sound} of the {count(features, 'feature')} that the model relies on"
-    unsettled = list(diagnoses.values()).count(Diagnosis.UNSETTLED)
-    reason += f", and leave {unsettled} unsettled." if unsettled else "."
+    reason = f"Outcomes do not follow {listing(faulty)} as the model expects. " if faulty else ""
+    reason += (
+        f"On {rows}, nothing is wrong with {sound} of the {count(features, 'feature')} that the "
+        "model relies on."
+    )
+    if unsettled := list(diagnoses.values()).count(Diagnosis.UNSETTLED):
+        reason += f" For {unsettled}, it takes more outcomes to tell."
     if seasonal := features - len(diagnoses):
         reason += f" The window has too few days to judge {seasonal} that follow the calendar."
     return reason

@@ -51,14 +51,15 @@ class ShortcutOptions(Section):
 
 class Shortcut(Check[ShortcutOptions]):
     name = "shortcut"
-    question = "Do true outcomes bear out the features that the model relies on?"
+    question = "Do the features that the model relies on still predict the outcome?"
     glossary: ClassVar = {
-        "support": "How far outcomes follow the feature as the model expects: 1 is fully, and 0 "
-        "is not at all. Tested for the features that the model relies on.",
+        "support": "The feature's effect on real outcomes, over the effect that the model expects: "
+        "1 is as expected, more is stronger than expected, and 0 is none. Low is bad.",
         "agreement": "How far the feature still points the same way as the other features, against "
-        "the baseline: 1 is as much, and 0 is not at all. It needs no outcomes.",
+        "the baseline: 1 is as much, and 0 is not at all. It needs no outcomes. Low is bad.",
         "flip_rate": f"{FLIP_RATE_DEFINITION} Below the threshold, the model does not rely on it.",
-        "label_coverage": "The share of rows with this decision whose outcome is known.",
+        "label_coverage": "The share of rows with this decision whose outcome is known. Low is "
+        "bad.",
     }
     alarm_share = 0.25
     reads_baseline = True
@@ -96,11 +97,11 @@ class Shortcut(Check[ShortcutOptions]):
         parts = [
             self._judge_features(context, relied_on)
             if relied_on
-            else Outcome("passed", "No feature sways enough decisions to test."),
+            else Outcome("passed", "No feature changes enough decisions to test."),
             Outcome("skipped", "", flip_rates, exempt={"support": unused, "agreement": unused}),
         ]
         if doubted:
-            reason = f"At another cut-off, {listing(doubted)} may be a shortcut. {SET_THRESHOLD}"
+            reason = f"At another cut-off, {listing(doubted)} may mislead. {SET_THRESHOLD}"
             parts.append(Outcome("inconclusive", reason))
         return _without_redundant_regions(merge_outcomes(parts), context.space)
 

@@ -23,7 +23,7 @@ from xdl_monitor.errors import listing
 from xdl_monitor.results import Measure, Profile, Verdict
 from xdl_monitor.results.wording import count
 
-NO_BASELINE = "An early warning needs a [reference], or an earlier audit."
+NO_BASELINE = "An early warning needs reference.source, or an earlier audit."
 
 _MIN_AGREEMENT, _AGREEMENT_TO_PASS = 0.5, 0.75
 _INTERVAL_ALPHA = 0.05
@@ -48,7 +48,7 @@ def warn_early(context: Context, profile: Profile, features: Sequence[int]) -> O
     seasonal = {context.name(f) for f in seasonal_features(context.features, traffic, reference)}
     testable = [feature for feature in features if context.name(feature) not in seasonal]
     if not (agreements := _agreements(context, profile, baseline, testable)):
-        reason = "At the baseline no feature agrees with the others, so there is no early warning."
+        reason = "The features say too little about each other to warn before outcomes arrive."
         return Outcome("skipped", reason)
     has_narrowed = _has_narrowed(profile, baseline, seasonal)
     measures, flags = [], []
@@ -122,10 +122,11 @@ def _has_narrowed(profile: Profile, baseline: Baseline, seasonal: Collection[str
 
 def _reason(measures: Sequence[Measure], untested: int) -> str:
     if loose := [measure.subject for measure in measures if measure.verdict == "flagged"]:
-        reason = f"Early warning: {listing(loose)} no longer agrees with the rest."
+        reason = f"Early warning: the other features no longer go with {listing(loose)}."
     else:
-        reason = f"There is no early warning among {count(len(measures), 'feature')} tested."
+        tested = count(len(measures), "feature")
+        reason = f"There is no early warning: none of {tested} has come loose from the rest."
     reason += describe_unsettled(measures)
     if untested:
-        reason += f" {untested} more cannot be tested in this way."
+        reason += f" {untested} more can be tested only against outcomes."
     return reason

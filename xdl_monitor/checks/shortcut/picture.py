@@ -19,6 +19,7 @@ from xdl_monitor.checks.shared.known_outcomes import KnownOutcomes
 from xdl_monitor.checks.shortcut.value_groups import MIN_GROUP_ROWS, Group, members, value_groups
 from xdl_monitor.results import (
     Estimate,
+    Measure,
     OutcomeEvidence,
     OutcomePeriod,
     OutcomePoint,
@@ -45,20 +46,25 @@ _NOTES: dict[Against, str] = {
 def with_pictures(outcome: Outcome, context: Context) -> Outcome:
     """Add a picture for each flag, and keep what later audits need to draw theirs."""
 
-    def picture(subject: str, statistic: str) -> _Picture:
-        against: Against = "outcomes" if statistic == "support" else "other_features"
-        return _Picture(context, context.space.features.index(subject), against)
-
-    pictures = (picture(flag.measure.subject, flag.measure.name) for flag in outcome.flags)
     profile = {subject: dict(statistics) for subject, statistics in outcome.profile.items()}
     for subject, statistics in profile.items():
         if "support" in statistics:
-            statistics |= picture(subject, "support").to_keep()
+            statistics |= _picture(context, subject, "support").to_keep()
         feature = context.space.features.index(subject)
         if "agreement" in statistics and context.traffic.relies_on(feature):
-            statistics |= picture(subject, "agreement").to_keep()
-    evidence = [block for one in pictures for block in one.evidence()]
+            statistics |= _picture(context, subject, "agreement").to_keep()
+    evidence = [block for flag in outcome.flags for block in pictures_of(flag.measure, context)]
     return replace(outcome, evidence=evidence, profile=profile)
+
+
+def pictures_of(measure: Measure, context: Context) -> list[OutcomeEvidence]:
+    """Return the picture of a flagged measure, unless there are too few rows for one."""
+    return _picture(context, measure.subject, measure.name).evidence()
+
+
+def _picture(context: Context, subject: str, statistic: str) -> "_Picture":
+    against: Against = "outcomes" if statistic == "support" else "other_features"
+    return _Picture(context, context.space.features.index(subject), against)
 
 
 @dataclass(frozen=True)

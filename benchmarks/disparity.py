@@ -117,7 +117,7 @@ class Calendar:
 
 
 def errors_differ(result: AuditResult) -> bool:
-    return any("Errors differ" in finding.summary for finding in result.findings)
+    return any("errors differ" in finding.title.lower() for finding in result.findings)
 
 
 def measure(case: Case) -> Counter[str]:

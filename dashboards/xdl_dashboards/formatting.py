@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import TypeVar
 
+from xdl_dashboards import plain_measures
 from xdl_monitor.results import Anchor, AuditResult, Condition, Finding, Measure, Severity, Sighting
-from xdl_monitor.results.wording import count, number, percent, printable, with_interval
+from xdl_monitor.results.wording import count, likely, number, percent, printable, with_interval
 
 _FindingT = TypeVar("_FindingT", bound=Finding)
 
@@ -154,26 +155,26 @@ def timestamp(time: datetime) -> str:
 
 
 def evidence(finding: Finding) -> str:
-    """Describe the measure that raised a finding.
+    """Describe the measure that raised a finding, with its likely range and its limit.
 
-    For example: "Support 0.03 (interval −0.10 to 0.20) against a threshold of 0.50".
+    For example: "An AUC of 0.93 (likely 0.91 to 0.95), where the limit is 0.68".
     """
-    name = measure_name(finding.measure)
-    if finding.kind == "inputs":
-        # Its measures are named after symptoms, and "Changed units 0.05" would read as a factor.
-        name = "Share of decisions changed"
-    parts = [f"{name} {measure_value(finding.estimate)}"]
-    if finding.interval:
-        parts.append(f"(interval {interval(finding)})")
-    if finding.threshold is not None:
-        parts.append(f"against a threshold of {measure_value(finding.threshold)}")
-    return " ".join(parts)
+    spelled = plain_measures.speller(finding.measure, measure_value)
+    text = _level(finding) + likely(finding.interval, spelled)
+    limit = f", where the limit is {spelled(finding.threshold)}" if finding.threshold else ""
+    return text[0].upper() + text[1:] + limit
 
 
 def estimate_and_severity(finding: Finding | Sighting) -> str:
-    """Say how bad a finding was, as in "impact ratio 0.60 (warning)"."""
+    """Say how bad a finding was, as in "12% of decisions changed (critical)"."""
+    return f"{_level(finding)} ({finding.severity})"
+
+
+def _level(finding: Finding | Sighting) -> str:
+    spelled = plain_measures.speller(finding.measure, measure_value)
+    figure = "–" if finding.estimate is None else spelled(finding.estimate)
     name = _spelled(finding.measure.replace("_", " "))
-    return f"{name} {measure_value(finding.estimate)} ({finding.severity})"
+    return plain_measures.phrase(finding.measure, figure) or f"{name} {figure}"
 
 
 def audit_caveats(result: AuditResult) -> list[str]:
@@ -207,9 +208,9 @@ def anchor_outcomes(result: AuditResult) -> str:
     """Say how the anchor searches ended, with the commonest outcome first."""
     outcomes = Counter(anchor.outcome for anchor in result.anchors)
     wordings = {
-        "rule": "{:,} have a certified rule",
-        "empty": "for {:,} the empty rule suffices, as the model nearly always answers so",
-        "not_reached": "for {:,} no rule reached the precision",
+        "rule": "{:,} have a rule that is shown to hold",
+        "empty": "for {:,} no condition is needed, as the model nearly always answers so",
+        "not_reached": "for {:,} no rule held often enough",
         "budget": "for {:,} the search ran out of queries",
     }
     parts = [wordings[outcome].format(rows) for outcome, rows in outcomes.most_common()]

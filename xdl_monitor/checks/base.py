@@ -37,7 +37,7 @@ class Flag:
     severity
         "info", "warning" or "critical".
     summary
-        What was found, in a sentence or two.
+        What was found, in two to four sentences. The first is shown as the finding's title.
     advice
         What to do about it.
     about
@@ -123,7 +123,7 @@ class Check(ABC, Generic[OptionsT]):
     question
         What it asks, in one sentence for a reader who is no specialist.
     glossary
-        A one-sentence definition of each of its measures.
+        A short definition of each of its measures, which says whether high or low is bad.
     alarm_share
         Its share of `policy.false_alarm_rate`. The share is fixed, so turning one check on or off
         does not move another's verdicts.

@@ -69,7 +69,9 @@ def test_the_stopgap_is_the_neutral_value(broken):
 
     assert stopgap.value == "0"
     assert low < change(data, MODEL(data.assign(marker=0))[:, 1]) < high
-    assert "Meanwhile, serving marker = 0 for every row would cut the loss" in finding.advice
+    assert (
+        "giving the model marker = 0 for every row would cut the prediction error" in finding.advice
+    )
 
 
 def test_a_near_copy_takes_over_from_a_misjoined_column():
@@ -91,7 +93,7 @@ def test_removing_a_column_in_the_wrong_units_can_be_worse_than_keeping_it():
 
     result = assess_with(model, data, label="y", reference=reference, checks={"only": ["inputs"]})
 
-    assert result.findings[0].advice.endswith("Removing a would not help.")
+    assert result.findings[0].advice.endswith("Retraining without a would not help.")
 
 
 def test_forbidden_features_are_ordered_by_cost_and_must_go_whatever_it_is():

@@ -130,8 +130,8 @@ def test_decisions_and_errors_that_differ_are_one_finding():
     (flag,) = audit(data, {"favourable": "1"}, {"protected": ["sex", "race"]}, label="y").flags
 
     assert (flag.measure.name, flag.affected.values) == ("impact_ratio", ("b",))
-    assert "was “1”, the model wrongly gives “0” to 50% of those with sex = b," in flag.summary
-    assert "was “0”, the model wrongly gives “1” to 50% of those with sex = a," in flag.summary
+    assert "y = 1, the model wrongly predicts y = 0 for 50% of those with sex = b," in flag.summary
+    assert "y = 0, the model wrongly predicts y = 1 for 50% of those with sex = a," in flag.summary
 
 
 def test_errors_about_several_classes_are_one_finding():
@@ -190,7 +190,7 @@ def test_a_verdict_that_turns_on_the_favourable_class_is_not_given(men, women, r
 
     assert (outcome.status, flagged(outcome)) == ("inconclusive", [])
     assert by_group(outcome, "impact_ratio_if_favourable") == pytest.approx(ratios)
-    assert all(f"a ratio of {ratio:.2f}" in outcome.reason for ratio in ratios.values())
+    assert all(f"{ratio:.2f} times as often" in outcome.reason for ratio in ratios.values())
     assert "checks.disparity.favourable" in outcome.reason
 
 
@@ -274,7 +274,7 @@ def test_a_limit_on_error_gaps_does_not_pass_without_outcomes():
 def test_a_wide_interval_is_not_blamed_on_the_favourable_class():
     outcome = audit(applicants(men=(100, 1000), women=(100, 1000)))
 
-    assert "too uncertain" in outcome.reason
+    assert "takes more rows" in outcome.reason
     assert "depends" not in outcome.reason
 
 

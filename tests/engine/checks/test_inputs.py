@@ -87,7 +87,7 @@ def shuffled(*names):
         ({"plan": SOUND.plan.str.upper()}, "'BASIC'"),
         ({"plan": SOUND.plan + " "}, "'basic '"),
         ({"plan": SOUND.index.map("plan {}".format)}, "plan holds none of the categories"),
-        ({"age": SOUND.debt, "debt": SOUND.age}, "age seems swapped with debt"),
+        ({"age": SOUND.debt, "debt": SOUND.age}, "age and debt seem to be swapped"),
         (shuffled("debt"), "debt no longer goes with age"),
         (shuffled("plan"), "plan no longer goes with age"),
         ({"income": np.nan, "debt": 0.0}, "a default, in 'debt'"),
@@ -232,7 +232,7 @@ def test_columns_that_are_misjoined_together_are_one_finding():
 
     (flag,) = inputs(traffic, reference=normals(0, **ties), model=logistic(a=1, b=1)).flags
 
-    assert flag.summary.startswith("b and c no longer go with")
+    assert "b and c no longer go with" in flag.summary
 
 
 @pytest.mark.parametrize("blank", [0.0, np.nan])
@@ -344,7 +344,7 @@ def test_a_column_that_held_text_in_earlier_audits_and_now_holds_codes_is_a_faul
 
     (flag,) = inputs(coded(SOUND), reference=None, history=[earlier]).flags
 
-    assert flag.summary.startswith("plan holds numbers, and held text")
+    assert "plan holds numbers, and held text" in flag.summary
 
 
 @pytest.mark.parametrize(("missing", "is_resolved"), [(0.0, True), (0.066, False)])

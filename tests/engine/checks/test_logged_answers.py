@@ -39,7 +39,7 @@ def test_a_cut_off_for_each_group_is_named_and_is_a_disparity():
     result = audit(np.where(SEX == "f", 0.6, 0.3) <= P, threshold=0.3)
 
     assert statuses(result) == ["flagged", "inconclusive", "flagged"]
-    assert "0.6 for f and 0.3 for m" in result.findings[0].summary
+    assert "0.6 for sex = f and 0.3 for sex = m" in result.findings[0].summary
     ratio = measure(result, "disparity", "logged_impact_ratio", "sex")
     assert ratio.value == pytest.approx(0.4 / 0.7)
 

@@ -45,7 +45,7 @@ def test_late_outcomes_are_joined_by_id_and_read_only_once_they_are_final(tmp_pa
 
     assert "marker" in flagged(audited())
     matured = audited(delay="14d")
-    assert (matured.status, "2,016 labelled rows from 2026-01-07" in matured.reason) == (
+    assert (matured.status, "2,016 rows with outcomes from 2026-01-07" in matured.reason) == (
         "passed",
         True,
     )
@@ -78,7 +78,7 @@ def test_too_few_events_say_roughly_how_many_are_needed():
     )
 
     assert outcome.status == "inconclusive"
-    assert "it takes roughly" in outcome.reason
+    assert "rows with the outcome y = 1, and it takes about" in outcome.reason
 
 
 def test_a_cut_off_that_no_row_is_near_is_inconclusive_with_a_hint():
@@ -155,7 +155,7 @@ def test_the_early_warning_needs_features_that_agreed_in_the_reference():
     outcome = warn_early(traffic, reference)
 
     assert outcome.status == "skipped"
-    assert "no feature agrees with the others" in outcome.reason
+    assert "say too little about each other" in outcome.reason
 
 
 def test_the_early_warning_needs_thirty_rows_in_the_reference():
@@ -174,7 +174,7 @@ def test_the_early_warning_counts_the_features_that_it_cannot_test():
     outcome = warn_early(traffic, reference)
 
     assert [m.subject for m in outcome.measures if m.name == "agreement"] == ["a", "b"]
-    assert "1 more cannot be tested" in outcome.reason
+    assert "1 more can be tested only against outcomes" in outcome.reason
 
 
 def test_outcomes_that_bear_a_feature_out_overrule_the_early_warning():

@@ -296,7 +296,7 @@ def test_rare_outcomes_are_weighted_back_and_a_lost_ranking_is_found(rng):
     expected = brier_score_loss(traffic.y, model(traffic)[:, 1])
     assert value(sound, "brier_score") == pytest.approx(expected, rel=0.1)
     assert sound.status == "passed"
-    assert "ranks rows worse" in broken.flags[0].summary
+    assert "ranks rows less well" in broken.flags[0].summary
 
 
 @pytest.mark.parametrize(
@@ -334,7 +334,7 @@ def test_training_rows_as_the_reference_raise_nothing_and_hide_nothing(rng, fore
     later = check(model, second, training, history=[early])
 
     assert not early.findings
-    assert "may have been trained on those rows" in check_named(early, "performance").reason
+    assert "does unusually well on the reference" in check_named(early, "performance").reason
     assert later.status == "passed"
     assert check(model, broken, training, history=[early]).status == "flagged"
     assert check(model, broken, training).status == "flagged"
@@ -353,7 +353,7 @@ def test_training_rows_are_recognised_for_a_model_that_overfits_them_mildly(rng)
     outcome = check(boosted.predict_proba, traffic, training)
 
     assert not outcome.flags
-    assert "may have been trained on those rows" in outcome.reason
+    assert "does unusually well on the reference" in outcome.reason
 
 
 def test_training_rows_are_recognised_for_a_model_that_gives_only_decisions(rng):
@@ -363,7 +363,7 @@ def test_training_rows_are_recognised_for_a_model_that_gives_only_decisions(rng)
 
     outcome = check(lambda frame: two_classes(forest.predict(frame)), traffic, training)
 
-    assert "may have been trained on those rows" in outcome.reason
+    assert "does unusually well on the reference" in outcome.reason
 
 
 def check_media(kind, model, traffic, reference):
@@ -394,7 +394,7 @@ def test_training_texts_are_recognised_by_the_models_own_probabilities(rng):
     )
 
     assert outcome.status == "inconclusive"
-    assert "may have been trained on those rows" in outcome.reason
+    assert "does unusually well on the reference" in outcome.reason
 
 
 def test_images_are_judged_too(rng, tmp_path):

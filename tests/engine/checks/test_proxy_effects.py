@@ -56,7 +56,7 @@ def test_two_weak_predictors_that_make_up_the_gap_are_named():
     assert measure_of(outcome, "carry", "priors").value < 0.1
     assert measure_of(outcome, "gap_share", "priors").value == pytest.approx(0.5 / 0.85, abs=0.03)
     assert sum(parts(outcome).values()) == pytest.approx(outcome.measures[0].value)
-    assert "priors accounts for 59%" in outcome.flags[0].summary
+    assert "which is 59% of it" in outcome.flags[0].summary
     assert [row[0] for row in outcome.evidence[0].rows][:2] == ["priors", "youth"]
 
 

@@ -71,7 +71,7 @@ def test_a_new_segment_is_named_with_its_true_figures():
 
     assert Condition.phrases(finding.conditions) == SOUTH_AND_LONG
     assert (finding.subject, finding.severity) == ("high hours and region = south", "warning")
-    assert f"it is the outcome for {(inside.y == 'repays').mean():.0%}" in finding.summary
+    assert f"that is the outcome for {(inside.y == 'repays').mean():.0%}" in finding.summary
     assert finding.interval[0] < chances(inside).mean() - 0.15 < finding.interval[1]
     is_repaid = rows.y == "repays"
     loss, mended = (((p(rows) - is_repaid) ** 2).mean() for p in (chances, contradicted))
@@ -141,7 +141,7 @@ def test_one_of_three_classes_takes_over_a_segment():
     (finding,) = audit(three, rows, classes=names.tolist()).findings
 
     assert Condition.phrases(finding.conditions) == SOUTH_AND_LONG
-    assert "answers c for 0% of rows" in finding.summary
+    assert "predicts y = c for 0% of rows" in finding.summary
 
 
 def test_a_new_segment_among_many_noisy_classes_is_a_warning():

@@ -50,7 +50,7 @@ def test_a_marker_that_the_reference_bore_out_has_broken(rows):
     outcome = audit(loans(1, effect=0), reference=loans(2, rows=rows))
 
     assert severities(outcome) == {"marker": "critical"}
-    assert "stopped predicting outcomes as it did in the reference" in outcome.flags[0].summary
+    assert outcome.flags[0].summary.startswith("marker has stopped predicting the outcome.")
 
 
 @pytest.mark.parametrize("has_reference", [True, False])

@@ -245,7 +245,7 @@ def test_a_word_that_outcomes_ignore_is_a_shortcut():
     )
     result = audit(model, frame, checks={})
 
-    assert [finding.summary[:22] for finding in result.findings] == ["The word “promo” sways"]
+    assert [finding.title[:16] for finding in result.findings] == ["The word “promo”"]
     assert len(result.shown_features["promo"].passages) == 3
     assert "policy.protected" in check_named(result, "confounding").reason
 

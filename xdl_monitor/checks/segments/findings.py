@@ -89,6 +89,7 @@ class Contradiction:
     def flag(self) -> Flag:
         inside = self.segment.rows
         low, high = (self.amount(end) for end in self.segment.interval)
+        low = low.split()[0]  # the unit is said once
         is_off = "has gone wrong" if self.change.status == "worse" else "is off"
         summary = (
             f"The model {is_off} where {self.premise}. There, {self._contrast()}. That is "

@@ -85,7 +85,7 @@ def test_parts_that_add_up_to_the_outcome_are_one_critical_finding(formula):
     result = check_fitted(data.eval(f"y = {formula}"))
 
     assert found(result) == [("critical", *formula.split()[::2])]
-    assert result.flags[0].summary.startswith(f"{formula} equals the outcome.")
+    assert result.flags[0].summary.endswith(f" {formula} equals the outcome.")
 
 
 def test_a_copy_shows_in_the_rows_that_a_forest_was_trained_on():

@@ -24,7 +24,7 @@ def test_a_value_that_only_one_class_has_is_a_warning_and_a_strong_feature_a_que
     outcome = run_check(Leak, logistic(risk=2, recovered=9), loans, label="y")
 
     assert found(outcome) == [("warning", "recovered"), ("info", "risk")]
-    assert "blank or zero for 100% of the others" in outcome.flags[0].summary
+    assert "blank or zero in 100% of the others" in outcome.flags[0].summary
     share = measure_of(outcome, "certain_share", "recovered").value
     assert share == pytest.approx(0.6, abs=0.06)
     assert measure_of(outcome, "certain_share", "risk").verdict == "passed"

@@ -1,0 +1,82 @@
+"""Findings as a newcomer reads them: a title, then their own classes, groups and units."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from tests.support.models import two_classes
+from xdl_monitor import assess
+from xdl_monitor.checks.registry import check_classes
+from xdl_monitor.results.wording import class_label
+
+
+def customers(seed, promo_effect):
+    """The model's classes are 0 and 1, and the outcomes No and Yes."""
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame({"usage": rng.normal(size=3000), "promo. code": rng.integers(0, 2, 3000)})
+    chances = expit(rows.usage + promo_effect * (2 * rows["promo. code"] - 1))
+    gender, senior = rng.integers(0, 2, (2, 3000))
+    rows["usage"] += 2 * (gender == senior) - 1  # each attribute is fair by itself
+    churn = np.where(rng.random(3000) < chances, "Yes", "No")
+    return rows.assign(churn=churn, gender=gender, senior=senior)
+
+
+def model(rows):
+    return two_classes(expit(rows.usage + 2 * (2 * rows["promo. code"] - 1)))
+
+
+NOW, THEN = customers(0, promo_effect=0), customers(1, promo_effect=2)
+
+
+@pytest.fixture(scope="module")
+def findings():
+    settings = {
+        "traffic": {"features": ["usage", "promo. code"], "label": "churn"},
+        "policy": {"protected": ["gender", "senior"]},
+        "explain": {"rows": 0},
+        "anchors": {"rows": 0},
+        "checks": {"only": ["shortcut", "disparity"]},
+    }
+    return {f.kind: f for f in assess(model, NOW, settings, reference=THEN).all_findings()}
+
+
+def test_a_shortcut_is_told_by_its_real_gap_now_and_then(findings):
+    def gap(rows):
+        rates = (rows.churn == "Yes").groupby(rows["promo. code"]).mean()
+        return round(100 * (rates[1] - rates[0]))
+
+    finding = findings["shortcut"]
+    assert finding.title == "promo. code has stopped predicting churn."
+    assert finding.body.startswith("The model expects churn = Yes in ")
+    assert f"The real gap is {gap(NOW)} point" in finding.body
+    assert f"against {gap(THEN)} points in the reference" in finding.body
+
+
+def test_the_decisions_that_rest_on_a_feature_are_one_figure(findings):
+    finding = findings["shortcut"]
+    assert f"Without it, {finding.impact.decisions:.0%} of decisions would" in finding.summary
+
+
+def test_crossed_groups_are_named_by_their_columns(findings):
+    finding = findings["disparity"]
+    assert finding.subject == "gender × senior"
+    assert "×" not in finding.summary
+    assert re.search("with gender = [01] and senior = [01]", finding.body)
+
+
+@pytest.mark.parametrize(
+    ("name", "outcome", "label"),
+    [("1", "default", "default = 1"), ("1", None, "class 1"), ("spam", "kind", "“spam”")],
+)
+def test_a_class_is_never_a_bare_number(name, outcome, label):
+    assert class_label(name, outcome) == label
+
+
+def test_every_measure_says_which_direction_is_bad():
+    told = re.compile(r"(is|are) (bad|suspect|for information)|High means")
+    checks = (check for name, check in check_classes().items() if name != "confounding")
+    untold = [m for check in checks for m, text in check.glossary.items() if not told.search(text)]
+    assert untold == []

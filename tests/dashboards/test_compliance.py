@@ -252,7 +252,9 @@ def test_an_acceptance_is_shown_with_the_figure_that_was_accepted(store):
 
     page = text_of(store.report_on(), first_page=True)
 
-    assert re.search(r"It is 0.58.* accepted by risk on \S+ until \S+, at impact ratio 0.60", page)
+    assert re.search(
+        r"It is 0.58.* accepted by risk on \S+ until \S+, at 0.60 times the most", page
+    )
 
     add(store, measured(night(21, "warning"), 0.48))
 

@@ -43,7 +43,7 @@ def test_with_an_api_the_audit_is_a_flow_that_retries_and_leaves_a_summary(prefe
     result["inputs"]["watched"] = ["income", "promo"]  # their findings are open by the next audit
     assert result | {"cost": None} == project.audit("--json").json | {"cost": None}
     (artifact,) = list_records(prefect_api, "artifacts", artifacts={"key": {"any_": ["xdl-flow"]}})
-    assert "promo sways" in artifact["data"]
+    assert "promo does not predict" in artifact["data"]
     this_run = {"id": {"any_": [artifact["flow_run_id"]]}}
     steps = ["explain", "anchors", "summaries", "impact", *(c["name"] for c in result["checks"])]
     eventually(

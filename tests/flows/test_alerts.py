@@ -37,7 +37,7 @@ def test_an_alert_says_what_how_sure_since_when_what_to_do_and_where(project, we
     assert message["title"] == "[critical] loans: shortcut, promo"
     for part in (
         finding["summary"],
-        "against a threshold of 0.50",
+        "where the limit is 50%",
         "Since: 2026-03-14 23:55 UTC",
         finding["advice"],
         f"Report: https://reports.example/loans/{report.name}",
@@ -126,7 +126,7 @@ def test_findings_can_be_listed_acknowledged_and_accepted(project):
     assert "1 critical finding (1 accepted)" in run.out
     assert "accepted shortcut (promo)" in " ".join(run.out.split())
     shown = " ".join(xdl("findings", project.file, finding).out.split())
-    assert "By risk, until 2100-01-01. Known. It stood at support" in shown
+    assert "By risk, until 2100-01-01. Known. It stood at " in shown
     project.mend_model()
     project.audit(*END)
     assert project.findings() == []

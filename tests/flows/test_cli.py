@@ -19,7 +19,7 @@ def test_audit_prints_a_verdict_that_fits_a_screen_and_writes_a_report(project):
 
     assert run.status == 0
     assert run.out.startswith("loans: 1 critical finding")
-    assert "promo sways" in run.out
+    assert "promo does not predict" in run.out
     assert len(run.out.splitlines()) <= 24
     assert "Sampling the traffic" in run.err
     (report,) = project.folder.glob(".xdl/reports/*.html")

@@ -1,18 +1,20 @@
-"""Says briefly how far a finding reaches: its other features, its impact and its effects."""
+"""Says briefly how far a finding reaches, since when, and how sure it is."""
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 
-from xdl_dashboards import formatting
-from xdl_monitor.results import Finding, Impact
+from xdl_dashboards import formatting, topics
+from xdl_monitor.results import Finding, Impact, TrackedFinding
 from xdl_monitor.results.wording import auc_moved, loss_moved, percent, series, with_interval
+from xdl_monitor.store.severity import is_borderline
 
 _MAX_NAMED = 5
 
 
 def label(finding: Finding) -> str:
-    """Name a finding, as in "shortcut (promo)"."""
-    return f"{finding.kind} ({formatting.subject(finding)})"
+    """Name a finding, as in "misplaced reliance on promo"."""
+    return topics.finding_name(finding.kind, finding.subject, finding.qualifier)
 
 
 def labels(findings: Sequence[Finding]) -> str:
@@ -31,7 +33,7 @@ def extent(finding: Finding, shown: str = "") -> list[str]:
 
 def in_brief(finding: Finding, shown: str = "") -> str:
     """Return the finding's extent and the names of its effects, or nothing if it has neither."""
-    effects = [f"Effects: {labels(finding.effects)}."] if finding.effects else []
+    effects = [f"It also explains {labels(finding.effects)}."] if finding.effects else []
     return " ".join([*extent(finding, shown), *effects])
 
 
@@ -40,18 +42,18 @@ def at_a_glance(finding: Finding, shown: str = "") -> str:
     impact = finding.impact or Impact()
     harms = _harms(finding, impact, shown)
     if impact.decisions_in_window and _is_about_reliance(finding):
-        harms = [f"Decisions that rest on {_it(finding)}: about {_rows(impact)}."]
+        harms = [f"About {_about(impact.decisions_in_window)} answers rest on {_it(finding)}."]
     elif impact.decisions_in_window and finding.kind == "inputs":  # its summary has the share
-        harms = [f"Decisions changed in the window: about {_rows(impact)}."]
+        harms = [f"It changed about {_about(impact.decisions_in_window)} answers."]
     retraining = _retraining(finding, impact.model_copy(update={"auc_change": None}))
     sentences = [*_related(finding), *harms, *retraining]
     if finding.effects:
         kinds = Counter(effect.kind for effect in finding.effects)
         names = (
-            label(e) if kinds[e.kind] == 1 else f"{e.kind} ({kinds[e.kind]})"
+            label(e) if kinds[e.kind] == 1 else f"{topics.looked_for(e.kind)} ({kinds[e.kind]})"
             for e in finding.effects
         )
-        sentences.append(f"Effects: {_first_few(list(dict.fromkeys(names)))}.")
+        sentences.append(f"It also explains {_first_few(list(dict.fromkeys(names)))}.")
     return " ".join(sentences)
 
 
@@ -60,8 +62,33 @@ def described(finding: Finding) -> str:
     return f"{finding.summary} {in_brief(finding, finding.summary)}".rstrip()
 
 
+def since(finding: TrackedFinding) -> str:
+    """Say in which audits' data a finding was seen. The fault may have begun before their ends."""
+    first, last = map(formatting.timestamp, (finding.since, finding.last_seen))
+    latest = "" if first == last else f", and last in that up to {last}"
+    return f"First seen in the data up to {first}{latest}."
+
+
+def certainty(finding: TrackedFinding) -> str:
+    """Say how far chance is ruled out, without the measure's name."""
+    if finding.severity == "info":
+        return "This is a note for you to judge, and no alarm."
+    low, high = finding.interval or (None, None)
+    if finding.interval is None or finding.threshold is None:
+        sentence = "It has no margin of error to go by."
+    elif low is not None and high is not None and low < finding.threshold < high:
+        sentence = "Not sure: it is within its margin of error of the alarm limit."
+    elif is_borderline(finding.model_copy(update={"effects": ()})):
+        sentence = "Fairly sure: it is past the alarm limit by more than its margin of error."
+    else:
+        sentence = "Very sure: it is past the alarm limit by over twice its margin of error."
+    since_opening = takewhile(lambda event: event != finding.opening, finding.history[::-1])
+    is_confirmed = any(event.event == "confirmed" for event in since_opening)
+    return sentence + " A later audit found it again, in other rows." * is_confirmed
+
+
 def _related(finding: Finding) -> list[str]:
-    return [f"Also about: {_first_few(finding.related)}."] if finding.related else []
+    return [f"It also concerns {_first_few(finding.related)}."] if finding.related else []
 
 
 def _harms(finding: Finding, impact: Impact, shown: str) -> list[str]:
@@ -98,7 +125,7 @@ def _loss_added(impact: Impact, shown: str) -> list[str]:
         return []
     # `percent` is for shares, and a loss can more than double.
     figure = percent(added) if added < 1 else f"{added:,.0%}"
-    return [] if f" {figure}" in shown else [f"{figure} added to the loss"]
+    return [] if f" {figure}" in shown else [f"{figure} added to the prediction error"]
 
 
 def _retraining(finding: Finding, impact: Impact) -> list[str]:

@@ -80,13 +80,13 @@ def run_to_end(
     try:
         outcome = _audit_and_deliver(settings, request, executor, channels)
     except Exception as error:
-        if request.is_live:
-            _note_failed_attempt(settings)
         # No alert is needed if a person asked about the past with bad input, as they see the error.
         # A schedule reports its own failures.
         is_mistake = isinstance(error, InputError) and not isinstance(error, StoreError)
         if not request.is_unattended and (request.is_live or not is_mistake):
             _alert_failure(settings, request.until, public_text(error), channels)
+        if request.is_live:  # after the alert, which may have created the store
+            _note_failed_attempt(settings)
         export_metrics(settings, Run(request.until, time.monotonic() - started))
         raise
     run = Run(request.until, time.monotonic() - started, outcome.troubles)

@@ -1,8 +1,8 @@
 """Writes the one message that tells of a column in several models."""
 
 from xdl_alerts.truncation import Line, Priority, clip
-from xdl_alerts.wording import MAX_NAME_SIZE, MAX_SUBJECT_SIZE
-from xdl_dashboards import formatting
+from xdl_alerts.wording import MAX_NAME_SIZE, MAX_SUBJECT_SIZE, command
+from xdl_dashboards import consequences
 from xdl_monitor.results import Alert
 from xdl_monitor.results.wording import printable, series
 from xdl_monitor.store.batches import Batch, broken_columns
@@ -10,7 +10,7 @@ from xdl_monitor.store.batches import Batch, broken_columns
 
 def title(batch: Batch) -> str:
     columns = clip(series(sorted(broken_columns(*batch.alerts))), MAX_SUBJECT_SIZE)
-    return printable(f"[{_tag(batch)}] {len(batch.alerts)} models: inputs, {columns}")
+    return printable(f"[{_tag(batch)}] {len(batch.alerts)} models: suspect values in {columns}")
 
 
 def lines(batch: Batch) -> list[Line]:
@@ -19,13 +19,15 @@ def lines(batch: Batch) -> list[Line]:
     columns = series(sorted(broken_columns(*alerts)))
     names = series([clip(alert.name, MAX_NAME_SIZE) for alert in alerts])
     if batch.worst.event == "resolved":
-        news, advice = f"No longer found in {columns}, for {names}.", "Nothing."
+        news, advice = f"The fault in {columns} is over, for {names}.", "Nothing."
     else:
         news = f"{columns} broke in {names}."
         advice = "Look first at the source that these models share. It may be one fault."
     content = [Line(news, Priority.NEWS), Line(f"What to do: {advice}", Priority.ADVICE)]
     for alert in alerts:
         content.append(Line(_account(alert), Priority.DETAIL))
+        if alert.event != "resolved":
+            content.append(Line(f"To see more: {command('findings', alert)}", Priority.HINT))
         if report := batch.reports.get(alert.id):
             priority = Priority.LINK if alert is alerts[0] else Priority.HINT
             content.append(Line(f"Report on {alert.name}: {report}", priority))
@@ -56,6 +58,6 @@ def _account(alert: Alert) -> str:
     if alert.event == "resolved":
         return f"{alert.name} (finding {finding.id}): {alert.reason}"
     level = f"{alert.severity}, worse" if alert.event == "worsened" else alert.severity
-    also = [f"{effect.kind} ({formatting.subject(effect)})" for effect in finding.effects]
-    sentences = finding.summary, alert.reason, f"Also found: {series(also)}." if also else ""
+    also = f"It also explains {consequences.labels(finding.effects)}." if finding.effects else ""
+    sentences = finding.summary, alert.reason, also, consequences.since(finding)
     return f"{alert.name} ({level}, finding {finding.id}): {' '.join(filter(None, sentences))}"

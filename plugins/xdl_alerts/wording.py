@@ -1,66 +1,81 @@
 """Writes an alert's title and lines: what, how sure, since when, what to do, where to look."""
 
+import shlex
+
 from xdl_alerts.truncation import Line, Priority, clip
-from xdl_dashboards import consequences, formatting
+from xdl_dashboards import consequences, formatting, topics
 from xdl_monitor.results import Alert, TrackedFinding
 from xdl_monitor.results.wording import printable
 
 MAX_NAME_SIZE = 80
 MAX_SUBJECT_SIZE = 200
-# The title and the advice of each operational alert, which is about the audits and has no finding.
+# The title and the advice of each operational alert, which is about the audits and has no finding,
+# and the command to start with.
 _OPERATIONAL_ALERTS = {
     "failed": (
         "the audit failed",
-        "Mend the cause. A schedule tries the window again, and `xdl backfill` does so at once.",
+        "Mend the cause. Until then, a fault in the model could go unnoticed. A schedule tries "
+        "the window again.",
+        "audit",
     ),
     "no_traffic": (
         "there was no new traffic to audit",
-        "Check that the model is serving, and that its log is being written.",
+        "Check that the model is serving, and that its log is being written. Until then, nothing "
+        "new is checked.",
+        "audit",
     ),
     "rejected": (
         "many rows could not be used",
         "Mend the log, or the audit file's description of it. The verdict leaves those rows out.",
+        "audit",
     ),
     "store_lost": (
         "the store's history is gone",
         "Check store.url, and restore the store from a backup.",
+        "history",
     ),
     "undelivered": (
         "something was not delivered",
-        "Mend the cause, and run `xdl publish`. `xdl alerts test` tries each channel.",
+        "Mend the cause. What is still waiting is tried again with the next audit.",
+        "publish",
     ),
     "inconclusive": (
-        "the {check} check has been inconclusive for a week",
-        "Give it more rows or outcomes. Until then, it cannot warn you.",
+        "for a week, audits could not check for {topic}",
+        "Give the audit what it lacks, such as more rows or outcomes. Until then, silence about "
+        "this does not mean that all is well.",
+        "audit",
     ),
-    "test": ("this is a trial alert", "Nothing. Alerts reach this channel."),
+    "test": ("this is a trial alert", "Nothing. Alerts reach this channel.", ""),
+}
+_PURPOSES = {
+    "audit": "To see how it stands",
+    "history": "To see what is left",
+    "publish": "To send it",
 }
 
 
 def title(alert: Alert) -> str:
     name = clip(alert.name, MAX_NAME_SIZE)
     if alert.finding is None:
-        return printable(f"{name}: {_OPERATIONAL_ALERTS[alert.event][0].format(check=alert.check)}")
-    subject = clip(formatting.subject(alert.finding), MAX_SUBJECT_SIZE)
-    return printable(f"[{_title_tag(alert)}] {name}: {alert.finding.kind}, {subject}")
+        topic = topics.looked_for(alert.check or "")
+        return printable(f"{name}: {_OPERATIONAL_ALERTS[alert.event][0].format(topic=topic)}")
+    news = clip(alert.finding.title.removesuffix("."), MAX_SUBJECT_SIZE)
+    return printable(f"[{_title_tag(alert)}] {name}: {news}")
 
 
 def lines(alert: Alert, report: str | None) -> list[Line]:
     """Return the lines of an alert's body, each with its priority."""
     if alert.finding is None:
-        first, *more = alert.reason.split("\n")
-        content = [Line(first, Priority.NEWS), *(Line(text, Priority.DETAIL) for text in more)]
-        content += [Line(f"Window: {alert.window}", Priority.DETAIL)] if alert.window.until else []
-        content.append(Line(f"What to do: {_OPERATIONAL_ALERTS[alert.event][1]}", Priority.ADVICE))
+        content = _operational_lines(alert)
     elif alert.event == "resolved":
         content = [
-            Line(alert.reason, Priority.NEWS),
-            Line(f"When last seen: {alert.finding.summary}", Priority.DETAIL),
-            Line(_span(alert.finding), Priority.DETAIL),
+            Line(f"This is over. {alert.reason}".rstrip(), Priority.NEWS),
+            Line(f"What it was: {alert.finding.summary}", Priority.DETAIL),
+            Line(f"When: {consequences.since(alert.finding)}", Priority.DETAIL),
             Line("What to do: Nothing.", Priority.ADVICE),
         ]
     else:
-        content = _finding_lines(alert.finding, alert.reason)
+        content = _finding_lines(alert, alert.finding)
     content += [Line(f"Report: {report}", Priority.LINK)] if report else []
     return [
         Line(printable(line.text), line.priority)
@@ -77,11 +92,18 @@ def brief_title(alert: Alert) -> str:
 
 
 def brief_lines(alert: Alert) -> list[Line]:
+    # The file's path is left out too, as it may be what the channel refused.
     command = f"xdl findings FILE {alert.finding.id}" if alert.finding else "xdl audit FILE"
     return [
         Line(f"This channel refused the whole message. Run {command}", Priority.NEWS),
         _id_line(alert),
     ]
+
+
+def command(verb: str, alert: Alert) -> str:
+    """Return an `xdl` command on the alert's audit file, and on its finding if it has one."""
+    finding = [alert.finding.id] if alert.finding else []
+    return shlex.join(["xdl", verb, alert.file or "FILE", *finding])
 
 
 def _title_tag(alert: Alert) -> str:
@@ -95,26 +117,37 @@ def _id_line(alert: Alert) -> Line:
     return Line(f"Alert {alert.id}{finding}", Priority.ID)
 
 
-def _finding_lines(finding: TrackedFinding, reason: str) -> list[Line]:
-    is_first = finding.since == finding.last_seen
-    dates = f"Since: {formatting.timestamp(finding.since)}" if is_first else _dates(finding)
-    commands = f"`xdl ack FILE {finding.id}`, or `xdl accept FILE {finding.id}`"
+def _operational_lines(alert: Alert) -> list[Line]:
+    _, advice, verb = _OPERATIONAL_ALERTS[alert.event]
+    first, *more = alert.reason.split("\n")
     return [
-        Line(finding.summary, Priority.NEWS),
-        Line(reason, Priority.ADVICE),
-        Line(consequences.in_brief(finding, finding.summary), Priority.DETAIL),
-        Line(f"How sure: {formatting.evidence(finding)}.", Priority.DETAIL),
-        Line(dates, Priority.DETAIL),
-        Line(f"What to do: {finding.advice}", Priority.ADVICE),
-        Line(f"To record a decision: {commands}", Priority.HINT),
+        Line(first, Priority.NEWS),
+        *(Line(text, Priority.DETAIL) for text in more),
+        Line(f"When: The data of {alert.window}." if alert.window.until else "", Priority.DETAIL),
+        Line(f"What to do: {advice}", Priority.ADVICE),
+        Line(verb and f"{_PURPOSES[verb]}: {command(verb, alert)}", Priority.HINT),
     ]
 
 
-def _dates(finding: TrackedFinding) -> str:
-    first, last = map(formatting.timestamp, (finding.since, finding.last_seen))
-    return f"As of: {last}. It was first seen at {first}."
+def _finding_lines(alert: Alert, finding: TrackedFinding) -> list[Line]:
+    reach = consequences.in_brief(finding, finding.summary)
+    return [
+        Line(finding.summary, Priority.NEWS),
+        Line(_why_again(alert, finding), Priority.ADVICE),
+        Line(reach, Priority.DETAIL),
+        Line(f"When: {consequences.since(finding)}", Priority.DETAIL),
+        Line(f"How sure: {consequences.certainty(finding)}", Priority.DETAIL),
+        Line(f"What to do: {finding.advice}", Priority.ADVICE),
+        Line(f"To see more: {command('findings', alert)}", Priority.DETAIL),
+        Line(f"To say that you are on it: {command('ack', alert)}", Priority.HINT),
+        Line(f"Details: the {finding.kind} check. {formatting.evidence(finding)}.", Priority.HINT),
+    ]
 
 
-def _span(finding: TrackedFinding) -> str:
-    first, last = map(formatting.timestamp, (finding.since, finding.last_seen))
-    return f"Seen: {first}" if first == last else f"Seen: {first} to {last}"
+def _why_again(alert: Alert, finding: TrackedFinding) -> str:
+    """Say why a finding that is not new alerts now."""
+    if alert.reason:
+        return f"Why now: {alert.reason}"
+    if alert.event == "worsened":
+        return "Why now: It was a warning, and has become critical."
+    return "Why now: It had ended, and is back." if finding.state == "reopened" else ""

@@ -124,7 +124,7 @@ def test_findings_can_be_listed_acknowledged_and_accepted(project):
     run = project.audit("--fail-on", "critical", *END)
     assert run.status == 0
     assert "1 critical finding (1 accepted)" in run.out
-    assert "accepted shortcut (promo)" in " ".join(run.out.split())
+    assert "accepted misplaced reliance on promo" in " ".join(run.out.split())
     shown = " ".join(xdl("findings", project.file, finding).out.split())
     assert "By risk, until 2100-01-01. Known. It stood at " in shown
     project.mend_model()

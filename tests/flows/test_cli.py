@@ -12,15 +12,17 @@ from xdl_flows.terminal.verdict import show_verdict
 from xdl_monitor.checks.shortcut import Shortcut
 
 
-def test_audit_prints_a_verdict_that_fits_a_screen_and_writes_a_report(project):
+def test_audit_prints_a_verdict_and_its_command_on_the_first_screen_and_writes_a_report(project):
     project.add('[policy]\nknown_in_time = ["*"]')  # or a first audit also asks that, at length
 
     run = project.audit()
 
     assert run.status == 0
-    assert run.out.startswith("loans: 1 critical finding")
-    assert "promo does not predict" in run.out
-    assert len(run.out.splitlines()) <= 24
+    assert run.out.startswith("loans: 1 critical finding (1 new)")
+    (finding,) = project.findings()
+    first_screen = " ".join(" ".join(run.out.splitlines()[:24]).split())
+    assert f"critical NEW: {finding['summary']}" in first_screen
+    assert f"{finding['advice']} xdl findings {project.file} {finding['id']}" in first_screen
     assert "Sampling the traffic" in run.err
     (report,) = project.folder.glob(".xdl/reports/*.html")
     assert str(report) in run.out
@@ -38,7 +40,7 @@ def test_json_is_alone_on_standard_output_and_history_lists_the_newest_first(pro
     assert [audit["status"] for audit in history] == ["complete", "complete"]
     assert history[0]["id"] in latest.stdout
     assert history[1]["id"] == earlier["id"]
-    assert "shortcut: promo" in xdl("history", project.file).out
+    assert "critical: misplaced reliance on promo" in xdl("history", project.file).out
 
 
 def test_fail_on_sets_the_exit_status(project):

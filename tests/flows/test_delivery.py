@@ -77,7 +77,7 @@ def test_an_alert_that_is_refused_for_good_blocks_none_and_is_reported(tmp_path,
     assert alerting.deliver() == ""
     assert delivered_ids(webhook, "/pager") == ["f2-opened", "f1-resolved"]
     assert delivered_ids(webhook) == ["f1-opened", "f2-opened", "f1-resolved", "undelivered"]
-    assert "[critical] loans: shortcut, promo" in webhook.messages()[-1]["message"]
+    assert "[critical] loans: promo" in webhook.messages()[-1]["message"]
 
 
 def test_a_channel_that_refuses_everything_loses_nothing(tmp_path, webhook):

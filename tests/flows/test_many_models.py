@@ -61,7 +61,9 @@ def test_status_lists_the_worst_first(fleet):
     ]
     assert [finding["subject"] for finding in run.json[1]["open_findings"]] == ["promo"]
     assert run.status == 2
-    assert max(map(len, xdl("status", folder).out.splitlines())) <= 80
+    *table, command = xdl("status", folder).out.splitlines()
+    assert max(map(len, table)) <= 80
+    assert command.endswith(f"faulty.toml {run.json[1]['open_findings'][0]['id']}")
 
 
 @pytest.mark.parametrize(
@@ -150,7 +152,7 @@ def test_findings_of_many_say_whose_they_are(fleet, monkeypatch):
 
     ((name, finding_id),) = [(finding["name"], finding["id"]) for finding in run.json]
     assert (name, run.status) == ("faulty", 2)
-    assert "Never audited: new." in run.err
+    assert "No audit has finished: new." in run.err
     assert xdl("findings", faulty, folder / "models/sound.toml", "--json").json == run.json
     assert xdl("findings", folder, finding_id[:5], "--json").json["id"] == finding_id
     monkeypatch.chdir(folder)
@@ -250,13 +252,24 @@ def test_models_that_share_a_store_are_read_on_one_connection(tmp_path, store_ur
 
 
 def test_findings_tell_failed_audits_from_none(tmp_path):
-    add_model(set_up(tmp_path), "new")
+    new = add_model(set_up(tmp_path), "new")
     failing = add_model(tmp_path, "failing", more='traffic.id = "no_such_column"')
     with open_store(load_settings(failing)):
         assert xdl("audit", failing).status == 2
 
     assert xdl("findings", tmp_path).out.splitlines() == [
-        "Never audited: new.",
+        "No audit has finished: new. If one was tried, `xdl audit` shows why it failed.",
         "Every audit has failed: failing. `xdl audit` shows why.",
     ]
     assert xdl("findings", failing).out.startswith("Every audit has failed: failing.")
+    assert xdl("findings", new).out.startswith("No audit has finished: new.")
+
+
+def test_a_first_audit_that_fails_and_alerts_leaves_word(tmp_path, webhook):
+    more = f'traffic.id = "no_such_column"\nalerts.urls = ["{webhook.url}"]'
+    failing = add_model(set_up(tmp_path), "failing", more=more)
+
+    assert xdl("audit", failing).status == 2
+
+    assert xdl("findings", failing).out.startswith("Every audit has failed: failing.")
+    assert f"xdl audit {failing}" in webhook.messages()[0]["message"]

@@ -75,7 +75,7 @@ def test_a_long_alert_keeps_its_most_useful_parts_in_pagerduty(pager, webhook, t
 
     (event,) = webhook.messages()
     summary = event["payload"]["summary"]
-    assert summary.startswith("[critical] loans: shortcut, ")
+    assert summary.startswith("[critical] loans: ")
     assert summary.endswith(f"Report: {LINK}\nAlert f1-opened, finding f1")
     assert "xdl ack" in event["payload"]["custom_details"]["message"]
 
@@ -215,7 +215,7 @@ def test_an_email_has_its_headers_and_shows_users_text_as_text(mailbox, subject,
     (envelope,) = mailbox.envelopes
     message = email.message_from_bytes(envelope.content, policy=email.policy.default)
     assert (envelope.mail_from, envelope.rcpt_tos) == ("xdl@example.com", ["team@example.com"])
-    assert message["Subject"] == f"[critical] loans: shortcut, {shown}"
+    assert message["Subject"] == f"[critical] loans: {shown}"
     assert (message["To"], message["Bcc"]) == ("team@example.com", None)
     assert message["Date"].datetime and message["Message-ID"]  # noqa: PT018
     assert message.get_content_type() == "text/plain"
@@ -246,6 +246,6 @@ def test_an_alert_dates_its_figures_and_says_how_a_finding_worsened():
 
     lines = "\n".join(line.text for line in wording.lines(alert, None)).splitlines()
 
-    assert wording.title(alert) == "[critical, worse] loans: shortcut, promo"
-    assert lines[1] == "It was milder."
-    assert "As of: 2026-02-01 00:00 UTC. It was first seen at 2026-01-01 00:00 UTC." in lines
+    assert wording.title(alert) == "[critical, worse] loans: promo"
+    assert lines[1] == "Why now: It was milder."
+    assert lines[2].endswith("2026-01-01 00:00 UTC, and last in that up to 2026-02-01 00:00 UTC.")

@@ -91,7 +91,7 @@ def test_an_outage_and_its_end_are_one_message_each(models, webhook, postgres):
 
     assert told(webhook) == [("opened", "abc"), ("resolved", "abc")]
     opening = webhook.messages()[0]
-    assert opening["title"] == "[critical] 3 models: inputs, income"
+    assert opening["title"] == "[critical] 3 models: suspect values in income"
     assert all(f"https://reports.example/{name}/{name}-" in opening["message"] for name in "abc")
 
 
@@ -122,7 +122,7 @@ def test_outages_are_joined_by_any_column_that_they_share(models, webhook):
     b.run(1, "income")
 
     assert [message["title"] for message in webhook.messages()] == [
-        "[critical] 2 models: inputs, income"
+        "[critical] 2 models: suspect values in income"
     ]
 
 

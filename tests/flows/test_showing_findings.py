@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.support.alerts import alert_about
 from tests.support.project import xdl
 from tests.support.results import changed, found, night, night_of
 from xdl_alerts.wording import lines
@@ -14,7 +15,7 @@ from xdl_dashboards.report.outline import audit_document
 from xdl_dashboards.report.period_outline import report_document
 from xdl_dashboards.status import ModelStatus
 from xdl_flows import pipeline
-from xdl_flows.terminal.verdict import show_verdict
+from xdl_flows.terminal.verdict import Tracking, show_verdict
 from xdl_monitor.config import Channel, load_settings
 from xdl_monitor.results import Acceptance
 from xdl_monitor.store import open_store
@@ -23,8 +24,8 @@ TEAM = Channel("team", "url:team")
 COLUMN = found("inputs", "income", decisions=0.2, loss=1.5, related=("[red]<b>\x1b",))
 DROP = found("performance", "model", loss=0.5, summary="The <i>loss</i> has risen.")
 REACH = (
-    "Also about: [red]<b>\\x1b. Impact: 20% of decisions changed and 150% added to the loss. "
-    "Effects: performance (model)."
+    "It also concerns [red]<b>\\x1b. Impact: 20% of decisions changed and 150% added to the "
+    "prediction error. It also explains worse predictions."
 )
 
 
@@ -52,19 +53,22 @@ def test_every_view_shows_how_far_a_finding_reaches_as_plain_text(project, store
     for document in audit_document(result), report_document(store.report()):
         html = as_html(document)
         assert "The &lt;i&gt;loss&lt;/i&gt; has risen." in html
-        assert "Also about: [red]&lt;b&gt;\\x1b. Impact: 20%" in html
+        assert "It also concerns [red]&lt;b&gt;\\x1b. Impact: 20%" in html
 
 
 def test_a_harm_that_the_summary_gives_is_not_repeated():
     finding = found("shortcut", "a", decisions=0.2, loss=0.3, summary="It sways 20%, not 130%.")
 
-    assert consequences.described(finding) == f"{finding.summary} Impact: 30% added to the loss."
+    assert (
+        consequences.described(finding)
+        == f"{finding.summary} Impact: 30% added to the prediction error."
+    )
 
 
 def test_a_long_list_of_features_is_cut_short():
     outage = found("inputs", "a", related=tuple("bcdefghij"))
 
-    assert consequences.in_brief(outage) == "Also about: b, c, d, e and 5 others."
+    assert consequences.in_brief(outage) == "It also concerns b, c, d, e and 5 others."
 
 
 def test_a_finding_that_became_an_effect_is_not_counted_twice(project, store):
@@ -124,15 +128,35 @@ def test_a_note_is_told_in_full_once(project, monkeypatch):
     first, second = audit(7), audit(8)
 
     assert (first.status, second.status) == (0, 0)
-    assert "info Outcomes ignore promo. Retrain." in unwrapped(first.out)
-    assert "info Noted before: shortcut (promo)." in unwrapped(second.out)
+    assert "note Outcomes ignore promo. Retrain." in unwrapped(first.out)
+    assert "note Noted before: misplaced reliance on promo." in unwrapped(second.out)
     assert "Outcomes ignore" not in second.out
 
 
-def test_a_check_that_flagged_only_notes_is_not_shown_as_an_alarm(capsys):
-    show_verdict(night_of(0, COLUMN, found("drift", "income", "info")))
+def test_a_verdict_marks_what_is_new_worse_over_or_back(store, capsys):
+    def shown(day, outcome):
+        (result,) = store.add([night(day, outcome)])
+        tracked = {finding.id: finding for finding in store.findings.all()}
+        show_verdict(result, Tracking("my model.toml", tracked, [result.id]))
+        return unwrapped(capsys.readouterr().out)
 
-    assert "flagged inputs noted drift" in unwrapped(capsys.readouterr().out)
+    assert "warning NEW: Outcomes ignore promo." in shown(0, "warning")
+    assert "warning Since 2026-01-01: Outcomes ignore promo." in shown(1, "warning")
+    assert shown(2, "critical").startswith("loans: 1 critical finding (1 worse)")
+    assert "resolved misplaced reliance on promo" in shown(3, "passed")
+    assert "resolved" not in shown(4, "passed")
+    assert "BACK: Outcomes ignore promo." in (last := shown(5, "warning"))
+    assert "xdl findings 'my model.toml' f1" in last
+
+
+@pytest.mark.parametrize(
+    ("interval", "opening"),
+    [((0.45, 0.55), "Very sure"), ((0.2, 0.8), "Fairly sure"), ((0, 1), "Not sure")],
+)
+def test_certainty_follows_the_distance_past_the_threshold(interval, opening):
+    alert = alert_about("promo", estimate=0.5, interval=interval, threshold=0.1)
+
+    assert consequences.certainty(alert.finding).startswith(opening)
 
 
 def test_the_list_of_findings_says_what_each_open_one_is(project, store):
@@ -142,7 +166,7 @@ def test_the_list_of_findings_says_what_each_open_one_is(project, store):
 
     listed = unwrapped(xdl("findings", project.file, "--all").out)
 
-    assert "leak: age Is age known in time?" in listed
+    assert "note Is age known in time?" in listed
     assert "predicts" not in listed
     assert "has risen" not in listed
 

@@ -150,7 +150,10 @@ def test_a_service_that_was_down_gets_each_snapshot_once_and_can_be_rebuilt(proj
         assert shown() == audits
         assert len(before - snapshot_ids()) == 1
         requests.delete(f"http://127.0.0.1:{port}/api/v2/projects/{project_id('loans')}")
-        assert xdl("publish", project.file).out == "Published 2 audits.\n"
+        assert (
+            xdl("publish", project.file).out
+            == "The dashboard shows 2 audits, and no alert is waiting.\n"
+        )
         assert shown() == audits
 
 

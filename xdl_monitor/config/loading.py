@@ -57,7 +57,7 @@ def load_settings(path: str | os.PathLike[str]) -> Settings:
     }
     if absent := [key for key, value in required.items() if value is None]:
         raise InputError(f"{path}: set {' and '.join(absent)}. `xdl init` writes a whole file.")
-    return settings
+    return settings.read_from(file)
 
 
 def load_alerting(path: str) -> Settings:
@@ -72,7 +72,8 @@ def load_alerting(path: str) -> Settings:
 
     def parse(*keys: str) -> Settings:
         kept = [(source, {k: table[k] for k in keys if k in table}) for source, table in layers]
-        return parse_settings([(None, {"dashboard": {"enabled": False}}), *kept], file.parent)
+        nearest_first = [(None, {"dashboard": {"enabled": False}}), *kept]
+        return parse_settings(nearest_first, file.parent).read_from(file)
 
     try:
         return parse(*_FOR_ALERTS, "metrics")

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, PrivateAttr
 
+from xdl_monitor.config.endpoints import without_secrets
 from xdl_monitor.config.origins import Origins
 from xdl_monitor.config.sections.analysis import (
     AnchorSettings,
@@ -78,6 +79,7 @@ class Settings(Section):
     workers: WorkerSettings = WorkerSettings()
 
     _folder: AnyPath | None = PrivateAttr(None)
+    _file: str | None = PrivateAttr(None)
     _origins: Origins = PrivateAttr(default_factory=Origins)
 
     @property
@@ -95,6 +97,17 @@ class Settings(Section):
         copy = self.model_copy()
         copy._folder = folder.resolve()
         copy._origins = origins or self._origins
+        return copy
+
+    @property
+    def file(self) -> str | None:
+        """The audit file's full location, without secrets, if the settings came from one."""
+        return self._file
+
+    def read_from(self, file: AnyPath) -> Self:
+        """Return a copy of these settings that knows its audit file."""
+        copy = self.model_copy()
+        copy._file = without_secrets(str(file.absolute()))
         return copy
 
     def check_table(self, name: str, options: type[Section]) -> Any:

@@ -158,6 +158,8 @@ class Alert(Record):
         When it was raised, and the window and id of the audit that raised it.
     finding, check
         The finding or the check that it is about, if any.
+    file
+        The audit file, for the commands that a message suggests. It is filled in on sending.
     """
 
     id: str
@@ -170,3 +172,4 @@ class Alert(Record):
     finding: TrackedFinding | None = None
     check: str | None = None
     reason: str = ""
+    file: str | None = None

@@ -38,8 +38,8 @@ class SharedQueue:
         self._prefix = f"{SHARED_PREFIX}{target}:"
         self._queue = self._prefix + address
 
-    def add(self, reports: Mapping[str, str | None]) -> None:
-        """Hold the alerts with these ids, unless they are here already. Each has a link or None."""
+    def add(self, reports: Mapping[str, str | None], file: str | None = None) -> None:
+        """Hold an audit file's alerts, unless they are here already. Each id has a link or None."""
         with self._database.writing() as session:
             for row in session.exec(select(AlertRow).where(col(AlertRow.id).in_(reports))).all():
                 if session.get(DeliveryRow, (row.id, self._queue)):
@@ -50,7 +50,8 @@ class SharedQueue:
                 )
                 session.add(DeliveryRow(item=row.id, target=self._queue))
                 alert = _LinkedAlert.model_validate_json(row.alert)
-                row.alert = alert.model_copy(update={"report": reports[row.id]}).canonical_json()
+                places = {"report": reports[row.id], "file": file}
+                row.alert = alert.model_copy(update=places).canonical_json()
 
     def held(self) -> list[Alert]:
         """Return the alerts that have not been released, oldest first."""

@@ -13,6 +13,7 @@ from xdl_monitor.errors import DeliveryError, InputError, describe_error
 
 app = typer.Typer(
     help="Is your production model right for the right reasons?",
+    epilog="To see it work: xdl demo\n\nTo audit your own model: xdl init MODEL LOG --label COLUMN",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

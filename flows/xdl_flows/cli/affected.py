@@ -59,8 +59,8 @@ def report_rows(file: str, finding_id: str, out: str, as_json: bool) -> None:
         print_json(written)
         return
     for warning in written.warnings:
-        console.say(warning, "yellow", stderr=True)
-    console.say(written.summary())
+        console.tell(warning, "yellow", stderr=True)
+    console.tell(written.summary())
     for note in written.notes:
-        console.say(note, "dim")
+        console.tell(note, "dim")
     console.say(f"Their ids: {out}")

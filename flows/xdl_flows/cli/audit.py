@@ -22,7 +22,7 @@ class FailOn(StrEnum):
 def demo(
     out: Annotated[Path, typer.Option(help="The folder to build it in.")] = Path("xdl-demo"),
 ) -> None:
-    """Build a simulated lender's project, and follow a fault from its alert to its repair."""
+    """Follow a simulated lender's fault from alert to repair."""
     from xdl_flows.demo import run_demo
 
     run_demo(out)
@@ -38,7 +38,10 @@ def init(
         ),
     ],
     traffic: Annotated[
-        str, typer.Argument(metavar="TRAFFIC", help="A file, folder, quoted glob or database URL.")
+        str,
+        typer.Argument(
+            metavar="TRAFFIC", help="Its log: a file, folder, quoted glob or database URL."
+        ),
     ],
     label: Annotated[str | None, typer.Option(help="The column of true outcomes.")] = None,
     reference: Annotated[
@@ -72,7 +75,7 @@ def init(
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
 ) -> None:
-    """Write a commented audit file from the model's signature and the traffic."""
+    """Write an audit file for a model and its log."""
     from xdl_flows.init import write_audit_file
 
     if out.exists() and not force:
@@ -111,7 +114,10 @@ def audit(
     ] = None,
     as_flow: AsFlow = None,
 ) -> None:
-    """Run each file's audit, record it, publish it and write its report."""
+    """Check a model on its latest rows, and say what is wrong.
+
+    The result is stored, and goes to a report, the dashboard and any alert channels.
+    """
     from xdl_flows.cli import auditing, gate
     from xdl_monitor.audit.run import Request
     from xdl_monitor.results import Severity

@@ -17,7 +17,7 @@ from xdl_flows.fleet import load_members, take_inventory
 from xdl_flows.pipeline import AuditOutcome, load_or_report
 from xdl_flows.terminal import console
 from xdl_flows.terminal.inventory import show_inventory
-from xdl_flows.terminal.verdict import show_verdict
+from xdl_flows.terminal.verdict import Tracking, show_verdict
 from xdl_monitor.audit.run import Request
 from xdl_monitor.config import Settings
 from xdl_monitor.results import Severity
@@ -41,7 +41,7 @@ def audit_one(file: str, options: AuditOptions) -> None:
         outcome = runner.run(file, options.request, progress, options.as_flow)
     if options.as_json:
         print_json(outcome.result)
-    _conclude(outcome, settings, options)
+    _conclude(file, outcome, settings, options)
 
 
 def audit_many(locations: Sequence[str], options: AuditOptions) -> None:
@@ -60,7 +60,7 @@ def audit_many(locations: Sequence[str], options: AuditOptions) -> None:
                     outcome = runner.run(member.file, options.request, progress, options.as_flow)
                 results.append(outcome.result)
                 unfinished.pop()
-                _conclude(outcome, settings, options)
+                _conclude(member.file, outcome, settings, options)
             if not options.as_json:
                 console.say()
     if options.as_json:
@@ -72,24 +72,24 @@ def audit_many(locations: Sequence[str], options: AuditOptions) -> None:
     worst.exit()
 
 
-def _conclude(outcome: AuditOutcome, settings: Settings, options: AuditOptions) -> None:
+def _conclude(file: str, outcome: AuditOutcome, settings: Settings, options: AuditOptions) -> None:
     """Show what an audit found. Raise `typer.Exit` if it failed, or does not pass the gate."""
     tracked, tonight = stored_findings(settings), {result.id for result in outcome.results}
-    known = {finding.id for finding in tracked if finding.history[0].audit not in tonight}
     accepted, fail_on = gate.accepted_ids(tracked), options.fail_on
+    tracking = Tracking(file, {finding.id: finding for finding in tracked}, tonight, accepted)
     for result in outcome.results:
         if not options.as_json:
-            show_verdict(result, known, accepted)
+            show_verdict(result, tracking)
         if (report := report_path(result.id, result.window, settings)).exists():
             console.say(f"Report: {console.short_path(report)}", stderr=options.as_json)
     newest = next(stored for stored in stored_audits(settings) if stored.rows_sampled).window.until
     if newest and outcome.result.window.until not in (None, newest):
         note = f"Findings and alerts follow the newest window, which ends on {newest:%Y-%m-%d}."
-        console.say(note, "dim", stderr=True)
+        console.tell(note, "dim", stderr=True)
     _show_problems(outcome, has_heartbeat=bool(settings.alerts.heartbeat_url))
     unmet = gate.unmet_requirements(outcome.results, options.required, accepted)
     for sentence in unmet:
-        console.say(sentence, "red", stderr=True)
+        console.tell(sentence, "red", stderr=True)
     if not outcome.is_whole:
         raise typer.Exit(Exit.FAILED)
     if unmet or (fail_on and gate.has_severe_finding(outcome.results, fail_on, accepted)):
@@ -104,4 +104,4 @@ def _show_problems(outcome: AuditOutcome, *, has_heartbeat: bool) -> None:
     if has_heartbeat and (outcome.troubles or outcome.problem):
         lines.append("There is no heartbeat until that is mended.")
     for line in lines:
-        console.say(line, "yellow", stderr=True)
+        console.tell(line, "yellow", stderr=True)

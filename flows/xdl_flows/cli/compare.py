@@ -51,7 +51,10 @@ def compare(
     as_json: AsJson = False,
     until: Until = None,
 ) -> None:
-    """Compare a challenger with the current model: accuracy, decisions and findings."""
+    """Say whether a new model is better than the current one.
+
+    It compares their accuracy, their decisions and their findings, on the same rows.
+    """
     from xdl_flows.terminal import console
     from xdl_flows.terminal.comparison import save_plot, show_comparison
     from xdl_monitor.audit import comparison

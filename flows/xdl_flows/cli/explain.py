@@ -36,7 +36,10 @@ def explain(
     as_json: AsJson = False,
     until: Until = None,
 ) -> None:
-    """Explain predictions: their reasons and, for one, its rule and what would change it."""
+    """Say why the model gave a row its answer.
+
+    For a single row, it also says what would change that answer.
+    """
     from xdl_flows.reasons_files import read_ids, write_reasons
     from xdl_flows.terminal.explanation import show_explanation
     from xdl_monitor.audit.one_row import explain_row

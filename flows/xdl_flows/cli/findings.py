@@ -14,6 +14,7 @@ from xdl_flows.cli.options import (
     Why,
     current_user,
     load_audited_settings,
+    no_audits,
     print_json,
 )
 from xdl_monitor.errors import DeliveryError, InputError
@@ -27,7 +28,7 @@ FindingId = Annotated[str, typer.Argument(metavar="ID", help="A finding's id, or
 
 @commands.command()
 def history(file: AuditFile, as_json: AsJson = False) -> None:
-    """List the stored audits, newest first."""
+    """List past audits and what each found, newest first."""
     from xdl_flows.terminal import console, listings
     from xdl_monitor.config import load_settings
     from xdl_monitor.store import stored_audits
@@ -38,7 +39,7 @@ def history(file: AuditFile, as_json: AsJson = False) -> None:
     elif audits:
         listings.show_history(audits)
     else:
-        console.say(f"There are no audits yet. Run: xdl audit {file}")
+        console.say(no_audits(file))
 
 
 @commands.command()
@@ -49,7 +50,8 @@ def ack(file: AuditFile, finding_id: FindingId, by: By = None, why: Why = None) 
 
     with open_store(load_audited_settings(file)) as store:
         finding = store.findings.acknowledge(finding_id, by or current_user(), why)
-    console.say(f"Acknowledged {finding.kind}: {finding.subject}. It alerts again if it worsens.")
+    console.tell(f"Acknowledged: {finding.title}", "bold")
+    console.tell("It stays open until an audit finds it gone, and alerts again if it worsens.")
 
 
 @commands.command()
@@ -62,8 +64,10 @@ def accept(
         str | None, typer.Option(metavar="TIME", help="When it lapses. Default: in 90 days.")
     ] = None,
 ) -> None:
-    """Record that a finding's risk is accepted, as it stands, for this model and for a time."""
-    from xdl_dashboards import formatting
+    """Accept a finding's risk, for a time.
+
+    It then sends no alert and fails no gate, unless it worsens or the model changes.
+    """
     from xdl_flows.delivery.outbox import deliver
     from xdl_flows.metrics import export_metrics
     from xdl_flows.terminal import console
@@ -82,11 +86,8 @@ def accept(
         finding = store.findings.accept(finding.id, acceptance)
         latest = [audit.id for audit in store.history() if audit.rows_sampled][:1]
         store.outbox.queue(latest, ["dashboard"] if settings.dashboard.enabled else [])
-    level = formatting.estimate_and_severity(finding)
-    console.say(
-        f"Accepted {finding.kind}: {finding.subject} at {level} until "
-        f"{end:%Y-%m-%d}, unless it worsens or the model changes."
-    )
+    console.tell(f"Accepted until {end:%Y-%m-%d}: {finding.title}", "bold")
+    console.tell("Until then it does not alert, unless it worsens or the model changes.")
     if problem := export_metrics(settings):
         console.say(problem, "yellow", stderr=True)
     try:
@@ -120,7 +121,7 @@ def dashboard(file: AuditFile, port: Port = 8000) -> None:
 
 @commands.command()
 def publish(file: AuditFile) -> None:
-    """Rebuild the Evidently workspace from the store, and send any alerts that are waiting."""
+    """Rebuild the dashboard, and send waiting alerts."""
     from xdl_flows.delivery.outbox import deliver
     from xdl_flows.metrics import export_metrics
     from xdl_flows.terminal import console
@@ -138,5 +139,5 @@ def publish(file: AuditFile) -> None:
     with console.progress() as progress:
         progress("deliver")
         deliver(settings, channels_of(settings))
-    published = f"Published {count(len(audits), 'audit')}."
+    published = f"The dashboard shows {count(len(audits), 'audit')}, and no alert is waiting."
     console.say(published if settings.dashboard.enabled else "Nothing is left to deliver.")

@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import shlex
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING, Annotated
@@ -30,7 +31,7 @@ AuditFiles = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Until = Annotated[
     str | None,
-    typer.Option(metavar="TIME", help="The window's end. Default: after the newest row."),
+    typer.Option(metavar="TIME", help="The end of the period. Default: after the newest row."),
 ]
 AsFlow = Annotated[
     bool | None,
@@ -53,8 +54,12 @@ def load_audited_settings(file: str) -> "Settings":
 
     settings = load_settings(file)
     if not stored_audits(settings):
-        raise InputError(f"There are no audits yet. Run: xdl audit {file}")
+        raise InputError(no_audits(file))
     return settings
+
+
+def no_audits(file: str) -> str:
+    return f"There are no audits yet. Run: xdl audit {shlex.quote(file)}"
 
 
 def current_user() -> str:

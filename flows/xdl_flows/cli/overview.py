@@ -19,13 +19,14 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-_NEVER_AUDITED = "Never audited: {}."
+# A first audit that fails on bad input creates no store, so it leaves no word.
+_NEVER_AUDITED = "No audit has finished: {}. If one was tried, `xdl audit` shows why it failed."
 _ALL_FAILED = "Every audit has failed: {}. `xdl audit` shows why."
 
 
 @commands.command()
 def status(files: AuditFiles, as_json: AsJson = False) -> None:
-    """List each model's verdict, open findings and freshness, worst first."""
+    """Say how each model is doing, worst first."""
     from xdl_dashboards.inventory.content import worst_first
     from xdl_flows.fleet import load_members, take_inventory
     from xdl_flows.terminal.inventory import show_inventory
@@ -47,7 +48,7 @@ def findings(
         ),
     ],
     everything: Annotated[
-        bool, typer.Option("--all", help="Also effects, and those resolved.")
+        bool, typer.Option("--all", help="Also those that are over, or are effects of another.")
     ] = False,
     rows: Annotated[
         str | None,
@@ -55,7 +56,7 @@ def findings(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the findings that are not resolved, or show one with its history or its rows."""
+    """List what is wrong now, or show one finding in full."""
     files, finding_id = _split_id(arguments)
     if rows is not None and finding_id is None:
         raise InputError("--rows needs a finding's id: xdl findings FILE ID --rows OUT.csv")
@@ -87,8 +88,11 @@ def _show_finding(file: str, finding_id: str, rows: str | None, as_json: bool) -
         report_rows(file, finding_id, rows, as_json)
         return
     with open_store(load_audited_settings(file)) as store:
-        show = print_json if as_json else listings.show_finding
-        show(store.findings.get(finding_id))
+        finding = store.findings.get(finding_id)
+    if as_json:
+        print_json(finding)
+    else:
+        listings.show_finding(finding, file)
 
 
 def _list_findings(file: str, everything: bool, as_json: bool) -> None:
@@ -102,16 +106,17 @@ def _list_findings(file: str, everything: bool, as_json: bool) -> None:
         print_json(shown)
     elif shown:
         listings.show_findings(shown)
-        console.say(f"For a finding's evidence and history: xdl findings {file} ID", "dim")
+        console.say()
+        console.say(f"To see one in full: {console.command('findings', file, shown[0].id)}")
     else:
         with store_reader() as store_of:
-            has_failed = _why_unaudited(store_of(settings)) == _ALL_FAILED
-        if has_failed:
-            console.say(_ALL_FAILED.format(settings.name), "yellow")
+            why = _why_unaudited(store_of(settings))
+        if why:  # "No finding is open" would read as a pass
+            console.say(why.format(settings.name), "yellow")
+            console.say(f"Run: {console.command('audit', file)}")
         else:
-            console.say(
-                "No finding is open." + (" --all lists the resolved ones." if known else "")
-            )
+            resolved = " --all lists the resolved ones." if known else ""
+            console.say(f"No finding is open.{resolved}")
 
 
 def _findings_of_many(

@@ -15,6 +15,7 @@ from xdl_flows.cli.options import (
     Exit,
     Why,
     current_user,
+    no_audits,
     print_json,
 )
 from xdl_monitor.errors import InputError, listing
@@ -34,7 +35,10 @@ def report(
         str | None, typer.Option(metavar="TIME", help="Windows that end by this.")
     ] = None,
 ) -> None:
-    """Write a compliance report on a period or on one audit. Default: all that is stored."""
+    """Write a report for a reviewer to sign.
+
+    It covers a period or one audit, and by default all that is stored.
+    """
     from xdl_flows.cli import reporting
     from xdl_monitor.traffic.windows import parse_time
 
@@ -62,7 +66,7 @@ def verify(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check that no stored audit or decision was edited, removed or reordered."""
+    """Check that no stored audit or decision was altered."""
     from xdl_flows.terminal import console, listings
     from xdl_monitor.config import load_settings
     from xdl_monitor.results import Verification
@@ -71,13 +75,12 @@ def verify(
     if head is not None and not re.fullmatch("[0-9a-f]{12,64}", head := head.strip().lower()):
         raise InputError("--head takes the hash in a report's footer, or its first 12 characters.")
     settings = load_settings(file)
-    no_audits = InputError(f"There are no audits yet. Run: xdl audit {file}")
     if not head and not store_exists(settings):
-        raise no_audits
+        raise InputError(no_audits(file))
     with open_store(settings) as store:
         integrity, repeat = store.integrity(head), None
         if not integrity.records and not integrity.problems:
-            raise no_audits
+            raise InputError(no_audits(file))
         if rerun_id is not None and not integrity.problems:
             from xdl_monitor.audit.rerun import rerun
             from xdl_monitor.audit.steps import InProcess
@@ -100,7 +103,10 @@ def erase(
     by: By = None,
     why: Why = None,
 ) -> None:
-    """Erase raw rows, texts and images from the store, reports and snapshots, for good."""
+    """Erase stored rows, texts and images, for good.
+
+    They go from the store, the reports and the dashboard.
+    """
     from xdl_flows.delivery.erasure import erase_everywhere
     from xdl_flows.terminal import console
     from xdl_monitor.config import load_settings
@@ -116,7 +122,7 @@ def erase(
         progress("deliver")
         erased = erase_everywhere(settings, erasure)
     if erased is None:
-        raise InputError(f"There are no audits yet. Run: xdl audit {file}")
+        raise InputError(no_audits(file))
     console.say(f"Erased the raw rows of {count(len(erased.audits), 'audit')}.")
     if erased.other_holders:
         names = listing(erased.other_holders)

@@ -14,6 +14,7 @@ from xdl_flows.cli.many import WorstExit
 from xdl_flows.cli.options import load_audited_settings
 from xdl_flows.fleet import load_members, take_inventory
 from xdl_flows.terminal import console
+from xdl_flows.terminal.table import cell, print_table
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError, public_text
 from xdl_monitor.locations import locate
@@ -27,8 +28,9 @@ def report_on_one(
     settings = load_audited_settings(file)
     with open_store(settings) as store:
         report = compile_report(settings, store, audit=audit, since=since, until=until)
-    summary = f"{settings.name}: {report.verdict.title}. {' '.join(report.verdict.reasons)}"
-    _save(report, out, settings, summary)
+    _save(
+        report, out, settings, f"{settings.name}: {report.verdict.title}.", report.verdict.reasons
+    )
 
 
 def report_on_many(
@@ -68,8 +70,15 @@ def report_on_many(
     worst.exit()
 
 
-def _save(content: Report | ManyReports, out: str, settings: Settings, summary: str) -> None:
+def _save(
+    content: Report | ManyReports,
+    out: str,
+    settings: Settings,
+    summary: str,
+    reasons: Sequence[str] = (),
+) -> None:
     if warning := save_report(content, locate(out), settings):
         console.say(warning, "yellow", stderr=True)
-    console.say(summary)
+    console.tell(summary, "bold")
+    print_table([(cell("-"), cell(reason)) for reason in reasons])
     console.say(f"Report: {out}")

@@ -20,7 +20,7 @@ def serve(
     port: Port = 8000,
     jobs: Annotated[int, typer.Option(min=1, help="How many audits may run at once.")] = 2,
 ) -> None:
-    """Run each audit on its schedule and serve the dashboard, until stopped."""
+    """Audit on a schedule and serve the dashboard, until stopped."""
     # Each run prints its verdict, and Prefect's server keeps the rest of its log.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "WARNING")
     from xdl_flows.cli.scheduling import serve_files
@@ -38,7 +38,7 @@ def deploy(
         typer.Option(metavar="KEY=VALUE", help="For the pool's jobs, such as env.TZ=UTC."),
     ] = None,
 ) -> None:
-    """Register each audit's schedule on a Prefect work pool."""
+    """Schedule the audits on a Prefect work pool."""
     from xdl_flows import runner
 
     if not runner.prefect_is_configured():

@@ -58,9 +58,14 @@ def send_directly(alert: Alert, channels: Sequence[Channel]) -> list[Channel]:
     return [channel for channel, future in futures.items() if future.exception() is None]
 
 
+def with_file(alert: Alert, settings: Settings) -> Alert:
+    """Return the alert with its audit file, so that its message can give whole commands."""
+    return alert.model_copy(update={"file": settings.file})
+
+
 def _drain(store: Store, settings: Settings, channel: Channel) -> ChannelOutcome:
     """Send one channel this model's waiting alerts, and any model's shared ones that are due."""
-    alerts = store.outbox.alerts_for(channel)
+    alerts = [with_file(alert, settings) for alert in store.outbox.alerts_for(channel)]
     send_all = partial(_send_in_order, store.outbox, channel, settings.name)
     if channel == PREFECT_EVENTS:
         return send_all([Batch.of(alert) for alert in alerts])
@@ -72,7 +77,7 @@ def _drain(store: Store, settings: Settings, channel: Channel) -> ChannelOutcome
     batches = [Batch.of(alert, links[alert.id]) for alert in alerts if not broken_columns(alert)]
     shared = SharedChannel(settings, store, channel)
     if to_share := {alert.id: links[alert.id] for alert in alerts if broken_columns(alert)}:
-        shared.queue.add(to_share)
+        shared.queue.add(to_share, settings.file)
     shared.release_due()
     if not shared.queue.released():
         return send_all(batches)

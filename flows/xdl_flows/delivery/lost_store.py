@@ -28,8 +28,9 @@ def alert_without_store(alert: Alert, settings: Settings, channels: Sequence[Cha
 
     A marker file records who has been told. If it cannot be written, they are told every time.
     """
-    from xdl_flows.delivery.dispatch import send_directly
+    from xdl_flows.delivery.dispatch import send_directly, with_file
 
+    alert = with_file(alert, settings)
     notified: list[str] = []
     with suppress(OSError, InputError, UnicodeError):
         notified = _marker_file(settings).read_text().split()

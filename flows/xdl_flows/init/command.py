@@ -151,7 +151,7 @@ def _try_and_write(draft: Draft, specs: Sequence[InputSpec], notes: list[str]) -
         inputs = draft.load_inputs()
     except InputError as fault:
         _write(draft, [], [*notes, *_feature_count_notes(draft, specs)])
-        console.say(f"It needs a change. {fault}", "yellow")
+        console.tell(f"It needs a change. {fault}", "yellow")
         raise InputError(f"{draft.out} will not run until that is changed.") from None
     draft, messages = _with_choices(draft, inputs)
     # The plan of a trial on few rows says nothing of the audit's.
@@ -206,9 +206,9 @@ def _write(draft: Draft, messages: list[str], notes: list[str]) -> None:
         write_atomically(draft.out, draft.text(), is_private=False)
     console.say(f"Wrote {draft.out}, for an audit named {draft.name!r}.")
     for message in (*describe_target(draft), *messages):
-        console.say(message)
+        console.tell(message)
     for note in dict.fromkeys(notes):
-        console.say(note, "yellow")
+        console.tell(note, "yellow")
 
 
 @contextmanager

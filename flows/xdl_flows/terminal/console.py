@@ -1,5 +1,7 @@
 """Prints messages and progress. Users' text is never read as markup or as escape codes."""
 
+import shlex
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.text import Text
 
+from xdl_dashboards import topics
 from xdl_monitor.locations import AnyPath
 from xdl_monitor.results.wording import printable
 
@@ -17,9 +20,9 @@ if TYPE_CHECKING:
 STYLES = {
     "critical": "bold red",
     "warning": "bold yellow",
-    "flagged": "red",
+    "resolved": "green",
     "failed": "bold red",
-    "inconclusive": "yellow",
+    "unsure": "yellow",
     "passed": "green",
     "skipped": "dim",
 }
@@ -43,6 +46,23 @@ def say(message: str = "", style: str = "", *, stderr: bool = False) -> None:
     Console(stderr=stderr).print(plain(message, style), soft_wrap=True)
 
 
+def tell(message: str, style: str = "", *, stderr: bool = False) -> None:
+    """Print prose. A terminal gets it wrapped between words, and a log gets one line."""
+    console = Console(stderr=stderr)
+    lines = [printable(message)]
+    if console.is_terminal:
+        lines = textwrap.wrap(
+            lines[0], console.width, break_long_words=False, break_on_hyphens=False
+        )
+    for line in lines:
+        console.print(Text(line, style), soft_wrap=True)
+
+
+def command(*arguments: object) -> str:
+    """Return an `xdl` command that can be pasted into a shell."""
+    return shlex.join(["xdl", *map(str, arguments)])
+
+
 @contextmanager
 def progress(prefix: str = "", *, log_steps: bool = True) -> Iterator["Progress"]:
     """Yield a callback that shows each step on standard error.
@@ -54,7 +74,7 @@ def progress(prefix: str = "", *, log_steps: bool = True) -> Iterator["Progress"
     console = Console(stderr=True)
 
     def activity(step: str) -> str:
-        return prefix + _ACTIVITIES.get(step, f"Running the {step} check")
+        return prefix + _ACTIVITIES.get(step, f"Looking for {topics.looked_for(step)}")
 
     if not console.is_terminal:
         yield (lambda step: say(activity(step), stderr=True)) if log_steps else silent

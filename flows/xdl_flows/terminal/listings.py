@@ -1,25 +1,14 @@
 """Prints the store's contents: past audits, the state of each finding, and verification."""
 
-import textwrap
 from collections.abc import Sequence
-from itertools import zip_longest
 
-from rich.cells import cell_len
-from rich.console import Console
-from rich.segment import Segment, Segments
-from rich.style import Style
-
-from xdl_dashboards import consequences, formatting
-from xdl_flows.terminal.console import STYLES, plain, say
-from xdl_monitor.results import FindingEvent, TrackedFinding, Verification
-from xdl_monitor.results.wording import count, printable
+from xdl_dashboards import consequences, formatting, topics
+from xdl_flows.terminal.console import STYLES, command, say, tell
+from xdl_flows.terminal.table import Cell, cell, command_cell, print_table
+from xdl_monitor.results import SEVERITIES, FindingEvent, TrackedFinding, Verification
+from xdl_monitor.results.wording import count
 from xdl_monitor.store import AuditSummary
 
-_Cell = list[tuple[str, str]]
-"""A table cell: the text and the Rich style of each of its lines."""
-
-_MIN_LAST_COLUMN_WIDTH = 20
-_COLUMN_GAP = 2
 _MAX_PROBLEMS = 20
 _RERUN_MESSAGES = {
     "same": "It gives the same result.",
@@ -32,65 +21,96 @@ def show_history(audits: Sequence[AuditSummary]) -> None:
     rows = []
     for audit in audits:
         model = audit.model_version or (audit.model_sha256 or "")[:6]
-        status = _cell(audit.status.replace("_", " "))
-        if audit.revision > 1:
-            status += _cell(f"revision {audit.revision}")
-        if audit.is_premature:
-            status += _cell("future window", "yellow")
-        findings = [(f"{f.kind}: {f.subject}", STYLES.get(f.severity, "")) for f in audit.findings]
         row = (
-            _cell(f"{audit.window.until or audit.at:%Y-%m-%d %H:%M}"),
-            _cell(audit.id),
-            _cell(f"{model} new", "bold cyan") if audit.is_new_model else _cell(model),
-            status,
-            # With no rows, nothing was checked, and "none" would read as a pass.
-            findings or _cell("none" if audit.rows_sampled else "", "dim"),
+            cell(f"{audit.window.until or audit.at:%Y-%m-%d %H:%M}"),
+            cell(audit.id),
+            cell(f"{model} new", "bold cyan") if audit.is_new_model else cell(model),
+            _what_was_found(audit),
         )
         rows.append(row)
-    _print_table(("Window ends", "Audit", "Model", "Status", "Findings"), rows)
+    print_table(rows, ("Data up to (UTC)", "Audit", "Model", "Found"))
+
+
+def _what_was_found(audit: AuditSummary) -> Cell:
+    found = cell("" if audit.status == "complete" else audit.status.replace("_", " "), "yellow")
+    for finding in sorted(audit.findings, key=lambda f: -SEVERITIES.index(f.severity)):
+        name = topics.finding_name(finding.kind, finding.subject)
+        found += cell(f"{_level(finding.severity)}: {name}", STYLES.get(finding.severity, ""))
+    # If rows or steps are missing, "nothing" would read as a pass.
+    found = found or cell("nothing", "dim")
+    if audit.revision > 1:
+        found += cell(f"(revision {audit.revision} of this window)", "dim")
+    return found + cell("future window" if audit.is_premature else "", "yellow")
 
 
 def show_findings(findings: Sequence[TrackedFinding]) -> None:
     rows = []
     for finding in findings:
-        details = _cell(f"{finding.kind}: {formatting.subject(finding)}")
-        gist = ""
+        is_over = finding.state == "resolved"
+        details = cell(finding.title, "dim" if is_over else "")
         if finding.cause:
-            details += _cell(f"An effect of {finding.cause}.", "dim")
-        elif finding.state != "resolved":
-            gist = formatting.first_sentence(finding.summary)
-            details += _cell(gist)
-        if reach := consequences.at_a_glance(finding, gist):
-            details += _cell(reach, "dim")
-        if (last_opened := finding.opening) and last_opened.severity != finding.severity:
-            details += _cell(f"First seen as {last_opened.severity}.", "dim")
-        if decision := finding.decision:
-            details += _cell(_describe_event(decision), "dim")
-        severity = _cell(finding.severity, STYLES.get(finding.severity, ""))
-        since = _cell(f"{finding.since:%Y-%m-%d}")
-        rows.append((_cell(finding.id), severity, _cell(finding.state), since, details))
-    _print_table(("Id", "Severity", "State", "First seen", "Finding"), rows)
+            details += cell(f"An effect of {finding.cause}.", "dim")
+        elif not is_over:
+            details += cell(consequences.at_a_glance(finding, finding.title), "dim")
+        details += cell(_standing(finding), "dim")
+        level = "resolved" if is_over else _level(finding.severity)
+        rows.append((cell(finding.id), cell(level, STYLES.get(level, "")), details))
+    print_table(rows, ("Id", "Status", "Finding"))
 
 
-def show_finding(finding: TrackedFinding) -> None:
-    console = Console()
-    heading = f"{finding.kind}: {formatting.subject(finding)} ({finding.severity}, {finding.state})"
-    console.print(plain(heading, STYLES.get(finding.severity, "bold")))
-    console.print(plain(finding.summary))
-    for sentence in consequences.extent(finding, finding.summary):
-        console.print(plain(sentence))
-    if finding.cause:
-        console.print(plain(f"It is an effect of finding {finding.cause}."))
-    for effect in finding.effects:
-        console.print(plain(f"Effect ({effect.kind}, {effect.severity}): {effect.summary}"))
-    console.print(plain(f"Last seen: {formatting.timestamp(finding.last_seen)}."))
-    console.print(plain(f"How sure: {formatting.evidence(finding)}."))
-    console.print(plain(f"What to do: {finding.advice}"), end="\n\n")
+def _standing(finding: TrackedFinding) -> str:
+    """Say since when a finding has stood, and what has been decided about it."""
+    first, last = (f"{time:%Y-%m-%d}" for time in (finding.since, finding.last_seen))
+    if finding.state == "resolved":
+        return f"Seen on {first}." if first == last else f"Seen from {first} to {last}."
+    sentences = [f"{'Back' if finding.state == 'reopened' else 'Open'} since {first}."]
+    if (opening := finding.opening) and opening.severity != finding.severity:
+        sentences.append(f"At first: {_level(opening.severity)}.")
+    if decision := finding.decision:
+        sentences.append(f"{finding.state.capitalize()} {_author(decision)}. {decision.why or ''}")
+    return " ".join(sentences).rstrip()
+
+
+def show_finding(finding: TrackedFinding, file: str) -> None:
+    is_over = finding.state == "resolved"
+    level = "resolved" if is_over else _level(finding.severity)
+    tell(f"{level.capitalize()}: {finding.title}", STYLES.get(level, "bold"))
+    say()
+    extent = consequences.extent(finding, finding.summary)
+    effects = (f"{effect.summary} ({_level(effect.severity)})" for effect in finding.effects)
+    sections = {
+        "Ended": cell((finding.history[-1].why or "") if is_over and finding.history else ""),
+        "Last seen" if is_over else "What": cell(finding.body),
+        "Caused by": command_cell(command("findings", file, finding.cause)) * bool(finding.cause),
+        "How much": cell(" ".join(extent)),
+        "When": cell(consequences.since(finding)),
+        "How sure": cell(consequences.certainty(finding)),
+        "What to do": cell("Nothing.") if is_over else cell(finding.advice) + _next(finding, file),
+        "Effects": [line for effect in effects for line in cell(effect)],
+        "Details": cell(f"The {finding.kind} check. {formatting.evidence(finding)}.", "dim"),
+    }
+    print_table([(cell(label, "dim"), text) for label, text in sections.items() if text])
+    say()
     rows = [
-        (_cell(f"{event.at:%Y-%m-%d %H:%M}"), _cell(event.event), _cell(_describe_event(event)))
+        (cell(f"{event.at:%Y-%m-%d %H:%M}"), cell(event.event), cell(_describe_event(event)))
         for event in finding.history
     ]
-    _print_table(("Recorded (UTC)", "Event", "Details"), rows)
+    print_table(rows, ("Recorded (UTC)", "Event", "Details"))
+
+
+def _next(finding: TrackedFinding, file: str) -> Cell:
+    """Return the commands that record a decision, if the finding awaits one."""
+    if finding.severity == "info" or not finding.is_open:
+        return []
+    accept = command_cell(f"{command('accept', file, finding.id)} --why REASON")
+    if finding.state == "acknowledged":
+        return cell("To accept the risk instead:", "dim") + accept
+    ack = command_cell(command("ack", file, finding.id))
+    return cell("To say that you are on it, or to accept the risk:", "dim") + ack + accept
+
+
+def _level(severity: str) -> str:
+    return "note" if severity == "info" else severity
 
 
 def show_verification(verification: Verification) -> None:
@@ -100,7 +120,7 @@ def show_verification(verification: Verification) -> None:
         for problem in problems[:_MAX_PROBLEMS]:
             say(f"  {problem}")
     else:
-        say(f"The record is intact: {count(verification.records, 'link')}.", "green")
+        say("The record is intact: no stored audit or decision was altered.", "green")
         say(f"Head: {verification.head}")
     if rerun := verification.rerun:
         say(
@@ -113,11 +133,7 @@ def show_verification(verification: Verification) -> None:
 
 def _describe_event(event: FindingEvent) -> str:
     """Say who or what caused an event, why, and what the audit measured at the time."""
-    sentences = []
-    if event.by or event.audit:
-        author = event.by or f"audit {event.audit}"
-        until = f", until {event.until:%Y-%m-%d}" if event.until else ""
-        sentences.append(f"By {author}{until}.")
+    sentences = [f"{_author(event, 'By')}."] if event.by or event.audit else []
     if event.why:
         sentences.append(event.why)
     if event.seen:
@@ -125,31 +141,6 @@ def _describe_event(event: FindingEvent) -> str:
     return " ".join(sentences)
 
 
-def _cell(text: str, style: str = "") -> _Cell:
-    return [(text, style)]
-
-
-def _print_table(headings: Sequence[str], rows: Sequence[Sequence[_Cell]]) -> None:
-    """Print a table whose last column wraps.
-
-    This does not use Rich's `Table`, which takes most of a second for a thousand rows.
-    """
-    console = Console()
-    rows = [[_cell(heading, "dim") for heading in headings], *rows]
-    rows = [[[(printable(text), style) for text, style in cell] for cell in row] for row in rows]
-    *fixed_columns, _ = zip(*rows, strict=True)
-    widths = [_column_width(column) for column in fixed_columns]
-    room = max(_MIN_LAST_COLUMN_WIDTH, console.width - sum(widths))
-    segments = []
-    for *cells, last in rows:
-        wrapped = [(part, style) for text, style in last for part in textwrap.wrap(text, room)]
-        # A row takes as many lines of the screen as its tallest cell.
-        for line in zip_longest(*cells, wrapped, fillvalue=("", "")):
-            for (text, style), width in zip(line, [*widths, 0], strict=True):
-                segments.append(Segment(text + " " * (width - cell_len(text)), Style.parse(style)))
-            segments.append(Segment.line())
-    console.print(Segments(segments), crop=False)
-
-
-def _column_width(column: Sequence[_Cell]) -> int:
-    return _COLUMN_GAP + max(cell_len(text) for cell in column for text, _ in cell)
+def _author(event: FindingEvent, by: str = "by") -> str:
+    until = f", until {event.until:%Y-%m-%d}" if event.until else ""
+    return f"{by} {event.by or f'audit {event.audit}'}{until}"

@@ -1,128 +1,193 @@
-"""Prints the one-screen summary of an audit that `xdl audit` ends with."""
+"""Prints the summary of an audit that `xdl audit` ends with."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from xdl_dashboards import consequences, formatting, topics
+from xdl_flows.terminal.console import STYLES, command, tell
+from xdl_flows.terminal.table import Cell, cell, command_cell, print_table
+from xdl_monitor.results import AuditResult, CheckResult, Finding, TrackedFinding
+from xdl_monitor.results.wording import count, likely, percent, series
 
-from xdl_dashboards import consequences, formatting
-from xdl_flows.terminal.console import STYLES, plain
-from xdl_monitor.results import AuditResult, CheckResult, Finding
-from xdl_monitor.results.wording import count, percent
-
-_MAX_FINDINGS = 3
+_MAX_IN_FULL = 3
+_MAX_TITLES = 8
 _MAX_NOTES = 5
 _MAX_FEATURES = 5
 # A reason for skipping may end with the setting to add, as in "... (traffic.label)."
 _TRAILING_SETTING = re.compile(r"\((\w+\.\w+)\)\.$")
-_NO_BASELINE = "There is no baseline yet: set reference.source"
+_NO_BASELINE = "There is no baseline yet"
+_CHANGES = {"opened": "new", "reopened": "back", "worsened": "worse", "resolved": "resolved"}
+
+_Row = tuple[str, Cell]
 
 
-def show_verdict(
-    result: AuditResult, known: Collection[str] = (), accepted: Collection[str] = ()
-) -> None:
-    """Print an audit's headline, findings and check statuses, and what the model relies on.
+@dataclass(frozen=True)
+class Tracking:
+    """What the store adds to a result. `audits` are the ids of those that this run recorded."""
 
-    A note whose id is `known` was told by an earlier audit, and is only named. So is a fault whose
-    id is `accepted`, which leaves room for those that nobody has decided on.
+    file: str = ""
+    findings: Mapping[str, TrackedFinding] = field(default_factory=dict)
+    audits: Collection[str] = ()
+    accepted: Collection[str] = ()
+
+    def change(self, finding: Finding) -> str:
+        """Return what this run did to a finding, such as "new", or nothing if it is as it was."""
+        history = self.findings[finding.id].history if finding.id in self.findings else ()
+        events = (event.event for event in history[::-1] if event.audit in self.audits)
+        return next((_CHANGES[event] for event in events if event in _CHANGES), "")
+
+    def is_old(self, finding: Finding) -> bool:
+        return finding.id in self.findings and not self.change(finding)
+
+
+def show_verdict(result: AuditResult, tracking: Tracking | None = None) -> None:
+    """Print an audit's headline, its findings, what else was looked for, and how the model does.
+
+    A note that an earlier audit told is only named. So is an accepted fault, which leaves room for
+    those that nobody has decided on.
     """
-    console = Console()
-    excused = [finding for finding in formatting.faults(result.findings) if finding.id in accepted]
-    worst = next((f.severity for f in result.findings if f not in excused), "")  # worst first
-    headline = formatting.headline(result) + (f" ({len(excused)} accepted)" if excused else "")
-    console.print(plain(f"{result.name}: {headline}", STYLES.get(worst, "bold")))
-    console.print(plain(formatting.scope(result), "dim"), end="\n\n")
-    grid = Table.grid(padding=(0, 2))
-    grid.add_column(no_wrap=True)
-    grid.add_column(overflow="fold")
-    for section in (
-        _finding_rows(result, known, excused),
-        _check_rows(result),
-        _behaviour_rows(result),
-    ):
-        if section and grid.row_count:
-            grid.add_row()
-        for label, text in section:
-            grid.add_row(plain(label, STYLES.get(label, "dim")), text)
-    console.print(grid)
-
-
-def _finding_rows(
-    result: AuditResult, known: Collection[str], accepted: Sequence[Finding]
-) -> list[tuple[str, Text]]:
-    """Return rows for the top faults, the new notes, the names of the rest, and the caveats."""
+    tracking = tracking or Tracking()
     findings = [finding for group in result.findings_by_subject().values() for finding in group]
-    faults = [finding for finding in formatting.faults(findings) if finding not in accepted]
-    notes = [finding for finding in findings if finding.severity == "info"]
-    rows = [_finding_row(finding) for finding in faults[:_MAX_FINDINGS]]
-    if remaining := faults[_MAX_FINDINGS:]:
-        rows.append((f"{len(remaining)} more", plain(consequences.labels(remaining))))
-    if accepted:
-        rows.append(("accepted", plain(consequences.labels(accepted), "dim")))
-    new = [note for note in notes if note.id not in known]
-    # A note may be a question, which is no use without the advice on how to answer it.
-    rows += [("info", plain(n.summary) + plain(f" {n.advice}", "dim")) for n in new[:_MAX_NOTES]]
-    if remaining := new[_MAX_NOTES:]:
-        rows.append((f"{len(remaining)} more", plain(consequences.labels(remaining))))
-    if told := [note for note in notes if note.id in known]:
-        rows.append(("info", plain(f"Noted before: {consequences.labels(told)}.", "dim")))
-    return [*rows, *(("caveat", plain(text, "yellow")) for text in formatting.all_caveats(result))]
+    accepted = [f for f in formatting.faults(findings) if f.id in tracking.accepted]
+    faults = [f for f in formatting.faults(findings) if f not in accepted]
+    changes = Counter(filter(None, map(tracking.change, faults))) + Counter(accepted=len(accepted))
+    tell(_headline(result, changes), STYLES[faults[0].severity] if faults else "bold")
+    tell(formatting.scope(result), "dim")
+    sections = [
+        *([_in_full(finding, tracking)] for finding in faults[:_MAX_IN_FULL]),
+        _other_faults(faults[_MAX_IN_FULL:], accepted, tracking),
+        _notes([finding for finding in findings if finding.severity == "info"], tracking),
+        [("caveat", cell(text, "yellow")) for text in formatting.all_caveats(result)],
+        _checks(result),
+        [*_accuracy(result), *_behaviour(result)],
+    ]
+    rows = [row for section in sections if section for row in (("", []), *section)]
+    print_table([(cell(label, STYLES.get(label, "dim")), text) for label, text in rows])
 
 
-def _finding_row(finding: Finding) -> tuple[str, Text]:
-    text = plain(finding.summary)
-    if reach := consequences.at_a_glance(finding, finding.summary):
-        text += Text("\n") + plain(reach, "dim")
+def _headline(result: AuditResult, changes: Counter[str]) -> str:
+    """Return the verdict, with how many findings are new or accepted right after their count."""
+    counts, stop, rest = formatting.headline(result).partition(". ")
+    news = ", ".join(f"{number} {change}" for change, number in changes.items())
+    return f"{result.name}: {counts}{news and f' ({news})'}{stop}{rest}"
+
+
+def _in_full(finding: Finding, tracking: Tracking) -> _Row:
+    text = _title(finding, tracking, "bold") + cell(finding.body)
+    text += cell(consequences.at_a_glance(finding, f"{finding.summary} {finding.advice}"))
+    text += cell(f"What to do: {finding.advice}")
+    if finding.id in tracking.findings:
+        text += command_cell(command("findings", tracking.file, finding.id))
     return finding.severity, text
 
 
-def _check_rows(result: AuditResult) -> list[tuple[str, Text]]:
-    """Return a row for each status, with the reasons of the checks that gave no verdict."""
-    rows: list[tuple[str, Text]] = []
-    for status in ("flagged", "failed", "inconclusive", "noted", "passed", "skipped"):
-        checks = [c for c in result.applicable_checks if result.shown_status(c) == status]
-        if status == "skipped" and checks:
-            rows.append((status, Text("\n").join(map(plain, _why_skipped(checks)))))
-        elif status == "inconclusive":
-            rows += [(status, plain(c.name) + plain(f"  {c.reason}", "dim")) for c in checks]
-        elif checks:
-            rows.append((status, plain(", ".join(map(_name_with_unsettled_count, checks)))))
+def _title(finding: Finding, tracking: Tracking, style: str = "") -> Cell:
+    if tracking.is_old(finding):
+        return cell(f"Since {tracking.findings[finding.id].since:%Y-%m-%d}: {finding.title}", style)
+    change = tracking.change(finding)
+    return cell(f"{change.upper()}: {finding.title}" if change else finding.title, style)
+
+
+def _other_faults(
+    remaining: Sequence[Finding], accepted: Sequence[Finding], tracking: Tracking
+) -> list[_Row]:
+    rows: list[_Row] = [(f.severity, _title(f, tracking)) for f in remaining[:_MAX_TITLES]]
+    if unnamed := remaining[_MAX_TITLES:]:
+        rows.append((f"{len(unnamed)} more", cell(consequences.labels(unnamed))))
+    if remaining and tracking.file:
+        rows.append(("", command_cell(command("findings", tracking.file))))
+    if accepted:
+        rows.append(("accepted", cell(consequences.labels(accepted), "dim")))
+    ended = [f for f in formatting.faults(tracking.findings.values()) if f.cause is None]
+    if ended := [f for f in ended if f.state == tracking.change(f) == "resolved"]:
+        rows.append(("resolved", cell(consequences.labels(ended))))
     return rows
 
 
-def _why_skipped(checks: list[CheckResult]) -> list[str]:
+def _notes(notes: Sequence[Finding], tracking: Tracking) -> list[_Row]:
+    new = [note for note in notes if not tracking.is_old(note)]
+    # A note may be a question, which is no use without the advice on how to answer it.
+    rows = [("note", cell(note.summary) + cell(note.advice, "dim")) for note in new[:_MAX_NOTES]]
+    if remaining := new[_MAX_NOTES:]:
+        rows.append((f"{len(remaining)} more", cell(consequences.labels(remaining))))
+    if told := [note for note in notes if tracking.is_old(note)]:
+        rows.append(("note", cell(f"Noted before: {consequences.labels(told)}.", "dim")))
+    return rows
+
+
+def _checks(result: AuditResult) -> list[_Row]:
+    """Say what was looked for and not found, and what could not be. Findings tell the rest."""
+    by_status = defaultdict(list)
+    for check in result.applicable_checks:
+        by_status[check.status].append(check)
+    rows: list[_Row] = []
+    if failed := by_status["failed"]:
+        rows.append(("failed", cell(f"The search for {_looked_for(failed)}.")))
+    if passed := by_status["passed"]:
+        rows.append(("passed", cell(f"No sign of {_looked_for(passed, 'or')}.")))
+    for check in by_status["inconclusive"]:
+        rows.append(("unsure", cell(f"{_looked_for([check]).capitalize()}: {check.reason}")))
+    settled = [*passed, *by_status["flagged"]]
+    if partly := [c for c in settled if any(m.verdict == "inconclusive" for m in c.measures)]:
+        rows.append(
+            ("unsure", cell(f"Some of the tests for {_looked_for(partly)} could not tell."))
+        )
+    if skipped := by_status["skipped"]:
+        rows.append(("skipped", _why_skipped(skipped)))
+    return rows
+
+
+def _looked_for(checks: Sequence[CheckResult], joiner: str = "and") -> str:
+    *leading, last = (topics.looked_for(check.name) for check in checks)
+    return f"{', '.join(leading)} {joiner} {last}" if leading else last
+
+
+def _why_skipped(checks: Sequence[CheckResult]) -> Cell:
     """Group skipped checks by reason: the setting that it names, or else its first sentence."""
-    names = defaultdict(list)
+    by_reason = defaultdict(list)
     for check in checks:
         setting = _TRAILING_SETTING.search(check.reason)
-        reason = f"Needs {setting[1]}." if setting else formatting.first_sentence(check.reason)
+        reason = f"set {setting[1]}." if setting else formatting.first_sentence(check.reason)
         if reason.startswith(_NO_BASELINE):
-            reason = "No baseline yet (reference.source)."
-        names[reason].append(check.name)
-    return [f"{', '.join(skipped)}: {reason}" for reason, skipped in names.items()]
+            reason = "set reference.source, or audit a later window."
+        by_reason[reason].append(check)
+    return [
+        line
+        for reason, alike in by_reason.items()
+        for line in cell(f"To look for {_looked_for(alike)}: {reason}")
+    ]
 
 
-def _name_with_unsettled_count(check: CheckResult) -> str:
-    """Return a check's name, with how many of its subjects had an inconclusive measure."""
-    unsettled = {(m.subject, m.qualifier) for m in check.measures if m.verdict == "inconclusive"}
-    return f"{check.name} ({len(unsettled):,} unsettled)" if unsettled else check.name
+def _accuracy(result: AuditResult) -> list[_Row]:
+    if len(result.accuracy) < 2:
+        return []
+    own, constant, *_ = result.accuracy
+
+    def spelled(value: float | None) -> str:
+        return formatting.accuracy_value(own, value)
+
+    figure, doubt = spelled(own.value), likely(own.interval, spelled)
+    if result.model.classes:
+        text = f"{figure} right{doubt}. Always guessing the commonest outcome gets"
+    else:
+        text = f"Off by {figure} on average{doubt}. Always guessing the median is off by"
+    return [("accuracy", cell(f"{text} {spelled(constant.value)}."))]
 
 
-def _behaviour_rows(result: AuditResult) -> list[tuple[str, Text]]:
-    """Return rows for the top features and the rule book: the anchors that cover most traffic."""
-    rows = []
+def _behaviour(result: AuditResult) -> list[_Row]:
+    """Return rows for the top features, and for the rules that cover most traffic."""
+    rows: list[_Row] = []
     if result.importance:
-        top = [item for item in result.importance[:_MAX_FEATURES] if item.importance]
-        names = ", ".join(f"{item.feature} {item.importance:.2f}" for item in top)
+        top = [item.feature for item in result.importance[:_MAX_FEATURES] if item.importance]
+        names = f"{top[0]} most, then {series(top[1:])}" if top[1:] else "".join(top)
         doubt = " (unreliable)" if result.has_unreliable_explanations else ""
-        rows.append(("relies on", plain((names or "no feature") + doubt)))
+        rows.append(("relies on", cell(f"{names or 'No feature'}{doubt}.")))
     if rules := result.rule_book_anchors():
-        covered = percent(result.rule_book.coverage)
-        extent = f"{covered} of the traffic in {count(len(rules), 'rule')}. The widest:"
-        rows.append(("rule book", plain(f"{extent} {rules[0].summary}")))
+        covered, widest = percent(result.rule_book.coverage), rules[0].summary
+        extent = f"{covered} of rows fall under {count(len(rules), 'rule')}."
+        rows.append(("rules", cell(f"{extent} The widest: {widest}")))
     elif result.anchors:
-        rows.append(("rule book", plain(formatting.anchor_outcomes(result))))
+        rows.append(("rules", cell(formatting.anchor_outcomes(result))))
     return rows

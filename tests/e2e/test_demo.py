@@ -22,7 +22,7 @@ def test_the_demo_walks_from_the_alert_to_the_resolution(tmp_path):
     found = [[(f["kind"], f["subject"]) for f in week["findings"]] for week in weeks]
     assert found == [[], [], [("shortcut", "partner_referral")], []]
     assert "simulated" in shown
-    assert shown.count("No findings\n") == 3
+    assert shown.count("No findings.\n") == 3
     assert len(list(tmp_path.glob("demo/.xdl/evidently/*/snapshots/*.json"))) == 2 * 4
 
     (cause,) = (f for f in xdl("findings", file, "--all", "--json").json if not f["cause"])
@@ -31,12 +31,16 @@ def test_the_demo_walks_from_the_alert_to_the_resolution(tmp_path):
     assert ids.str.startswith("W3-").all()
     assert ids.nunique() == len(ids) == cause["impact"]["decisions_in_window"]
 
-    (figures,) = re.findall(r"Loss: the audit predicted (\S+)%, and (\S+)% came", shown)
-    predicted, came = map(float, figures)
-    assert came < -20
+    shown = " ".join(shown.split())
+    (figures,) = re.findall(r"error to fall by (\d+)%. It fell by (\d+)%", shown)
+    predicted, came = map(int, figures)
+    assert came > 20
     assert predicted == pytest.approx(came, abs=3)
-    *_, broken, mended = map(int, re.findall(r"Week \d: (\d+)% right", shown))
-    assert mended >= broken + 8
+    audited = [int(share) for share in re.findall(r"Week \d: (\d+)% right", shown)]
+    *scored, unmended = map(int, re.findall(r"(\d+)% right, loss", shown))
+    assert scored == pytest.approx(audited, abs=1)
+    *_, sound, broken, mended = audited
+    assert mended >= max(broken + 8, unmended + 8, sound - 4)
     assert "The release gate passes." in shown
     assert "The finding is resolved." in shown
 

@@ -1,7 +1,7 @@
 """A simulated lender. No real person's data is used.
 
 Its model predicts who repays. A partner screens the applicants whom it refers, so the model learns
-to trust a referral. One week the partner stops screening, and a referral no longer means anything.
+to trust a referral. One week the partner starts to keep the best of them, and refers the others.
 A bought-in lifestyle score gives away an applicant's sex, but the model has no use for it.
 """
 
@@ -15,7 +15,7 @@ from scipy.special import expit
 from skl2onnx import to_onnx
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from xdl_monitor.seeds import stream
@@ -70,26 +70,47 @@ def applications(week: int, rows: int, rng: np.random.Generator) -> pd.DataFrame
         + frame.employment.map({"salaried": 0.3, "freelance": -0.2, "unemployed": -1.5})
     )
     repays = rng.random(rows) < expit(1.2 * merit)
-    referral_rate = np.where(repays, 0.7, 0.05) if week < SCREENING_STOPS else 0.38
+    if_good, if_bad = (0.55, 0.18) if week < SCREENING_STOPS else (0.1, 0.65)
+    referral_rate = np.where(repays, if_good, if_bad)
     frame["partner_referral"] = np.where(rng.random(rows) < referral_rate, "yes", "no")
     frame["outcome"] = np.where(repays, "repays", "defaults")
     return frame
 
 
-def train(history: pd.DataFrame, without: Sequence[str] = ()) -> bytes:
-    """Train a scorecard that never takes `sex`, and return it as ONNX."""
+def scorecard(history: pd.DataFrame, without: Sequence[str] = ()) -> Pipeline:
+    """Fit a scorecard that never takes `sex`."""
     numbers, categories = (
         [name for name in names if name not in without] for names in (_NUMBERS, _CATEGORIES)
     )
-    inputs = history[numbers + categories].astype(dict.fromkeys(numbers, "float32"))
     pipeline = make_pipeline(
         make_column_transformer((StandardScaler(), numbers), (OneHotEncoder(), categories)),
         LogisticRegression(),
     )
-    pipeline.fit(inputs, (history.outcome == "repays").astype(int))
-    graph = to_onnx(pipeline, inputs[:1], name="simulated_lender", target_opset=18)
+    inputs = _as_served(history)[numbers + categories]
+    return pipeline.fit(inputs, (history.outcome == "repays").astype(int))
+
+
+def train(history: pd.DataFrame, without: Sequence[str] = ()) -> bytes:
+    """Fit a scorecard, and return it as ONNX."""
+    pipeline = scorecard(history, without)
+    example = _as_served(history[:1])[pipeline.feature_names_in_]
+    graph = to_onnx(pipeline, example, name="simulated_lender", target_opset=18)
     graph.opset_import.sort(key=lambda opset: opset.domain)  # or its hash differs between runs
     return bytes(graph.SerializeToString())
+
+
+def score(pipeline: Pipeline, log: pd.DataFrame) -> tuple[float, float]:
+    """Return the share of a log's decisions that a scorecard gets right, and its Brier score."""
+    chances, repays = pipeline.predict_proba(_as_served(log))[:, 1], log.outcome == "repays"
+    return float(np.mean((chances >= 0.5) == repays)), float(np.mean((chances - repays) ** 2))
+
+
+def _as_served(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.astype(dict.fromkeys(_NUMBERS, "float32"))
+
+
+def log_path(folder: Path, week: int) -> Path:
+    return folder / "logs" / f"week-{week}.parquet"
 
 
 def past_loans() -> pd.DataFrame:
@@ -105,5 +126,5 @@ def write_weeks(folder: Path) -> Iterator[int]:
     (folder / "logs").mkdir(exist_ok=True)
     for week in WEEKS:
         log = applications(week, _ROWS_PER_WEEK, rng)
-        log.to_parquet(folder / "logs" / f"week-{week}.parquet", index=False)
+        log.to_parquet(log_path(folder, week), index=False)
         yield week

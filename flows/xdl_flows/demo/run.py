@@ -11,6 +11,7 @@ from xdl_flows import runner
 from xdl_flows.delivery.views import report_path
 from xdl_flows.demo import lender
 from xdl_flows.demo.incident import Incident
+from xdl_flows.demo.scoreboard import show_scoreboard
 from xdl_flows.terminal import console
 from xdl_monitor.audit.run import Request
 from xdl_monitor.config import load_settings
@@ -19,8 +20,12 @@ from xdl_monitor.locations import AnyPath, write_atomically
 from xdl_monitor.results import AuditResult
 
 _EVENTS = {
-    1: "A model that predicts who repays goes live.",
-    lender.SCREENING_STOPS: "A partner stops screening the applicants it refers, and tells nobody.",
+    1: "A model that predicts who repays goes live. It has learnt to trust "
+    "applicants whom a partner refers.",
+    lender.SCREENING_STOPS: (
+        "A partner that used to refer its best applicants now keeps those for itself, and refers "
+        "the others. It tells nobody."
+    ),
 }
 
 
@@ -30,12 +35,13 @@ def run_demo(folder: Path) -> None:
     for week in lender.write_weeks(folder):
         if week in _EVENTS:
             console.say()
-            console.say(_EVENTS[week], "italic")
+            console.tell(_EVENTS[week], "italic")
         result = _audit_week(audit_file, week)
         if week == lender.SCREENING_STOPS:
             incident = Incident(audit_file, result)
             incident.respond()
     incident.show_resolution()
+    show_scoreboard(folder, incident.dropped)
     _show_what_next(audit_file, incident.audit)
 
 
@@ -60,10 +66,9 @@ def _audit_week(audit_file: Path, week: int) -> AuditResult:
     if outcome.problem:
         raise DeliveryError(outcome.problem)
     result = outcome.result
-    findings = ", ".join(f"{f.kind} ({f.subject})" for f in formatting.faults(result.findings))
     (accuracy,) = (measure.value for measure in result.accuracy if measure.name == "accuracy")
-    verdict = findings or formatting.headline(result)
-    console.say(f"  Week {week}: {accuracy:.0%} right. {verdict}", "red" if findings else "green")
+    style = "red" if formatting.faults(result.findings) else "green"
+    console.say(f"  Week {week}: {accuracy:.0%} right. {formatting.headline(result)}.", style)
     return result
 
 
@@ -71,15 +76,21 @@ def _show_what_next(audit_file: Path, worst: AuditResult) -> None:
     on_path = shutil.which("xdl") is not None
     command = "xdl" if on_path else shlex.quote(str(_beside_python("xdl")))
     file = shlex.quote(str(audit_file))
+    report = report_path(worst.id, worst.window, load_settings(audit_file)).as_uri()
+    column, week = worst.findings[0].subject, lender.SCREENING_STOPS
+    places = {
+        report: f"The report of week {week}, in a browser. Its first chart shows how {column} "
+        "went with repayment before, and how it does now.",
+        f"{command} dashboard {file}": f"The dashboard. Accuracy falls in week {week}, and "
+        "recovers with the mend. The history of findings dates the fault and its end.",
+        f"{command} report {file} --out report.pdf": "The report that a reviewer signs. It "
+        "follows the finding from its opening to its resolution.",
+    }
     console.say()
-    console.say("Open the worst week's report in a browser:", "bold")
-    console.say(f"  {report_path(worst.id, worst.window, load_settings(audit_file)).as_uri()}")
-    console.say("Make the report that a reviewer signs:", "bold")
-    console.say(f"  {command} report {file} --out report.pdf")
-    console.say("See all four weeks on the dashboard, or as a list:", "bold")
-    console.say(f"  {command} dashboard {file}")
-    console.say(f"  {command} history {file}")
-    console.say(f"  {command} findings {file} --all")
+    console.say("What to open, and what to look for", "bold")
+    for place, advice in places.items():
+        console.tell(advice)
+        console.say(f"  {place}", "cyan")
 
 
 def _beside_python(program: str) -> AnyPath:

@@ -168,7 +168,7 @@ def test_the_list_of_findings_says_what_each_open_one_is(project, store):
 
     assert "note Is age known in time?" in listed
     assert "predicts" not in listed
-    assert "has risen" not in listed
+    assert "resolved The <i>loss</i> has risen. Seen on 2026-01-01." in listed
 
 
 def test_a_broken_columns_figure_is_named_as_the_share_that_it_is():

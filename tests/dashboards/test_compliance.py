@@ -335,8 +335,8 @@ def test_late_outcomes_are_dated_by_their_own_window(store):
             logistic(a=2),
             "y",
             [
-                "It answers “yes” from a probability of 0.5. That is assumed",
-                "Turned out “no” 150 50 200 Turned out “yes” 50 150 200",
+                "It answers y = yes when its probability of that is 0.5 or more. That is assumed",
+                "Turned out y = no 150 50 200 Turned out y = yes 50 150 200",
                 "f 200 rows, 200 outcomes 50.0%",
             ],
         ),

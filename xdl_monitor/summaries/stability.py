@@ -1,5 +1,6 @@
 """The population stability index (PSI) of the scores and the columns, against the reference."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -100,7 +101,7 @@ def _psi(bins: list[Ints], cohorts: tuple[Cohort, Cohort], alpha: float) -> Inte
     value = float(((now - then) * logs)[is_used].sum())
     slopes = logs - then / now, -logs - now / then
     errors = map(_error, slopes, bins, cohorts)
-    low, high = normal_interval(value, float(np.hypot(*errors)), alpha)
+    low, high = normal_interval(value, math.hypot(*errors), alpha)
     # The index is like a sum of squares. Chance adds to it, and near 0 its slopes hide its error.
     noise = sum(1 / cohort.independent_rows for cohort in cohorts)
     low -= (is_used.sum() - 1) * noise

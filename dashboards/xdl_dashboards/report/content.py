@@ -11,6 +11,7 @@ from xdl_monitor.results import (
     Erasure,
     Integrity,
     Measure,
+    ModelInfo,
     Record,
     Severity,
     Sighting,
@@ -91,8 +92,7 @@ class ModelFigures(Record):
 
     audit: str
     model: str
-    classes: tuple[str, ...]
-    output: str | None
+    info: ModelInfo
     window: Window
     rows_sampled: int
     label_delay: timedelta | None

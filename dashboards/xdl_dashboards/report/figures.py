@@ -38,8 +38,7 @@ def model_figures(result: AuditResult, name: Namer) -> ModelFigures:
     return ModelFigures(
         audit=result.id,
         model=name(result),
-        classes=result.model.classes,
-        output=result.model.output,
+        info=result.model,
         window=result.window,
         rows_sampled=result.rows.sampled,
         label_delay=_label_delay(result),

@@ -68,12 +68,12 @@ def with_extent(finding: ReportedFinding, results: Sequence[AuditResult]) -> Rep
 
 
 def _with_dates(finding: ReportedFinding, audits: Mapping[str, AuditSummary]) -> ReportedFinding:
-    named = finding.first.audit, *(event.audit for event in finding.history)
+    named = finding.first.audit, *(event.audit or "" for event in finding.history)
     windows = {audit: audits[audit].window for audit in named if audit in audits}
     resolved_at = None
     for last in finding.history[-1:]:
         if last.event == finding.state == "resolved":
-            resolved_at = audits[last.audit].at if last.audit in audits else last.at
+            resolved_at = audits.get(last.audit or "", last).at
     return finding.model_copy(update={"windows": windows, "resolved_at": resolved_at})
 
 

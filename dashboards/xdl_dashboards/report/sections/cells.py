@@ -15,10 +15,10 @@ TERMS = {
     "brier_score": ("Brier score", "The mean squared error of the probabilities: 0 is perfect."),
     "accuracy": ("Accuracy", "The share of answers that were right."),
     "constant_accuracy": ("Accuracy to beat", "That of always answering the commonest outcome."),
-    "outcome_share": ("Outcome “{}”", "The share of rows that turned out so."),
-    "recall": ("Recall of “{}”", "Of the rows that turned out so, the share answered so."),
-    "precision": ("Precision of “{}”", "Of the rows answered so, the share that turned out so."),
-    "decision_share": ("Answered “{}”", "The share of rows that the model answered so."),
+    "outcome_share": ("Outcome {}", "The share of rows that turned out so."),
+    "recall": ("Recall of {}", "Of the rows that turned out so, the share answered so."),
+    "precision": ("Precision of {}", "Of the rows answered so, the share that turned out so."),
+    "decision_share": ("Answered {}", "The share of rows that the model answered so."),
     "r_squared": ("R²", "The share of the outcomes' variance that the model explains."),
     "mean_absolute_error": ("Mean absolute error", "In the outcome's units."),
     "root_mean_squared_error": ("Root mean squared error", "Large errors count for more."),
@@ -42,8 +42,9 @@ Key = tuple[str, str | None]
 """A measure's name, and the class that it is about, if any."""
 
 
-def label(key: Key) -> str:
-    return TERMS[key[0]][0].format(key[1])
+def label(key: Key, model: ModelFigures) -> str:
+    name, of_class = key
+    return TERMS[name][0].format(of_class and model.info.class_label(of_class))
 
 
 def by_key(measures: Sequence[Measure]) -> dict[Key, Measure]:

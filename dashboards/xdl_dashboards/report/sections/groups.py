@@ -35,32 +35,34 @@ def _groups(model: ModelFigures, protected: Sequence[str]) -> list[Block]:
         lead += "No figure that needs outcomes can be stated."
     blocks: list[Block] = [Paragraph(lead)]
     for attribute, members in groupby(groups, lambda group: group.attribute):
-        blocks += _tables(attribute, list(members), _figures_to_show(model))
+        blocks += _tables(attribute, list(members), model)
     return [*blocks, Paragraph(_NOTE, "quiet")]
 
 
 def _figures_to_show(model: ModelFigures) -> list[cells.Key]:
-    if name := cells.main_class(model.classes):
-        recalls = (("recall", each) for each in model.classes)
+    if name := cells.main_class(model.info.classes):
+        recalls = (("recall", each) for each in model.info.classes)
         return [("decision_share", name), ("outcome_share", name), ("auc", None), *recalls]
-    if model.classes:
-        shares = (("decision_share", each) for each in model.classes)
+    if model.info.classes:
+        shares = (("decision_share", each) for each in model.info.classes)
         return [*shares, ("accuracy", None), ("auc", None), ("brier_score", None)]
     names = "mean_prediction", "mean_outcome", "mean_error", "mean_absolute_error", "r_squared"
     return [(name, None) for name in names]
 
 
-def _tables(attribute: str, groups: list[GroupResults], wanted: list[cells.Key]) -> list[Table]:
-    """Return a row for each group, in as many tables as its figures need."""
+def _tables(attribute: str, groups: list[GroupResults], model: ModelFigures) -> list[Table]:
+    """Return a row for each group, in one table or else in one of answers and one of results."""
     figures = [
         cells.by_key([*group.answers, *(group.performance.measures if group.performance else ())])
         for group in groups
     ]
-    keys = [key for key in wanted if any(key in own for own in figures)]
-    chunks = (keys[start : start + _MAX_FIGURES] for start in range(0, len(keys), _MAX_FIGURES))
+    keys = [key for key in _figures_to_show(model) if any(key in own for own in figures)]
+    chunks = (
+        [keys] if len(keys) <= _MAX_FIGURES else [list(k) for _, k in groupby(keys, _is_answer)]
+    )
     return [
         Table(
-            [attribute, *map(cells.label, chunk)],
+            [attribute, *(cells.label(key, model) for key in chunk)],
             [
                 [_name(group), *(cells.cell(own.get(key)) for key in chunk)]
                 for group, own in zip(groups, figures, strict=True)
@@ -68,6 +70,10 @@ def _tables(attribute: str, groups: list[GroupResults], wanted: list[cells.Key])
         )
         for chunk in chunks
     ]
+
+
+def _is_answer(key: cells.Key) -> bool:
+    return key[0] == "decision_share"
 
 
 def _name(group: GroupResults) -> Text:

@@ -7,12 +7,12 @@ from xdl_dashboards.report.blocks import BREAK, Block, Chart, Paragraph, Section
 from xdl_dashboards.report.content import ModelFigures
 from xdl_dashboards.report.sections import cells
 from xdl_monitor.results import Measure
-from xdl_monitor.results.validation import CalibrationBand, Confusion, Performance
+from xdl_monitor.results.validation import CalibrationBand, Performance
 from xdl_monitor.results.wording import count, percent
 
 _MAX_CLASSES_IN_MATRIX = 7
 _MAX_CONFUSIONS = 12
-_OTHER = "Any other"
+_OTHER = "any other class"
 _NO_SCORES = "The model gives only labels, so AUC, Gini and calibration cannot be stated."
 _NO_PROBABILITIES = "The model gives no probabilities, so its calibration cannot be stated."
 _OF_MANY_CLASSES = (
@@ -37,18 +37,20 @@ def _figures(model: ModelFigures) -> list[Block]:
     if (recorded := model.recorded) is None:
         return _of_an_old_audit(model)
     if (now := recorded.performance) is None:
-        missing = "AUC, Gini, accuracy, the confusion matrix" if model.classes else "Errors, R²"
+        missing = (
+            "AUC, Gini, accuracy, the confusion matrix" if model.info.classes else "Errors, R²"
+        )
         why = recorded.why_no_performance
         return [Paragraph(f"{missing} and calibration cannot be stated. {why}", "caveat")]
     then = cells.by_key(recorded.reference.measures) if recorded.reference else {}
     rows: list[list[Text]] = [
         [
-            _term(key),
+            _term(key, model),
             *([cells.cell(then.get(key))] if then else []),
             cells.cell(measure),
         ]
         for key, measure in cells.by_key(now.measures).items()
-        if key[1] is None or len(model.classes) == 2
+        if key[1] is None or len(model.info.classes) == 2
     ]
     lead = f"These figures rest on {_rows(now)} from {model.outcome_window}"
     if recorded.reference:
@@ -56,11 +58,11 @@ def _figures(model: ModelFigures) -> list[Block]:
     lead += f". Under each is its {percent(recorded.confidence)} interval."
     columns = ["Figure", *(["Reference"] if then else []), "Latest window"]
     blocks: list[Block] = [Paragraph(lead), Table(columns, rows)]
-    if model.output == "labels":
+    if model.info.output == "labels":
         blocks.append(Paragraph(_NO_SCORES, "caveat"))
-    elif len(model.classes) > 2:
+    elif len(model.info.classes) > 2:
         blocks.append(Paragraph(_OF_MANY_CLASSES, "quiet"))
-    elif model.classes and not now.measure("auc"):
+    elif model.info.classes and not now.measure("auc"):
         blocks.append(Paragraph("One outcome is too rare for AUC and Gini to be stated.", "caveat"))
     return blocks
 
@@ -68,13 +70,13 @@ def _figures(model: ModelFigures) -> list[Block]:
 def _of_an_old_audit(model: ModelFigures) -> list[Block]:
     missing = "AUC, calibration, the confusion matrix, PSI and results by group"
     blocks: list[Block] = [Paragraph(f"{missing} were not recorded. {cells.TOO_OLD}", "caveat")]
-    if rows := [[_term((m.name, m.subject)), cells.cell(m)] for m in model.accuracy]:
+    if rows := [[_term((m.name, m.subject), model), cells.cell(m)] for m in model.accuracy]:
         blocks.append(Table(["Figure", f"On the outcomes of {model.outcome_window}"], rows))
     return blocks
 
 
-def _term(key: cells.Key) -> Text:
-    return [Span(cells.label(key), "bold"), BREAK, Span(cells.TERMS[key[0]][1], "quiet")]
+def _term(key: cells.Key, model: ModelFigures) -> Text:
+    return [Span(cells.label(key, model), "bold"), BREAK, Span(cells.TERMS[key[0]][1], "quiet")]
 
 
 def _rows(performance: Performance) -> str:
@@ -95,12 +97,14 @@ def _confusion(model: ModelFigures) -> list[Block]:
     if now.is_weighted:
         lead += " The counts are weighted up to all of the window's rows with outcomes."
     is_small = len(now.confusion.classes) <= _MAX_CLASSES_IN_MATRIX
-    blocks: list[Block] = [Paragraph(lead), (_matrix if is_small else _commonest)(now.confusion)]
-    if len(model.classes) > 2:
+    labels = [*map(model.info.class_label, now.confusion.classes), _OTHER]
+    blocks: list[Block] = [Paragraph(lead)]
+    blocks.append((_matrix if is_small else _commonest)(now.confusion.counts, labels))
+    if len(model.info.classes) > 2:
         names = "outcome_share", "recall", "precision"
         rows = [
-            [name, *(cells.cell(now.measure(measure, name)) for measure in names)]
-            for name in now.confusion.classes
+            [label, *(cells.cell(now.measure(measure, name)) for measure in names)]
+            for name, label in zip(now.confusion.classes, labels, strict=False)
         ]
         blocks.append(Table(["Class", "Share of outcomes", "Recall", "Precision"], rows))
         meanings = (f"{name.capitalize()}. {cells.TERMS[name][1]}" for name in names[1:])
@@ -108,10 +112,9 @@ def _confusion(model: ModelFigures) -> list[Block]:
     return blocks
 
 
-def _matrix(confusion: Confusion) -> Table:
+def _matrix(counts: Sequence[Sequence[float]], names: Sequence[str]) -> Table:
     """Return the matrix with its totals. Right answers are bold."""
-    counts, named = confusion.counts, len(confusion.classes)
-    names = [*(f"“{name}”" for name in confusion.classes), _OTHER.lower()]
+    named = names.index(_OTHER)
     totals = [sum(column) for column in zip(*counts, strict=True)]
     answers = [k for k, total in enumerate(totals) if k < named or total]
 
@@ -128,13 +131,12 @@ def _matrix(confusion: Confusion) -> Table:
     return Table(["", *(f"Answered {names[k]}" for k in answers), "All"], rows)
 
 
-def _commonest(confusion: Confusion) -> Table:
+def _commonest(counts: Sequence[Sequence[float]], names: Sequence[str]) -> Table:
     """List the commonest mistakes, since the whole matrix would not fit."""
-    names = [*confusion.classes, _OTHER]
     mistakes = [
-        (rows, names[outcome], names[answer], rows / sum(counts))
-        for outcome, counts in enumerate(confusion.counts)
-        for answer, rows in enumerate(counts)
+        (rows, names[outcome], names[answer], rows / sum(by_answer))
+        for outcome, by_answer in enumerate(counts)
+        for answer, rows in enumerate(by_answer)
         if outcome != answer and rows
     ]
     mistakes.sort(key=lambda mistake: -mistake[0])
@@ -148,14 +150,15 @@ def _calibration(model: ModelFigures) -> list[Block]:
     if not (now := _performance(model)):
         return []
     if not (bands := now.calibration):
-        return [Paragraph(_NO_PROBABILITIES)] if model.classes else []
-    if name := cells.main_class(model.classes):
-        predicted, observed = f"Probability of “{name}”", f"Turned out “{name}”"
-    elif model.classes:
+        return [Paragraph(_NO_PROBABILITIES)] if model.info.classes else []
+    if name := cells.main_class(model.info.classes):
+        label = model.info.class_label(name)
+        predicted, observed = f"Probability of {label}", f"Turned out {label}"
+    elif model.info.classes:
         predicted, observed = "Probability of its answer", "Answers that were right"
     else:
         predicted, observed = "Mean prediction", "Mean outcome"
-    kind = "outcome_share" if model.classes else "mean_outcome"
+    kind = "outcome_share" if model.info.classes else "mean_outcome"
 
     def written(value: float, band: CalibrationBand | None = None) -> str:
         measure = Measure(name=kind, subject="", value=value, interval=band and band.interval)
@@ -168,9 +171,9 @@ def _calibration(model: ModelFigures) -> list[Block]:
     lead = (
         f"The same rows, in {count(len(bands), 'band')} from the lowest prediction to the highest. "
         f"In {sum(bool(_miss(band)) for band in bands) or 'none'} of them, what the model expected "
-        "lies outside the interval of what happened."
+        "lies outside the interval of what happened. Chance alone does that to one now and then."
     )
-    chart = draw_calibration(bands, predicted, observed, is_share=bool(model.classes))
+    chart = draw_calibration(bands, predicted, observed, is_share=bool(model.info.classes))
     return [
         Paragraph(lead),
         Chart(chart, "What the model expected, against what happened"),

@@ -44,7 +44,10 @@ def model(report: Report) -> Section:
     inputs = _INPUT_LABELS.get(kind) or _join_names(info.features)
     if info.format:
         facts.append(("Audited as", info.format))
-    facts += [("Inputs", inputs), ("Answers", _join_names(info.classes) or "A number")]
+    facts += [
+        ("Inputs", inputs),
+        ("Answers", _join_names(tuple(map(info.class_label, info.classes))) or "A number"),
+    ]
     if latest := report.figures[-1:]:
         facts += cut_off(*latest)
     rows = [
@@ -59,14 +62,15 @@ def model(report: Report) -> Section:
 
 def cut_off(model: ModelFigures) -> list[tuple[str, Text]]:
     """Return the fact of how a classifier's scores become its answers."""
-    if len(model.classes) < 2:
+    if len(model.info.classes) < 2:
         return []
-    if model.output == "labels":
+    if model.info.output == "labels":
         text = "None: the model gives only labels."
-    elif len(model.classes) > 2 or model.output == "scores":
+    elif len(model.info.classes) > 2 or model.info.output == "scores":
         text = "None: the model answers the class that scores highest."
     elif model.recorded and (cut := model.recorded.cut_off):
-        text = f"It answers “{model.classes[1]}” from a probability of {cut.value:g}."
+        answer = model.info.class_label(model.info.classes[1])
+        text = f"It answers {answer} when its probability of that is {cut.value:g} or more."
         text += _CUT_OFF_ORIGINS[cut.origin]
     else:
         text = "Not recorded. If model.threshold was set, it is among the settings."
@@ -89,7 +93,11 @@ def outcomes(model: ModelFigures) -> list[tuple[str, Text]]:
         coverage = "Every sampled row has an outcome."
     else:
         coverage = f"{cells.in_line(overall)} of the rows have an outcome"
-        shares = [f"{cells.in_line(m)} of those answered “{m.qualifier}”" for m in by_answer]
+        shares = [
+            f"{cells.in_line(share)} of those answered {model.info.class_label(share.qualifier)}"
+            for share in by_answer
+            if share.qualifier
+        ]
         coverage += f": {series(shares)}." if shares else "."
     return [("Label delay", delay), ("Label coverage", coverage)]
 

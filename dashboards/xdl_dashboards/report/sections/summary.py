@@ -84,7 +84,7 @@ def _key_figures(model: ModelFigures) -> Iterator[tuple[str, str]]:
     if now := recorded.performance:
         told = []
         for measure in [*filter(None, map(now.measure, _KEY_FIGURES))][:2]:
-            text = f"{cells.label((measure.name, None))} {cells.in_line(measure)}"
+            text = f"{cells.label((measure.name, None), model)} {cells.in_line(measure)}"
             if then := recorded.reference and recorded.reference.measure(measure.name):
                 text += f", against {cells.value_and_interval(then)[0]} on the reference"
             told.append(f"{text}.")
@@ -94,9 +94,8 @@ def _key_figures(model: ModelFigures) -> Iterator[tuple[str, str]]:
         yield "Performance", _shorten(f"It cannot be stated. {recorded.why_no_performance}", 260)
     if recorded.stability:
         output = recorded.stability[0]
-        text = (
-            f"{cells.label((output.name, None))} {cells.in_line(output)}: {trends.shift(output)}."
-        )
+        text = f"{cells.label((output.name, None), model)} {cells.in_line(output)}"
+        text += f": {trends.shift(output)} shift."
         for column in recorded.columns_by_shift()[:1]:
             name = _shorten(column.subject, 60)
             text += f" Of the columns, {name} moved most, {cells.in_line(column)}."
@@ -140,8 +139,9 @@ def _card(finding: ReportedFinding) -> Card:
 
 
 def _row(finding: ReportedFinding) -> list[Text]:
-    until = f"to {finding.resolved_at or finding.last_seen:%Y-%m-%d}"
-    when = [f"{finding.since:%Y-%m-%d}", BREAK, until if finding.state == "resolved" else "onwards"]
+    end = finding.resolved_at or finding.last_seen
+    until = f"to {end:%Y-%m-%d}" if finding.state == "resolved" else "onwards"
+    when: Text = [f"{finding.since:%Y-%m-%d}", BREAK, until]
     return [stories.badges(finding, BREAK), _shorten(finding.title, 200), when]
 
 

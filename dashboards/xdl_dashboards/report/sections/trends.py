@@ -27,16 +27,18 @@ def over_time(report: Report) -> Section:
     series, blocks = report.performance_over_time, list[Block]()
     # One window is worth listing only if it is not the one that the report gives in full.
     if {window.audit for window in series} - {model.audit for model in report.figures}:
-        name = cells.main_class(report.figures[-1].classes)
+        latest = report.figures[-1]
+        name = cells.main_class(latest.info.classes)
         wanted = [("auc", None), ("gini", None), ("accuracy", None), ("outcome_share", name)]
         wanted += [(n, None) for n in ("brier_score", "r_squared", "mean_absolute_error")]
         wanted += [("mean_error", None), ("mean_outcome", None)]
         keys = [key for key in wanted if any(key in cells.by_key(w.measures) for w in series)]
         keys = keys[:_MAX_FIGURES]
+        titles = [cells.label(key, latest) for key in keys]
         blocks = [
             Paragraph(_how_chosen(series)),
-            *_chart(series, keys[0]),
-            *_table(series, "Outcomes of", [*map(cells.label, keys)], _figures(keys)),
+            *_chart(series, keys[0], titles[0]),
+            *_table(series, "Outcomes of", titles, _figures(keys)),
         ]
     elif series:
         blocks = [Paragraph("No trend can be stated: the period has one separate window.")]
@@ -47,13 +49,13 @@ def stability(report: Report) -> Section:
     blocks = cells.headed(report.figures, [_latest_psi(model) for model in report.figures])
     if len(series := report.stability_over_time) > len(report.figures):
         key = series[-1].measures[0].name, None
-        titles = [cells.label(key), "Column that moved most", "Its PSI"]
+        titles = [cells.label(key, report.figures[-1]), "Column that moved most", "Its PSI"]
 
         def row(window: WindowFigures) -> list[Text]:
             column = next((m for m in window.measures if m.name == "psi"), None)
             return [*_figures([key])(window), column.subject if column else "–", cells.cell(column)]
 
-        blocks += [Paragraph("Over time", "heading"), *_chart(series, key)]
+        blocks += [Paragraph("Over time", "heading"), *_chart(series, key, titles[0])]
         blocks += _table(series, "Traffic of", titles, row)
     return Section("stability", "Stability (PSI)", blocks)
 
@@ -83,7 +85,7 @@ def _latest_psi(model: ModelFigures) -> list[Block]:
     )
     if len(columns) > _MAX_COLUMNS:
         lead += f" Of the {len(columns)} main columns, these moved most."
-    if len(model.classes) > 2 and model.output != "labels":
+    if len(model.info.classes) > 2 and model.info.output != "labels":
         lead += " The score is that of the class that the model answers."
     return [Paragraph(lead), Table(["Of", "PSI", "Shift"], rows), Paragraph(_PSI_NOTE, "quiet")]
 
@@ -101,7 +103,7 @@ def _figures(keys: Sequence[cells.Key]) -> Callable[[WindowFigures], list[Text]]
     return lambda window: [cells.cell(cells.by_key(window.measures).get(key)) for key in keys]
 
 
-def _chart(series: Sequence[WindowFigures], key: cells.Key) -> list[Block]:
+def _chart(series: Sequence[WindowFigures], key: cells.Key, title: str) -> list[Block]:
     points = [
         Point(window.model, window.window.until, measure)
         for window in series
@@ -109,7 +111,6 @@ def _chart(series: Sequence[WindowFigures], key: cells.Key) -> list[Block]:
     ]
     if len({point.date for point in points}) < 2:
         return []
-    title = cells.label(key)
     return [Chart(draw_over_time(points, title, is_share=key[0] in cells.SHARES), title)]
 
 

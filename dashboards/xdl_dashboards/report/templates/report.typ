@@ -60,7 +60,7 @@
   lengths.zip(needs).map(((n, need)) => if n <= 26 { need } else { calc.sqrt(calc.min(n, 250)) * 1fr })
 }
 
-#let draw-table(item, room) = {
+#let draw-table(item, room, has-note) = {
   set text(size: 7.8pt)
   let follows-number(x) = x > 0 and item.is_number.at(x - 1) and not item.is_number.at(x)
   let drawn = table(
@@ -71,8 +71,11 @@
     table.header(..item.columns.map(title => text(7pt, grey, strong(title)))),
     ..item.rows.map(row => row.map(cell => table.cell(breakable: false, inline(cell)))).flatten(),
   )
-  // A short table stays on one page.
-  context block(breakable: measure(drawn, width: room).height > 115mm, drawn)
+  // A short table stays on one page, with its note.
+  context {
+    let is-long = measure(drawn, width: room).height > 115mm
+    block(breakable: is-long, sticky: has-note and not is-long, drawn)
+  }
 }
 
 #let bars(item) = grid(
@@ -92,7 +95,7 @@
   // Keep an introduction on the page of what it introduces, and a chart on that of its caption.
   if kind == "Paragraph" and (index == 0 and next.kind != none or item.style == "quiet" and next.at("style", default: none) == "passage") { block(sticky: true, paragraph(item)) }
   else if kind == "Paragraph" { paragraph(item) }
-  else if kind == "Table" { draw-table(item, room) }
+  else if kind == "Table" { draw-table(item, room, next.at("style", default: none) == "quiet") }
   else if kind == "Bars" { bars(item) }
   else if kind == "Chart" {
     let chart = image.with(bytes(item.drawing.wide), format: "svg", alt: item.description)
@@ -117,6 +120,7 @@
       block(sticky: true, strong(inline(item.title)))
       draw(item.blocks, room: room - 16pt)
     })
+    if item.id != "" { [#block(sticky: true, spacing: 0pt) #label(item.id)] }
     context card(measure(card(true), width: room).height > 130mm)
   } else if kind == "Grid" {
     for pair in item.cards.chunks(2) {
@@ -124,7 +128,9 @@
       grid(columns: (each,) * pair.len(), gutter: 6pt, ..pair.map(card => draw((card,), room: each)))
     }
   } else if kind == "Fold" {
-    if item.is_printed { draw(item.blocks, room: room) }
+    // One that has an id is a section, which a page on the screen keeps folded.
+    if item.id != "" { [#paragraph((text: item.title, style: "heading")) #label(item.id)] }
+    if item.is_printed or item.id != "" { draw(item.blocks, room: room) }
   } else if kind == "Signatures" {
     block(breakable: false, table(
       columns: (1fr,) * (item.columns.len() + 1), rows: (auto, 34pt), align: bottom,
@@ -161,7 +167,8 @@
 
   block(text(12.5pt, strong[Contents]))
   let split = doc.sections.position(is-divider)
-  grid(columns: (1fr, 1fr), gutter: 24pt, ..(doc.sections.slice(0, split), doc.sections.slice(split + 1)).map(half => {
+  let halves = if split == none { (doc.sections,) } else { (doc.sections.slice(0, split), doc.sections.slice(split + 1)) }
+  grid(columns: (1fr, 1fr), gutter: 24pt, ..halves.map(half => {
     for item in half {
       let page = context str(counter(page).at(label(item.id)).first())
       block(spacing: 0.75em, link(label(item.id), item.title + box(width: 1fr, inset: (x: 3pt), text(grey, repeat[.])) + page))

@@ -1,11 +1,15 @@
 """Each project in examples/ is prepared and audited, and shows what the README says of it."""
 
 import re
+import tomllib
+from pathlib import Path
 
+import nbformat
 import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+from nbclient import NotebookClient
 
 from tests.support.examples import prepare_example
 from tests.support.models import draws_meeting
@@ -107,3 +111,35 @@ def test_a_newsgroups_model_that_was_trained_without_headers_does_not(newsgroups
     findings = xdl("audit", file, "--json").json["findings"]
 
     assert "forbidden" not in {finding["kind"] for finding in findings}
+
+
+@reduced_and_as_shipped(
+    "[explain]\nrows = 30\n[anchors]\nrows = 5\n[checks]\nonly = ['leak', 'proxy', 'disparity']"
+)
+def test_the_notebook_finds_the_leak_and_then_the_unequal_treatment(
+    tmp_path, monkeypatch, settings
+):
+    for variable in ("IPYTHONDIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"):
+        monkeypatch.setenv(variable, str(tmp_path / "jupyter"))
+    folder = tmp_path / "work"
+    folder.mkdir()
+    notebook = nbformat.read(
+        Path(__file__).parents[2] / "examples/notebook/audit.ipynb", as_version=4
+    )
+    assert not any(cell.get("outputs") for cell in notebook.cells)
+    if settings:
+        with_less_work = f"""import functools, xdl_monitor
+xdl_monitor.assess = functools.partial(xdl_monitor.assess, settings={tomllib.loads(settings)})"""
+        notebook.cells.insert(0, nbformat.v4.new_code_cell(with_less_work))
+
+    NotebookClient(notebook, resources={"metadata": {"path": folder}}).execute()
+
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert {output.output_type for output in outputs} == {"execute_result"}  # nothing is printed
+    shown = [output.data for output in outputs if "AuditResult" in output.data["text/plain"]]
+    before, after = (data["text/plain"] for data in shown)
+    assert "(leak): Is purchaser_type known" in before
+    assert "purchaser_type" not in after
+    assert "race" in after
+    assert all("<svg" in data["text/html"] for data in shown)
+    assert [path.name for path in folder.iterdir()] == ["audit.html"]

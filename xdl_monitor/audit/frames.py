@@ -15,6 +15,8 @@ from xdl_monitor.errors import InputError
 Table = pd.DataFrame | pa.Table
 Data = pd.DataFrame | pa.Table | pd.Series | NDArray[Any] | Sequence[Any]
 
+_ROWS_LOOKED_AT = 1000
+
 
 def as_table(data: Any, names: Sequence[str] = (), what: str = "data") -> Table:
     """Return the data as a table, and leave the original as it is.
@@ -59,11 +61,15 @@ def column_names(table: Table) -> list[str]:
     return list(map(str, table.column_names if isinstance(table, pa.Table) else table.columns))
 
 
-def columns_of(table: Table, kind: str) -> list[str]:
-    """Return the names of the columns whose `kind` is "text", or "number"."""
-    frame = table.slice(0, 0).to_pandas() if isinstance(table, pa.Table) else table
-    test = _is_text if kind == "text" else pd.api.types.is_numeric_dtype
-    return [str(name) for name, column in frame.items() if test(column)]
+def numeric_columns(table: Table) -> set[str]:
+    columns = _first_rows(table).infer_objects().items()
+    return {str(name) for name, column in columns if pd.api.types.is_numeric_dtype(column)}
+
+
+def mean_words(table: Table) -> dict[str, float]:
+    """Return about how many words a cell has, for each column of strings."""
+    texts = ((name, column) for name, column in _first_rows(table).items() if _is_text(column))
+    return {str(name): column.str.split().str.len().mean() for name, column in texts}
 
 
 def with_index_levels(table: Table, wanted: Iterable[str | None]) -> Table:
@@ -113,6 +119,12 @@ def require_same_index(data: object, values: object, argument: str) -> None:
             f"{argument} has another index than its rows. To match them by position, pass its "
             ".to_numpy(). To match them by label, pass its .loc[frame.index]."
         )
+
+
+def _first_rows(table: Table) -> pd.DataFrame:
+    if isinstance(table, pa.Table):
+        return table.slice(0, _ROWS_LOOKED_AT).to_pandas()
+    return table.head(_ROWS_LOOKED_AT)
 
 
 def _is_array(data: object) -> bool:

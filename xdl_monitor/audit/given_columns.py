@@ -1,15 +1,22 @@
 """Works out which of the columns given to `assess` are features, outcomes and attributes."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 import pandas as pd
 
 from xdl_monitor.audit import frames
 from xdl_monitor.config import Settings, override
+from xdl_monitor.data.names import names_an_identifier, normalize
 from xdl_monitor.errors import InputError, listing
 from xdl_monitor.models.backends.base import Backend
 from xdl_monitor.models.columns.binding import bind
+from xdl_monitor.models.signature import InputSpec
+
+_TARGETS = {"target", "label", "y", "outcome", "class"}
+_MIN_WORDS = 3
+_IF_WRONG = "If that is wrong, set traffic.features."
 
 
 class Given:
@@ -100,34 +107,42 @@ class Given:
 
     def _infer_features(self, backend: Backend, spare: list[str]) -> list[str]:
         """Choose the features of a model that names none, from the columns without another role."""
-        specs, protected = backend.signature.inputs, self.settings.policy.protected
-        if specs[0].repeats:
+        specs = backend.signature.inputs
+        if specs[0].repeats or len(spare) == len(specs):
             return spare
-        unprotected = [name for name in spare if name not in protected]
-        if not backend.input_format.is_tabular:
-            if self.settings.traffic.kind != "text":
-                return spare if len(spare) == len(specs) else []
-            texts = [name for name in frames.columns_of(self.table, "text") if name in unprotected]
-            return texts if len(texts) == 1 else []
-        if len(spare) == len(specs):
-            return spare
-        choices = [unprotected]
+        if self.settings.traffic.kind == "text":
+            return self._texts(spare)
+        return self._without_surplus(spare, specs) if backend.input_format.is_tabular else []
+
+    def _texts(self, spare: list[str]) -> list[str]:
+        """Return the only column of strings, or else the only one of sentences."""
+        words = {n: mean for n, mean in frames.mean_words(self.table).items() if n in spare}
+        if len(words) == 1:
+            return list(words)
+        if len(prose := [name for name in words if words[name] >= _MIN_WORDS]) != 1:
+            return []
+        self.warnings.append(f"The texts were taken to be in {prose[0]!r}. {_IF_WRONG}")
+        return prose
+
+    def _without_surplus(self, spare: list[str], specs: Sequence[InputSpec]) -> list[str]:
+        """Leave out some kinds of column, if just one way of doing so leaves the right number."""
+        kinds = [
+            set(self.settings.policy.protected),
+            {name for name in spare if normalize(name) in _TARGETS or names_an_identifier(name)},
+        ]
         if all(spec.kind == "number" for spec in specs):
-            numbers = set(frames.columns_of(self.table, "number"))
-            choices += [
-                [name for name in names if name in numbers] for names in (spare, unprotected)
-            ]
-        fitting = {tuple(names) for names in choices if len(names) == len(specs)}
+            kinds.append({*spare} - frames.numeric_columns(self.table))
+        ways = (chosen for size in (1, 2, 3) for chosen in combinations(kinds, size))
+        surpluses = {frozenset(spare) & set().union(*way) for way in ways}
+        fitting = [surplus for surplus in surpluses if len(spare) - len(surplus) == len(specs)]
         if len(fitting) != 1:
             raise InputError(
                 f"The model takes {len(specs)} columns and does not name them, but the data has "
                 f"{len(spare)}. Pass only those that it was fitted on, name the true outcomes with "
                 "outcomes=, or list the model's columns in traffic.features."
             )
-        (features,) = fitting
-        if guessed := [name for name in unprotected if name not in features]:
-            self.warnings.append(
-                f"The model does not name its columns. It was given all but {listing(guessed)}, in "
-                "the data's order. If that is wrong, list them in traffic.features."
-            )
-        return list(features)
+        self.warnings.append(
+            "The model does not name its columns, so it was given all but "
+            f"{listing(sorted(fitting[0]))}, in the data's order. {_IF_WRONG}"
+        )
+        return [name for name in spare if name not in fitting[0]]

@@ -1,7 +1,6 @@
 """An audit in a notebook: its verdict, first findings, main features, and what it did not see."""
 
 import re
-from collections import defaultdict
 from dataclasses import replace
 
 from xdl_dashboards import formatting
@@ -18,7 +17,7 @@ from xdl_dashboards.report.blocks import (
     badge,
 )
 from xdl_dashboards.report.outline import audit_document
-from xdl_monitor.results import AuditResult, CheckResult
+from xdl_monitor.results import AuditResult
 from xdl_monitor.results.wording import count, series
 
 _MAX_CARDS = 3
@@ -27,12 +26,13 @@ _MAX_FEATURES = 10
 # The reason for skipping a check names the setting that it lacks. This is how `assess` takes it.
 _ARGUMENTS = {
     "traffic.label": "outcomes=y",
-    "reference.source": "reference=X_validation",
+    "reference.source": "reference=X_earlier, reference_outcomes=y_earlier",
     "policy.protected": 'protected=["column"]',
     "policy.forbidden": 'settings={"policy": {"forbidden": ["column"]}}',
     "traffic.prediction": 'settings={"traffic": {"prediction": "column"}}',
 }
 _SETTING = re.compile("|".join(map(re.escape, _ARGUMENTS)))
+_POLICY_IN_PYTHON = 'From Python, set a key of [policy] with settings={"policy": {"key": ...}}.'
 _MORE = 'For all of it, call .save_report("audit.html"). For tables, call .to_frame("findings").'
 
 
@@ -40,11 +40,13 @@ def audit_blocks(result: AuditResult) -> list[Block]:
     page = audit_document(result)
     sections = {section.id: section.blocks for section in page.sections}
     cards = [block for block in sections.get("findings", ()) if isinstance(block, Card)]
+    names_policy = any("policy" in finding.advice for finding in result.findings[:_MAX_CARDS])
     return [
         page.opening[0],
         Paragraph(_scope(result), "quiet"),
         *(Paragraph(caveat, "caveat") for caveat in formatting.audit_caveats(result)),
         *_findings(cards),
+        *([Paragraph(_POLICY_IN_PYTHON, "quiet")] if names_policy else []),
         *_reliance(result),
         *_unexamined(result),
         Fold("Each check's verdict", _verdicts(result)),
@@ -97,20 +99,22 @@ def _reliance(result: AuditResult) -> list[Block]:
 
 def _unexamined(result: AuditResult) -> list[Block]:
     """List the questions that were left open, with what would let each be answered."""
-    questions: dict[str | Span, list[str]] = defaultdict(list)
+    is_from_assess = bool(result.index_labels) or not result.model.sha256
+    questions: dict[str, list[str]] = {argument: [] for argument in _ARGUMENTS.values()}
     for check in result.applicable_checks:
         if check.status == "skipped":
-            questions[_remedy(check)].append(check.question)
-    rows: list[list[Text]] = [[" ".join(asked), remedy] for remedy, asked in questions.items()]
+            setting = _SETTING.search(check.reason) if is_from_assess else None
+            need = _ARGUMENTS[setting[0]] if setting else check.reason
+            questions.setdefault(need, []).append(check.question)
+    rows: list[list[Text]] = [
+        [" ".join(asked), Span(need, "code") if need in _ARGUMENTS.values() else need]
+        for need, asked in questions.items()
+        if asked
+    ]
     if result.switched_off:
         rows.append([f"Switched off: {series(result.switched_off)}.", "Remove checks.only."])
-    table = Table(["Question", "What assess needs to answer it"], rows)
+    table = Table(["Question", "Pass to assess" if is_from_assess else "Why not"], rows)
     return [Paragraph("What was not examined", "heading"), table] if rows else []
-
-
-def _remedy(check: CheckResult) -> str | Span:
-    setting = _SETTING.search(check.reason)
-    return Span(_ARGUMENTS[setting[0]], "code") if setting else check.reason
 
 
 def _verdicts(result: AuditResult) -> list[Block]:

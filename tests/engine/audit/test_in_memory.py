@@ -103,18 +103,19 @@ def test_arrays_and_frames_suit_a_model_that_was_fitted_on_either(loans, model, 
 def test_a_model_without_names_is_not_given_a_column_that_may_be_the_outcome(loans, nameless):
     frame = loans[["repaid", *NUMBERS, "sex"]]
 
-    named = load_from_memory(nameless, frame, outcomes="repaid", protected="sex")
-    guessed = load_from_memory(nameless, frame, outcomes=frame.repaid)
+    named = load_from_memory(nameless, frame, outcomes=frame.repaid)
+    guessed = load_from_memory(nameless, frame.rename(columns={"repaid": "target"}))
 
     assert list(named.traffic.sample.features) == list(guessed.traffic.sample.features) == NUMBERS
-    assert named.warnings == ()
-    assert "It was given all but 'sex'" in guessed.warnings[0]
+    assert "was given all but 'sex', 'target'" in guessed.warnings[0]
     with pytest.raises(InputError, match="takes 2 columns and does not name them, but the data"):
         load_from_memory(nameless, frame)
+    with pytest.raises(InputError, match="does not name them"):  # either could be the surplus
+        load_from_memory(nameless, loans[NUMBERS].assign(y=loans.repaid), protected="debt")
 
 
 @pytest.mark.parametrize(
-    "shaped", [list, np.array, pd.Series, lambda texts: pd.DataFrame({"review": texts, "stars": 1})]
+    "shaped", [list, np.array, pd.Series, lambda texts: pd.DataFrame({"mood": "ok", "body": texts})]
 )
 def test_texts_need_no_column_of_a_given_name(shaped):
     texts = [f"{word} film number {number}" for number in range(60) for word in ("good", "dull")]

@@ -3,13 +3,19 @@
 from collections.abc import Sequence
 from functools import partial
 
-from xdl_monitor.results import ChangedRows, ComparedAccuracy, Comparison, MetricGap
-from xdl_monitor.results.wording import count, in_scale, percent, series, with_interval
+from xdl_monitor.results import ChangedRows, ComparedAccuracy, Comparison, MetricGap, Move
+from xdl_monitor.results.wording import count, in_scale, likely, percent, series, with_interval
 
 SIDES = "Current", "Challenger"
 METRIC_COLUMNS = "", *SIDES, "Difference", ""
 
 _MAX_MOVES = 4
+_MEANINGS = {
+    "auc": "AUC is how well a model ranks the rows, from 0.5 by chance to 1.",
+    "brier_score": "The Brier score is the squared error of its probabilities.",
+    "calibration_error": "Calibration error is how far predictions run above or below outcomes.",
+    "r_squared": "R² is the share of the outcomes' variation that a model explains.",
+}
 
 
 def metric_groups(accuracy: ComparedAccuracy) -> list[tuple[str, Sequence[MetricGap]]]:
@@ -32,6 +38,23 @@ def metric_row(gap: MetricGap) -> list[str]:
     ]
 
 
+def in_plain_terms(accuracy: ComparedAccuracy) -> str:
+    """Compare both models by the one figure that needs no explaining, if it was measured."""
+    for gap in accuracy.metrics:
+        if gap.name == "error_rate":
+            ours, theirs = (f"{1 - rate:.1%}" for rate in (gap.current, gap.other))
+            return f"The challenger gets {theirs} of decisions right, and the current model {ours}."
+        if gap.name == "mean_absolute_error":
+            ours, theirs = map(gap.spelled, (gap.current, gap.other))
+            return f"The challenger is off by {theirs} on average, and the current model by {ours}."
+    return ""
+
+
+def meanings(accuracy: ComparedAccuracy) -> str:
+    """Say what the metrics are, where their names do not."""
+    return " ".join(_MEANINGS[gap.name] for gap in accuracy.metrics if gap.name in _MEANINGS)
+
+
 def change(comparison: Comparison) -> str:
     """Say how many decisions the challenger changes."""
     decisions = comparison.decisions
@@ -41,19 +64,22 @@ def change(comparison: Comparison) -> str:
         return f"None of the {decisions.rows:,} {noun} compared changes."
     about = "about " if decisions.rows < decisions.in_window else ""
     return (
-        f"{with_interval(overall.share, overall.interval).capitalize()} of {noun} change: {about}"
+        f"{percent(overall.share).capitalize()} of {noun} change{likely(overall.interval)}: {about}"
         f"{decisions.count:,} of the window's {decisions.in_window:,}."
     )
 
 
 def moves(comparison: Comparison) -> list[str]:
     """Return the commonest directions of change."""
-    has_classes = bool(comparison.current.model.classes)
-    return [
-        f"{with_interval(move.share, move.interval)} "
-        + (f"from {move.before} to {move.after}" if has_classes else f"are {move.after}")
-        for move in comparison.decisions.moves[:_MAX_MOVES]
-    ]
+    named = comparison.current.model.class_label
+
+    def direction(move: Move) -> str:
+        if move.before is None:
+            return f"are {move.after}"
+        return f"go from {named(move.before)} to {named(move.after)}"
+
+    shown = comparison.decisions.moves[:_MAX_MOVES]
+    return [f"{percent(move.share)}{likely(move.interval)} {direction(move)}" for move in shown]
 
 
 def cut_offs(comparison: Comparison) -> str:
@@ -61,7 +87,8 @@ def cut_offs(comparison: Comparison) -> str:
     ours, theirs = comparison.current.threshold, comparison.other.threshold
     if not (ours and theirs) or {ours, theirs} == {0.5}:
         return ""
-    names = (side.model.classes[1] for side in (comparison.current, comparison.other))
+    models = comparison.current.model, comparison.other.model
+    names = (model.class_label(model.classes[1]) for model in models)
     cuts = [f"{cut:.4g} for {name}" for cut, name in zip((ours, theirs), names, strict=True)]
     return f"The current model's cut-off is {cuts[0]}, and the challenger's {cuts[1]}."
 
@@ -69,7 +96,7 @@ def cut_offs(comparison: Comparison) -> str:
 def for_whom(comparison: Comparison) -> tuple[list[str], list[list[str]]]:
     """Return the headings and rows of a table of the changes in each segment and group."""
     decisions, classes = comparison.decisions, comparison.current.model.classes
-    level = f"Given {classes[1]}" if classes else "Mean"
+    level = f"Given {comparison.current.model.class_label(classes[1])}" if classes else "Mean"
     shifts = [level, "Difference"] if decisions.overall.shift_interval else []
     rows = []
     for part in (*decisions.segments, *decisions.groups):

@@ -28,7 +28,11 @@ def extent(finding: Finding, shown: str = "") -> list[str]:
     A bare figure is left out if the text that is already `shown` gives it.
     """
     impact = finding.impact or Impact()
-    return [*_related(finding), *_harms(finding, impact, shown), *_retraining(finding, impact)]
+    return [
+        *_related(finding),
+        *_harms(finding, impact, shown),
+        *_retraining(finding, impact, shown),
+    ]
 
 
 def in_brief(finding: Finding, shown: str = "") -> str:
@@ -45,7 +49,7 @@ def at_a_glance(finding: Finding, shown: str = "") -> str:
         harms = [f"About {_about(impact.decisions_in_window)} answers rest on {_it(finding)}."]
     elif impact.decisions_in_window and finding.kind == "inputs":  # its summary has the share
         harms = [f"It changed about {_about(impact.decisions_in_window)} answers."]
-    retraining = _retraining(finding, impact.model_copy(update={"auc_change": None}))
+    retraining = _retraining(finding, impact.model_copy(update={"auc_change": None}), shown)
     sentences = [*_related(finding), *harms, *retraining]
     if finding.effects:
         kinds = Counter(effect.kind for effect in finding.effects)
@@ -101,11 +105,11 @@ def _decisions(finding: Finding, impact: Impact, shown: str) -> list[str]:
         return []
     # Nothing changed a segment's decisions. They are wrong more often than others like them.
     fate = "wrong beyond the usual" if finding.conditions else "changed"
-    phrase = f"{percent(impact.decisions)} of decisions {fate}"
+    phrase = f"{percent(impact.decisions)} of answers {fate}"
     if not impact.decisions_in_window:
         return [] if f" {percent(impact.decisions)}" in shown else [phrase]
     if _is_about_reliance(finding):
-        phrase = f"{percent(impact.decisions)} of decisions would change without {_it(finding)}"
+        phrase = f"{percent(impact.decisions)} of answers would change without {_it(finding)}"
     return [f"{phrase}, about {_rows(impact)} in the window"]
 
 
@@ -128,10 +132,12 @@ def _loss_added(impact: Impact, shown: str) -> list[str]:
     return [] if f" {figure}" in shown else [f"{figure} added to the prediction error"]
 
 
-def _retraining(finding: Finding, impact: Impact) -> list[str]:
+def _retraining(finding: Finding, impact: Impact, shown: str) -> list[str]:
     if impact.loss_change is None:
         return []
     changes = [loss_moved(impact.loss_change, impact.loss_change_interval)]
+    if changes[0] in shown:
+        return []
     if impact.auc_change is not None:
         changes.append(auc_moved(impact.auc_change, impact.auc_change_interval))
     # A leaked outcome makes the logged loss better than the model's really is.

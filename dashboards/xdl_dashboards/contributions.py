@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from xdl_dashboards.formatting import signed_weight
-from xdl_monitor.results import Attribution, Contribution, RowExplanation
+from xdl_monitor.results import Attribution, Contribution, Counterfactual, RowExplanation
 from xdl_monitor.results.wording import count, number, percent
+
+_ERRORS_PER_MARGIN = 2
 
 
 class Line(NamedTuple):
@@ -16,11 +18,14 @@ class Line(NamedTuple):
 
 
 def title(row: Attribution) -> str:
-    if not isinstance(row.prediction, str):
-        return f"Row {row.row}: {number(row.prediction, 5)}"
-    chance = "" if row.has_only_labels else f", {percent(row.score)} likely"
-    cut_off = f" (its cut-off is {percent(row.cut_off)})" if row.cut_off else ""
-    return f"Row {row.row}: {row.prediction}{chance}{cut_off}"
+    """Give a row's answer and its chance. If that is low, say why it is still the answer."""
+    answer = f"Row {row.row}: the model predicts {_answer(row)}"
+    if not isinstance(row.prediction, str) or row.has_only_labels:
+        return f"{answer}."
+    chance = f"{answer}. It puts the chance of that at {percent(row.score)}"
+    if row.cut_off:
+        return f"{chance}, and gives this answer from {percent(row.cut_off)} upwards."
+    return f"{chance}, more than for any other answer." if row.score < 0.5 else f"{chance}."
 
 
 def summary(attribution: Attribution) -> str:
@@ -29,15 +34,15 @@ def summary(attribution: Attribution) -> str:
     base, score = attribution.base, attribution.score
     error = max((item.error for item in attribution.contributions), default=0)
     if isinstance(attribution.prediction, str):
-        start = f"The chance of {attribution.prediction} is {percent(base)}"
-        end, unit = f", in points, take it to {percent(score)}", 100
+        start = f"the chance of {_answer(attribution)} is {percent(base)}"
+        end, unit = f", in percentage points, take it to {percent(score)}", 100
     else:
-        start = f"The value is {number(base, 4)}"
+        start = f"the prediction is {number(base, 4)}"
         end, unit = f" take it to {number(score, 4)}", 1
     sureness = "They are exact."
     if error:
-        sureness = f"The largest standard error is {number(unit * error, 2)}."
-    return f"{start} for {attribution.compared_with}. The contributions{end}. {sureness}"
+        sureness = f"Each is likely within {number(_ERRORS_PER_MARGIN * unit * error, 2)}."
+    return f"For {attribution.compared_with}, {start}. These contributions{end}. {sureness}"
 
 
 def lines(attribution: Attribution, most: int) -> list[Line]:
@@ -58,16 +63,22 @@ def lines(attribution: Attribution, most: int) -> list[Line]:
 def what_if(account: RowExplanation) -> str:
     """Say which changes to the row would give another answer."""
     if account.counterfactual is None:
-        return "No few changes give another answer."
+        return "No small set of changes was found that gives another answer."
     changes = (
         f"{change.feature} were removed"
         if change.after == "removed"
         else f"{change.feature} were {change.after} instead of {change.before}"
         for change in account.counterfactual.changes
     )
-    answer = account.counterfactual.prediction
-    shown = answer if isinstance(answer, str) else number(answer, 5)
-    return f"If {', and '.join(changes)}, the model would answer {shown}."
+    answer = _answer(account.counterfactual)
+    return f"If {', and '.join(changes)}, the model would predict {answer}."
+
+
+def _answer(record: Attribution | Counterfactual) -> str:
+    if isinstance(record.prediction, str):
+        return record.label or record.prediction
+    value = number(record.prediction, 4)
+    return f"{record.label} = {value}" if record.label else value
 
 
 def _label(item: Contribution, attribution: Attribution) -> str:

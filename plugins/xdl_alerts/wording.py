@@ -130,7 +130,7 @@ def _operational_lines(alert: Alert) -> list[Line]:
 
 
 def _finding_lines(alert: Alert, finding: TrackedFinding) -> list[Line]:
-    reach = consequences.in_brief(finding, finding.summary)
+    reach = consequences.in_brief(finding, f"{finding.summary} {finding.advice}")
     return [
         Line(finding.summary, Priority.NEWS),
         Line(_why_again(alert, finding), Priority.ADVICE),

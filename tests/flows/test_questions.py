@@ -29,7 +29,7 @@ def test_explain_gives_reasons_a_rule_and_a_counterfactual_that_works(project):
     assert 0 < log_odds(dict(row) | changes) < 0.5
     shown = xdl("explain", project.file, "--row", row.request_id).out
     assert "1. income is" in shown
-    assert "the model would answer yes" in shown
+    assert "the model would predict outcome = yes" in shown
     assert not (project.folder / ".xdl").exists()
 
 
@@ -37,7 +37,7 @@ def test_explain_says_when_nothing_would_change_the_answer_or_there_is_no_such_r
     linear_model(project.folder / "model.onnx", np.zeros((3, 2)))
 
     assert xdl("explain", project.file, "--row", "r1", "--json").json["counterfactual"] is None
-    assert "No few changes" in xdl("explain", project.file, "--row", "r1").out
+    assert "No small set of changes" in xdl("explain", project.file, "--row", "r1").out
     absent = xdl("explain", project.file, "--row", "r99999")
     assert (absent.status, "no row whose request_id is 'r99999'" in absent.err) == (2, True)
 

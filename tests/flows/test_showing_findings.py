@@ -24,7 +24,7 @@ TEAM = Channel("team", "url:team")
 COLUMN = found("inputs", "income", decisions=0.2, loss=1.5, related=("[red]<b>\x1b",))
 DROP = found("performance", "model", loss=0.5, summary="The <i>loss</i> has risen.")
 REACH = (
-    "It also concerns [red]<b>\\x1b. Impact: 20% of decisions changed and 150% added to the "
+    "It also concerns [red]<b>\\x1b. Impact: 20% of answers changed and 150% added to the "
     "prediction error. It also explains worse predictions."
 )
 

@@ -13,7 +13,9 @@ from sklearn.pipeline import make_pipeline
 
 from tests.support.models import reviews
 from tests.support.project import xdl
+from xdl_dashboards import contributions
 from xdl_monitor.audit.in_memory import load_from_memory
+from xdl_monitor.results import Attribution
 
 RNG = np.random.default_rng(0)
 ROWS = pd.DataFrame(RNG.normal(size=(300, 2)), columns=["a", "b"])
@@ -43,7 +45,20 @@ def init(model, log, *options):
 def test_a_label_is_given_no_likelihood():
     init(Labeller(), ROWS.assign(a=ROWS.a.mask(ROWS.index == 0, 1)))
 
-    assert xdl("explain", "audit.toml", "--row", 0).out.splitlines()[0] == "Row 0: high"
+    shown = xdl("explain", "audit.toml", "--row", 0).out
+    assert shown.splitlines()[0] == "Row 0: the model predicts “high”."
+
+
+@pytest.mark.parametrize(
+    ("cut_off", "ending"),
+    [(0.15, "and gives this answer from 15% upwards."), (None, "more than for any other answer.")],
+)
+def test_an_answer_with_a_low_chance_says_why_it_is_the_answer(cut_off, ending):
+    row = Attribution(row="7", prediction="1", label="churn = Yes", score=0.2, cut_off=cut_off)
+
+    assert contributions.title(row) == (
+        f"Row 7: the model predicts churn = Yes. It puts the chance of that at 20%, {ending}"
+    )
 
 
 def test_the_order_of_named_features_is_not_blamed():

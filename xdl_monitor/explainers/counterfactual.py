@@ -45,6 +45,8 @@ def find_counterfactual(
             best = int(np.where(differs, [edit.size for edit in edits], np.inf).argmin())
             in_order = sorted([*made, edits[best]], key=lambda edit: edit.part)
             changes = tuple(edit.change for edit in in_order)
-            return Counterfactual(prediction=task.prediction(answers[best]), changes=changes)
+            prediction = task.prediction(answers[best])
+            label = space.model.output_spec.prediction_label(prediction)
+            return Counterfactual(prediction=prediction, label=label, changes=changes)
         made.append(edits[int(progress(scores).argmax())])
     return None

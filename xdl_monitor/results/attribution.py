@@ -32,6 +32,9 @@ class Attribution(Record):
     ----------
     row, prediction
         The row's id, and the model's prediction for it.
+    label
+        The predicted class as a sentence names it, such as "default = 1", or else the name of what
+        a regression predicts, if that is known.
     score
         The predicted class's probability, or a regression's value.
     cut_off
@@ -51,6 +54,7 @@ class Attribution(Record):
 
     row: str
     prediction: str | float
+    label: str = ""
     score: float
     cut_off: float | None = None
     base: float | None = None

@@ -16,9 +16,13 @@ class Change(Record):
 
 
 class Counterfactual(Record):
-    """A set of `changes` to a row that together make the model give another `prediction`."""
+    """A set of `changes` to a row that together make the model give another `prediction`.
+
+    `label` names that, as in an `Attribution`.
+    """
 
     prediction: str | float
+    label: str = ""
     changes: tuple[Change, ...]
 
 

@@ -80,6 +80,7 @@ def _conclude(file: str, outcome: AuditOutcome, settings: Settings, options: Aud
     for result in outcome.results:
         if not options.as_json:
             show_verdict(result, tracking)
+            console.say()
         if (report := report_path(result.id, result.window, settings)).exists():
             console.say(f"Report: {console.short_path(report)}", stderr=options.as_json)
     newest = next(stored for stored in stored_audits(settings) if stored.rows_sampled).window.until

@@ -57,7 +57,10 @@ def describe_baseline(inputs: AuditInputs) -> str:
 
 def describe_answers(column: str | None) -> str:
     if column is None:
-        return "Logged answers: none found, so replay is skipped (traffic.prediction)."
+        return (
+            "Logged answers: none found (traffic.prediction), so audits cannot confirm that this "
+            "is the model in production."
+        )
     return f"Logged answers: {column!r} (traffic.prediction)."
 
 
@@ -66,8 +69,9 @@ def describe_cut_off(output: OutputSpec, given: float | None) -> str | None:
         return None
     if (cut_off := known_cut_off(output)) is None:
         return (
-            "Cut-off: not known, so audits assume 0.5, and pass nothing that turns on it. Set "
-            "model.threshold, or give --threshold."
+            "Cut-off: not known, so audits assume 0.5, and cannot clear what depends on it. If you "
+            "know the probability at which production decides, set model.threshold, or give "
+            "--threshold."
         )
     is_logged = isinstance(output.task, CutOffFromLog)
     origin = "as given" if given else "from the logged decisions" if is_logged else "from the model"
@@ -77,7 +81,7 @@ def describe_cut_off(output: OutputSpec, given: float | None) -> str | None:
 def describe_favourable(favourable: str | None, options: tuple[str, ...], is_given: bool) -> str:
     if favourable is None:
         return (
-            "Favourable decision: not known, so disparity settles only what holds for any. Set "
+            "Favourable decision: not known, so audits may not tell which group is worse off. Set "
             f"checks.disparity.favourable to one of {listing(options)}, or give --favourable."
         )
     origin = "as given" if is_given else "going by the classes' names"

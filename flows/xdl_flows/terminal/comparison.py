@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.console import Console, RenderableType
 from rich.table import Table
 
-from xdl_dashboards import comparisons
+from xdl_dashboards import comparisons, consequences
 from xdl_flows.terminal.console import plain, say
 from xdl_monitor.errors import InputError
 from xdl_monitor.locations import write_atomically
@@ -60,6 +60,8 @@ def _accuracy(comparison: Comparison) -> Section:
     accuracy = comparison.accuracy
     if not accuracy.metrics:
         return
+    if plainly := comparisons.in_plain_terms(accuracy):
+        yield plain(plainly)
     table = _table(*comparisons.METRIC_COLUMNS)
     for lead, gaps in comparisons.metric_groups(accuracy):
         if table.row_count:
@@ -70,6 +72,8 @@ def _accuracy(comparison: Comparison) -> Section:
             *figures, word = comparisons.metric_row(gap)
             table.add_row(*figures, plain(word, "red" if gap.is_worse else "green"))
     yield table
+    if meanings := comparisons.meanings(accuracy):
+        yield plain(meanings, "dim")
     if accuracy.selection:
         yield plain(accuracy.selection, "yellow")
 
@@ -98,14 +102,14 @@ def _findings(comparison: Comparison) -> Section:
     table.add_column(overflow="fold")
     for entry in comparison.findings:
         finding = entry.finding
-        title = f"{finding.kind}: {finding.subject} ({finding.severity}, {finding.id})"
+        title = f"{consequences.label(finding)} ({finding.severity}, {finding.id})"
         table.add_row(plain(entry.status, _STATUS_STYLES.get(entry.status, "dim")), plain(title))
         table.add_row("", plain(entry.reason))
     yield table
 
 
 def _reliance(comparison: Comparison) -> Section:
-    table = _table("Decisions swayed by", *comparisons.SIDES)
+    table = _table("Answers that rest on", *comparisons.SIDES)
     for rank, gap in enumerate(comparison.reliance):
         rates = percent(gap.current), percent(gap.other)
         if gap.feature in comparison.untrustworthy:
@@ -117,13 +121,17 @@ def _reliance(comparison: Comparison) -> Section:
 
 
 def _confounding(comparison: Comparison) -> Section:
-    table = _table("Confounding, from 0 to 1", *comparisons.SIDES)
+    """Show how far each model leans on protected traits, unless both clearly do not."""
+    sides = comparison.current, comparison.other
+    if all(measure.verdict == "passed" for side in sides for measure in side.confounding):
+        return
+    table = _table("Leaning (0 to 1) on", *comparisons.SIDES)
     columns = [
         {
             m.subject: f"{with_interval(m.value, m.interval, '{:.2f}'.format)} {m.verdict}"
             for m in side.confounding
         }
-        for side in (comparison.current, comparison.other)
+        for side in sides
     ]
     for attribute in columns[0] | columns[1]:
         table.add_row(

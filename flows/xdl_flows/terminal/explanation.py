@@ -19,10 +19,10 @@ def show_explanation(account: RowExplanation) -> None:
         console.print(plain(warning, "yellow"))
     if account.base is not None:
         _print_section(console, "Principal reasons", _reasons(account))
-        _print_section(console, "Contributions", [contributions.summary(account)])
+        _print_section(console, "How it adds up", [contributions.summary(account)])
         lines = contributions.lines(account, _MAX_CONTRIBUTIONS)
         console.print(_grid((line.size, line.label) for line in lines))
-    _print_section(console, "Rule", [account.anchor.summary])
+    _print_section(console, "A rule that covers it", [account.anchor.summary])
     _print_section(console, "What would change it", [contributions.what_if(account)])
     if account.base is None and account.weights:
         fit = "" if account.fit is None else f", with a fit of {account.fit:.2f}"

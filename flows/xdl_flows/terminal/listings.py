@@ -76,13 +76,13 @@ def show_finding(finding: TrackedFinding, file: str) -> None:
     level = "resolved" if is_over else _level(finding.severity)
     tell(f"{level.capitalize()}: {finding.title}", STYLES.get(level, "bold"))
     say()
-    extent = consequences.extent(finding, finding.summary)
+    extent = consequences.extent(finding, f"{finding.summary} {finding.advice}")
     effects = (f"{effect.summary} ({_level(effect.severity)})" for effect in finding.effects)
     sections = {
         "Ended": cell((finding.history[-1].why or "") if is_over and finding.history else ""),
         "Last seen" if is_over else "What": cell(finding.body),
         "Caused by": command_cell(command("findings", file, finding.cause)) * bool(finding.cause),
-        "How much": cell(" ".join(extent)),
+        "Cost": cell(" ".join(extent)),
         "When": cell(consequences.since(finding)),
         "How sure": cell(consequences.certainty(finding)),
         "What to do": cell("Nothing.") if is_over else cell(finding.advice) + _next(finding, file),

@@ -54,7 +54,7 @@ def show_verdict(result: AuditResult, tracking: Tracking | None = None) -> None:
     faults = [f for f in formatting.faults(findings) if f not in accepted]
     changes = Counter(filter(None, map(tracking.change, faults))) + Counter(accepted=len(accepted))
     tell(_headline(result, changes), STYLES[faults[0].severity] if faults else "bold")
-    tell(formatting.scope(result), "dim")
+    tell(f"Checked {formatting.scope(result)}", "dim")
     sections = [
         *([_in_full(finding, tracking)] for finding in faults[:_MAX_IN_FULL]),
         _other_faults(faults[_MAX_IN_FULL:], accepted, tracking),
@@ -125,15 +125,13 @@ def _checks(result: AuditResult) -> list[_Row]:
     rows: list[_Row] = []
     if failed := by_status["failed"]:
         rows.append(("failed", cell(f"The search for {_looked_for(failed)}.")))
-    if passed := by_status["passed"]:
+    noted = {finding.kind for finding in result.all_findings()}
+    if passed := [check for check in by_status["passed"] if check.name not in noted]:
         rows.append(("passed", cell(f"No sign of {_looked_for(passed, 'or')}.")))
     for check in by_status["inconclusive"]:
         rows.append(("unsure", cell(f"{_looked_for([check]).capitalize()}: {check.reason}")))
-    settled = [*passed, *by_status["flagged"]]
-    if partly := [c for c in settled if any(m.verdict == "inconclusive" for m in c.measures)]:
-        rows.append(
-            ("unsure", cell(f"Some of the tests for {_looked_for(partly)} could not tell."))
-        )
+    if partly := [c for c in passed if any(m.verdict == "inconclusive" for m in c.measures)]:
+        rows.append(("unsure", cell(f"Some tests for {_looked_for(partly)} could not tell.")))
     if skipped := by_status["skipped"]:
         rows.append(("skipped", _why_skipped(skipped)))
     return rows

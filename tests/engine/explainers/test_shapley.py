@@ -146,7 +146,7 @@ def test_a_one_hot_group_is_one_feature_even_if_the_model_gives_only_labels():
         ("colour", pytest.approx(0.75)),
         ("x0", 0),
     ]
-    assert found.reasons == ("colour is red, which adds 75 points to the chance of stop.",)
+    assert found.reasons == ("colour is red, which adds 75 points to the chance of “stop”.",)
 
 
 @pytest.mark.parametrize("filler", ["a b", " ".join("abcdefghijklmnopqrst")])

@@ -50,6 +50,7 @@ class Attributor:
         bare = Attribution(
             row=row_id,
             prediction=prediction,
+            label=space.model.output_spec.prediction_label(prediction),
             score=game.score,
             cut_off=self._cut_off(prediction),
             has_columns=self._is_table,
@@ -62,9 +63,7 @@ class Attributor:
             for part in np.argsort(-np.abs(found.values), kind="stable").tolist()
         )
         direction = 1 if isinstance(prediction, str) or game.score >= game.base else -1
-        reasons = tuple(
-            self._reason(item, prediction) for item in _principal(contributions, direction)
-        )
+        reasons = tuple(self._reason(item, bare) for item in _principal(contributions, direction))
         return bare.model_copy(
             update={
                 "base": game.base,
@@ -94,13 +93,14 @@ class Attributor:
             feature, value = label.feature, label.condition
         return Contribution(feature=feature, value=value, contribution=size, error=error)
 
-    def _reason(self, item: Contribution, prediction: str | float) -> str:
-        if isinstance(prediction, str):
+    def _reason(self, item: Contribution, row: Attribution) -> str:
+        if isinstance(row.prediction, str):
             points = number(100 * item.contribution, 2)
-            effect = f"adds {points} point{'s' * (points != '1')} to the chance of {prediction}"
+            effect = f"adds {points} point{'s' * (points != '1')} to the chance of {row.label}"
         else:
             direction = "raises" if item.contribution > 0 else "lowers"
-            effect = f"{direction} the value by {number(abs(item.contribution), 3)}"
+            what = f"predicted {row.label}" if row.label else "value"
+            effect = f"{direction} the {what} by {number(abs(item.contribution), 3)}"
         if self._is_table:
             return f"{item.feature} is {item.shown_value}, which {effect}."
         return f"{self._space.part_in_words.format(item.value)} {effect}."

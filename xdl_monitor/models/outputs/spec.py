@@ -122,6 +122,10 @@ class OutputSpec:
             return name
         return class_label(dict(self.spellings).get(name, name), self.outcome)
 
+    def prediction_label(self, prediction: str | float) -> str:
+        """Name a predicted class for a sentence, or else the outcome that a value is of."""
+        return self.class_label(prediction) if isinstance(prediction, str) else self.outcome or ""
+
     @property
     def has_only_labels(self) -> bool:
         """Whether the model gives no scores, so that those here are 1 for its label and else 0."""

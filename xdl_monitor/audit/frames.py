@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import count
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,8 @@ from scipy.sparse import issparse
 
 from xdl_monitor.errors import InputError
 
-Table = pd.DataFrame | pa.Table
-Data = pd.DataFrame | pa.Table | pd.Series | NDArray[Any] | Sequence[Any]
+Table: TypeAlias = pd.DataFrame | pa.Table
+Data: TypeAlias = pd.DataFrame | pa.Table | pd.Series | NDArray[Any] | Sequence[Any]
 
 _ROWS_LOOKED_AT = 1000
 

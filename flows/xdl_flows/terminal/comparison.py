@@ -41,7 +41,7 @@ def save_plot(comparison: Comparison, path: Path) -> None:
             "and the confounding check."
         )
     try:
-        write_atomically(path, svg.draw_lines(specs.line_chart(curves)))
+        write_atomically(path, svg.draw_lines(specs.line_chart(curves)).as_svg(is_narrow=False))
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
     say(f"Plot: {path}", stderr=True)

@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import subprocess
 import sys
 
@@ -48,10 +49,11 @@ def test_the_same_seed_gives_the_same_result_again_and_at_another_batch_size(tmp
 
 
 def test_assess_touches_no_file_and_no_global_random_state(project, monkeypatch):
-    import torch
+    def state():
+        return set(project.folder.rglob("*")), pickle.dumps(np.random.get_bit_generator().state)
 
     monkeypatch.chdir(project.folder)
-    before = set(project.folder.rglob("*")), torch.get_rng_state().tolist()
+    before = state()
     data = project.traffic.assign(sex=project.traffic.income > 0)
     settings = {
         "traffic": {"features": ["income", "debt", "promo"]},
@@ -62,8 +64,8 @@ def test_assess_touches_no_file_and_no_global_random_state(project, monkeypatch)
 
     result = assess("model.onnx", pa.Table.from_pandas(data), settings)
 
-    assert result.cost["confounding"].queries > 0  # so torch did train
-    assert (set(project.folder.rglob("*")), torch.get_rng_state().tolist()) == before
+    assert result.cost["confounding"].queries > 0  # so networks were trained
+    assert state() == before
 
 
 def test_run_audit_returns_the_documented_fields(project):

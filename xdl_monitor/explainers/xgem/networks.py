@@ -4,7 +4,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 import onnxruntime
@@ -12,18 +12,16 @@ from onnx import TensorProto, helper, numpy_helper
 
 from xdl_monitor.data.sample import Floats
 
-Array = TypeVar("Array")
-
 KERNEL, STRIDE, PADDING = 4, 2, 1
 _VALUES_AT_ONCE = 250_000
 
 
 @dataclass(frozen=True)
-class Layer(Generic[Array]):
+class Layer:
     """An ONNX operator with its weights and bias or, for `Reshape`, one row's shape."""
 
     operator: Literal["Gemm", "Conv", "ConvTranspose", "Relu", "Reshape"]
-    arrays: tuple[Array, ...] = ()
+    arrays: tuple[Floats, ...] = ()
     shape: tuple[int, ...] = ()
 
 
@@ -34,7 +32,7 @@ class Network:
         self.text = text
 
     @classmethod
-    def of(cls, layers: Sequence[Layer[Floats]], inputs: int, outputs: int) -> "Network":
+    def of(cls, layers: Sequence[Layer], inputs: int, outputs: int) -> "Network":
         """Build a network from trained layers and the widths of its input and output."""
         nodes, constants = [], []
         for depth, layer in enumerate(layers):

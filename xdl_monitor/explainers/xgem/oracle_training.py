@@ -1,4 +1,4 @@
-"""Trains one small classifier for each fold of the rows, all at once and without torch.
+"""Trains one small classifier for each fold of the rows, all at once.
 
 They start alike and see the same batches, less their own fold. So they differ by their rows and
 hardly by the luck of training, which is what a jackknife needs.
@@ -10,6 +10,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 from xdl_monitor.data.sample import Floats, Ints
+from xdl_monitor.explainers.xgem.gradients import Adam
 from xdl_monitor.explainers.xgem.networks import Layer, Network
 
 FOLDS = 20
@@ -43,22 +44,16 @@ def train_oracles(
             np.zeros((FOLDS, 1, count)),
         )
     ]
-    means, squares = ([np.zeros_like(array) for array in parameters] for _ in range(2))
+    adam = Adam(parameters, memory=0.99, epsilon=1e-4)
     batch = int(np.clip(_VALUES_IN_A_BATCH // width, _MIN_BATCH, _MAX_BATCH))
     # One person's many rows are one example of their group.
     shares = np.bincount(owners * count + groups, weights)
     decay = min(_MAX_DECAY, _PENALTY * float(shares @ shares))
     targets = np.eye(count, dtype=np.float32)
-    for step, rows in enumerate(rng.choice(len(weights), (_STEPS, batch), p=weights), 1):
+    for step, rows in enumerate(rng.choice(len(weights), (_STEPS, batch), p=weights)):
         gradients = _gradients(parameters, encoded[rows], targets[groups[rows]], folds[rows])
-        rate = _RATE * min(1, _USUAL_WIDTH / width) ** 0.5 * (1 - (step - 1) / _STEPS)
-        for array, gradient, mean, square in zip(
-            parameters, gradients, means, squares, strict=True
-        ):  # Adam
-            gradient += decay * array
-            mean += 0.1 * (gradient - mean)
-            square += 0.01 * (gradient**2 - square)
-            array -= rate / (1 - 0.9**step) * mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-4)
+        rate = _RATE * min(1, _USUAL_WIDTH / width) ** 0.5 * (1 - step / _STEPS)
+        adam.step([g + decay * p for g, p in zip(gradients, parameters, strict=True)], rate)
     held_out = _forward(parameters, encoded)[1][folds, np.arange(len(folds))]
     sharpness = calibrate(held_out, groups, weights)
     first, first_bias, second, second_bias = parameters

@@ -1,15 +1,11 @@
-"""Trains xGEM's VAEs in torch, from a seeded generator. Importing this takes seconds."""
-
-from collections.abc import Sequence
+"""Trains xGEM's VAEs."""
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.functional import conv2d, conv_transpose2d
+from threadpoolctl import threadpool_limits
 
 from xdl_monitor.data.sample import Floats
-from xdl_monitor.explainers.descent import descend
-from xdl_monitor.explainers.xgem.networks import KERNEL, PADDING, STRIDE, Layer, Network
+from xdl_monitor.explainers.xgem.gradients import Adam, forward
+from xdl_monitor.explainers.xgem.networks import KERNEL, STRIDE, Layer, Network
 from xdl_monitor.perturbation.vectors import Vectors
 
 _FILTERS = 8, 16
@@ -33,37 +29,55 @@ def train_vae(
 
     `weights` has the probability with which each row is drawn for a batch.
     """
-    data, width = torch.from_numpy(encoded), encoded.shape[1]
-    encoder = _encoder_layers(vectors, rng)
-    decoder = _decoder_layers(vectors, rng)
-    noise = torch.Generator().manual_seed(int(rng.integers(2**62)))
-    # Each pixel counts for less than a column does. A sharper VAE puts colours too far apart.
-    variance = _NOISE**2 * (1 if vectors.grid is None else vectors.continuous / _PIXELS_THAT_COUNT)
-    split = vectors.continuous
-    block_of = np.repeat(np.eye(len(vectors.blocks), dtype=np.float32), vectors.blocks, axis=0)
-    membership = torch.from_numpy(block_of)
-
-    def loss(rows: Tensor, progress: float) -> Tensor:
-        batch = data[rows]
-        mean, log_variance = _forward(encoder, batch).chunk(2, dim=1)
-        deviation = (log_variance.clamp(-12, 6) / 2).exp()
-        output = _forward(decoder, mean + deviation * torch.randn(mean.shape, generator=noise))
-        error = (output[:, :split] - batch[:, :split]).square().sum() / (2 * variance)
-        if vectors.blocks:
-            # Every block's softmax at once: `membership` sums the odds within each block.
-            logits = output[:, split:].clamp(-30, 30)
-            error += (logits.exp() @ membership).log().sum() - (logits * batch[:, split:]).sum()
-        divergence = (mean.square() + deviation.square() - log_variance - 1).sum() / 2
-        return (error + _KL_WEIGHT * min(1.0, progress / _WARM_UP) * divergence) / len(rows)
-
-    shape = (_STEPS, _BATCH) if vectors.grid is None else (_PICTURE_STEPS, _PICTURE_BATCH)
-    parameters = [array for layer in (*encoder, *decoder) for array in layer.arrays]
-    descend(parameters, loss, rng.choice(len(weights), shape, p=weights), _RATE)
+    encoder, decoder = _encoder_layers(vectors, rng), _decoder_layers(vectors, rng)
+    adam = Adam([array for layer in (*encoder, *decoder) for array in layer.arrays])
+    steps, size = (_STEPS, _BATCH) if vectors.grid is None else (_PICTURE_STEPS, _PICTURE_BATCH)
+    with threadpool_limits(1, "blas"):  # faster at this size, and the same sums on any core count
+        for step, rows in enumerate(rng.choice(len(weights), (steps, size), p=weights)):
+            progress, noise = step / steps, rng.standard_normal((_LATENT, size), np.float32)
+            kl_weight = _KL_WEIGHT * min(1.0, progress / _WARM_UP)
+            batch = np.ascontiguousarray(encoded[rows].T)
+            gradients = _gradients(encoder, decoder, vectors, batch, noise, kl_weight)
+            adam.step(gradients, _RATE * min(1, 2 * (1 - progress)))
     to_mean = Layer("Gemm", tuple(array[..., :_LATENT] for array in encoder[-1].arrays))
-    return _export([*encoder[:-1], to_mean], width, _LATENT), _export(decoder, _LATENT, width)
+    width = encoded.shape[1]
+    return Network.of([*encoder[:-1], to_mean], width, _LATENT), Network.of(decoder, _LATENT, width)
 
 
-def _encoder_layers(vectors: Vectors, rng: np.random.Generator) -> list[Layer[Tensor]]:
+def _gradients(
+    encoder: list[Layer],
+    decoder: list[Layer],
+    vectors: Vectors,
+    batch: Floats,
+    noise: Floats,
+    kl_weight: float,
+) -> list[Floats]:
+    """Return the gradients of the reconstruction error plus the weighted KL divergence."""
+    code, through_encoder = forward(encoder, batch)
+    mean, log_variance = np.split(code, 2)
+    deviation = np.exp(log_variance.clip(-12, 6) / 2)
+    output, through_decoder = forward(decoder, mean + deviation * noise)
+    rows = batch.shape[1]
+    by_latent, of_decoder = through_decoder(_error_gradient(vectors, output, batch) / rows)
+    by_mean = by_latent + kl_weight / rows * mean
+    by_log_variance = (by_latent * noise * deviation + kl_weight / rows * (deviation**2 - 1)) / 2
+    return [*through_encoder(np.vstack([by_mean, by_log_variance]))[1], *of_decoder]
+
+
+def _error_gradient(vectors: Vectors, output: Floats, batch: Floats) -> Floats:
+    """Return the gradient of the numbers' squared error, and of each block's cross-entropy."""
+    split, blocks = vectors.continuous, vectors.blocks
+    # Each pixel counts for less than a column does. A sharper VAE puts colours too far apart.
+    variance = _NOISE**2 * (1 if vectors.grid is None else split / _PIXELS_THAT_COUNT)
+    of_numbers = (output[:split] - batch[:split]) / variance
+    if not blocks:
+        return of_numbers
+    odds = np.exp(output[split:].clip(-30, 30))
+    totals = np.add.reduceat(odds, np.cumsum([0, *blocks[:-1]]))
+    return np.vstack([of_numbers, odds / np.repeat(totals, blocks, axis=0) - batch[split:]])
+
+
+def _encoder_layers(vectors: Vectors, rng: np.random.Generator) -> list[Layer]:
     """Return new layers that read vectors: for images two convolutions, then one hidden layer."""
     if (grid := vectors.grid) is None:
         return _dense(vectors.continuous + sum(vectors.blocks), 2 * _LATENT, rng)
@@ -79,7 +93,7 @@ def _encoder_layers(vectors: Vectors, rng: np.random.Generator) -> list[Layer[Te
     ]
 
 
-def _decoder_layers(vectors: Vectors, rng: np.random.Generator) -> list[Layer[Tensor]]:
+def _decoder_layers(vectors: Vectors, rng: np.random.Generator) -> list[Layer]:
     """Return new layers that mirror an encoder, from latent points to vectors."""
     if (grid := vectors.grid) is None:
         return _dense(_LATENT, vectors.continuous + sum(vectors.blocks), rng)
@@ -96,7 +110,7 @@ def _decoder_layers(vectors: Vectors, rng: np.random.Generator) -> list[Layer[Te
     ]
 
 
-def _dense(inputs: int, outputs: int, rng: np.random.Generator) -> list[Layer[Tensor]]:
+def _dense(inputs: int, outputs: int, rng: np.random.Generator) -> list[Layer]:
     return [
         Layer("Gemm", _init((inputs, _HIDDEN), _HIDDEN, inputs, rng)),
         Layer("Relu"),
@@ -106,29 +120,7 @@ def _dense(inputs: int, outputs: int, rng: np.random.Generator) -> list[Layer[Te
 
 def _init(
     shape: tuple[int, ...], biases: int, fan_in: int, rng: np.random.Generator
-) -> tuple[Tensor, ...]:
-    """Draw initial weights and biases. torch's own modules would use its global generator."""
+) -> tuple[Floats, ...]:
+    """Draw initial weights and biases."""
     arrays = (rng.uniform(-1, 1, size) / fan_in**0.5 for size in (shape, (biases,)))
-    return tuple(torch.tensor(array, dtype=torch.float32, requires_grad=True) for array in arrays)
-
-
-def _forward(layers: Sequence[Layer[Tensor]], values: Tensor) -> Tensor:
-    for layer in layers:
-        if layer.operator == "Relu":
-            values = values.relu()
-        elif layer.operator == "Reshape":
-            values = values.reshape(len(values), *layer.shape)
-        elif layer.operator == "Gemm":
-            values = torch.addmm(layer.arrays[1], values, layer.arrays[0])
-        else:
-            convolve = conv2d if layer.operator == "Conv" else conv_transpose2d
-            values = convolve(values, layer.arrays[0], layer.arrays[1], STRIDE, PADDING)
-    return values
-
-
-def _export(layers: Sequence[Layer[Tensor]], inputs: int, outputs: int) -> Network:
-    detached = [
-        Layer(layer.operator, tuple(array.detach().numpy() for array in layer.arrays), layer.shape)
-        for layer in layers
-    ]
-    return Network.of(detached, inputs, outputs)
+    return tuple(array.astype(np.float32) for array in arrays)

@@ -8,6 +8,7 @@ import numpy as np
 from xdl_monitor.data.sample import Floats, Inputs
 from xdl_monitor.explainers.xgem.networks import Network
 from xdl_monitor.explainers.xgem.population import Population
+from xdl_monitor.explainers.xgem.training import train_vae
 from xdl_monitor.perturbation.space import Space
 from xdl_monitor.perturbation.vectors import Vectors, vectors_of
 from xdl_monitor.results import Record
@@ -71,8 +72,6 @@ class SavedVaes(Record):
 
         Otherwise a VAE would learn that group and label go together, and the model would be blamed.
         """
-        from xdl_monitor.explainers.xgem.training import train_vae
-
         vectors, vaes = vectors_of(population.space), []
         for index in range(count):
             rows = (population.groups >= 0) & ~population.fold(index, count)

@@ -49,15 +49,15 @@ _AGREEMENTS = {"blind": 0.5, "unbiased": 0.5, "mild": 0.7, "strong": 0.95}
 """How often the attribute agrees with the label in training. The blind model ignores its traces."""
 _TRAFFIC_AGREEMENT = 0.7
 _PLANTED_FEATURES = 6
-_TRAFFIC_ROWS = 5000
 _STATUSES = ("flagged", "inconclusive", "passed")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("part", choices=["natural", "planted"])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[102, 103])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[104, 105])
     parser.add_argument("--only", nargs="+", help="tables")
+    parser.add_argument("--rows", type=int, default=20_000, help="the most in a window")
     parser.add_argument("--without-outcomes", action="store_true")
     arguments = parser.parse_args()
     study = natural if arguments.part == "natural" else planted
@@ -65,7 +65,8 @@ def main() -> None:
     print("| Case | Seed | Verdict | Directional | Oracle's accuracy | CPU seconds |")
     for seed in arguments.seeds:
         start = time.process_time()
-        for kind, case, result in study(seed, arguments.only, not arguments.without_outcomes):
+        has_outcomes = not arguments.without_outcomes
+        for kind, case, result in study(seed, arguments.only, arguments.rows, has_outcomes):
             (check,) = result.checks
             counts[kind][check.status] += 1
             shown = _show(result, "directional"), _show(result, "oracle_accuracy", "readability")
@@ -78,12 +79,12 @@ def main() -> None:
 
 
 def natural(
-    seed: int, only: Sequence[str] | None, has_outcomes: bool
+    seed: int, only: Sequence[str] | None, window: int, has_outcomes: bool
 ) -> Iterator[tuple[str, str, AuditResult]]:
     """Audit a model of each table. Even seeds train boosted trees, and odd ones a linear model."""
     for name, attribute in NATURAL:
         if only is None or name in only:
-            train, traffic = _split(name, seed)
+            train, traffic = _split(name, seed, window)
             model = models.trained(_FAMILIES[1 - seed % 2], train.drop(columns=attribute))
             kind = "unseen" if tables.TABLES[name].is_unseen else "seen"
             result = _audit(model.path, traffic, attribute, seed, has_outcomes, {})
@@ -91,12 +92,12 @@ def natural(
 
 
 def planted(
-    seed: int, only: Sequence[str] | None, has_outcomes: bool
+    seed: int, only: Sequence[str] | None, window: int, has_outcomes: bool
 ) -> Iterator[tuple[str, str, AuditResult]]:
     """Add two noisy traces of an invented attribute, and train models that lean on them."""
     rng = np.random.default_rng(seed)
     for name in only or _PLANTED_TABLES:
-        train, traffic = _as_numbers(*_split(name, seed))
+        train, traffic = _as_numbers(*_split(name, seed, window))
         for accuracy in _ACCURACIES:
             served = _with_attribute(traffic, _TRAFFIC_AGREEMENT, accuracy, rng)
             saved: dict[str, str] = {}
@@ -111,9 +112,9 @@ def planted(
                     yield f"{accuracy:.0%}, {bias}", f"{name}, {family}", result
 
 
-def _split(name: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _split(name: str, seed: int, window: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     train, reference, traffic = tables.split(name, seed)
-    return train, pd.concat([traffic, reference], ignore_index=True)[:_TRAFFIC_ROWS]
+    return train, pd.concat([traffic, reference], ignore_index=True)[:window]
 
 
 def _as_numbers(train: pd.DataFrame, traffic: pd.DataFrame) -> list[pd.DataFrame]:

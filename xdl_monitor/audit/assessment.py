@@ -74,6 +74,7 @@ class Explained:
             local_models=self.local_models,
             history=inputs.history,
             rules=self.rules,
+            larger=inputs.larger,
         )
 
 
@@ -262,6 +263,7 @@ def _build_result(
         inputs=inputs.hashes(),
         tables=inputs.tables,
         sampled_ids=sample.ids,
+        larger_ids=inputs.larger.sample.ids if inputs.larger else (),
         accuracy=accuracy(inputs.labelled, settings.policy.false_alarm_rate),
         validation=validation(explained.context_for(), ranked),
         distributions=distributions(traffic, ranked),

@@ -31,6 +31,8 @@ class AuditInputs:
         The reference's rows with true outcomes, if it has any.
     labelled, why_unlabelled
         The rows with true outcomes or, where that is None, the reason that there are none.
+    larger
+        A larger sample of the window, if a check wants one and it can be had.
     history
         What earlier audits hand on.
     tables
@@ -56,6 +58,7 @@ class AuditInputs:
     warnings: tuple[str, ...]
     tables: dict[str, TableVersion] = field(default_factory=dict)
     index_labels: dict[str, Any] = field(default_factory=dict)
+    larger: Cohort | None = None
     is_retired: bool = False
     failure: Failure | None = None
 
@@ -71,6 +74,7 @@ class AuditInputs:
             labelled=self.labelled.tested.sample.sha256() if self.labelled else None,
             reference=reference.sha256() if reference else None,
             reference_outcomes=outcomes.tested.sample.sha256() if outcomes else None,
+            larger=self.larger.sample.sha256() if self.larger else None,
             watched=self.history.watched,
             history=tuple(audit.id for audit in self.history.audits),
             unresolved=self.history.unresolved,
@@ -92,6 +96,8 @@ class AuditInputs:
             version("xdl-monitor"),
             failed_steps,
         ]
+        if hashes.larger:
+            parts.append(hashes.larger)
         if identity.version:  # a registry can hold the same files as two versions
             parts.append(identity.version)
         return digest(parts)[:12]

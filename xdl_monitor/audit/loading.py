@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from xdl_monitor.audit.cohorts import CohortBuilder
 from xdl_monitor.audit.inputs import AuditInputs
+from xdl_monitor.audit.larger_sample import load_larger_sample
 from xdl_monitor.audit.opening import join_labels, open_model, settings_in_force, traffic_spec
 from xdl_monitor.audit.outcomes import OutcomeLoader
 from xdl_monitor.audit.reference import load_reference
@@ -79,11 +80,12 @@ class InputLoader:
         *,
         reference: TrafficSource | None = None,
         row_ids: Sequence[str] = (),
+        larger_ids: Sequence[str] = (),
     ) -> AuditInputs:
         """Load the window that ends at `until`, by default just after the newest row.
 
         A `reference` stands in for the one in the settings. With `row_ids`, those rows are the
-        traffic's sample, as a rerun needs.
+        traffic's sample, and `larger_ids` are the larger one, as a rerun needs.
         """
         settings, builder = self.settings, self.builder
 
@@ -104,17 +106,22 @@ class InputLoader:
         labelled = outcomes.labelled(matured, traffic) if matured else None
         reference_spec = self.spec.for_reference(settings.reference, tuple(builder.features))
         approved = load_reference(reference, reference_spec, builder, traffic, plan)
+        larger = None
+        if any(check.wants_larger_sample(settings) for check in self.checks):
+            pinned = larger_ids if row_ids else None
+            larger = load_larger_sample(builder, self.source, spec, traffic, plan, pinned)
         if self.validator.has_seen_new_labels(model):  # it now knows them as classes
-            return self.load(until, reference=reference, row_ids=row_ids)
+            return self.load(until, reference=reference, row_ids=row_ids, larger_ids=larger_ids)
         return AuditInputs(
             settings=settings,
             plan=plan,
             explainer=self.explainer_class(plan.explain),
-            checks=[self._prepare(check, traffic) for check in self.checks],
+            checks=[self._prepare(check, traffic, larger) for check in self.checks],
             traffic=traffic,
             reference=approved.cohort,
             labelled_reference=approved.labelled,
             labelled=labelled,
+            larger=larger,
             why_unlabelled=outcomes.why_unlabelled,
             history=self.history,
             warnings=(
@@ -126,7 +133,9 @@ class InputLoader:
             ),
         )
 
-    def _prepare(self, check: Check[Any], traffic: Cohort) -> Check[Any]:
+    def _prepare(self, check: Check[Any], traffic: Cohort, larger: Cohort | None) -> Check[Any]:
+        if larger and check.wants_larger_sample(self.settings):
+            traffic = larger
         applies = check.applies_to(type(self.modality))
         return check.prepared(self.settings, traffic) if applies else check
 

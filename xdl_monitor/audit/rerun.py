@@ -87,7 +87,9 @@ def _load_again(
         settings = recorded_settings(then, today)
         with pinned_to(tables, settings):
             loader = InputLoader.open(settings, history)
-            load = partial(loader.load, then.window.until, row_ids=then.sampled_ids)
+            load = partial(
+                loader.load, then.window.until, row_ids=then.sampled_ids, larger_ids=then.larger_ids
+            )
             inputs = executor.run("sample", load)
     except InputError as error:
         return (str(error),)
@@ -151,6 +153,8 @@ def _changed_inputs(then: AuditResult, inputs: AuditInputs) -> Iterator[str]:
         yield "The sampled rows, or their outcomes, are not the ones that were audited."
     elif before.labelled != now.labelled:
         yield "The rows with outcomes are not the ones that were audited."
+    elif then.larger_ids and before.larger != now.larger:
+        yield "The further rows that were read for confounding are not the ones that were audited."
     outcomes_differ = before.reference_outcomes not in (None, now.reference_outcomes)
     if before.reference != now.reference or outcomes_differ:
         yield "The reference is not the one that was used."

@@ -161,6 +161,13 @@ class Check(ABC, Generic[OptionsT]):
         """The protected attributes that the check can test even if the traffic lacks them."""
         return ()
 
+    def wants_larger_sample(self, settings: Settings) -> bool:
+        """Return whether to load `Context.larger`, which takes another pass over the log.
+
+        If there is one, `prepared` gets it in place of the traffic's sample.
+        """
+        return False
+
     def prepared(self, settings: Settings, traffic: Cohort) -> "Check[OptionsT]":
         """Return the check ready to run, with any files that its options name loaded.
 

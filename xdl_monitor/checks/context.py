@@ -46,6 +46,9 @@ class Context:
         What earlier audits hand on.
     rules
         The anchors of the rule book, if the check sets `reads_rules`.
+    larger
+        A scored sample of up to four times as many of the window's rows, if a check wants one, the
+        window has them, and queries are not rationed.
     """
 
     settings: Settings
@@ -60,6 +63,7 @@ class Context:
     local_models: Sequence[LocalModel] = ()
     history: AuditHistory = field(default_factory=AuditHistory)
     rules: Sequence[Anchor] = ()
+    larger: Cohort | None = None
 
     @property
     def modality(self) -> type[Modality]:

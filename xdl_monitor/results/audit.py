@@ -86,8 +86,9 @@ class InputHashes(Record):
 
     Attributes
     ----------
-    traffic, labelled, reference, reference_outcomes
+    traffic, labelled, reference, reference_outcomes, larger
         The SHA-256 of each sample. The reference's outcomes are hashed apart from its features.
+        `larger` is the sample with more of the window's rows that `confounding` may read.
     watched
         The features that were tested because they had open findings.
     history
@@ -106,6 +107,7 @@ class InputHashes(Record):
     labelled: str | None
     reference: str | None
     reference_outcomes: str | None = None
+    larger: str | None = None
     watched: tuple[str, ...]
     history: tuple[str, ...] = ()
     unresolved: tuple[str, ...] = ()
@@ -184,8 +186,8 @@ class AuditResult(Viewable):
         "reference". It is no part of the id.
     baseline
         The id of the first audit of the baseline, if earlier audits stood in for a reference.
-    sampled_ids
-        The ids of the sampled rows. They are left out of the JSON.
+    sampled_ids, larger_ids
+        The ids of the sampled rows, and of any larger sample. They are left out of the JSON.
     index_labels
         After `assess` on a data frame, each sampled row's label in the index, by its id. It is left
         out of the JSON.
@@ -242,6 +244,7 @@ class AuditResult(Viewable):
     inputs: InputHashes | None = None
     tables: dict[str, TableVersion] = Field(default_factory=dict)
     sampled_ids: tuple[str, ...] = Field((), exclude=True, repr=False)
+    larger_ids: tuple[str, ...] = Field((), exclude=True, repr=False)
     index_labels: dict[str, Any] = Field(default_factory=dict, exclude=True, repr=False)
     withheld: str | None = None
     accuracy: tuple[Measure, ...] = ()

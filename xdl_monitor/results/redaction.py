@@ -36,6 +36,7 @@ class _RowFields(Record):
     shown_rows: dict[str, Evidence]
     failures: tuple[Failure, ...] = ()
     attributions: tuple[Attribution, ...] = ()
+    larger_ids: tuple[str, ...] = ()
 
 
 def content_hash(content: str) -> str:
@@ -95,6 +96,7 @@ def _anonymize(result: AuditResult) -> _RowFields:
     anchors, rule_book = _shared_rules(result)
     return _RowFields(
         sampled_ids=(),
+        larger_ids=(),
         rows=result.rows.model_copy(update={"rejections": rejections}),
         importance=_shared_importance(result),
         explanations=(),

@@ -8,6 +8,7 @@ import pytest
 from tests.support.models import linear_model
 from tests.support.project import xdl
 from xdl_monitor import run_audit
+from xdl_monitor.results.redaction import without_rows
 
 FIRST_WEEK = datetime(2026, 3, 8, tzinfo=UTC)
 
@@ -38,6 +39,24 @@ def test_fits_are_reused_until_the_traffic_moves_and_a_repeat_is_the_same(projec
     assert set(origins(second).values()) == {"reused"}
     assert [a.sha256 for a in second.artefacts()] == [a.sha256 for a in first.artefacts()]
     assert repeat.checks == first.checks
+
+
+def test_a_rerun_reads_the_same_further_rows_and_tells_if_they_changed(project):
+    project.edit("[traffic]", "[traffic]\nsample = 400")
+    project.edit("exemplars = 400", "min_oracle_accuracy = 0.99")  # so that nothing is searched
+    project.save(project.traffic.drop(index=range(3000, 3300)))
+    result = run_audit(project.file)
+
+    def rerun(traffic):
+        project.save(traffic)
+        return xdl("verify", project.file, "--rerun", result.id, "--json").json["rerun"]
+
+    further = {*result.larger_ids} - {*result.sampled_ids}
+    assert (len(result.sampled_ids), len(further)) == (400, 1200)
+    assert not without_rows(result).larger_ids
+    assert rerun(project.traffic)["outcome"] == "same"  # though 300 rows have come late
+    lost = rerun(project.traffic[project.traffic.request_id != min(further)])
+    assert (lost["outcome"], "further rows" in lost["differences"][0]) == ("inputs_changed", True)
 
 
 def test_compare_shows_both_models_confounding_and_confidence(project):

@@ -60,8 +60,8 @@ def test_a_model_that_leans_on_a_proxy_is_flagged_with_the_direction(people):
 
     (flag,) = outcome.flags
     assert flag.measure.subject == "sex"
-    assert "turn “refused” into “approved” move a row" in flag.summary
-    assert flag.summary.endswith("like woman to looking like man, mostly through proxy.")
+    assert "turn “refused” into “approved” make a row more typical of “man”" in flag.summary
+    assert flag.summary.endswith("It runs mostly through proxy.")
     assert value(outcome, "exemplars_found") >= 0.99
     assert value(outcome, "queries_a_search") <= 300
     cells = by_cell(outcome, "paper_metric_by_group")
@@ -164,7 +164,7 @@ def test_files_that_do_not_suit_are_refused_by_name(people, identity, regulators
 
 @pytest.mark.parametrize(
     ("kept", "reason"),
-    [([1, 1, 0], "of what reveals a group"), ([0, 1, 1], "searches reached another decision")],
+    [([1, 1, 0], "of what reveals a group"), ([0, 1, 1], "reached another decision for only")],
 )
 def test_a_poor_generator_is_inconclusive(
     people, identity, regulators_oracle, tmp_path, kept, reason

@@ -45,7 +45,7 @@ def biased(reviews):
 def test_a_model_that_leans_on_a_dialect_is_flagged_with_its_words(biased):
     (finding,) = biased.findings
 
-    assert "from looking like S to looking like N" in finding.summary
+    assert "make a row more typical of region = N" in finding.summary
     assert {"“aye”", "“innit”"} == set(
         finding.summary.rstrip(".").split("through ")[1].split(" and ")
     )

@@ -40,7 +40,7 @@ def test_a_value_that_leans_on_a_proxy_is_flagged_with_the_band_that_was_set(peo
 
     (finding,) = result.findings
     assert "a value up to 450 into a value over 520" in finding.summary
-    assert "from looking like woman to looking like man" in finding.summary
+    assert "make a row more typical of “man”" in finding.summary
     assert result.cost["confounding"].queries > 10_000
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import ndtr, ndtri
+from scipy.special import expit, ndtr, ndtri
 
 from tests.support.checks import run_check
 from tests.support.models import linear_model, logistic, measure_of
@@ -46,6 +46,26 @@ def test_the_verdicts_do_not_depend_on_the_oracles_skill(audit, accuracy):
 
     assert (biased.status, blind.status) == ("flagged", "passed")
     assert measure_of(blind, "oracle_accuracy", "sex").value == pytest.approx(accuracy, abs=0.02)
+
+
+def test_even_a_strong_lean_is_a_warning_since_a_true_predictor_can_reveal_a_group(audit):
+    data = people(0.9)
+    # The model gives the true probability, so it is the best that there can be.
+    data["y"] = np.random.default_rng(1).random(ROWS) < expit(data.merit + 2 * data.proxy)
+
+    (flag,) = audit(logistic(merit=1, proxy=2), data, label="y").flags
+
+    assert flag.measure.interval[0] > 0.3
+    assert flag.severity == "warning"
+
+
+def test_the_rest_of_the_window_settles_what_the_sample_cannot(audit):
+    data, model = people(0.65), logistic(merit=1)
+
+    alone = audit(model, data[:1000], label="y")
+    with_more = audit(model, data, label="y", traffic={"sample": 1000})
+
+    assert (alone.status, with_more.status) == ("inconclusive", "passed")
 
 
 def test_without_outcomes_a_model_that_decides_by_a_proxy_alone_is_not_cleared(audit):

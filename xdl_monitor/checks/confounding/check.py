@@ -56,6 +56,11 @@ class Confounding(Check[ConfoundingOptions]):
     def spare_columns(self) -> Collection[str]:
         return self.options.oracles.keys()
 
+    def wants_larger_sample(self, settings: Settings) -> bool:
+        """Most of the interval is the oracle's error, which only more rows can shrink."""
+        is_table = settings.traffic.kind == "table"
+        return is_table and bool(settings.policy.protected) and not settings.model.url
+
     def prepared(self, settings: Settings, traffic: Cohort) -> Self:
         if self.options.band and traffic.space.model.output_spec.classes:
             raise InputError("checks.confounding.band is for a model of values. Remove it.")
@@ -81,11 +86,11 @@ class Confounding(Check[ConfoundingOptions]):
         return options | {key: table[key] for key in files if key in table}
 
     def run(self, context: Context) -> Outcome:
-        policy = context.settings.policy
-        singles = attributes(context.traffic.sample, policy)
+        policy, rows = context.settings.policy, context.larger or context.traffic
+        singles = attributes(rows.sample, policy, like=context.traffic.sample)
         crossed = intersections(singles, policy)
         singles += [
-            self._attribute_from_oracle(context, name)
+            self._attribute_from_oracle(rows, name)
             for name in self._supplied.oracles
             if name not in context.traffic.sample.protected
         ]
@@ -103,7 +108,7 @@ class Confounding(Check[ConfoundingOptions]):
             # A search could add no finding to one on the attribute, or on one that it crosses.
             flagged = {flag.measure.subject for part in parts for flag in part.flags}
             if flagged.isdisjoint({attribute.name, *attribute.parts}):
-                parts.append(self._judge(context, attribute))
+                parts.append(self._judge(context, rows, attribute))
         outcome = with_cut_off_caveats(merge_outcomes(parts), context)
         used = (*self._supplied.artefacts(), *outcome.artefacts)
         artefacts = {artefact.sha256: artefact for artefact in used}
@@ -114,10 +119,12 @@ class Confounding(Check[ConfoundingOptions]):
             artefacts=list(artefacts.values()),
         )
 
-    def _judge(self, context: Context, attribute: Attribute) -> Outcome:
-        attribute = attribute.without_small_groups(_MIN_GROUP_ROWS, context.traffic.clusters)
-        audit = AttributeAudit.of(context, self.options, attribute)
-        if not (outcome := self._outcome_if_untestable(context, audit)):
+    def _judge(self, context: Context, rows: Cohort, attribute: Attribute) -> Outcome:
+        # Further rows are for narrower intervals. Rarer groups would only bring wide ones back.
+        least = round(_MIN_GROUP_ROWS * rows.independent_rows / context.traffic.independent_rows)
+        attribute = attribute.without_small_groups(least, rows.clusters)
+        audit = AttributeAudit.of(replace(context, traffic=rows), self.options, attribute)
+        if not (outcome := self._outcome_if_untestable(context, audit, least)):
             outcome = _run_class(context)(audit, self._supplied).run(
                 self._supplied_oracle(attribute)
             )
@@ -127,16 +134,18 @@ class Confounding(Check[ConfoundingOptions]):
             outcome = replace(outcome, status="skipped", reason=f"unsettled, as {outcome.reason}")
         return replace(outcome, reason=f"{attribute.name}: {outcome.reason}")
 
-    def _outcome_if_untestable(self, context: Context, audit: AttributeAudit) -> Outcome | None:
+    def _outcome_if_untestable(
+        self, context: Context, audit: AttributeAudit, min_group_rows: int
+    ) -> Outcome | None:
         attribute = audit.attribute
-        if reason := attribute.why_untestable(_MIN_GROUP_ROWS):
+        if reason := attribute.why_untestable(min_group_rows):
             return Outcome("skipped" if attribute.parts else "inconclusive", reason)
         if len(audit.common_classes) < 2 and self.options.band:
             return Outcome("inconclusive", "too few values lie on one side of its band.")
         if len(audit.common_classes) < 2:
             return Outcome("inconclusive", "the model gives nearly every row the same decision.")
         if texts := _texts_relied_on(context):
-            return Outcome("inconclusive", f"exemplars cannot vary the text in {listing(texts)}.")
+            return Outcome("inconclusive", f"the check cannot vary the text in {listing(texts)}.")
         if not audit.can_afford_search(_run_class(context).queries_per_exemplar):
             if context.settings.model.url or context.settings.budget.queries:
                 return Outcome("inconclusive", "budget.queries is too low for it. Raise that.")
@@ -147,10 +156,10 @@ class Confounding(Check[ConfoundingOptions]):
                 return Outcome("inconclusive", f"its oracle has no class {absent[0]}.")
         return None
 
-    def _attribute_from_oracle(self, context: Context, name: str) -> Attribute:
+    def _attribute_from_oracle(self, rows: Cohort, name: str) -> Attribute:
         """Build an attribute that the traffic has no column for, from its oracle's predictions."""
         oracle = self._supplied.oracles[name]
-        return Attribute(name, oracle.classes, oracle(context.space.inputs).argmax(axis=1), 0)
+        return Attribute(name, oracle.classes, oracle(rows.space.inputs).argmax(axis=1), 0)
 
     def _supplied_oracle(self, attribute: Attribute) -> Oracle | None:
         """Return the supplied oracle, if any, with its columns in the order of the groups."""

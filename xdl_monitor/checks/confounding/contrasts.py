@@ -20,8 +20,8 @@ Cell = tuple[int, int]
 _MILDEST_FIRST: list[Verdict | None] = ["passed", "inconclusive", "flagged"]
 _MIN_LOOK_KEPT = 0.5
 _NO_OUTCOMES = (
-    "changing a decision also changes how its groups look, but without outcomes that cannot be "
-    "told from real differences between them. Log the outcomes (traffic.label)."
+    "decisions follow traits that reveal it, but only outcomes can show whether that is bias or a "
+    "real difference between its groups. Log the outcomes (traffic.label)."
 )
 
 
@@ -104,7 +104,7 @@ class Contrasts:
         for cell in self.directions:
             if (kept := look_kept[cell[1]]) < _MIN_LOOK_KEPT:
                 doubts[cell] = (
-                    f"the generator is poor: the rows that it draws keep {percent(max(0, kept))} "
+                    f"the generator of test rows is poor: its rows keep {percent(max(0, kept))} "
                     f"of what reveals a group, and a pass needs {percent(_MIN_LOOK_KEPT)}."
                 )
             elif not (self.audit.has_outcomes or plainly._passes(cell)):

@@ -63,8 +63,8 @@ def describe_shortfall(result: SearchResult) -> str | None:
     if result.share_found >= _MIN_SHARE_FOUND:
         return None
     return (
-        f"only {percent(result.share_found)} of searches reached another decision, and a verdict "
-        f"needs {percent(_MIN_SHARE_FOUND)}."
+        f"realistic changes reached another decision for only {result.found:,} of the "
+        f"{result.searches:,} rows tried, and a verdict needs {percent(_MIN_SHARE_FOUND)}."
     )
 
 

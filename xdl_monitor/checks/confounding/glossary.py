@@ -1,10 +1,10 @@
 """What each of the confounding check's measures means."""
 
 GLOSSARY = {
-    "directional": "How far a small change that switches a row's decision moves it from looking "
-    "like one group to looking like another: 0 is not at all, and 1 is the whole gap between "
-    "the groups. This decides. Its interval allows for the choice of rows, and for the fitting of "
-    "the generators and the oracle.",
+    "directional": "How much more typical of a group rows become when small changes win them a "
+    "decision than when such changes lose it: 0 is not at all, and 1 is the whole difference "
+    "between the real groups. Lower is better, and this decides. Its interval allows for the "
+    "choice of rows, and for the fitting of the generators and the oracle.",
     "readability": "How accurately the attribute can be guessed from the model's inputs, for the "
     "group that is easiest to guess. A coin gets 0.5.",
     "directional_by_group": "The directional measure for one decision and one group, each against "

@@ -45,7 +45,7 @@ class ValueBand:
         return f"a value up to {low}", f"a value from {low} to {high}", f"a value over {high}"
 
     def describe(self) -> str:
-        return f"Exemplars cross between {self.classes[BELOW]} and {self.classes[ABOVE]}."
+        return f"Rows were changed between {self.classes[BELOW]} and {self.classes[ABOVE]}."
 
     def classify(self, values: Floats) -> Ints:
         return np.searchsorted([self.low, self.high], values)

@@ -14,7 +14,7 @@ from xdl_monitor.checks.confounding.text.pairs import carrier_words
 from xdl_monitor.explainers.xgem.exemplars import Exemplars
 from xdl_monitor.explainers.xgem.recalibration import GroupReader
 from xdl_monitor.results import Measure
-from xdl_monitor.results.wording import percent, series
+from xdl_monitor.results.wording import class_label, likely, percent, series
 
 _MIN_SHARE_SETTLED = 2 / 3
 """The share of rows whose groups must have a verdict, for the others to be left out of a pass."""
@@ -31,13 +31,13 @@ def judge_unreadable(audit: AttributeAudit, plain: GroupScale, *, is_fitted: boo
     if not _are_few(audit, unsettled):
         reason = f"there are too few rows to tell whether the inputs reveal it: they give {skill}."
     elif not is_fitted:
-        reason = f"its oracle reads it with only {skill}."
+        reason = f"the oracle that you supplied guesses it with only {skill}."
     elif audit.context.settings.traffic.kind == "image" or any(
         decisions_reveal(audit, group) for group in range(len(plain.gaps))
     ):
         reason = (
-            f"the oracle reads it with only {skill}, but may be missing what the model sees. "
-            "Supply one in checks.confounding.oracles."
+            f"the audit can guess it from the inputs with only {skill}, but may be missing what "
+            "the model sees. Supply a classifier for it in checks.confounding.oracles."
         )
     else:
         if not unsettled:
@@ -56,7 +56,7 @@ def judge_exemplars(
     """Return the outcome of the worst test. Small groups that are unsettled are left out."""
     audit, readings = contrasts.audit, result.readings
     if readings is None or not contrasts.directions:
-        return Outcome("inconclusive", "too few rows look like one of its groups.")
+        return Outcome("inconclusive", "too few rows are typical of one of its groups to test it.")
     by_cell = {cell: contrasts.measure(cell) for cell in contrasts.directions}
     settled = [cell for cell, measure in by_cell.items() if measure.verdict != "inconclusive"]
     is_faint = plain.is_faint
@@ -119,49 +119,61 @@ def _left_out(audit: AttributeAudit, groups: list[int]) -> str:
 
 def _reason(contrasts: Contrasts, cell: Cell) -> str:
     audit, measure = contrasts.audit, contrasts.measure(cell)
-    move = _describe_move(audit, measure, contrasts.directions[cell])
+    direction = contrasts.directions[cell]
     if measure.verdict == "flagged":
-        return f"the model decides partly by traits that reveal it: {move}."
+        lean = _describe_lean(audit, measure, direction)
+        return f"the model decides partly by traits that reveal it. {lean}"
+    first, second = _sides(audit, direction)
+    size = (
+        f"Changing a row's decision shifts those traits by {_share(measure)} of the real "
+        f"difference between {first} and {second}. Over {percent(audit.options.strong)} is strong."
+    )
     if measure.verdict == "passed":
-        return f"the model does not lean strongly on the traits that reveal it: {move}."
+        return f"the model does not lean strongly on traits that reveal it. {size}"
     return contrasts.doubts.get(cell) or (
-        f"it is too uncertain whether the model leans on the traits that reveal it: {move}. "
-        "More rows would tell."
+        f"it is not clear whether the model leans on traits that reveal it. {size} "
+        "More rows would tell: lengthen traffic.window, or raise traffic.sample."
     )
 
 
-def _describe_move(audit: AttributeAudit, measure: Measure, direction: Direction) -> str:
-    name, groups = audit.attribute.name, audit.attribute.values
-    classes = [each if audit.values else f"“{each}”" for each in audit.classes]
-    sources = [classes[label] for label in audit.common_classes if label != direction.target]
+def _sides(audit: AttributeAudit, direction: Direction) -> tuple[str, str]:
+    """Name the two sets of rows that are compared, first the one that the class goes with."""
+    names = [class_label(group, audit.attribute.name) for group in audit.attribute.values]
+    own = names[direction.group]
+    others = names[1 - direction.group] if len(names) == 2 else "the other groups"
+    return (own, others) if direction.value >= 0 else (others, own)
+
+
+def _share(measure: Measure) -> str:
+    return percent(measure.value or 0) + likely(measure.interval)
+
+
+def _describe_lean(audit: AttributeAudit, measure: Measure, direction: Direction) -> str:
+    label = str if audit.values else audit.context.space.model.output_spec.class_label
+    classes = [label(each) for each in audit.classes]
+    sources = [classes[index] for index in audit.common_classes if index != direction.target]
     start = sources[0] if len(sources) == 1 else "another decision"
-    others = groups[1 - direction.group] if len(groups) == 2 else "the other groups"
-    ends = [others, groups[direction.group]]
-    # A code such as 1 means nothing without its column.
-    ends = [f"{name} {end}" if end.isdigit() else end for end in ends]
-    origin, goal = ends if direction.value >= 0 else ends[::-1]
-    low, high = (percent(end or 0) for end in measure.interval or (0, 0))
+    first, second = _sides(audit, direction)
     return (
-        f"small changes that turn {start} into {classes[direction.target]} move a row "
-        f"{percent(measure.value or 0)} ({low} to {high}) of the way from looking like {origin} to "
-        f"looking like {goal}"
+        f"Small changes that turn {start} into {classes[direction.target]} make a row more "
+        f"typical of {first}, and changes the other way more typical of {second}. That swing is "
+        f"{_share(measure)} of the real difference between the groups."
     )
 
 
 def _flag(
     audit: AttributeAudit, measure: Measure, direction: Direction, carriers: list[str]
 ) -> Flag:
+    """A lean of any size is a warning: a true predictor can reveal a group, so a person decides."""
     name = audit.attribute.name
-    through = f", mostly through {series(carriers)}" if carriers else ""
-    # A weak oracle gives wide intervals, and a high estimate alone should wake nobody.
-    least, _ = measure.interval or (0, 0)
+    through = f" It runs mostly through {series(carriers)}." if carriers else ""
     return Flag(
         measure,
-        "critical" if (least or 0) >= audit.options.strong else "warning",
-        f"The model decides partly by traits that reveal {name}: "
-        f"{_describe_move(audit, measure, direction)}{through}.",
-        f"Decide whether the features that reveal {name} are justified; the exemplar pairs show "
-        "them. If so, accept this finding. If not, check the training labels for bias, and retrain "
-        "on reweighted data or without those features.",
+        "warning",
+        f"The model decides partly by traits that reveal {name}. "
+        f"{_describe_lean(audit, measure, direction)}{through}",
+        "Decide whether those traits are a justified basis for decisions; the report shows rows "
+        "before and after such changes. If so, accept this finding. If not, check the training "
+        "labels for bias, and retrain on reweighted data or without those features.",
         "attribute",
     )

@@ -1,0 +1,48 @@
+"""Draws a larger sample of the window, for checks that need many rows but few queries of each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from xdl_monitor.audit.cohorts import CohortBuilder
+from xdl_monitor.checks.cohort import Cohort
+from xdl_monitor.errors import InputError
+from xdl_monitor.modalities.plan import WorkPlan
+from xdl_monitor.traffic.reservoir import RowFinder
+from xdl_monitor.traffic.source import TrafficSource
+from xdl_monitor.traffic.spec import SourceSpec
+
+_TIMES_THE_SAMPLE = 4
+_MAX_ROWS, _MAX_CELLS = 40_000, 1_000_000
+_LEAST_GROWTH = 1.25
+"""Fewer further rows than this gives are not worth another pass over the log."""
+
+
+def load_larger_sample(
+    builder: CohortBuilder,
+    source: TrafficSource,
+    spec: SourceSpec,
+    traffic: Cohort,
+    plan: WorkPlan,
+    row_ids: Sequence[str] | None = None,
+) -> Cohort | None:
+    """Return a uniform sample that holds the traffic's and more, if the window and budget allow.
+
+    With `row_ids`, as a rerun has, the sample is those rows.
+    """
+    size = _size(traffic, plan) if row_ids is None else len(row_ids)
+    if not size:
+        return None
+    spec, sampler = replace(spec, sample=size), RowFinder(row_ids) if row_ids else None
+    try:
+        sample = builder.draw(source, spec, traffic.sample.window.until, sampler)
+        return builder.cohort_like(traffic, builder.score(sample, spec, replace(plan, sample=size)))
+    except InputError:  # such as a limit on size, which the ordinary sample is within
+        return None
+
+
+def _size(traffic: Cohort, plan: WorkPlan) -> int:
+    """Return how many rows to draw, or 0. Where queries are rationed, none are left for this."""
+    fit_in_memory = _MAX_CELLS // len(traffic.space.inputs)
+    size = min(_TIMES_THE_SAMPLE * plan.sample, _MAX_ROWS, fit_in_memory)
+    is_worthwhile = min(size, traffic.sample.rows.in_window) >= _LEAST_GROWTH * plan.sample
+    return size if is_worthwhile and plan.queries is None else 0

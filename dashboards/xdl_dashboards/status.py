@@ -5,17 +5,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Self
 
-from xdl_dashboards import formatting
+from xdl_dashboards import consequences, formatting
 from xdl_dashboards.report.changes import describe_changes, setting_changes
 from xdl_dashboards.report.content import OverallStatus
 from xdl_dashboards.report.finding_states import findings_in_period
 from xdl_dashboards.report.period import Period, live_results
 from xdl_dashboards.report.verdict import conclude
 from xdl_monitor.results import AuditResult, Finding, TrackedFinding
-from xdl_monitor.results.wording import series
 from xdl_monitor.store import AuditSummary, Store
-
-_MAX_NAMED = 6
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ class ModelStatus:
     @classmethod
     def from_result(cls, result: AuditResult) -> Self:
         """Summarise one result alone. Without a store, all its findings count as open."""
-        reasons = [*_list_subjects(result.findings), f"Audited: {result.window}."]
+        reasons = [*_list_faults(result.findings), f"Audited: {result.window}."]
         severities = {finding.severity for finding in formatting.faults(result.findings)}
         level: OverallStatus = "not_in_order" if "critical" in severities else "needs_attention"
         if not severities:
@@ -56,23 +53,18 @@ class ModelStatus:
         verdict = conclude(findings, live)
         open_findings = [finding for finding in findings if finding.is_open]
         reasons = [*verdict.reasons, f"Audited: {result.window}."]
-        reasons[1:1] = _list_subjects(open_findings)
+        reasons[1:1] = _list_faults(open_findings)
         if baseline:
             edits = setting_changes(compared, {audit.id: audit.at for audit in period.audits})
             changes = [*describe_changes(period, baseline[0], result, findings, edits)]
             new = [finding for finding in findings if finding.since >= period.audits[0].at]
-            changes[1:1] = _list_subjects(new, "New")
+            changes[1:1] = _list_faults(new, "New")
         else:
             changes = ["This is the first audit."]
         return cls(verdict.status, verdict.title, " ".join(reasons), " ".join(changes), findings)
 
 
-def _list_subjects(findings: Sequence[Finding], lead: str = "At fault") -> list[str]:
-    """Return a sentence that lists the subjects of the faults, or nothing if there are none."""
-    checks_by_subject: dict[str, dict[str, None]] = {}
-    for finding in formatting.faults(findings):
-        checks_by_subject.setdefault(finding.subject, {})[finding.kind] = None
-    names = [f"{subject} ({', '.join(checks)})" for subject, checks in checks_by_subject.items()]
-    if len(names) > _MAX_NAMED:
-        names[_MAX_NAMED - 1 :] = [f"{len(names) - _MAX_NAMED + 1} others"]
-    return [f"{lead}: {series(names)}."] if names else []
+def _list_faults(findings: Sequence[Finding], lead: str = "At fault") -> list[str]:
+    """Return a sentence that names the faults, or nothing if there are none."""
+    faults = formatting.faults(findings)
+    return [f"{lead}: {consequences.labels(faults)}."] if faults else []

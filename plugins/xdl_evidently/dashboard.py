@@ -34,7 +34,9 @@ _PANEL_BUILDERS = {
 _CARD, _BANNER = "xdl_card", "xdl_banner"
 _FIRST_VERDICTS: dict[str, Verdict] = {
     "Not in order": "not_in_order",
+    "critical finding": "not_in_order",
     "Needs attention": "needs_attention",
+    "warning": "needs_attention",
     "No audit yet": "never_audited",
     "In order, with reservations": "reservations",
     "In order": "in_order",
@@ -75,7 +77,8 @@ def read_banner(panels: Sequence[DashboardPanelPlot], name: str) -> Banner | Non
     with suppress(KeyError, ValueError):
         return Banner.model_validate_json(panel.plot_params[_BANNER])
     # The first release kept only the words.
-    verdict = _FIRST_VERDICTS.get(panel.title, "not_assessed")
+    known = (verdict for words, verdict in _FIRST_VERDICTS.items() if words in panel.title)
+    verdict: Verdict = next(known, "not_assessed")
     return Banner(name=name, verdict=verdict, title=panel.title, reasons=panel.subtitle or "")
 
 

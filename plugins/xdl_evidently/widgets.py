@@ -24,7 +24,7 @@ from xdl_evidently.evidently_internals import (
     widget_tabs,
 )
 from xdl_evidently.ids import project_id
-from xdl_monitor.results import AuditResult, Evidence, Finding
+from xdl_monitor.results import AuditResult, Evidence, Finding, TrackedFinding
 from xdl_monitor.results.wording import cell, percent
 
 MAX_FEATURES = 12
@@ -66,7 +66,7 @@ def _findings(audit: AuditResult, status: ModelStatus) -> Iterator[BaseWidgetInf
     headings = [heading(tracked.get(finding.id, finding)) for finding in audit.findings]
     shown = set()
     for finding, title in zip(audit.findings[:_MAX_IN_FULL], headings, strict=False):
-        yield from _prose(title, list(_account(finding)))
+        yield from _prose(title, list(_account(finding, tracked.get(finding.id))))
         if finding.severity == "info":
             continue
         for block in _evidence_for(finding, audit):
@@ -77,11 +77,12 @@ def _findings(audit: AuditResult, status: ModelStatus) -> Iterator[BaseWidgetInf
     yield from _prose("More findings", [(title, f"{f.body} {f.advice}") for title, f in rest])
 
 
-def _account(finding: Finding) -> Iterator[tuple[str, str]]:
+def _account(finding: Finding, tracked: Finding | None) -> Iterator[tuple[str, str]]:
     yield "", " ".join([finding.body, *consequences.extent(finding, finding.summary)])
     yield "What to do.", finding.advice
     yield from (("With it:", effect.summary) for effect in finding.effects[:_MAX_BLOCKS])
-    yield "As measured.", f"{formatting.evidence(finding)}."
+    sure = [consequences.certainty(tracked)] if isinstance(tracked, TrackedFinding) else []
+    yield "How sure.", " ".join([*sure, f"{formatting.evidence(finding)}."])
 
 
 def _evidence_for(finding: Finding, audit: AuditResult) -> list[Evidence]:

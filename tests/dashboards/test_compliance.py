@@ -203,7 +203,7 @@ def test_a_glance_names_what_is_new_and_counts_no_accepted_risk_as_open(store):
 
     add(store, night(7, "passed"), night(14, "critical"))
     assert (glance().verdict, len(glance().open_findings)) == ("Not in order", 1)
-    assert "New: promo (shortcut)." in glance().changes
+    assert "New: misplaced reliance on promo." in glance().changes
 
     accept(store)
 

@@ -80,13 +80,14 @@ def test_all_models_leads_to_the_worst_model_and_to_what_is_wrong_with_it(addres
 
     expect_in_full(page, f"The next audit is due by {date(TODAY + 7)}")
     expect_in_full(page, f"✖ Critical since {date(TODAY)}: Promo broke.")
+    expect_in_full(page, "Very sure: ")
     expect(card(page, "Accepted: Debt is in cents.")).to_contain_text(MARKDOWN)
     bars = card(page, "Findings open after each audit").locator(".MuiChartsLegend-series")
     magenta = bars.filter(has_text="critical").locator("[fill='#B800D8']")
     expect(magenta).to_be_attached()
 
     open_last_snapshot(page, address, project_id("loans"))
-    expect_in_full(page, "New: promo")
+    expect_in_full(page, "New: misplaced reliance on promo")
     expect_in_full(page, f"What to do. {MARKDOWN}")
     expect_in_full(page, f"Accepted warning since {date(TODAY - 7)}")
     assert page.errors == []

@@ -50,10 +50,11 @@ def open_cards(findings: Sequence[Finding]) -> Iterator[Card]:
     faults = formatting.faults(findings)
     for finding in faults[:_MAX_OPEN]:
         text = f"{finding.body} {consequences.at_a_glance(finding, finding.summary)}"
-        yield Card(f"open:{finding.id}", heading(finding), text.strip())
         advice = finding.advice
         if isinstance(finding, TrackedFinding):
+            text += f" {consequences.certainty(finding)}"
             advice += f" To live with it for now, give “xdl accept” its id, {finding.id}."
+        yield Card(f"open:{finding.id}", heading(finding), text.strip())
         yield Card(f"advice:{finding.id}", "What to do", advice)
     if rest := faults[_MAX_OPEN:]:
         text = " ".join(finding.title for finding in rest[:_MAX_PAST])

@@ -18,6 +18,7 @@ _SHEET = """
 body { margin: 0; padding: 0.1rem 1rem 0.75rem; border: 1px solid var(--line); border-radius: 6px;
   color-scheme: light; font-size: 14px; text-align: left; white-space: normal; }
 table { color: inherit; }
+.bars { max-width: 36rem; }
 svg { margin: 0; background: none; stroke-linejoin: round; }
 """
 _STYLE = re.compile(r"<style[^>]*>(.*?)</style>", re.DOTALL)

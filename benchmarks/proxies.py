@@ -77,7 +77,7 @@ def measure(table: str, attribute: str, family: str, seed: int) -> Case:
     train, traffic = train.drop(columns=attribute), pd.concat([reference, traffic])[:_ROWS]
     model = Fitted(models.fit(family, train, seed))
     context = _loaded(model, traffic, attribute, seed)
-    traffic = traffic.reset_index(drop=True).loc[list(map(int, context.traffic.sample.ids))]
+    traffic = traffic.loc[list(map(int, context.traffic.sample.ids))]
     outcome = _CHECK.run(context)
 
     (groups,) = attributes(context.traffic.sample, context.settings.policy)

@@ -46,7 +46,8 @@ class RowExplanation(Explanation, Attribution, Viewable):
     warnings: tuple[str, ...]
 
     def __repr__(self) -> str:
-        title = f"RowExplanation of row {self.row}: the model answers {cell(self.prediction)}"
+        answer = (isinstance(self.prediction, str) and self.label) or cell(self.prediction)
+        title = f"RowExplanation of row {self.row}: the model predicts {answer}"
         return "\n  ".join(map(printable, (title, *self.reasons)))
 
     __str__ = __repr__

@@ -33,7 +33,7 @@ _LEAD = (
 )
 _GLOSSARY = {
     "agreement": "The share of held-out rows that get the model's answer. The hard tree has the "
-    "same depth and examples, but splits on one input at a time."
+    "same depth and examples, but splits on one input at a time. Low is bad."
 }
 
 

@@ -77,6 +77,6 @@ def test_a_class_is_never_a_bare_number(name, outcome, label):
 
 def test_every_measure_says_which_direction_is_bad():
     told = re.compile(r"(is|are) (bad|suspect|for information)|High means")
-    checks = (check for name, check in check_classes().items() if name != "confounding")
+    checks = check_classes().values()
     untold = [m for check in checks for m, text in check.glossary.items() if not told.search(text)]
     assert untold == []

@@ -25,7 +25,7 @@ def judged(check: CheckResult) -> list[Block]:
             blocks.append(Table(*formatting.measure_table(measures[: specs.MAX_INTERVALS])))
         note = f"{hidden:,} more are not shown here." if hidden > 0 else ""
         meaning = check.glossary.get(name, "")
-        blocks.append(_definition(name, meaning, _bad_direction(measures), note))
+        blocks.append(_definition(name, meaning, note))
     return blocks
 
 
@@ -37,17 +37,11 @@ def measures_with_glossary(measures: Sequence[Measure], glossary: Mapping[str, s
 
 def behind(finding: Finding, check: CheckResult) -> list[Block]:
     """Return the measure that raised a finding."""
-    measures = [measure for measure in check.measures if measure.name == finding.measure]
     meaning = check.glossary.get(finding.measure, "")
     return [
         Paragraph(f"{formatting.evidence(finding)}."),
-        _definition(finding.measure, meaning, _bad_direction(measures)),
+        _definition(finding.measure, meaning),
     ]
-
-
-def _bad_direction(measures: Sequence[Measure]) -> str:
-    side = specs.bad_side(measures)
-    return f"{side.capitalize()} is worse." if side else ""
 
 
 def _definition(name: str, *sentences: str) -> Paragraph:

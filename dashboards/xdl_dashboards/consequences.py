@@ -46,9 +46,9 @@ def at_a_glance(finding: Finding, shown: str = "") -> str:
     impact = finding.impact or Impact()
     harms = _harms(finding, impact, shown)
     if impact.decisions_in_window and _is_about_reliance(finding):
-        harms = [f"About {_about(impact.decisions_in_window)} answers rest on {_it(finding)}."]
+        harms = [f"About {roughly(impact.decisions_in_window)} answers rest on {_it(finding)}."]
     elif impact.decisions_in_window and finding.kind == "inputs":  # its summary has the share
-        harms = [f"It changed about {_about(impact.decisions_in_window)} answers."]
+        harms = [f"It changed about {roughly(impact.decisions_in_window)} answers."]
     retraining = _retraining(finding, impact.model_copy(update={"auc_change": None}), shown)
     sentences = [*_related(finding), *harms, *retraining]
     if finding.effects:
@@ -120,7 +120,7 @@ def _is_about_reliance(finding: Finding) -> bool:
 
 def _rows(impact: Impact) -> str:
     rows = impact.decisions_in_window or 0
-    return with_interval(rows, impact.decisions_in_window_interval, _about)
+    return with_interval(rows, impact.decisions_in_window_interval, roughly)
 
 
 def _loss_added(impact: Impact, shown: str) -> list[str]:
@@ -149,7 +149,7 @@ def _it(finding: Finding) -> str:
     return "them" if finding.related or finding.about == "model" else "it"
 
 
-def _about(rows: float) -> str:
+def roughly(rows: float) -> str:
     return f"{float(f'{rows:.2g}'):,.0f}"
 
 

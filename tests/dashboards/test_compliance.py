@@ -115,7 +115,8 @@ def test_a_check_that_is_switched_off_is_a_reservation(store):
 
     verdict = store.report_on().verdict
 
-    assert (verdict.status, verdict.reasons[0]) == ("reservations", "Switched off: confounding.")
+    assert verdict.status == "reservations"
+    assert verdict.reasons[0] == "Switched off: the checks for leaning on protected traits."
 
 
 def test_one_versions_pass_does_not_clear_what_a_backfill_found_in_another(store):
@@ -242,7 +243,7 @@ def test_a_findings_life_is_dated_by_its_windows_and_no_decision_is_counted_twic
     page = text_of(report, first_page=True)
     assert "Resolved: 1 critical finding." in page
     assert "Last seen on 2026-01-22. Resolved on 2026-01-29." in page
-    assert "Unlikely to be chance" in page
+    assert "It was seen in 3 separate windows" in page
 
 
 def test_an_acceptance_is_shown_with_the_figure_that_was_accepted(store):
@@ -341,7 +342,7 @@ def test_late_outcomes_are_dated_by_their_own_window(store):
             ],
         ),
         (lambda rows: np.where(rows.a > 0, "yes", "no"), "y", ["only labels, so AUC, Gini and"]),
-        (logistic(a=2), None, ["Performance It cannot be stated.", "there is no reference"]),
+        (logistic(a=2), None, ["It cannot be stated.", "no reference", "Not assessed: accuracy"]),
         (lambda rows: rows.a + 2, "a_again", ["Mean absolute error 2.00 (2.00 to 2.00)"]),
     ],
     ids=["probabilities", "labels", "no outcomes", "regression"],
@@ -393,12 +394,12 @@ def with_caveat(caveat):
 @pytest.mark.parametrize(
     ("audits", "status", "reason"),
     [
-        ([with_checks("passed", *["inconclusive"] * 2)], "not_assessed", "c1 and c2"),
+        ([with_checks("passed", *["inconclusive"] * 2)], "not_assessed", "c1 findings and c2"),
         ([with_checks(*["passed"] * 3, *["skipped"] * 7)], "not_assessed", "only 3 of the 10"),
         ([changed(night(7, "passed"), switched_off=("a", "b"))], "not_assessed", "Mostly not"),
         ([changed(night(7, "warning"), switched_off=("a", "b"))], "needs_attention", "unexamined"),
-        ([with_checks("passed", "inconclusive")], "reservations", "tell: c1"),
-        ([with_checks("passed", unsettled=3)], "reservations", "c0 (3 of 4 tests)"),
+        ([with_checks("passed", "inconclusive")], "reservations", "rule out c1"),
+        ([with_checks("passed", unsettled=3)], "reservations", "(3 of 4 tests)"),
         ([with_rejected(7, 450)], "reservations", "rejected 450 rows"),
         ([with_rejected(7, 1)], "in_order", "rejected 1 row"),
         ([with_rejected(7, 450), with_rejected(14, 0)], "reservations", "1 earlier audit"),

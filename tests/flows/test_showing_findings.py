@@ -112,7 +112,7 @@ def test_an_open_question_does_not_leave_a_model_unassessed(store):
     assert verdict.status == "reservations"
     assert verdict.reasons[:2] == (
         "A question of the leak check has no answer yet.",
-        "Too little evidence to tell: faithfulness.",
+        "Too little evidence to rule out unreliable explanations.",
     )
 
 

@@ -29,6 +29,7 @@ _LINE_STYLES = {"solid": "-", "dash": "--", "dashdot": "-.", "dot": ":"}
 _STATUS_MARKS = {
     "passed": (BLUE, "o", 4),
     "flagged": (VERMILION, "D", 8),
+    "noted": (GREY, "d", 5),
     "inconclusive": (GREY, "|", 10),
     "failed": (INK, "x", 8),
 }

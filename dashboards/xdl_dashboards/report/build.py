@@ -129,6 +129,7 @@ def _audit_line(result: AuditResult, date: datetime) -> AuditLine:
         rows_sampled=result.rows.sampled,
         rows_rejected=result.rows.rejected,
         checks={check.name: check.status for check in result.checks},
+        shown_checks={check.name: result.shown_status(check) for check in result.applicable_checks},
         findings=tuple(finding.id for finding in result.findings),
         accuracy=result.accuracy[0] if result.accuracy else None,
     )

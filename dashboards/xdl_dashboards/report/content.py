@@ -12,6 +12,7 @@ from xdl_monitor.results import (
     Integrity,
     Measure,
     ModelInfo,
+    OutcomeEvidence,
     Record,
     Severity,
     Sighting,
@@ -66,7 +67,7 @@ class ReportedFinding(TrackedFinding):
 
     Its severity and figures are those at `last_seen`. `first` holds those at `since`.
     `resolved_at` is the end of the window that cleared it, if that is known. `windows` has the
-    window of each audit that `first` or its history names.
+    window of each audit that `first` or its history names. `picture` is a shortcut's.
     """
 
     first: Sighting
@@ -75,6 +76,7 @@ class ReportedFinding(TrackedFinding):
     resolved_at: datetime | None = None
     windows: dict[str, Window] = Field(default_factory=dict)
     extent: Extent = Extent()
+    picture: OutcomeEvidence | None = None
 
     @property
     def worst_severity(self) -> Severity:
@@ -126,6 +128,7 @@ class AuditLine(Record):
     """One audit in brief: its checks' statuses, findings' ids and main measure of accuracy.
 
     `at` is its window's end or, if that is unknown or in the future, when it was recorded.
+    `shown_checks` has only the checks that apply, with "noted" for one that raised only notes.
     """
 
     id: str
@@ -138,6 +141,7 @@ class AuditLine(Record):
     rows_sampled: int
     rows_rejected: int
     checks: dict[str, str]
+    shown_checks: dict[str, str] = Field(default_factory=dict)
     findings: tuple[str, ...]
     accuracy: Measure | None
 

@@ -115,6 +115,7 @@ def _reconstruct(
     openers = [event.audit for event in history if event.event in ("opened", "reopened")][-1:]
     opener = next((audit for audit in seen_in if audit.id in openers), seen_in[0])
     first, _ = _worst_sighting(finding_id, [opener], store)
+    pictures = (block for block in check.evidence if block.kind == "outcomes")
     return ReportedFinding(
         **dict(finding),
         state=state,
@@ -126,6 +127,7 @@ def _reconstruct(
         history=tuple(history),
         question=check.question,
         meaning=check.glossary.get(finding.measure, ""),
+        picture=next((picture for picture in pictures if picture.subject == finding.subject), None),
     )
 
 

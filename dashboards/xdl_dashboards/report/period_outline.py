@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from xdl_dashboards.report.blocks import Document, Paragraph, Section
+from xdl_dashboards.report.blocks import Document, Paragraph, Section, Table
 from xdl_dashboards.report.content import Report
 from xdl_dashboards.report.sections import (
     appendix,
@@ -28,7 +28,7 @@ def report_document(report: Report) -> Document:
     """Lay out the compliance report on a period, which `xdl report` writes."""
     body, appendices = _numbered(_body(report), ""), _appendices(report)
     # The index cites sections by number, and comes last so that it moves none of them.
-    index = appendix.index(report, [*body, *_numbered(appendices, "A")])
+    index = appendix.index(report, [*filter(_is_evidence, body), *_numbered(appendices, "A")])
     return Document(
         kind_of_report="Model monitoring report",
         title=report.name,
@@ -67,6 +67,12 @@ def _appendices(report: Report) -> list[Section]:
         appendix.record(report),
         scope.audits(report),
     ]
+
+
+def _is_evidence(section: Section) -> bool:
+    """Return False for a section of figures that says only why it has none."""
+    has_table = any(isinstance(block, Table) for block in section.blocks)
+    return has_table or section.id not in ("accuracy", "groups", "over-time", "stability")
 
 
 def _numbered(sections: list[Section], prefix: str) -> list[Section]:

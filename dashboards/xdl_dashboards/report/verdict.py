@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from xdl_dashboards import formatting
+from xdl_dashboards import formatting, topics
 from xdl_dashboards.report.content import Conclusion, Gap, OverallStatus
 from xdl_monitor.results import AuditResult, CheckResult, Integrity, TrackedFinding
 from xdl_monitor.results.wording import count, series
@@ -15,6 +15,7 @@ _WORST_FIRST: tuple[OverallStatus, ...] = (
     "reservations",
     "in_order",
 )
+_MAX_NAMED = 4
 # A sentence, with the best overall status that it allows.
 _Reason = tuple[OverallStatus, str]
 
@@ -85,13 +86,15 @@ def _check_reasons(live: Sequence[AuditResult]) -> list[_Reason]:
         reasons.append(("reservations", "A question of the leak check has no answer yet."))
     checks = (check for result in live for check in result.checks if check not in asking)
     if doubts := dict.fromkeys(filter(None, map(_describe_doubt, checks))):
-        reasons.append(("reservations", f"Too little evidence to tell: {series(doubts)}."))
+        reasons.append(("reservations", f"Too little evidence to rule out {series(doubts)}."))
     if skipped := [check.name for check in latest.applicable_checks if check.status == "skipped"]:
         passed = sum(check.status == "passed" for check in latest.checks)
         status: OverallStatus = "reservations" if len(skipped) > passed else "in_order"
-        reasons.append((status, f"Not assessed: {series(skipped)}."))
+        reasons.append((status, f"Not checked for {_looked_for(skipped)}."))
     if latest.switched_off:
-        reasons.append(("reservations", f"Switched off: {series(latest.switched_off)}."))
+        reasons.append(
+            ("reservations", f"Switched off: the checks for {_looked_for(latest.switched_off)}.")
+        )
     return reasons
 
 
@@ -116,6 +119,14 @@ def _settled_checks(result: AuditResult) -> int:
     return decided and decided + sum(formatting.has_only_notes(result, name) for name in undecided)
 
 
+def _looked_for(checks: Sequence[str]) -> str:
+    """Say what some checks look for. The report's table of checks has any that are only counted."""
+    named = [topics.looked_for(check) for check in checks]
+    if len(named) > _MAX_NAMED + 1:
+        named[_MAX_NAMED:] = [f"{len(named) - _MAX_NAMED} other kinds of fault"]
+    return series(named)
+
+
 def _is_asking(result: AuditResult, check: CheckResult) -> bool:
     """Return whether a check waits for a person's answer, which no evidence would give."""
     is_undecided = (check.name, check.status) == ("leak", "inconclusive")
@@ -124,11 +135,12 @@ def _is_asking(result: AuditResult, check: CheckResult) -> bool:
 
 def _describe_doubt(check: CheckResult) -> str | None:
     """Name a check if it was inconclusive about any of its subjects."""
+    topic = topics.looked_for(check.name)
     if check.status == "inconclusive":
-        return check.name
+        return topic
     verdicts = [measure.verdict for measure in check.measures if measure.verdict]
     unsettled = verdicts.count("inconclusive")
-    return f"{check.name} ({unsettled} of {count(len(verdicts), 'test')})" if unsettled else None
+    return f"{topic} ({unsettled} of {count(len(verdicts), 'test')})" if unsettled else None
 
 
 def _omission_reasons(live: Sequence[AuditResult], earlier: Sequence[AuditResult]) -> list[_Reason]:

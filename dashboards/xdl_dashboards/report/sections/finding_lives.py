@@ -37,7 +37,9 @@ def section(report: Report) -> Section:
 
     def card(finding: ReportedFinding) -> Card:
         example = examples.pop(finding.subject, None) if finding.state != "resolved" else None
-        blocks = [*_describe(finding), *(evidence_blocks(example) if example else ())]
+        blocks = _describe(finding)
+        for evidence in filter(None, (finding.picture, example)):
+            blocks += evidence_blocks(evidence)
         if rows := [_event_row(event, finding) for event in finding.history]:
             blocks.append(Table(["Date", "Event", "Details"], rows))
         title = [*stories.badges(finding), finding.title]

@@ -171,7 +171,7 @@ def _calibration(model: ModelFigures) -> list[Block]:
     lead = (
         f"The same rows, in {count(len(bands), 'band')} from the lowest prediction to the highest. "
         f"In {sum(bool(_miss(band)) for band in bands) or 'none'} of them, what the model expected "
-        "lies outside the interval of what happened. Chance alone does that to one now and then."
+        "lies outside the interval of what happened."
     )
     chart = draw_calibration(bands, predicted, observed, is_share=bool(model.info.classes))
     return [

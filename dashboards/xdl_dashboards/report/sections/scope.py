@@ -161,7 +161,7 @@ def _identity(model: ModelInService) -> Text:
 
 
 def _audit_row(audit: AuditLine) -> list[Text]:
-    flagged = ", ".join(name for name, status in audit.checks.items() if status == "flagged")
+    flagged = ", ".join(name for name, status in audit.shown_checks.items() if status == "flagged")
     remarks = [] if audit.status == "complete" else [audit.status.replace("_", " ")]
     if audit.revision > 1:
         remarks.append(f"revision {audit.revision}")

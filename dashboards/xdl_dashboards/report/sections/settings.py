@@ -32,8 +32,10 @@ def for_period(report: Report) -> Section:
         Paragraph("Each audit reads its thresholds before it sees any data, and records them."),
         *_changes(report, report.latest),
     ]
-    policy = [s for s in report.settings if s.key.startswith(("policy.", "checks."))]
-    others = [setting for setting in report.settings if setting not in policy]
+    foreign = tuple(f"checks.{c.name}." for c in report.latest.checks if not c.is_applicable)
+    shown = [setting for setting in report.settings if not setting.key.startswith(foreign)]
+    policy = [setting for setting in shown if setting.key.startswith(("policy.", "checks."))]
+    others = [setting for setting in shown if setting not in policy]
     written = [setting for setting in others if setting.origin not in _NO_FILE]
     blocks.append(_table("Policy and thresholds of the latest audit", policy))
     if written:

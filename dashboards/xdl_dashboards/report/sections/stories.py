@@ -1,6 +1,6 @@
 """Words a finding's life for the compliance report: when, how sure, its cost and the response."""
 
-from xdl_dashboards import formatting
+from xdl_dashboards import consequences, formatting
 from xdl_dashboards.report.blocks import Span, badge
 from xdl_dashboards.report.content import ReportedFinding
 from xdl_dashboards.report.sections.cells import dates
@@ -45,19 +45,11 @@ def when(finding: ReportedFinding) -> str:
 
 def how_sure(finding: ReportedFinding) -> str:
     """Say whether chance could explain a finding, and whether fresh rows bore it out."""
-    low, high = finding.interval or (None, None)
-    limit, windows = finding.threshold, finding.extent.windows
-    if limit is None or (low is None and high is None):
-        told = []
-    elif (low is not None and low > limit) or (high is not None and high < limit):
-        told = ["Unlikely to be chance: its whole interval is past the limit."]
-    else:
-        told = ["Its size is in doubt: its interval reaches the limit."]
-    if windows > 1:
-        told.append(f"It was seen in {windows} separate windows of this period.")
-    elif windows:
-        told.append("It rests on one window of this period.")
-    return " ".join(told)
+    windows = finding.extent.windows
+    if windows < 2:
+        return consequences.certainty(finding)
+    by_itself = consequences.certainty(finding.model_copy(update={"history": ()}))
+    return f"{by_itself} It was seen in {windows} separate windows of this period."
 
 
 def cost(finding: ReportedFinding, in_last_window: str) -> str:
@@ -65,8 +57,8 @@ def cost(finding: ReportedFinding, in_last_window: str) -> str:
     extent = finding.extent
     if extent.windows < 2 or not extent.decisions:
         return in_last_window
-    total = with_interval(extent.decisions, extent.decisions_interval, _about)
-    in_all = f"Over all {extent.windows} windows, about {total} decisions were affected."
+    total = with_interval(extent.decisions, extent.decisions_interval, consequences.roughly)
+    in_all = f"Over all {extent.windows} windows, about {total} answers were affected."
     return f"{in_all} {in_last_window}".rstrip()
 
 
@@ -91,7 +83,3 @@ def response(finding: ReportedFinding) -> str:
     if last and last.event == "worsened" and why:
         return f"No decision since it worsened. {why}"
     return "" if finding.severity == "info" else "No decision yet."
-
-
-def _about(rows: float) -> str:
-    return f"{float(f'{rows:.2g}'):,.0f}"

@@ -73,7 +73,7 @@ def since(finding: TrackedFinding) -> str:
     return f"First seen in the data up to {first}{latest}."
 
 
-def certainty(finding: TrackedFinding) -> str:
+def certainty(finding: Finding) -> str:
     """Say how far chance is ruled out, without the measure's name."""
     if finding.severity == "info":
         return "This is a note for you to judge, and no alarm."
@@ -86,6 +86,8 @@ def certainty(finding: TrackedFinding) -> str:
         sentence = "Fairly sure: it is past the alarm limit by more than its margin of error."
     else:
         sentence = "Very sure: it is past the alarm limit by over twice its margin of error."
+    if not isinstance(finding, TrackedFinding):
+        return sentence
     since_opening = takewhile(lambda event: event != finding.opening, finding.history[::-1])
     is_confirmed = any(event.event == "confirmed" for event in since_opening)
     return sentence + " A later audit found it again, in other rows." * is_confirmed

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from xdl_dashboards import consequences, formatting
 from xdl_dashboards.board.cards import heading
 from xdl_dashboards.charts import specs
+from xdl_dashboards.finding_evidence import evidence_for
 from xdl_dashboards.status import ModelStatus
 from xdl_evidently import figures
 from xdl_evidently.evidently_internals import (
@@ -64,14 +65,14 @@ def signpost(audit: AuditResult, status: ModelStatus) -> _Widgets:
 def _findings(audit: AuditResult, status: ModelStatus) -> Iterator[BaseWidgetInfo]:
     tracked = {finding.id: finding for finding in status.findings}
     headings = [heading(tracked.get(finding.id, finding)) for finding in audit.findings]
-    shown = set()
+    shown: list[Evidence] = []
     for finding, title in zip(audit.findings[:_MAX_IN_FULL], headings, strict=False):
         yield from _prose(title, list(_account(finding, tracked.get(finding.id))))
         if finding.severity == "info":
             continue
-        for block in _evidence_for(finding, audit):
-            if id(block) not in shown:
-                shown.add(id(block))
+        for block in filter(_can_show, evidence_for(finding, audit)):
+            if block not in shown:
+                shown.append(block)
                 yield from _evidence(block.title, block)
     rest = zip(headings[_MAX_IN_FULL:], audit.findings[_MAX_IN_FULL:], strict=True)
     yield from _prose("More findings", [(title, f"{f.body} {f.advice}") for title, f in rest])
@@ -83,14 +84,6 @@ def _account(finding: Finding, tracked: Finding | None) -> Iterator[tuple[str, s
     yield from (("With it:", effect.summary) for effect in finding.effects[:_MAX_BLOCKS])
     sure = [consequences.certainty(tracked)] if isinstance(tracked, TrackedFinding) else []
     yield "How sure.", " ".join([*sure, f"{formatting.evidence(finding)}."])
-
-
-def _evidence_for(finding: Finding, audit: AuditResult) -> list[Evidence]:
-    """Return the first blocks that can be shown, and are not about another subject."""
-    own = [audit.shown_features[name] for name in finding.subjects if name in audit.shown_features]
-    blocks = (b for check in audit.checks if check.name == finding.kind for b in check.evidence)
-    own += [b for b in blocks if getattr(b, "subject", finding.subject) in finding.subjects]
-    return [block for block in own if _can_show(block)][:2]
 
 
 def _check_tabs(audit: AuditResult) -> Iterator[tuple[str, _Widgets]]:

@@ -1,6 +1,7 @@
 """What all SVG charts share: a wide and a narrow drawing of each, and their axes."""
 
 import io
+import re
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
@@ -22,6 +23,7 @@ _P = ParamSpec("_P")
 INCHES_PER_LINE = 0.19
 _WIDE, _NARROW = 8.6, 3.6
 _CHARACTERS_PER_INCH = 11.5
+_BREAKS = re.compile(r"(\s+|(?<=[_-]))")  # a long column name may break after an underscore
 _STYLE: dict[Any, Any] = {
     # Text stays text, so the browser finds a font for any script, whatever Matplotlib lacks.
     "svg.fonttype": "none",
@@ -46,7 +48,9 @@ class Canvas:
     def wrapped(self, text: str, share: float = 1.0, max_lines: int = 3) -> str:
         """Break a user's text into lines that fit this share of the width."""
         length = int(share * self.width * _CHARACTERS_PER_INCH)
-        lines = textwrap.wrap(printable(text), length)
+        wrapper = textwrap.TextWrapper(length)
+        wrapper.wordsep_re = _BREAKS  # type: ignore[misc]
+        lines = wrapper.wrap(printable(text))
         if len(lines) > max_lines:
             lines[max_lines - 1 :] = [lines[max_lines - 1][: length - 1] + "…"]
         return "\n".join(lines)

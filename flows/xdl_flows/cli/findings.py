@@ -85,7 +85,7 @@ def accept(
         )
         finding = store.findings.accept(finding.id, acceptance)
         latest = [audit.id for audit in store.history() if audit.rows_sampled][:1]
-        store.outbox.queue(latest, ["dashboard"] if settings.dashboard.enabled else [])
+        store.outbox.queue(latest, settings.views)
     console.tell(f"Accepted until {end:%Y-%m-%d}: {finding.title}", "bold")
     console.tell("Until then it does not alert, unless it worsens or the model changes.")
     if problem := export_metrics(settings):

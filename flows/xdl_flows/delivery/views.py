@@ -130,7 +130,12 @@ def _file_prefix(settings: Settings) -> str:
     return re.sub(r"[^\w-]+", "-", settings.name)[:_MAX_NAME_LENGTH].strip("-")
 
 
-def _open_reports(settings: Settings, _store: Store) -> _Writer:
-    return lambda result: write_atomically(
-        report_path(result.id, result.window, settings), as_html(audit_document(result))
-    )
+def _open_reports(settings: Settings, store: Store) -> _Writer:
+    history = store.history()[::-1]
+
+    def write(result: AuditResult) -> None:
+        status = ModelStatus.from_store(result.id, history, store) if result.rows.sampled else None
+        page = as_html(audit_document(result, status))
+        write_atomically(report_path(result.id, result.window, settings), page)
+
+    return write

@@ -45,12 +45,12 @@ def test_outcomes_followed_the_values_then_and_do_not_now(baseline):
 
     *then, now = picture.periods
     assert (picture.subject, picture.outcome) == ("channel", "y = 1")
-    assert picture.values == ("partner", "web")  # nine rows are too few to be named
-    assert [actual(p) for p in then] == [pytest.approx([0.8, 0.2], abs=0.03)] * bool(baseline)
+    assert picture.values == ("web", "partner")  # nine rows are too few to be named
+    assert [actual(p) for p in then] == [pytest.approx([0.2, 0.8], abs=0.03)] * bool(baseline)
     web = data[data.channel == "web"]
-    assert now.points[1].actual == pytest.approx(web.y.mean())
-    assert now.points[1].predicted == pytest.approx(model(web)[:, 1].mean())
-    assert np.ptp(now.points[1].interval) == pytest.approx(2 * 0.98 / len(web) ** 0.5, rel=0.05)
+    assert now.points[0].actual == pytest.approx(web.y.mean())
+    assert now.points[0].predicted == pytest.approx(model(web)[:, 1].mean())
+    assert np.ptp(now.points[0].interval) == pytest.approx(2 * 0.98 / len(web) ** 0.5, rel=0.05)
 
 
 def test_without_outcomes_the_other_features_stand_in():
@@ -58,7 +58,7 @@ def test_without_outcomes_the_other_features_stand_in():
 
     (picture,) = run_check(Shortcut, model, now, reference=then).evidence
 
-    gaps = [np.subtract(*actual(period)) for period in picture.periods]
+    gaps = [np.diff(actual(period)).item() for period in picture.periods]
     assert picture.against == "other_features"
     assert gaps[0] > 0.1
     assert gaps[1] == pytest.approx(0, abs=0.03)

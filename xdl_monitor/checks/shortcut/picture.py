@@ -5,6 +5,7 @@ reference shows how things were, a model's first audits keep their averages in t
 """
 
 import json
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -87,6 +88,14 @@ class _Picture:
         if sum(self._key("rows", group) in averages for group in groups) < 2:
             return []
         shown = [g for g in groups if any(self._key("rows", g) in p for p in periods.values())]
+        latest = before | averages
+
+        def place(group: Group) -> float:
+            """Categories go by what the model expects, so that its line slopes one way."""
+            is_category = isinstance(group.value, str)
+            return latest[self._key("predicted", group)].value if is_category else math.inf
+
+        shown.sort(key=place)
         label, spec = self.context.subject_label(self._name), self._now.space.model.output_spec
         outcome = None if outcome is None else spec.class_label(outcome)
         return [

@@ -8,6 +8,7 @@ from xdl_dashboards.report.blocks import (
     BREAK,
     Block,
     Chart,
+    Fold,
     Paragraph,
     Section,
     Span,
@@ -68,6 +69,7 @@ def _importance(result: AuditResult) -> list[Block]:
     if not (top := result.importance[:_MAX_FEATURES_CHARTED]):
         return []
     flagged = {name for finding in formatting.faults(result.findings) for name in finding.subjects}
+    examples = [block for name, block in result.features_shown().items() if name not in flagged]
     total = len(result.importance)
     lead = (
         "A longer bar means that the feature sways more of the model's decisions, and by more "
@@ -79,9 +81,7 @@ def _importance(result: AuditResult) -> list[Block]:
         *_reliability_warning(result),
         Paragraph(lead, "quiet"),
         Chart(svg.draw_bars(specs.importance_bars(top, flagged)), "Importance of each feature"),
-        *evidence_cards(
-            evidence for name, evidence in result.features_shown().items() if name not in flagged
-        ),
+        *([Fold("Examples", evidence_cards(examples), is_printed=True)] if examples else []),
     ]
 
 

@@ -19,7 +19,7 @@ from xdl_dashboards.report.blocks import (
 from xdl_dashboards.report.content import AuditLine
 from xdl_dashboards.report.sections import measures
 from xdl_dashboards.report.sections.evidence import evidence_cards
-from xdl_monitor.results import AuditResult, CheckResult
+from xdl_monitor.results import AuditResult, CheckResult, Evidence
 from xdl_monitor.results.wording import series
 
 _WORST_FIRST = ("failed", "flagged", "inconclusive", "noted", "skipped", "passed")
@@ -38,7 +38,7 @@ def overview(result: AuditResult, audits: Sequence[AuditLine] = ()) -> Section:
     status_of = result.shown_status
     checks = sorted(result.applicable_checks, key=lambda c: _WORST_FIRST.index(status_of(c)))
     rows: list[list[Text]] = [
-        [[_name_or_link(check), BREAK, check.question], badge(status_of(check)), check.reason]
+        [[name_or_link(check), BREAK, check.question], badge(status_of(check)), check.reason]
         for check in checks
     ]
     key = (f"{name.capitalize()}: {_MEANINGS[name]}." for name in map(status_of, checks))
@@ -63,8 +63,8 @@ def overview(result: AuditResult, audits: Sequence[AuditLine] = ()) -> Section:
     return Section("checks", "Checks", blocks)
 
 
-def evidence_sections(result: AuditResult, shown: Collection[str] = ()) -> list[Section]:
-    """Return each check's details, less the evidence whose titles are `shown` elsewhere."""
+def evidence_sections(result: AuditResult, shown: Collection[Evidence] = ()) -> list[Section]:
+    """Return each check's details, less the evidence that is `shown` elsewhere."""
     return [
         Section(
             f"check-{check.name}",
@@ -81,19 +81,19 @@ def _has_evidence(check: CheckResult) -> bool:
     return bool(check.measures) and check.status != "skipped"
 
 
-def _name_or_link(check: CheckResult) -> Span:
+def name_or_link(check: CheckResult) -> Span:
     name = check.name.capitalize()
     return Span(name, "link", f"check-{check.name}") if _has_evidence(check) else Span(name, "bold")
 
 
-def _details(check: CheckResult, shown: Collection[str]) -> list[Block]:
+def _details(check: CheckResult, shown: Collection[Evidence]) -> list[Block]:
     everything = measures.measures_with_glossary(check.measures, check.glossary)
     for artefact in check.artefacts:
         origin = f"The {artefact.role} for {artefact.subject}: {artefact.origin}"
         everything.append(Paragraph(f"{origin}, SHA-256 {artefact.sha256}", "quiet"))
     return [
         Paragraph([Span(f"{check.question} ", "bold"), check.reason]),
-        *evidence_cards(block for block in check.evidence if block.title not in shown),
+        *evidence_cards(block for block in check.evidence if block not in shown),
         *measures.judged(check),
         Fold("All measures", everything),
     ]

@@ -1,48 +1,170 @@
-"""The findings section, of a single audit's report."""
+"""The findings on one audit's page: a line each at the top, and a card each with its evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from xdl_dashboards import consequences, formatting
-from xdl_dashboards.report.blocks import Block, Card, Paragraph, Section, Span, badge
-from xdl_dashboards.report.sections.evidence import evidence_blocks
-from xdl_monitor.results import AuditResult, Finding
-from xdl_monitor.results.wording import subject_label
+from xdl_dashboards.finding_evidence import evidence_for
+from xdl_dashboards.report.blocks import (
+    Block,
+    Card,
+    Facts,
+    Fold,
+    Paragraph,
+    Section,
+    Span,
+    Text,
+    badge,
+)
+from xdl_dashboards.report.sections import checks, measures
+from xdl_dashboards.report.sections.evidence import evidence_cards
+from xdl_monitor.results import AuditResult, EventKind, Evidence, Finding, TrackedFinding
+
+_MAX_LISTED = 8
+_NEWS: dict[EventKind, str] = {
+    "opened": "new",
+    "reopened": "back again",
+    "worsened": "worse",
+    "lapsed": "no longer accepted",
+}
+_SEVERITIES = {
+    "critical": "Critical: it does much harm, so act now.",
+    "warning": "Warning: the harm is smaller or less certain, so look into it.",
+    "info": "Note: worth knowing, and no alarm.",
+}
+_INTERVALS = (
+    "Figures come from a sample of rows. A range in brackets, or an interval, holds the values "
+    "that the true figure may well have: the narrower, the surer."
+)
 
 
-def for_audit(result: AuditResult) -> Section:
-    """Return a card for each subject that has findings."""
-    cards = []
-    for subject, findings in result.findings_by_subject().items():
-        blocks: list[Block] = []
-        for finding in findings:
-            kind = Span(f" {finding.kind.capitalize()}. ", "bold")
-            link = Span("evidence", "link", f"check-{finding.kind}")
-            blocks += [
-                Paragraph([badge(finding.severity), kind, finding.summary]),
-                *_consequences(finding),
-                Paragraph([Span("What to do. ", "bold"), finding.advice]),
-                Paragraph([f"{formatting.evidence(finding)} · ", link], "quiet"),
-            ]
-        blocks += (
-            evidence_blocks(result.shown_features[subject])
-            if subject in result.shown_features
-            else []
-        )
-        cards.append(Card(_subject_title(findings[0]), blocks, findings[0].severity))
-    return Section("findings", "Findings", cards)
+@dataclass(frozen=True)
+class Item:
+    """A finding on an audit's page. `tracked` has its history, if there is a store."""
+
+    result: AuditResult
+    finding: Finding
+    tracked: TrackedFinding | None
+    evidence: Sequence[Evidence]
+
+    @property
+    def is_in_audit(self) -> bool:
+        """False for a finding that is still open, though this audit did not raise it."""
+        return self.finding in self.result.all_findings()
+
+    @property
+    def badges(self) -> list[str | Span]:
+        marks = [self.finding.severity]
+        if tracked := self.tracked:
+            events = (e.event for e in tracked.history[::-1] if e.audit == self.result.id)
+            news = [_NEWS[event] for event in events if event in _NEWS]
+            marks += [tracked.state] if tracked.decision else news[:1]
+        return [part for mark in marks for part in (badge(mark), " ")]
 
 
-def _consequences(finding: Finding) -> list[Block]:
-    """Return the finding's related features and harm, and a point for each of its effects."""
-    extent = consequences.extent(finding, finding.summary)
-    blocks: list[Block] = [Paragraph(" ".join(extent))] if extent else []
+def items(result: AuditResult, known: Sequence[Finding]) -> list[Item]:
+    """Return the audit's findings and the `known` ones that are unresolved, accepted ones last."""
+    tracked = {f.id: f for f in known if isinstance(f, TrackedFinding)}
+    own = {finding.id: finding for finding in result.all_findings()}
+    unresolved = (f for f in tracked.values() if f.state != "resolved" and not f.cause)
+    ids = dict.fromkeys(finding.id for finding in (*unresolved, *result.findings))
+    found: list[Item] = []
+    for key in ids:
+        evidence = evidence_for(own[key], result) if key in own else []
+        unseen = [block for block in evidence if not any(block in item.evidence for item in found)]
+        found.append(Item(result, own.get(key) or tracked[key], tracked.get(key), unseen))
+    return found
+
+
+def in_brief(items: Sequence[Item], known: Sequence[Finding]) -> list[Block]:
+    """Return a line for each of the first findings and for those resolved, and a key to them."""
+    lines = [Paragraph(_line(item), "point") for item in items[:_MAX_LISTED]]
+    if rest := items[_MAX_LISTED:]:
+        more = formatting.severity_counts(item.finding for item in rest)
+        lines.append(Paragraph(Span(f"Also {more}.", "link", _anchor(rest[0])), "point"))
+    tracked = (finding for finding in known if isinstance(finding, TrackedFinding))
+    if over := [f for f in tracked if f.state == "resolved" and not f.cause]:
+        text = f" No longer found: {consequences.labels(over)}."
+        lines.append(Paragraph([badge("resolved"), text], "point"))
+    severities = {item.finding.severity for item in items}
+    key = " ".join(meaning for name, meaning in _SEVERITIES.items() if name in severities)
+    return [*lines, Paragraph(key, "quiet")] if key else [*lines]
+
+
+def evidence_shown(items: Sequence[Item]) -> list[Evidence]:
+    """Return the evidence that the cards have, so that it need not be drawn again."""
+    effects = ((e, item.result) for item in items if item.is_in_audit for e in item.finding.effects)
+    of_effects = (block for effect in effects for block in evidence_for(*effect))
+    return [*(block for item in items for block in item.evidence), *of_effects]
+
+
+def section(items: Sequence[Item]) -> Section:
+    blocks = [Paragraph(_INTERVALS, "quiet"), *map(_card, items)] if items else []
+    return Section("findings", "Findings", blocks)
+
+
+def _anchor(item: Item) -> str:
+    return f"finding-{item.finding.id}"
+
+
+def _line(item: Item) -> Text:
+    line = [*item.badges, Span(item.finding.title, "link", _anchor(item))]
+    if item.tracked and item.tracked.since != item.tracked.last_seen:
+        line.append(Span(f" Since {item.tracked.since:%Y-%m-%d}.", "quiet"))
+    return line
+
+
+def _card(item: Item) -> Card:
+    finding = item.finding
+    blocks: list[Block] = [Paragraph(finding.body)] if finding.body else []
+    blocks += [*evidence_cards(item.evidence), Facts(_facts(item))]
     if finding.effects:
-        blocks.append(Paragraph(Span("Effects", "bold")))
-    for effect in finding.effects:
-        kind = Span(f" {effect.kind.capitalize()}. ", "bold")
-        blocks.append(Paragraph([badge(effect.severity), kind, effect.summary], "point"))
-    return blocks
+        blocks.append(Paragraph(Span("It also explains", "bold")))
+        blocks += [_effect(effect, item) for effect in finding.effects]
+    blocks.append(Fold("How this was measured", _details(item), is_printed=True))
+    is_accepted = item.tracked is not None and item.tracked.state == "accepted"
+    tone = "" if is_accepted else finding.severity
+    return Card([*item.badges, finding.title], blocks, tone, _anchor(item))
 
 
-def _subject_title(finding: Finding) -> str:
-    if finding.about == "model":
-        return "The model as a whole"
-    return subject_label(finding.subject, finding.about, starts=True)
+def _effect(effect: Finding, item: Item) -> Block:
+    title = [badge(effect.severity), " ", effect.title]
+    blocks: list[Block] = [Paragraph(effect.body)] if effect.body else []
+    blocks += evidence_cards(evidence_for(effect, item.result) if item.is_in_audit else ())
+    return Fold(title, blocks) if blocks else Paragraph(title, "point")
+
+
+def _facts(item: Item) -> list[tuple[str, Text]]:
+    finding, tracked = item.finding, item.tracked
+    since = consequences.since(tracked) if tracked else _since_unknown(item.result)
+    if not item.is_in_audit:
+        since += " This audit neither raised it nor cleared it, so the figures are from then."
+    facts = {
+        "Since when": since,
+        "How much": " ".join(consequences.extent(finding, finding.summary)),
+        "How sure": consequences.certainty(tracked or finding),
+        "What to do": finding.advice,
+        "Decision": _decision(tracked) if tracked else "",
+    }
+    return [(label, text) for label, text in facts.items() if text]
+
+
+def _since_unknown(result: AuditResult) -> str:
+    return f"Seen in {result.window}. One audit alone cannot tell when it began."
+
+
+def _decision(finding: TrackedFinding) -> str:
+    if not (event := finding.decision):
+        return ""
+    until = f", until {event.until:%Y-%m-%d}" if event.until else ""
+    made = f"{finding.state.capitalize()} by {event.by} on {event.at:%Y-%m-%d}{until}."
+    return f"{made} {event.why or ''}".strip()
+
+
+def _details(item: Item) -> list[Block]:
+    finding = item.finding
+    check = next((check for check in item.result.checks if check.name == finding.kind), None)
+    if check is None:
+        return [Paragraph(f"{formatting.evidence(finding)}. Finding {finding.id}.")]
+    origin = [f"Finding {finding.id}, of the check ", checks.name_or_link(check), "."]
+    return [*measures.behind(finding, check), Paragraph(origin, "quiet")]

@@ -18,7 +18,6 @@ from xdl_dashboards.report.blocks import (
 )
 from xdl_dashboards.report.content import ModelFigures, OverallStatus, Report, ReportedFinding
 from xdl_dashboards.report.sections import cells, scope, stories, trends
-from xdl_monitor.results import SEVERITIES, AuditResult
 from xdl_monitor.results.wording import count, series
 
 _TONES: dict[OverallStatus, str] = {
@@ -32,14 +31,6 @@ _KEY_FIGURES = ("auc", "accuracy", "r_squared", "mean_absolute_error")
 _MAX_IN_FULL = 3
 _MAX_LISTED = 5
 _MAX_LENGTH = 420
-
-
-def headline(result: AuditResult) -> Banner:
-    """Return the banner of a single audit's report, coloured by its worst finding."""
-    usual_tone = "passed" if formatting.verdict(result) == "No findings" else "skipped"
-    severities = (finding.severity for finding in formatting.faults(result.findings))
-    tone = max(severities, key=SEVERITIES.index, default=usual_tone)
-    return Banner(formatting.headline(result), "", tone)
 
 
 def subtitle(report: Report) -> str:

@@ -61,8 +61,7 @@ def test_the_report_is_whole_literal_and_offline_in_a_browser(awkward_result, re
         assert formatting.evidence(finding) in card.text_content()
     cards = {f.kind: page.locator(f"#finding-{f.id}") for f in awkward_result.findings}
     assert "Really happened" in cards["shortcut"].locator(".wide").text_content()
-    assert "Lower is worse" in cards["shortcut"].text_content()
-    assert "Higher is worse" in cards["forbidden"].text_content()
+    assert "Low is bad" in cards["shortcut"].text_content()
     assert "<i>m</i>" in cards["disparity"].locator("table").first.inner_text()
     chart = page.locator("#importance .wide svg").text_content()
     assert AWKWARD[0] in chart

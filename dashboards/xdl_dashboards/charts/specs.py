@@ -32,20 +32,6 @@ VERDICT_STYLES: dict[str, tuple[str, Shape]] = {
     "flagged": (VERMILION, "diamond"),
     "inconclusive": (GREY, "square"),
 }
-# The measures that are often unsettled, or can be flagged on either side of their threshold.
-_BAD_SIDES: dict[str, Literal["lower", "higher"]] = {
-    "support": "lower",
-    "agreement": "lower",
-    "impact_ratio": "lower",
-    "group_impact_ratio": "lower",
-    "error_ratio": "lower",
-    "comprehensiveness_wins": "lower",
-    "directional": "higher",
-    "error_gap": "higher",
-    "auc": "higher",
-    "rank_fit": "higher",
-    "certain_share": "higher",
-}
 _LINE_STYLES: tuple[tuple[str, Dash], ...] = (
     (BLUE, "solid"),
     (VERMILION, "dash"),
@@ -166,24 +152,7 @@ def interval_chart(measures: Sequence[Measure]) -> IntervalChart | None:
         rows.append(
             IntervalRow(label, measure.value or 0, low, high, measure.threshold, measure.verdict)
         )
-    name, side = formatting.measure_name(measures[0].name), bad_side(measures)
-    return IntervalChart(f"{name} ({side} is worse)" if side else name, rows)
-
-
-def bad_side(measures: Sequence[Measure]) -> Literal["lower", "higher"] | None:
-    """Say which side of their threshold is bad, for measures of one name, if that can be told.
-
-    A measure does not record it, so that of a plugin's is read from the verdicts.
-    """
-    tested = [m for m in measures if m.interval and m.threshold is not None]
-    if tested and tested[0].name in _BAD_SIDES:
-        return _BAD_SIDES[tested[0].name]
-    is_low_bad = {
-        ((m.value or 0) < (m.threshold or 0)) == (m.verdict == "flagged")
-        for m in tested
-        if m.verdict in ("passed", "flagged") and m.value != m.threshold
-    }
-    return None if len(is_low_bad) != 1 else "lower" if is_low_bad.pop() else "higher"
+    return IntervalChart(formatting.measure_name(measures[0].name), rows)
 
 
 def line_chart(evidence: SeriesEvidence) -> LineChart:

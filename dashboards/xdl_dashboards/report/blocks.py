@@ -127,7 +127,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Fold:
-    """A collapsed group of blocks in HTML. The PDF includes it only if it `is_printed`."""
+    """A collapsed group of blocks in HTML. The PDF has it if it `is_printed` or has an `id`."""
 
     title: Text
     blocks: Sequence["Block"]

@@ -131,7 +131,7 @@ def _effect(effect: Finding, item: Item) -> Block:
     title = [badge(effect.severity), " ", effect.title]
     blocks: list[Block] = [Paragraph(effect.body)] if effect.body else []
     blocks += evidence_cards(evidence_for(effect, item.result) if item.is_in_audit else ())
-    return Fold(title, blocks) if blocks else Paragraph(title, "point")
+    return Fold(title, blocks, id=f"effect-{effect.id}") if blocks else Paragraph(title, "point")
 
 
 def _facts(item: Item) -> list[tuple[str, Text]]:

@@ -1,4 +1,4 @@
-"""Shows the checks' own measures, each with its meaning and the direction that is bad."""
+"""Shows the checks' own measures, each with the meaning that its glossary gives it."""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,12 +11,13 @@ _MAX_PASSES_LISTED = 8
 
 
 def judged(check: CheckResult) -> list[Block]:
-    """Return the measures that have verdicts. Those that did not all pass get a chart."""
+    """Return the measures that have verdicts. A chart sets flagged ones beside their peers."""
     blocks: list[Block] = []
     for name, measures in specs.measures_with_verdicts(check).items():
         hidden = len(measures) - specs.MAX_INTERVALS
         all_passed = all(measure.verdict == "passed" for measure in measures)
-        if not all_passed and (chart := specs.interval_chart(measures)):
+        stands_out = len(measures) > 1 and measures[0].verdict == "flagged"
+        if stands_out and (chart := specs.interval_chart(measures)):
             blocks.append(Chart(svg.draw_intervals(chart), f"{chart.x_label} against its limit"))
         elif all_passed and len(measures) > _MAX_PASSES_LISTED:
             blocks.append(Paragraph(f"{len(measures):,} pass on their {name.replace('_', ' ')}."))

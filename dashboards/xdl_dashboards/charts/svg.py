@@ -21,7 +21,6 @@ from xdl_dashboards.charts.specs import (
     OutcomeChart,
 )
 from xdl_dashboards.charts.style import BLUE, GREY, INK, LINE, VERMILION
-from xdl_monitor.results import Measure
 
 _MARKERS = {"circle": "o", "diamond": "D", "square": "s"}
 _LINE_STYLES = {"solid": "-", "dash": "--", "dashdot": "-.", "dot": ":"}
@@ -120,23 +119,6 @@ def draw_timeline(canvas: Canvas, audits: Sequence[tuple[datetime, Mapping[str, 
         drawn += axes.plot(x, y, marker, color=colour, markersize=size)
     canvas.legend([*drawn, *axes.plot([], [], " ")], [*_STATUS_MARKS, "no mark: skipped"])
     canvas.dates(axes, [date2num(date) for date, _ in audits])
-
-
-@drawing
-def draw_trend(canvas: Canvas, series: Sequence[tuple[datetime, Measure]]) -> None:
-    """Draw one measure of accuracy over time, with its confidence band."""
-    axes, name = canvas.figure.subplots(), series[0][1].name
-    x = [date2num(date) for date, _ in series]
-    values, low, high = np.array(
-        [(measure.value, *(measure.interval or ())) for _, measure in series], float
-    ).T
-    axes.plot(x, values, ".-", color=BLUE)
-    axes.fill_between(x, low, high, color=BLUE, alpha=0.15, linewidth=0)
-    axes.set_ylabel(f"{formatting.measure_name(name)}\nand its interval")
-    if name == "accuracy":
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
-    canvas.dates(axes, x)
-    canvas.height += 1.8
 
 
 def _dots(axes: Axes, dots: Dots) -> Line2D:

@@ -1,7 +1,5 @@
 """The sections on how the model behaves: accuracy, importance, rules and explanations."""
 
-from collections.abc import Sequence
-
 from xdl_dashboards import formatting
 from xdl_dashboards.charts import specs, svg
 from xdl_dashboards.report.blocks import (
@@ -15,7 +13,6 @@ from xdl_dashboards.report.blocks import (
     Table,
     Text,
 )
-from xdl_dashboards.report.content import AuditLine
 from xdl_dashboards.report.sections.evidence import evidence_cards
 from xdl_dashboards.report.sections.measures import measures_with_glossary
 from xdl_dashboards.report.sections.picked_rows import picked_rows
@@ -25,9 +22,9 @@ from xdl_monitor.results.wording import count, percent
 _MAX_FEATURES_CHARTED = 20
 
 
-def sections(result: AuditResult, audits: Sequence[AuditLine] = ()) -> list[Section]:
+def sections(result: AuditResult) -> list[Section]:
     return [
-        Section("accuracy", "Accuracy", _accuracy(result, audits) if result.accuracy else []),
+        Section("accuracy", "Accuracy", _accuracy(result) if result.accuracy else []),
         Section("importance", "What the model relies on", _importance(result)),
         Section("rule-book", "Rule book", _rule_book(result)),
         Section("explanations", "Picked explanations", picked_rows(result)),
@@ -51,18 +48,9 @@ def _reliability_warning(result: AuditResult) -> list[Block]:
     )
 
 
-def _accuracy(result: AuditResult, audits: Sequence[AuditLine]) -> list[Block]:
+def _accuracy(result: AuditResult) -> list[Block]:
     rows = formatting.accuracy_rows(result)
-    blocks: list[Block] = [Table(["On rows with a true outcome", "Value", "Interval"], rows)]
-    name = result.accuracy[0].name
-    series = [
-        (audit.at, audit.accuracy)
-        for audit in audits
-        if audit.accuracy and audit.accuracy.name == name
-    ]
-    if len(series) > 1:
-        blocks.append(Chart(svg.draw_trend(series), "Accuracy over time"))
-    return blocks
+    return [Table(["On rows with a true outcome", "Value", "Interval"], rows)]
 
 
 def _importance(result: AuditResult) -> list[Block]:

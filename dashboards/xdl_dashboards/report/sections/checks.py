@@ -51,9 +51,9 @@ def overview(result: AuditResult, audits: Sequence[AuditLine] = ()) -> Section:
     if not result.accuracy:
         why = "the true outcomes are too few, or no fair sample of the traffic"
         blocks.append(Paragraph(f"Accuracy was not assessed: {why}."))
-    if len(dated := [(audit.at, audit.checks) for audit in audits if audit.checks]) > 1:
+    if len(dated := [(a.at, a.shown_checks) for a in audits if a.shown_checks]) > 1:
         title = "Verdicts of every audit in the period"
-        lead = Paragraph(f"This section and the next ones are of the latest audit, {result.id}.")
+        lead = Paragraph(f"This table and the appendices are of the latest audit, {result.id}.")
         blocks = [
             lead,
             *blocks,

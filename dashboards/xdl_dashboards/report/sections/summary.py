@@ -4,7 +4,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
 
-from xdl_dashboards import consequences, formatting
+from xdl_dashboards import consequences, formatting, topics
 from xdl_dashboards.report.blocks import (
     BREAK,
     Banner,
@@ -142,7 +142,7 @@ def _unexamined(report: Report) -> list[Block]:
     names_by_reason = defaultdict(list)
     for check in checks:
         if check.status == "skipped":
-            names_by_reason[_shorten(check.reason, 200)].append(check.name)
+            names_by_reason[_shorten(check.reason, 200)].append(topics.looked_for(check.name))
     if not names_by_reason or 2 * report.verdict.checks_settled >= len(checks):
         return []
     points = (

@@ -72,7 +72,7 @@ def draw_lines(chart: LineChart) -> go.Figure:
 
 
 def draw_outcomes(chart: OutcomeChart) -> go.Figure:
-    titles = ["<br>".join(map(escape, textwrap.wrap(p.title, 32))) for p in chart.panels]
+    titles = ["<br>".join(map(escape, textwrap.wrap(p.title, 16))) for p in chart.panels]
     figure = make_subplots(
         cols=len(titles),
         shared_xaxes="all",
@@ -99,8 +99,8 @@ def draw_outcomes(chart: OutcomeChart) -> go.Figure:
                 showlegend=column == 1,
             )
             figure.add_trace(trace, row=1, col=column)
-    figure.update_layout(legend={"orientation": "h", "y": -0.3}, margin={"t": 50})
-    figure.update_xaxes(tickformat="~%" if chart.is_share else ",~f", nticks=6)
+    figure.update_layout(legend={"orientation": "h", "y": -0.3}, margin={"t": 70, "l": 10, "r": 10})
+    figure.update_xaxes(tickformat="~%" if chart.is_share else ",~f", nticks=4, tickangle=0)
     return figure.update_annotations(font_size=13).update_yaxes(_ROW_LAYOUT["yaxis"])
 
 

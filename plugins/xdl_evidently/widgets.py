@@ -26,12 +26,12 @@ from xdl_evidently.evidently_internals import (
 )
 from xdl_evidently.ids import project_id
 from xdl_monitor.results import AuditResult, Evidence, Finding, TrackedFinding
-from xdl_monitor.results.wording import cell, percent
+from xdl_monitor.results.wording import cell, percent, series
 
 MAX_FEATURES = 12
 _MAX_BLOCKS = 4
 _MAX_IN_FULL = 5
-_STATUS_ORDER = ("flagged", "failed", "inconclusive", "noted", "skipped", "passed")
+_NOT_PASSED = ("flagged", "failed", "inconclusive", "noted", "skipped")
 _Widgets = list[BaseWidgetInfo]
 
 
@@ -44,8 +44,9 @@ def page(audit: AuditResult, status: ModelStatus) -> _Widgets:
         *_prose("What is new", [("", status.changes)] if status.changes else []),
         *_findings(audit, status),
         *_prose("Take care", [("", caveat) for caveat in caveats]),
-        *_tabs("Checks", _check_tabs(audit)),
+        *_prose("What the checks found", _answers(audit)),
         *_tabs("How the model behaves", _behaviour_tabs(audit)),
+        *_tabs("The checks that did not pass, in detail", _check_tabs(audit)),
     ]
 
 
@@ -81,30 +82,36 @@ def _findings(audit: AuditResult, status: ModelStatus) -> Iterator[BaseWidgetInf
 def _account(finding: Finding, tracked: Finding | None) -> Iterator[tuple[str, str]]:
     yield "", " ".join([finding.body, *consequences.extent(finding, finding.summary)])
     yield "What to do.", finding.advice
-    yield from (("With it:", effect.summary) for effect in finding.effects[:_MAX_BLOCKS])
     sure = [consequences.certainty(tracked)] if isinstance(tracked, TrackedFinding) else []
     yield "How sure.", " ".join([*sure, f"{formatting.evidence(finding)}."])
+    yield from (("It also explains:", effect.title) for effect in finding.effects[:_MAX_BLOCKS])
+
+
+def _answers(audit: AuditResult) -> list[tuple[str, str]]:
+    """Return what each check that did not pass found, the gravest first, and then the others."""
+    statuses = [(audit.shown_status(check), check) for check in audit.applicable_checks]
+    answers = [
+        (f"{check.name}: {status}.", f"{check.question} {check.reason}")
+        for wanted in _NOT_PASSED
+        for status, check in statuses
+        if status == wanted
+    ]
+    passed = [check.name for status, check in statuses if status == "passed"]
+    return answers + [("Passed:", f"{series(passed)}.")] * bool(passed)
 
 
 def _check_tabs(audit: AuditResult) -> Iterator[tuple[str, _Widgets]]:
-    checks = sorted(
-        audit.applicable_checks, key=lambda check: _STATUS_ORDER.index(audit.shown_status(check))
-    )
-    answers = [
-        (f"{check.name}: {audit.shown_status(check)}.", f"{check.question} {check.reason}")
-        for check in checks
-    ]
-    yield "All", _prose("What each check found", answers)
-    for check in checks:
+    for check in audit.checks:
         if check.status in ("passed", "skipped"):  # the audit's report has these in full
             continue
-        measures = _table(f"Measures of {check.name}", *formatting.measure_table(check.measures))
         charts = [
             plotly_figure(title=chart.x_label, figure=figures.draw_intervals(chart))
             for group in specs.measures_with_verdicts(check).values()
             if (chart := specs.interval_chart(group))
         ]
-        yield check.name, [*charts, *measures, *_blocks(check.evidence)]
+        shown = charts or _table("Measures", *formatting.measure_table(check.measures))
+        # A shortcut's picture stands with its finding.
+        yield check.name, [*shown, *_blocks([b for b in check.evidence if b.kind != "outcomes"])]
 
 
 def _behaviour_tabs(audit: AuditResult) -> Iterator[tuple[str, _Widgets]]:

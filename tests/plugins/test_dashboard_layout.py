@@ -41,10 +41,11 @@ def test_a_dashboard_opens_with_what_is_wrong_and_then_tells_its_story(model, wo
     )
 
     shown = panels(workspace, LOANS)
-    assert list(shown)[:4] == [
+    assert list(shown)[:5] == [
         "✖ NOT IN ORDER",
         f"The next audit is due by {date(TODAY + 2)}",
         f"✖ Critical since {date(TODAY - 5)}: Promo broke.",
+        "How sure it is",
         "What to do",
     ]
     # No chart is empty, and none is about a feature that was never at fault.

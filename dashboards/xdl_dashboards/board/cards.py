@@ -46,16 +46,18 @@ def heading(finding: Finding) -> str:
 
 
 def open_cards(findings: Sequence[Finding]) -> Iterator[Card]:
-    """Yield each of the most pressing open faults, beside what to do about it."""
+    """Yield each of the most pressing open faults, with its cost and what to do."""
     faults = formatting.faults(findings)
     for finding in faults[:_MAX_OPEN]:
-        text = f"{finding.body} {consequences.at_a_glance(finding, finding.summary)}"
-        advice = finding.advice
+        cost, advice = consequences.at_a_glance(finding, finding.summary), finding.advice
+        sure = consequences.certainty(finding) if isinstance(finding, TrackedFinding) else ""
         if isinstance(finding, TrackedFinding):
-            text += f" {consequences.certainty(finding)}"
             advice += f" To live with it for now, give “xdl accept” its id, {finding.id}."
-        yield Card(f"open:{finding.id}", heading(finding), text.strip())
-        yield Card(f"advice:{finding.id}", "What to do", advice)
+        yield Card(f"open:{finding.id}", heading(finding), finding.body, "full")
+        topics = " and ".join(filter(None, [sure and "how sure it is", cost and "what it costs"]))
+        if topics:
+            yield Card(f"cost:{finding.id}", topics.capitalize(), f"{sure} {cost}".strip())
+        yield Card(f"advice:{finding.id}", "What to do", advice, "half" if topics else "full")
     if rest := faults[_MAX_OPEN:]:
         text = " ".join(finding.title for finding in rest[:_MAX_PAST])
         title = count(len(rest), "more open finding")

@@ -105,6 +105,7 @@ def dashboard(file: AuditFile, port: Port = 8000) -> None:
     from xdl_flows.scheduling import servers
     from xdl_flows.terminal import console
     from xdl_monitor.locations import is_web
+    from xdl_monitor.store import open_store
 
     settings = load_audited_settings(file)
     if not settings.dashboard.enabled:
@@ -112,6 +113,9 @@ def dashboard(file: AuditFile, port: Port = 8000) -> None:
     if is_web(workspace := workspace_of(settings)):
         raise InputError("dashboard.workspace is an Evidently service. Open it in a browser.")
     port = servers.free_port(port)
+    with open_store(settings) as store:  # an acceptance may have lapsed, or the layout be older
+        latest = [audit.id for audit in store.history() if audit.rows_sampled][:1]
+        store.outbox.queue(latest, ["dashboard"])
     deliver(settings)
     page = f"http://{servers.HOST}:{port}/projects/{project_id(settings.name)}"
     console.say(f"The dashboard is at {page}")

@@ -9,6 +9,7 @@ from xdl_dashboards.report.blocks import (
     Block,
     Card,
     Chart,
+    Facts,
     Fold,
     Paragraph,
     Span,
@@ -20,8 +21,8 @@ from xdl_dashboards.report.outline import audit_document
 from xdl_monitor.results import AuditResult
 from xdl_monitor.results.wording import count, series
 
-_MAX_CARDS = 3
-_MAX_LISTED = 8
+_MAX_OPEN = 3
+_MAX_CARDS = 6
 _MAX_FEATURES = 10
 # The reason for skipping a check names the setting that it lacks. This is how `assess` takes it.
 _ARGUMENTS = {
@@ -67,19 +68,26 @@ def _scope(result: AuditResult) -> str:
 
 
 def _findings(cards: list[Card]) -> list[Block]:
-    """Return the first cards without their details, and the others' titles."""
-    blocks: list[Block] = [
-        replace(card, blocks=[block for block in card.blocks if not _is_detail(block)])
-        for card in cards[:_MAX_CARDS]
-    ]
-    blocks += [Paragraph(card.title, "point") for card in cards[_MAX_CARDS:_MAX_LISTED]]
-    if rest := cards[_MAX_LISTED:]:
-        blocks.append(Paragraph(f"And {len(rest):,} more.", "point"))
+    """Return the first card and the first few faults' in full, and the next ones folded."""
+    blocks: list[Block] = []
+    for rank, card in enumerate(map(_shortened, cards[:_MAX_CARDS])):
+        is_open = rank == 0 or (rank < _MAX_OPEN and card.tone != "info")
+        blocks.append(card if is_open else Fold(card.title, card.blocks))
+    if rest := cards[_MAX_CARDS:]:
+        blocks.append(Paragraph(f"And {len(rest):,} more."))
     return blocks
 
 
-def _is_detail(block: Block) -> bool:
-    return isinstance(block, Fold) and block.is_printed
+def _shortened(card: Card) -> Card:
+    """Leave out how a finding was measured, and since when, which one result cannot tell."""
+    blocks = [
+        Facts([row for row in block.rows if row[0] != "Since when"])
+        if isinstance(block, Facts)
+        else block
+        for block in card.blocks
+        if not (isinstance(block, Fold) and block.is_printed)
+    ]
+    return replace(card, blocks=blocks)
 
 
 def _reliance(result: AuditResult) -> list[Block]:

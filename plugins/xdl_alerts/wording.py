@@ -15,7 +15,7 @@ _OPERATIONAL_ALERTS = {
     "failed": (
         "the audit failed",
         "Mend the cause. Until then, a fault in the model could go unnoticed. A schedule tries "
-        "the window again.",
+        "the window again, and `xdl backfill` does so at once.",
         "audit",
     ),
     "no_traffic": (
@@ -146,8 +146,8 @@ def _finding_lines(alert: Alert, finding: TrackedFinding) -> list[Line]:
 
 def _why_again(alert: Alert, finding: TrackedFinding) -> str:
     """Say why a finding that is not new alerts now."""
+    if alert.event == "worsened":
+        return f"Why now: It has grown worse. {alert.reason or 'It was only a warning.'}"
     if alert.reason:
         return f"Why now: {alert.reason}"
-    if alert.event == "worsened":
-        return "Why now: It was a warning, and has become critical."
     return "Why now: It had ended, and is back." if finding.state == "reopened" else ""

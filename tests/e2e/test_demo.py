@@ -22,6 +22,7 @@ def test_the_demo_walks_from_the_alert_to_the_resolution(tmp_path):
     found = [[(f["kind"], f["subject"]) for f in week["findings"]] for week in weeks]
     assert found == [[], [], [("shortcut", "partner_referral")], []]
     assert "simulated" in shown
+    assert xdl("status", file, "--json").json[0]["freshness"] == "fresh"
     assert shown.count("No findings.\n") == 3
     assert len(list(tmp_path.glob("demo/.xdl/evidently/*/snapshots/*.json"))) == 2 * 4
 

@@ -16,7 +16,6 @@ from xdl_monitor.results import (
     digest,
 )
 from xdl_monitor.results.causes import cost_of
-from xdl_monitor.results.wording import series
 from xdl_monitor.store import chain, decisions, lifecycle
 from xdl_monitor.store.database import Database
 from xdl_monitor.store.excerpts import model_setup
@@ -143,8 +142,8 @@ def _reason(event: FindingEvent) -> str:
 def _lingering_effects(cause: FindingState, live: Sequence[AuditResult]) -> list[str]:
     """Return a sentence that names the effects of a resolved finding that are still found."""
     found = {f.id for result in live for f in result.all_findings() if f.is_at_least("warning")}
-    if names := [f"{e.kind} ({e.subject})" for e in cause.effects if e.id in found]:
-        return [f"Still found: {series(names)}. What is also found in later rows will alert."]
+    if titles := [effect.title for effect in cause.effects if effect.id in found]:
+        return [f"Still found: {' '.join(titles)} What is also found in later rows will alert."]
     return []
 
 

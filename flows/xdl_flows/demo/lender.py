@@ -37,18 +37,25 @@ _NUMBERS = [
 _CATEGORIES = ["employment", "partner_referral"]
 
 
-def week_ends(week: int) -> datetime:
-    return _START + timedelta(weeks=week)
+def week_ends(week: int, start: datetime = _START) -> datetime:
+    return start + timedelta(weeks=week)
 
 
-def applications(week: int, rows: int, rng: np.random.Generator) -> pd.DataFrame:
+def recent_start(now: datetime) -> datetime:
+    """Return the start from which the last week ends on the Monday before `now`."""
+    return _START + timedelta(weeks=(now - _START) // timedelta(weeks=1) - len(WEEKS))
+
+
+def applications(
+    week: int, rows: int, rng: np.random.Generator, start: datetime = _START
+) -> pd.DataFrame:
     """Simulate one week's applications, each with whether the applicant repays or would have."""
     is_man = rng.random(rows) < 0.5
     seconds = np.sort(rng.integers(7 * 24 * 3600, size=rows))
     frame = pd.DataFrame(
         {
             "application_id": [f"W{week}-{number:04}" for number in range(rows)],
-            "received_at": week_ends(week - 1) + pd.to_timedelta(seconds, unit="s"),
+            "received_at": week_ends(week - 1, start) + pd.to_timedelta(seconds, unit="s"),
             "income": rng.lognormal(10.7, 0.4, rows).round(-2),
             "debt_ratio": rng.beta(3, 7, rows).round(2),
             "credit_years": rng.gamma(3, 3, rows).round(),
@@ -70,7 +77,7 @@ def applications(week: int, rows: int, rng: np.random.Generator) -> pd.DataFrame
         + frame.employment.map({"salaried": 0.3, "freelance": -0.2, "unemployed": -1.5})
     )
     repays = rng.random(rows) < expit(1.2 * merit)
-    if_good, if_bad = (0.55, 0.18) if week < SCREENING_STOPS else (0.1, 0.65)
+    if_good, if_bad = (0.55, 0.18) if week < SCREENING_STOPS else (0.2, 0.55)
     referral_rate = np.where(repays, if_good, if_bad)
     frame["partner_referral"] = np.where(rng.random(rows) < referral_rate, "yes", "no")
     frame["outcome"] = np.where(repays, "repays", "defaults")
@@ -118,13 +125,14 @@ def past_loans() -> pd.DataFrame:
     return applications(0, PAST_LOANS, stream(0, "demo history"))
 
 
-def write_weeks(folder: Path) -> Iterator[int]:
+def write_weeks(folder: Path, start: datetime = _START) -> Iterator[int]:
     """Write the first model and its reference. Then write each week's log, and yield its number."""
     rng = stream(0, "demo")
     (folder / "model.onnx").write_bytes(train(past_loans()))
-    applications(0, _ROWS_PER_WEEK, rng).to_parquet(folder / "validation.parquet", index=False)
+    reference = applications(0, _ROWS_PER_WEEK, rng, start)
+    reference.to_parquet(folder / "validation.parquet", index=False)
     (folder / "logs").mkdir(exist_ok=True)
     for week in WEEKS:
-        log = applications(week, _ROWS_PER_WEEK, rng)
+        log = applications(week, _ROWS_PER_WEEK, rng, start)
         log.to_parquet(log_path(folder, week), index=False)
         yield week

@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import sys
+from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
 
@@ -31,12 +32,14 @@ _EVENTS = {
 
 def run_demo(folder: Path) -> None:
     audit_file = _prepare(folder)
+    # Recent weeks, or the dashboard would be stale. A resumed demo keeps those that it began with.
+    start = lender.recent_start(datetime.fromtimestamp(audit_file.stat().st_mtime, UTC))
     console.say("Four weeks of a simulated lender. No real data is used.", "bold")
-    for week in lender.write_weeks(folder):
+    for week in lender.write_weeks(folder, start):
         if week in _EVENTS:
             console.say()
             console.tell(_EVENTS[week], "italic")
-        result = _audit_week(audit_file, week)
+        result = _audit_week(audit_file, week, start)
         if week == lender.SCREENING_STOPS:
             incident = Incident(audit_file, result)
             incident.respond()
@@ -53,14 +56,15 @@ def _prepare(folder: Path) -> Path:
         if folder.exists() and any(folder.iterdir()) and not is_earlier_demo:
             raise InputError(f"{folder} is not empty. Choose another folder with --out.")
         folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(audit_file, text, is_private=False)
+        if not is_earlier_demo:
+            write_atomically(audit_file, text, is_private=False)
     except OSError as error:
         raise InputError(f"Cannot build the demo in {folder}: {error.strerror}.") from None
     return audit_file
 
 
-def _audit_week(audit_file: Path, week: int) -> AuditResult:
-    request = Request(lender.week_ends(week))
+def _audit_week(audit_file: Path, week: int, start: datetime) -> AuditResult:
+    request = Request(lender.week_ends(week, start))
     with console.progress(f"Week {week}: ", log_steps=False) as progress:
         outcome = runner.run(str(audit_file), request, progress, as_flow=True)
     if outcome.problem:
@@ -81,8 +85,8 @@ def _show_what_next(audit_file: Path, worst: AuditResult) -> None:
     places = {
         report: f"The report of week {week}, in a browser. Its first chart shows how {column} "
         "went with repayment before, and how it does now.",
-        f"{command} dashboard {file}": f"The dashboard. Accuracy falls in week {week}, and "
-        "recovers with the mend. The history of findings dates the fault and its end.",
+        f"{command} dashboard {file}": f"The dashboard. Its Accuracy chart falls in week {week}, "
+        "and recovers with the mend. The history of findings dates the fault and its end.",
         f"{command} report {file} --out report.pdf": "The report that a reviewer signs. It "
         "follows the finding from its opening to its resolution.",
     }

@@ -159,7 +159,7 @@ def test_late_outcomes_do_not_page_for_a_fault_that_was_mended_before_they_came(
 def test_a_resolution_names_the_effects_that_are_still_found(store):
     _, resolved = alerts(store, night_of(0, COLUMN, DROP), night_of(1, DROP, passed=[COLUMN]))
 
-    assert "Still found: performance (model)." in resolved.reason
+    assert "Still found: The performance check found model." in resolved.reason
 
 
 def comes_and_goes(finding, pattern, step):

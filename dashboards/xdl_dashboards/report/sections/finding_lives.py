@@ -39,7 +39,7 @@ def section(report: Report) -> Section:
         example = examples.pop(finding.subject, None) if finding.state != "resolved" else None
         blocks = _describe(finding)
         for evidence in filter(None, (finding.picture, example)):
-            blocks += evidence_blocks(evidence)
+            blocks += [Paragraph(evidence.title, "heading"), *evidence_blocks(evidence)]
         if rows := [_event_row(event, finding) for event in finding.history]:
             blocks.append(Table(["Date", "Event", "Details"], rows))
         title = [*stories.badges(finding), finding.title]

@@ -23,7 +23,6 @@ from xdl_monitor.extension import (
     mean_measure,
     stream,
 )
-from xdl_monitor.results.checks import NOT_APPLICABLE
 
 _MIN_ROWS = 100
 # Swapping a text's attention takes 9 forward passes and the adversary's search 20, so only some
@@ -59,11 +58,10 @@ class Attention(Check[Options]):
     def run(self, context: Context) -> Outcome:
         options, space = self.options, context.space
         if options.output not in space.outputs and options.model is None:
-            reason = f"{NOT_APPLICABLE} a model with no output named attention ({KEY}.output)."
-            return Outcome("skipped", reason)
+            return Outcome.not_applicable(f"a model with no output named attention ({KEY}.output)")
         rows = min(options.rows, max(_MIN_ROWS, space.query_limit // 8))
         if not (texts := read_token_weights(space, rows, options)):
-            return Outcome("skipped", f"{NOT_APPLICABLE} a model that takes no token ids.")
+            return Outcome.not_applicable("a model that takes no token ids")
         rng = stream(context.settings.seed, self.name)
         torch_measures, remark = self._test_torch_model(context, texts, rng)
         erasures = leave_one_out(space, texts, rng)

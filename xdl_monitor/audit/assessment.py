@@ -33,7 +33,6 @@ from xdl_monitor.results import (
     Summary,
 )
 from xdl_monitor.results.causes import fold_effects
-from xdl_monitor.results.checks import NOT_APPLICABLE
 from xdl_monitor.seeds import stream
 from xdl_monitor.summaries.accuracy import accuracy, selective_label_warnings
 from xdl_monitor.summaries.distributions import distributions
@@ -206,7 +205,7 @@ def _run_check(explained: Explained, check: Check[Any]) -> _CheckRun:
     settings, space = explained.inputs.settings, explained.inputs.traffic.space
     step_log = StepLog()
     if not _applies(check, explained.inputs):
-        skipped = Outcome("skipped", f"{NOT_APPLICABLE} {settings.traffic.kind}s.")
+        skipped = Outcome.not_applicable(f"{settings.traffic.kind}s")
         return _CheckRun(check_result(check, skipped), [], step_log)
     with step_log.step(check.name, space.model):
         try:

@@ -21,6 +21,7 @@ from xdl_monitor.results import (
     Severity,
     Verdict,
 )
+from xdl_monitor.results.checks import NOT_APPLICABLE
 
 OptionsT = TypeVar("OptionsT", bound=Section)
 
@@ -111,6 +112,17 @@ class Outcome:
     artefacts: Sequence[Artefact] = ()
     caveats: Sequence[str] = ()
     profile: Profile = field(default_factory=dict)
+
+    @staticmethod
+    def not_applicable(what: str) -> "Outcome":
+        """Skip a check that is not for this kind of model or data, so that no screen shows it.
+
+        Examples
+        --------
+        >>> Outcome.not_applicable("regressions").reason
+        'It does not apply to regressions.'
+        """
+        return Outcome("skipped", f"{NOT_APPLICABLE} {what}.")
 
 
 class Check(ABC, Generic[OptionsT]):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Literal
 
 from xdl_monitor.extension import CSR, Evidence, Flag, Measure, Outcome
-from xdl_monitor.results.wording import likely, percent
 
 GLOSSARY = {
     "top_word_wins": "How often hiding the word with the most attention moves the output more than "
@@ -23,8 +22,8 @@ GLOSSARY = {
 }
 _FACTS = {
     "top_word_wins": "The word with the most attention matters more than another word in {} of "
-    "trials{}, where chance gives 50%.",
-    "permuted_tvd": "Shuffling the attention moves {} of the output's probability{}.",
+    "trials, where chance gives 50%.",
+    "permuted_tvd": "Shuffling the attention moves {} of the output's probability.",
 }
 # The worst first.
 _VERDICTS: dict[Literal["flagged", "inconclusive", "passed"], str] = {
@@ -52,8 +51,10 @@ def outcome(measures: Sequence[Measure], evidence: Sequence[Evidence], remark: s
 
 
 def _facts(measures: Sequence[Measure]) -> str:
-    return " ".join(
-        _FACTS[m.name].format(percent(m.value), likely(m.interval))
-        for m in measures
-        if m.value is not None
-    )
+    return " ".join(_FACTS[m.name].format(_share(m)) for m in measures if m.value is not None)
+
+
+def _share(measure: Measure) -> str:
+    low, high = measure.interval or (None, None)
+    likely = "" if low is None or high is None else f" (likely {low:.1%} to {high:.1%})"
+    return f"{measure.value:.1%}{likely}"

@@ -184,7 +184,7 @@ def _behaviour(result: AuditResult) -> list[_Row]:
         rows.append(("relies on", cell(f"{names or 'No feature'}{doubt}.")))
     if rules := result.rule_book_anchors():
         covered, widest = percent(result.rule_book.coverage), rules[0].summary
-        extent = f"{covered} of rows fall under {count(len(rules), 'rule')}."
+        extent = f"{covered.capitalize()} of rows fall under {count(len(rules), 'rule')}."
         rows.append(("rules", cell(f"{extent} The widest: {widest}")))
     elif result.anchors:
         rows.append(("rules", cell(formatting.anchor_outcomes(result))))

@@ -55,9 +55,17 @@ class Canvas:
             lines[max_lines - 1 :] = [lines[max_lines - 1][: length - 1] + "…"]
         return "\n".join(lines)
 
+    def label_share(self, labels: Sequence[str]) -> float:
+        """Return the share of the width that rows with these labels give to them."""
+        needed = (max(map(len, map(printable, labels)), default=0) + 2) / (
+            self.width * _CHARACTERS_PER_INCH
+        )
+        return min(needed, 0.45 if self.is_narrow else 0.35)
+
     def rows(self, axes: Axes, labels: Sequence[str], *, adds_height: bool = True) -> Axes:
         """Give the axes a row for each label, from the top down."""
-        shown = [self.wrapped(label, 0.45 if self.is_narrow else 0.35, 2) for label in labels]
+        share = self.label_share(labels)
+        shown = [self.wrapped(label, share, 2) for label in labels]
         axes.set_yticks(range(len(labels)), shown)
         axes.set_ylim(len(labels) - 0.5, -0.5)
         axes.tick_params(axis="y", length=0)

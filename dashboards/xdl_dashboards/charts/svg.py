@@ -90,9 +90,9 @@ def draw_outcomes(canvas: Canvas, chart: OutcomeChart) -> None:
     for index, (axes, panel) in enumerate(zip(grid.flat, chart.panels, strict=True)):
         is_new_row = canvas.is_narrow or index == 0
         canvas.rows(axes, chart.values, adds_height=is_new_row)
-        title = canvas.wrapped(panel.title, 0.5 if canvas.is_narrow else 0.65 / count, 4)
+        title = canvas.wrapped(panel.title, (0.9 - canvas.label_share(chart.values)) / shape[1], 4)
         axes.set_title(title, loc="left", fontweight="bold")
-        canvas.height += is_new_row * (INCHES_PER_LINE * title.count("\n") + 0.65)
+        canvas.height += is_new_row * (INCHES_PER_LINE * title.count("\n") + 0.8)
         axes.grid(axis="y", color=LINE)
         axes.tick_params(labelbottom=True)
         marks = [_dots(axes, dots) for dots in panel.dots]

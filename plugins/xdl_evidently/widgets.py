@@ -96,8 +96,9 @@ def _answers(audit: AuditResult) -> list[tuple[str, str]]:
         for status, check in statuses
         if status == wanted
     ]
-    passed = [check.name for status, check in statuses if status == "passed"]
-    return answers + [("Passed:", f"{series(passed)}.")] * bool(passed)
+    if passed := [check.name for status, check in statuses if status == "passed"]:
+        answers.append(("Passed:", f"{series(passed)}."))
+    return answers
 
 
 def _check_tabs(audit: AuditResult) -> Iterator[tuple[str, _Widgets]]:

@@ -22,7 +22,9 @@ _WORKED_OUT_NOTE = (
 
 def for_audit(result: AuditResult) -> Section:
     table = _table("Setting", recorded_settings(result))
-    return Section("settings", "Settings", [Fold("The settings in force", [table])])
+    return Section(
+        "settings", "Settings", [Fold("The settings in force", [table], is_printed=True)]
+    )
 
 
 def for_period(report: Report) -> Section:

@@ -58,8 +58,8 @@ def cost(finding: ReportedFinding, in_last_window: str) -> str:
     if extent.windows < 2 or not extent.decisions:
         return in_last_window
     total = with_interval(extent.decisions, extent.decisions_interval, consequences.roughly)
-    in_all = f"Over all {extent.windows} windows, about {total} answers were affected."
-    return f"{in_all} {in_last_window}".rstrip()
+    in_all = f"Over those {extent.windows} windows, about {total} answers were affected."
+    return f"{in_all} In the last one: {in_last_window}" if in_last_window else in_all
 
 
 def response(finding: ReportedFinding) -> str:

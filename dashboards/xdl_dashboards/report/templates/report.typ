@@ -117,10 +117,9 @@
   } else if kind == "Card" {
     let edge = if item.tone in ("critical", "warning") { 3pt + tone(item.tone).first() } else { 0.5pt + rule }
     let card(breakable) = block(width: 100%, inset: 8pt, radius: 3pt, stroke: (left: edge, rest: 0.5pt + rule), breakable: breakable, {
-      block(sticky: true, strong(inline(item.title)))
+      block(sticky: true, if item.id != "" { [#metadata(none) #label(item.id)] } + strong(inline(item.title)))
       draw(item.blocks, room: room - 16pt)
     })
-    if item.id != "" { [#block(sticky: true, spacing: 0pt) #label(item.id)] }
     context card(measure(card(true), width: room).height > 130mm)
   } else if kind == "Grid" {
     for pair in item.cards.chunks(2) {

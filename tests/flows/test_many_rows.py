@@ -43,7 +43,7 @@ def test_ids_stay_text_from_one_csv_to_the_other_and_unknown_ones_are_named(proj
     assert (run.status, "no row whose request_id is 'gone'" in run.err) == (2, True)
     rows = list(csv.DictReader(out.read_text().splitlines()))
     assert [row["id"] for row in rows] == ["'=1+1", "'007"]
-    assert all(f"chance of {row['prediction']}." in row["reason_1"] for row in rows)
+    assert all(f"chance of outcome = {row['prediction']}." in row["reason_1"] for row in rows)
 
 
 @pytest.mark.parametrize(

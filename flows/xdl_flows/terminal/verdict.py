@@ -151,11 +151,12 @@ def _why_skipped(checks: Sequence[CheckResult]) -> Cell:
         if reason.startswith(_NO_BASELINE):
             reason = "set reference.source, or audit a later window."
         by_reason[reason].append(check)
-    return [
-        line
-        for reason, alike in by_reason.items()
-        for line in cell(f"To look for {_looked_for(alike)}: {reason}")
-    ]
+    lines: Cell = []
+    for reason, alike in by_reason.items():
+        sought = _looked_for(alike)
+        lead = f"To look for {sought}" if reason.startswith("set ") else sought.capitalize()
+        lines += cell(f"{lead}: {reason}")
+    return lines
 
 
 def _accuracy(result: AuditResult) -> list[_Row]:

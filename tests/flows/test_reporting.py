@@ -67,7 +67,7 @@ def test_the_html_is_literal_and_makes_no_request(hostile, page):
     page.goto(html.as_uri())
 
     assert all(text in page.locator("body").inner_text() for text in HOSTILE)
-    assert all(text in page.locator("#importance svg").text_content() for text in HOSTILE[:3])
+    assert all(text in page.locator("#importance .wide svg").text_content() for text in HOSTILE[:3])
     assert page.locator("script").count() == 0
     targets = page.locator("a").evaluate_all("links => links.map(a => a.hash)")
     assert [target for target in targets if page.locator(target).count() != 1] == []

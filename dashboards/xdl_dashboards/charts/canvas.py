@@ -49,7 +49,7 @@ class Canvas:
         """Break a user's text into lines that fit this share of the width."""
         length = int(share * self.width * _CHARACTERS_PER_INCH)
         wrapper = textwrap.TextWrapper(length)
-        wrapper.wordsep_re = _BREAKS  # type: ignore[misc]
+        wrapper.wordsep_re = _BREAKS
         lines = wrapper.wrap(printable(text))
         if len(lines) > max_lines:
             lines[max_lines - 1 :] = [lines[max_lines - 1][: length - 1] + "…"]

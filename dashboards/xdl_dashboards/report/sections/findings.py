@@ -54,7 +54,7 @@ class Item:
 
     @property
     def badges(self) -> list[str | Span]:
-        marks = [self.finding.severity]
+        marks: list[str] = [self.finding.severity]
         if tracked := self.tracked:
             events = (e.event for e in tracked.history[::-1] if e.audit == self.result.id)
             news = [_NEWS[event] for event in events if event in _NEWS]
@@ -99,8 +99,8 @@ def evidence_shown(items: Sequence[Item]) -> list[Evidence]:
 
 
 def section(items: Sequence[Item]) -> Section:
-    blocks = [Paragraph(_INTERVALS, "quiet"), *map(_card, items)] if items else []
-    return Section("findings", "Findings", blocks)
+    blocks: list[Block] = [Paragraph(_INTERVALS, "quiet"), *map(_card, items)]
+    return Section("findings", "Findings", blocks if items else [])
 
 
 def _anchor(item: Item) -> str:
@@ -128,7 +128,7 @@ def _card(item: Item) -> Card:
 
 
 def _effect(effect: Finding, item: Item) -> Block:
-    title = [badge(effect.severity), " ", effect.title]
+    title: Text = [badge(effect.severity), " ", effect.title]
     blocks: list[Block] = [Paragraph(effect.body)] if effect.body else []
     blocks += evidence_cards(evidence_for(effect, item.result) if item.is_in_audit else ())
     return Fold(title, blocks, id=f"effect-{effect.id}") if blocks else Paragraph(title, "point")
@@ -166,5 +166,5 @@ def _details(item: Item) -> list[Block]:
     check = next((check for check in item.result.checks if check.name == finding.kind), None)
     if check is None:
         return [Paragraph(f"{formatting.evidence(finding)}. Finding {finding.id}.")]
-    origin = [f"Finding {finding.id}, of the check ", checks.name_or_link(check), "."]
+    origin: Text = [f"Finding {finding.id}, of the check ", checks.name_or_link(check), "."]
     return [*measures.behind(finding, check), Paragraph(origin, "quiet")]

@@ -195,7 +195,7 @@ def test_the_servers_answer_only_their_owner_and_one_that_dies_is_started_again(
         assert requests.delete(f"{projects}/{project_id('loans')}").status_code == 403
 
         page.goto(f"{served.dashboard}/projects/{project_id('loans')}")
-        page.get_by_text("promo", exact=True).first.wait_for()
+        page.get_by_text("Do outcomes follow promo?").wait_for()
         assert page.errors == []
         page.goto(served.prefect)
         page.locator("input[type=password]").fill(password)

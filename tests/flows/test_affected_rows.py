@@ -240,7 +240,7 @@ def test_a_band_is_cut_where_the_audit_cut_it(tmp_path):
     definition = project.run("disparity", "age", "--json").json["definition"]
 
     limit = float(definition.removeprefix("with age under "))
-    assert f"with age under {limit:g} get" in project.finding("disparity")["summary"]
+    assert f"with age under {limit:g}, against" in project.finding("disparity")["summary"]
     assert project.ids() == keys(log[log.age < limit])
 
 

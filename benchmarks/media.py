@@ -133,7 +133,7 @@ def export_network(
     """Export a network for any number of rows and, where an input is token ids, of tokens."""
     axes = {name: {0: "rows"} for name in (*example, *outputs)}
     for name, tensor in example.items():
-        if tensor.ndim == 2:
+        if not tensor.is_floating_point():
             axes[name][1] = "tokens"
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(

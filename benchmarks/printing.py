@@ -26,4 +26,4 @@ def print_table(title: str, rows: Iterable[Row]) -> None:
 def _format_cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-    return f"{value:,}" if isinstance(value, int) else str(value)
+    return f"{value:,}" if type(value) is int else str(value)

@@ -18,14 +18,12 @@ _PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "picks": growth.stable_picks,
     "scaling": growth.scaling,
     "networks": growth.networks,
-    "gpu": growth.gpu,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    without_gpu = [name for name in _PARTS if name != "gpu"]
-    parser.add_argument("--only", nargs="+", choices=_PARTS, default=without_gpu)
+    parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS)
     parser.add_argument("--folder", type=Path, help="Keeps the models for the next run.")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:

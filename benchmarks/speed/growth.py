@@ -1,6 +1,5 @@
-"""Measures xdl-monitor alone: with more rows, columns and threads, a GPU, and other seeds."""
+"""Measures xdl-monitor alone: with more rows, columns and threads, and other seeds."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
@@ -11,7 +10,7 @@ import numpy as np
 from benchmarks.printing import Row
 from benchmarks.speed import workloads
 from benchmarks.speed.jobs import run
-from benchmarks.speed.quality import agreement, jaccard
+from benchmarks.speed.quality import jaccard
 
 
 def scaling(folder: Path) -> Iterator[Row]:
@@ -34,26 +33,6 @@ def networks(folder: Path) -> Iterator[Row]:
             "Inside ONNX Runtime": f"{single.runtime_seconds / single.seconds:.1%}",
             "Seconds, two threads": double.seconds,
             "Gain": single.seconds / double.seconds,
-        }
-
-
-def gpu(folder: Path) -> Iterator[Row]:
-    """Time the same explanations on all cores and on the GPU. This fails without a GPU."""
-    for name, job in workloads.networks(folder).items():
-        on_gpu, on_cpu = (
-            run(
-                replace(
-                    job, threads=os.cpu_count() or 1, settings=job.settings | {"device": device}
-                )
-            )
-            for device in ("cuda", "cpu")
-        )
-        yield {
-            "Model": name,
-            "Seconds, CPU": on_cpu.seconds,
-            "Seconds, GPU": on_gpu.seconds,
-            "Inside ONNX Runtime": f"{on_gpu.runtime_seconds / on_gpu.seconds:.1%}",
-            "Agreement": agreement(on_gpu, on_cpu),
         }
 
 

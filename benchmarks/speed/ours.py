@@ -50,7 +50,7 @@ def assess_job(job: Job) -> xdl_monitor.AuditResult:
 
 
 def work(job: Job) -> JobResult:
-    with _runtime_timer() as seconds:
+    with runtime_timer() as seconds:
         result = assess_job(job)
     by_row: dict[str, Any] = {
         explanation.row: _top_five(explanation) for explanation in result.explanations
@@ -63,7 +63,8 @@ def work(job: Job) -> JobResult:
 
 
 @contextmanager
-def _runtime_timer() -> Iterator[list[float]]:
+def runtime_timer() -> Iterator[list[float]]:
+    """Yield a list that gets the seconds of each run of ONNX Runtime."""
     seconds, run = [], InferenceSession.run_with_iobinding
 
     def timed(*arguments: Any) -> None:

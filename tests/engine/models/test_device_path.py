@@ -13,7 +13,7 @@ from tests.support.models import assess_media, assess_with, linear_model
 from tests.support.networks import export_network
 from xdl_monitor.errors import InputError
 from xdl_monitor.models.backends.onnx import session
-from xdl_monitor.models.backends.onnx.batching import fastest_scale, one_ahead
+from xdl_monitor.models.backends.onnx.batching import one_ahead
 from xdl_monitor.models.lazy_images import FILL, DeviceImageCache, LazyImageBatch
 
 RNG = np.random.default_rng(0)
@@ -56,11 +56,6 @@ def test_batches_are_halved_until_they_fit_and_stay_so(tmp_path, monkeypatch):
 
     assert [size for size in sizes if size > 1500] == [4096, 2048]
     assert_alike(result, unhindered)
-
-
-def test_the_batch_grows_only_while_that_saves_time():
-    assert fastest_scale(lambda scale: 1 + 5 / scale) == 32
-    assert fastest_scale(lambda scale: 1) == 1
 
 
 def test_the_next_batch_is_built_while_this_one_is_in_use():

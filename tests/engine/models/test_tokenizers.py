@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+from unittest.mock import patch
 
 import numpy as np
 import onnx
+import onnxruntime
 import pandas as pd
 import pytest
 import transformers
@@ -15,6 +17,7 @@ from tests.support.models import save_graph
 from xdl_monitor import InputError, assess
 from xdl_monitor.audit.archive import archive_model, archived_locations
 from xdl_monitor.config import Settings, override, parse_section
+from xdl_monitor.data.sample import Column
 from xdl_monitor.modalities.text.modality import TextModality
 from xdl_monitor.results import ModelInfo
 
@@ -90,6 +93,35 @@ def test_a_pad_token_that_matters_is_never_guessed(tmp_path, name, content):
         values(model)
     (tmp_path / name).write_text(json.dumps(content))
     assert values(model) == spelled([[2, 5], [3, 4], [4, 2], [2, 3]])
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize(("summed", "runs"), [("masked", 1), ("input_ids", len(TEXTS))])
+def test_a_gpu_gets_padded_texts_only_if_the_model_heeds_its_mask(tmp_path, side, summed, runs):
+    pretrained(tmp_path, padding_side=side)
+    node, tokens = helper.make_node, (TensorProto.INT64, [None, None])
+    nodes = [
+        node("Mul", ["input_ids", "attention_mask"], ["masked"]),
+        node("Cast", [summed], ["numbers"], to=TensorProto.FLOAT),
+        node("ReduceSum", ["numbers", "axis"], ["variable"]),
+    ]
+    inputs = {"input_ids": tokens, "attention_mask": tokens}
+    path = save_graph(
+        tmp_path / "model.onnx", nodes, inputs, {"variable": [None, 1]}, {"axis": np.int64([1])}
+    )
+    backend = TextModality.open_model(path, Settings(model={"device": "cpu"}))
+    backend.device = "cuda"  # which decides on padding, while the session stays on the CPU
+    texts = {"text": Column.of(np.array(TEXTS, object))}
+    backend.predict(texts)
+    run = onnxruntime.InferenceSession.run_with_iobinding
+
+    with patch.object(
+        onnxruntime.InferenceSession, "run_with_iobinding", autospec=True, side_effect=run
+    ) as spy:
+        sums = backend.predict(texts)
+
+    assert sums.ravel().tolist() == [2, 7, 9, 21]
+    assert spy.call_count == runs
 
 
 def test_the_positions_of_the_model_limit_a_tokenizer_that_has_no_limit(tmp_path):

@@ -1,6 +1,7 @@
 """The space of images, whose superpixels (patches) are the parts."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,10 +26,17 @@ def queries_per_image(donors: int = _MAX_DONORS) -> int:
     return REGIONS * donors + COLOURS
 
 
-class Segmentation(NamedTuple):
-    """A perturbed image: each pixel's patch, and the row (or `FILL`) that each patch comes from."""
+class Patches:
+    """Each pixel's patch. Thousands of perturbed images share them, so they are hashed once."""
 
-    labels: Pixels
+    def __init__(self, labels: Pixels) -> None:
+        self.labels, self.digest = labels, sha256(labels.tobytes()).digest()
+
+
+class Segmentation(NamedTuple):
+    """A perturbed image: its patches, and the row (or `FILL`) that each comes from."""
+
+    patches: Patches
     sources: Ints
 
 
@@ -67,14 +75,14 @@ class ImageSpace(PartsSpace[Segmentation]):
         return Weight(feature=region, appearance=colour, condition=condition, weight=value)
 
     def hide(self, row: int, kept: Iterable[Mask]) -> Iterator[Segmentation]:
-        labels = self._images.labels(row)
+        patches = Patches(self._images.labels(row))
         masks = np.array(list(kept), bool)
-        return (Segmentation(labels, sources) for sources in np.where(masks, row, FILL))
+        return (Segmentation(patches, sources) for sources in np.where(masks, row, FILL))
 
     def to_columns(self, items: list[Segmentation]) -> list[Column]:
-        distinct_labels = {id(item.labels): item.labels for item in items}
+        distinct_labels = {item.patches.digest: item.patches.labels for item in items}
         code_of = {key: code for code, key in enumerate(distinct_labels)}
-        codes = np.array([code_of[id(item.labels)] for item in items])
+        codes = np.array([code_of[item.patches.digest] for item in items])
         labels = np.stack([*distinct_labels.values()])
         sources = [item.sources for item in items]
         if len(lengths := set(map(len, sources))) > 1:  # images differ in their number of patches
@@ -83,15 +91,15 @@ class ImageSpace(PartsSpace[Segmentation]):
         return [LazyImageBatch(pixels, codes, self._device_cache, labels, np.array(sources))]
 
     def to_bytes(self, item: Segmentation) -> bytes:
-        return item.labels.tobytes() + item.sources.tobytes()
+        return item.patches.digest + item.sources.tobytes()
 
     def disguise(
         self, row: int, held: Mask, rngs: Iterable[np.random.Generator]
     ) -> Iterator[Segmentation]:
         """Lay another image of the sample over the patches that are not held."""
-        count, labels = len(self._images.pixels), self._images.labels(row)
+        count, patches = len(self._images.pixels), Patches(self._images.labels(row))
         donors = ((row + 1 + rng.integers(max(1, count - 1))) % count for rng in rngs)
-        return (Segmentation(labels, np.where(held, row, donor)) for donor in donors)
+        return (Segmentation(patches, np.where(held, row, donor)) for donor in donors)
 
     def condition(self, row: int, part: int) -> Condition:
         return Condition(feature=self.weight(row, part, 0).feature, op="keeps", value=part)
@@ -102,13 +110,14 @@ class ImageSpace(PartsSpace[Segmentation]):
         in_regions = np.isin(self._images.areas, features)
         is_painted = np.isin(np.arange(COLOURS) + REGIONS, features)
         # Label 0 is the row's own pixels, 1 is the donor's and 2 is paint.
-        region_labels = in_regions.astype(np.uint8)
+        regions = Patches(in_regions.astype(np.uint8))
 
         def perturb(row: int, donor: int) -> Segmentation:
-            labels = region_labels
+            patches = regions
             if is_painted.any():
-                labels = np.where(is_painted[palette.nearest(pixels[row])], 2, labels)
-            return Segmentation(labels, np.array([row, donor, FILL]))
+                is_paint = is_painted[palette.nearest(pixels[row])]
+                patches = Patches(np.where(is_paint, 2, regions.labels))
+            return Segmentation(patches, np.array([row, donor, FILL]))
 
         for share, donor in grid.typical_donors(pixels, in_regions, self._donor_count):
             yield share, self.score(perturb(row, donor) for row in range(len(pixels)))

@@ -42,8 +42,11 @@ class TensorBuilder(ABC):
     tokenizer_json: bytes | None = None
 
     @abstractmethod
-    def batches(self, inputs: Inputs, scale: int, device: str) -> Iterator[tuple[Ints, Tensors]]:
-        """Yield each batch's row numbers and tensors. `scale` multiplies the usual batch size."""
+    def batches(self, inputs: Inputs, device: str) -> Iterator[tuple[Ints, Tensors]]:
+        """Yield each batch's row numbers and tensors, in sizes that suit the device.
+
+        The sizes are not tuned by timing, since the last digits of a score vary with them.
+        """
 
     @property
     def implied_settings(self) -> dict[str, Any]:
@@ -59,6 +62,10 @@ class TensorBuilder(ABC):
 
     def with_other_padding(self) -> Self | None:
         """Return a builder that pads with another token, if this one had to guess the token."""
+        return None
+
+    def with_mixed_lengths(self) -> Self | None:
+        """Return a builder that pads rows of unlike length into one batch, if there is a mask."""
         return None
 
     def tokens(self, inputs: Inputs) -> list[Tokens]:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _CHANNELS = (1, 3, 4)
-_PIXELS_PER_BATCH = 200_000
+_PIXELS_PER_BATCH = {"cpu": 200_000, "cuda": 128 * 224 * 224}
 
 
 class ImageTensors(TensorBuilder):
@@ -87,12 +87,12 @@ class ImageTensors(TensorBuilder):
     def implied_settings(self) -> dict[str, Any]:
         return self._implied_settings
 
-    def batches(self, inputs: Inputs, scale: int, device: str) -> Iterator[tuple[Ints, Tensors]]:
+    def batches(self, inputs: Inputs, device: str) -> Iterator[tuple[Ints, Tensors]]:
         (column,) = inputs.values()
         _, height, width, channels = column.values.shape
         if {len(self._mean), len(self._std)} - {1, channels}:
             raise InputError(f"model.mean and model.std need one number, or else {channels}.")
-        size = max(1, scale * _PIXELS_PER_BATCH // (height * width))
+        size = max(1, _PIXELS_PER_BATCH[device] // (height * width))
         for rows in split_rows(np.arange(len(column)), size):
             pixels = self._pixels(column.take(rows), device)
             shape = {2: (-1,), 3: (height, width)}.get(self._rank, pixels.shape[1:])

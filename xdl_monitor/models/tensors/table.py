@@ -25,7 +25,7 @@ from xdl_monitor.models.tensors.base import (
 
 # Values pass through double precision, which holds whole numbers exactly up to here.
 _MAX_EXACT_INTEGER = 2**53 - 1
-_ROWS_PER_BATCH = 4096
+_ROWS_PER_BATCH = {"cpu": 4096, "cuda": 16_384}
 
 
 @dataclass(frozen=True)
@@ -115,9 +115,9 @@ class TableTensors(TensorBuilder):
             for spec in graph_input.input_specs()
         )
 
-    def batches(self, inputs: Inputs, scale: int, device: str) -> Iterator[tuple[Ints, Tensors]]:
+    def batches(self, inputs: Inputs, device: str) -> Iterator[tuple[Ints, Tensors]]:
         count = count_rows(inputs)
-        for rows in split_rows(np.arange(count), scale * _ROWS_PER_BATCH):
+        for rows in split_rows(np.arange(count), _ROWS_PER_BATCH[device]):
             span = slice(rows[0], rows[-1] + 1)
             columns = [column.take(span) for column in inputs.values()]
             yield rows, fill_inputs(self._inputs, columns)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from copy import copy
-from itertools import groupby
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -26,9 +26,11 @@ from xdl_monitor.models.tensors.tokenizer import Texts, Tokenizer
 from xdl_monitor.models.tensors.tokens import Tokens
 from xdl_monitor.results.wording import percent
 
-# A TF-IDF model gets slower for each text as its batch grows, and a transformer gains nothing.
+# A TF-IDF model gets slower for each text as its batch grows.
 _STRINGS_PER_BATCH = 64
-_TOKENS_PER_BATCH = 2048
+_TOKENS_PER_BATCH = {"cpu": 2048, "cuda": 16_384}
+# Starting one more batch on a GPU takes about as long as this many tokens do.
+_MAX_PADDING = 512
 # An input's role is the first whose pattern its name matches. With no match, it takes token ids.
 _ROLES = {
     "global": "global.*mask",
@@ -84,11 +86,11 @@ class StringTensors(_TextTensors):
         self._name = argument.name
         self._shape = (-1, *[1] * (len(argument.shape) - 1))
 
-    def batches(self, inputs: Inputs, scale: int, device: str) -> Iterator[tuple[Ints, Tensors]]:
+    def batches(self, inputs: Inputs, device: str) -> Iterator[tuple[Ints, Tensors]]:
         (column,) = inputs.values()
         texts = column.cells()
         by_length = np.argsort([len(text) for text in texts], kind="stable")
-        for rows in split_rows(by_length, scale * _STRINGS_PER_BATCH):
+        for rows in split_rows(by_length, _STRINGS_PER_BATCH):
             yield rows, {self._name: texts[rows].reshape(self._shape)}
 
 
@@ -102,6 +104,14 @@ class TokenTensors(_TextTensors):
         self._tokenizer, self._width = tokenizer, width
         self.tokenizer_sha256, self.tokenizer_json = tokenizer.sha256, tokenizer.content
         self._pad_id = tokenizer.pad_id or 0
+        self._max_padding = 0
+
+    def with_mixed_lengths(self) -> Self | None:
+        if self._width or all(role != "mask" for role, _, _ in self._inputs.values()):
+            return None
+        other = copy(self)
+        other._max_padding = _MAX_PADDING
+        return other
 
     def with_other_padding(self) -> Self | None:
         if self._width is None or self._tokenizer.pad_id is not None:
@@ -110,18 +120,20 @@ class TokenTensors(_TextTensors):
         other._pad_id = 1
         return other
 
-    def batches(self, inputs: Inputs, scale: int, device: str) -> Iterator[tuple[Ints, Tensors]]:
-        """Batch texts of equal length, which need no padding, unless the width is fixed."""
+    def batches(self, inputs: Inputs, device: str) -> Iterator[tuple[Ints, Tensors]]:
         encoded = self._tokenizer.ids_and_types(_texts(inputs))
         lengths = np.array([len(ids) for ids, _ in encoded])
-        order = np.argsort(lengths, kind="stable")
-        for width, alike in groupby(order, key=lambda row: self._width or max(1, lengths[row])):
-            size = max(1, scale * _TOKENS_PER_BATCH // width)
-            for rows in split_rows(np.array(list(alike)), size):
+        widths = np.maximum(lengths, self._width or 1)
+        for alike in _alike_in_width(widths, np.argsort(lengths, kind="stable"), self._max_padding):
+            width = int(widths[alike[-1]])
+            for rows in split_rows(alike, max(1, _TOKENS_PER_BATCH[device] // width)):
                 mask = np.arange(width) < lengths[rows, None]
                 mask = mask[:, ::-1] if self._tokenizer.pads_left else mask
                 ids, types = np.full(mask.shape, self._pad_id), np.zeros(mask.shape, int)
-                ids[mask], types[mask] = np.hstack([encoded[row] for row in rows])
+                for tensor, values in zip(
+                    (ids, types), zip(*(encoded[row] for row in rows), strict=True), strict=True
+                ):
+                    tensor[mask] = np.fromiter(chain.from_iterable(values), int)
                 yield rows, self._tensors(ids, types, mask)
 
     def _tensors(self, ids: Ints, types: Ints, mask: Mask) -> Tensors:
@@ -163,6 +175,16 @@ class TokenTensors(_TextTensors):
             f"{self._tokenizer.max_tokens:,} tokens, and never sees the rest of them."
             + ("" if self._width else " If production cuts elsewhere, set model.max_tokens."),
         )
+
+
+def _alike_in_width(widths: Ints, order: Ints, max_padding: int) -> Iterator[Ints]:
+    """Cut `order`, whose widths ascend, into runs that need at most `max_padding` in all."""
+    ascending, start = widths[order], 0
+    for step in np.flatnonzero(np.diff(ascending)) + 1:
+        if (ascending[step] - ascending[start:step]).sum() > max_padding:
+            yield order[start:step]
+            start = step
+    yield order[start:]
 
 
 def _texts(inputs: Inputs) -> Texts:

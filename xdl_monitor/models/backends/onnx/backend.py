@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from timeit import repeat
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from xdl_monitor.data.sample import Inputs, Ints
 from xdl_monitor.errors import InputError, first_line
 from xdl_monitor.locations import AnyPath, locate
 from xdl_monitor.models.backends.base import FileBackend, Identity
-from xdl_monitor.models.backends.onnx.batching import fastest_scale, one_ahead
+from xdl_monitor.models.backends.onnx.batching import ignores_padding, one_ahead
 from xdl_monitor.models.backends.onnx.graph import Graph, load_graph
 from xdl_monitor.models.backends.onnx.output_choice import (
     FLOAT_TENSORS,
@@ -29,7 +28,7 @@ from xdl_monitor.models.backends.onnx.session import Session, give_up_gpu, start
 from xdl_monitor.models.outputs.label_codes import as_numbers
 from xdl_monitor.models.outputs.spec import RawOutput, as_matrix
 from xdl_monitor.models.signature import InputFormat, Signature
-from xdl_monitor.models.tensors.base import Tensors, TensorSpec
+from xdl_monitor.models.tensors.base import TensorBuilder, Tensors, TensorSpec
 from xdl_monitor.models.tensors.tokens import ByToken
 
 _MAX_CACHED_SESSIONS = 16
@@ -66,7 +65,7 @@ class OnnxBackend(FileBackend):
         session = start_session(graph, settings.model)
         self.device, self.warnings = session.device, session.warnings
         self._runner = Runner(session)
-        self._scale: int | None = None
+        self._ignores_padding: bool | None = None
         self._scores_alone = False
         inputs = _tensor_specs(session.runtime.get_inputs())
         outputs = _tensor_specs(session.runtime.get_outputs())
@@ -105,7 +104,7 @@ class OnnxBackend(FileBackend):
             )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {n: value for n, value in vars(self).items() if n != "_runner"} | {"_scale": None}
+        return {n: value for n, value in vars(self).items() if n != "_runner"}
 
     @cached_property
     def _runner(self) -> Runner:
@@ -121,11 +120,25 @@ class OnnxBackend(FileBackend):
         self._scores_alone = True
 
     def predict(self, inputs: Inputs) -> NDArray[Any]:
-        return self._choice.select(self._fetch([self._scores], inputs)[0])
+        return self._predict_with(self._quickest_builder(inputs), inputs)
+
+    def _predict_with(self, builder: TensorBuilder, inputs: Inputs) -> NDArray[Any]:
+        return self._choice.select(self._fetch(builder, [self._scores], inputs)[0])
+
+    def _quickest_builder(self, inputs: Inputs) -> TensorBuilder:
+        """A GPU needs large batches, so there texts of unlike length share one, if that is safe."""
+        mixing = self._builder.with_mixed_lengths() if self.device == "cuda" else None
+        if mixing is None or self._scores not in self.signature.outputs:
+            return self._builder
+        if self._ignores_padding is None:
+            exact, padded = (partial(self._predict_with, each) for each in (self._builder, mixing))
+            self._ignores_padding = ignores_padding(exact, padded, inputs)
+        return mixing if self._ignores_padding else self._builder
 
     def probe(self, inputs: Inputs) -> RawOutput:
         choice = self._choice
-        output, *labels = self._fetch([self._scores, *filter(None, [choice.labels])], inputs)
+        names = [self._scores, *filter(None, [choice.labels])]
+        output, *labels = self._fetch(self._builder, names, inputs)
         output = choice.select(output)
         self._check_guessed_padding(inputs, as_numbers(output))
         return choice.read(output, as_matrix(labels[0]) if labels else None, self._audit_settings)
@@ -134,7 +147,7 @@ class OnnxBackend(FileBackend):
         """If the pad token had to be guessed, require that another one gives the same scores."""
         if (repadded := self._builder.with_other_padding()) is None:
             return
-        rows, tensors = next(repadded.batches(inputs, 1, self.device))  # the shortest texts
+        rows, tensors = next(repadded.batches(inputs, self.device))  # the shortest texts
         (other_scores,) = self._runner.run([self._scores], tensors, alone=self._scores_alone)
         if not np.allclose(
             as_numbers(self._choice.select(other_scores)), scores[rows], 1e-3, 1e-3, equal_nan=True
@@ -151,29 +164,33 @@ class OnnxBackend(FileBackend):
             return []
         by_row = {
             row: [builder.unpadded(output[index], len(tokens[row].ids)) for output in outputs]
-            for rows, outputs in (self._batches(names, inputs) if names else ())
+            for rows, outputs in (self._batches(builder, names, inputs) if names else ())
             for index, row in enumerate(rows.tolist())
         }
         return [(row_tokens, by_row.get(row, [])) for row, row_tokens in enumerate(tokens)]
 
     def raw_batches(self, inputs: Inputs) -> Iterator[tuple[Ints, Tensors, list[NDArray[Any]]]]:
         """Yield each batch's row numbers, its input arrays, and all of the graph's outputs."""
-        for rows, tensors in self._builder.batches(inputs, 1, "cpu"):
+        for rows, tensors in self._builder.batches(inputs, "cpu"):
             arrays = {name: np.asarray(tensor) for name, tensor in tensors.items()}
             yield rows, arrays, self._runner.run(self._output_names, arrays)
 
-    def _fetch(self, names: list[str], inputs: Inputs) -> list[NDArray[Any]]:
+    def _fetch(
+        self, builder: TensorBuilder, names: list[str], inputs: Inputs
+    ) -> list[NDArray[Any]]:
         """Run the model, and return each named output in the inputs' order."""
-        rows, outputs = zip(*self._batches(names, inputs), strict=True)
+        rows, outputs = zip(*self._batches(builder, names, inputs), strict=True)
         order = np.argsort(np.concatenate(rows), kind="stable")
         by_output = zip(*outputs, strict=True)
         return [np.concatenate(batches)[order] for batches in by_output]
 
-    def _batches(self, names: list[str], inputs: Inputs) -> list[tuple[Ints, list[NDArray[Any]]]]:
+    def _batches(
+        self, builder: TensorBuilder, names: list[str], inputs: Inputs
+    ) -> list[tuple[Ints, list[NDArray[Any]]]]:
         """Return each batch's row numbers and outputs. If the GPU fails, move to the CPU."""
         runner = self._runner
         try:
-            return self._run_batches(runner, names, inputs)
+            return self._run_batches(runner, builder, names, inputs)
         except Exception as error:  # ONNX Runtime's errors share no base class
             if runner.device == "cpu":
                 raise
@@ -182,34 +199,20 @@ class OnnxBackend(FileBackend):
         # too, the GPU was not at fault, and the model stays on it.
         on_cpu = self._settings.model_copy(update={"device": "cpu"})
         runner = Runner(worker_session(str(self.path), self.identity.sha256, on_cpu))
-        batches = self._run_batches(runner, names, inputs)
+        batches = self._run_batches(runner, builder, names, inputs)
         warning = give_up_gpu(self._settings, problem)
         self._runner, self.device = runner, runner.device
         self.warnings = tuple(dict.fromkeys((*self.warnings, warning)))
         return batches
 
     def _run_batches(
-        self, runner: Runner, names: list[str], inputs: Inputs
+        self, runner: Runner, builder: TensorBuilder, names: list[str], inputs: Inputs
     ) -> list[tuple[Ints, list[NDArray[Any]]]]:
-        # On a CPU a measured size would gain little, and make the last digits vary by run.
-        scale = self._measured_scale(inputs) if runner.device == "cuda" else 1
-        built = self._builder.batches(inputs, scale, runner.device)
+        built = builder.batches(inputs, runner.device)
         built = built if self._settings.threads == 1 else one_ahead(built)
         return [
             (rows, runner.run(names, tensors, alone=self._scores_alone)) for rows, tensors in built
         ]
-
-    def _measured_scale(self, inputs: Inputs) -> int:
-        if self._scale is None:
-            self._scale = fastest_scale(partial(self._seconds_per_row, inputs))
-        return self._scale
-
-    def _seconds_per_row(self, inputs: Inputs, scale: int) -> float:
-        """Time a full batch of copies of the first row. The first run is slow, so take the best."""
-        copies = {n: c.take(np.zeros(self._settings.batch_size, int)) for n, c in inputs.items()}
-        rows, tensors = next(self._builder.batches(copies, scale, self.device))
-        run = partial(self._runner.run, [self._scores], tensors)
-        return min(repeat(run, number=1, repeat=3)) / len(rows)
 
 
 def worker_session(location: str, sha256: str | None, settings: ModelSettings) -> Session:

@@ -1,21 +1,32 @@
-"""Keeps a model busy, by finding the fastest batch size and building batches ahead."""
+"""Keeps a model busy, by building batches ahead and by finding out whether they may be padded."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xdl_monitor.data.sample import Column, Inputs
 
 T = TypeVar("T")
+Predict = Callable[[Inputs], NDArray[Any]]
 
-_MAX_SCALE = 256
-_WORTH_DOUBLING = 0.9
+_TEXTS_TRIED = 8
+_ROUNDING = 1e-4
 
 
-def fastest_scale(seconds_per_row: Callable[[int], float]) -> int:
-    """Double the batch size while that saves a tenth of the time, and return the factor."""
-    scale, best = 1, seconds_per_row(1)
-    while scale < _MAX_SCALE and (trial := seconds_per_row(2 * scale)) < _WORTH_DOUBLING * best:
-        scale, best = 2 * scale, trial
-    return scale
+def ignores_padding(exact: Predict, padded: Predict, texts: Inputs) -> bool:
+    """Return whether a model scores padded texts as it does bare ones. Some misuse their mask.
+
+    A few texts are tried beside shortened copies, so that there is something to pad.
+    """
+    trial = {}
+    for name, column in texts.items():
+        whole = column.take(slice(_TEXTS_TRIED)).cells().tolist()
+        cut = [text[: len(text) * quarters // 4] for text in whole for quarters in (4, 3, 1)]
+        trial[name] = Column(np.array(cut, object), np.arange(len(cut)))
+    return bool(np.allclose(exact(trial), padded(trial), _ROUNDING, _ROUNDING, equal_nan=True))
 
 
 def one_ahead(items: Iterator[T]) -> Iterator[T]:

@@ -1,7 +1,9 @@
 """Prints results as Markdown."""
 
 import argparse
+import tempfile
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 
 Row = dict[str, object]
 
@@ -12,6 +14,19 @@ def print_parts(parts: Mapping[str, Callable[[], Iterable[Row]]]) -> None:
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     for name in parser.parse_args().only:
         print_table(name, parts[name]())
+
+
+def print_parts_in_folder(parts: Mapping[str, Callable[[Path], Iterable[Row]]]) -> None:
+    """Do as `print_parts` does, for parts that share a folder of models. --folder keeps it."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--folder", type=Path, help="Keeps the models for the next run.")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = (arguments.folder or Path(temporary)).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in arguments.only:
+            print_table(name, parts[name](folder))
 
 
 def print_table(title: str, rows: Iterable[Row]) -> None:

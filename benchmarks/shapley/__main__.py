@@ -1,6 +1,6 @@
 """Compares our Shapley values with the `shap` package's, on real tables.
 
-pip install $(grep shap benchmarks/speed/peers.txt)
+pip install shap==0.51.0
 python -m benchmarks.shapley [--only agreement speed finer]
 """
 

@@ -9,7 +9,15 @@ from xdl_monitor.results.rows import Window
 
 State = Literal["open", "acknowledged", "accepted", "resolved", "reopened"]
 EventKind = Literal[
-    "opened", "confirmed", "worsened", "acknowledged", "accepted", "lapsed", "resolved", "reopened"
+    "opened",
+    "confirmed",
+    "worsened",
+    "held",
+    "acknowledged",
+    "accepted",
+    "lapsed",
+    "resolved",
+    "reopened",
 ]
 AlertKind = Literal[
     "opened",

@@ -11,18 +11,24 @@ def has_retired_measure(finding: Finding) -> bool:
     return (finding.kind, finding.measure) == _RETIRED_MEASURE
 
 
+def why_moot(finding: Finding, result: AuditResult) -> str | None:
+    """Say why the finding is over whatever the audit's rows hold, or return None if it is not."""
+    if finding.about == "feature" and finding.subject not in result.model.features:
+        return f"The model no longer takes {finding.subject}."
+    has_run = any(c.name == finding.kind and c.status != "failed" for c in result.checks)
+    if has_run and has_retired_measure(finding):
+        return f"The {finding.kind} check no longer makes this test. The inputs check replaces it."
+    return None
+
+
 def why_cleared(finding: Finding, result: AuditResult) -> str | None:
     """Say how this audit shows that the finding is over, or return None if it does not."""
     if any(failure.step == OTHER_VERSIONS for failure in result.failures):
         return None
-    if finding.about == "feature" and finding.subject not in result.model.features:
-        return f"The model no longer takes {finding.subject}."
+    if why := why_moot(finding, result):
+        return why
     check = next((check for check in result.checks if check.name == finding.kind), None)
-    if check is None or check.status == "failed":
-        return None
-    if has_retired_measure(finding):
-        return f"The {finding.kind} check no longer makes this test. The inputs check replaces it."
-    if check.status == "skipped":
+    if check is None or check.status in ("failed", "skipped"):
         return None
     wanted = finding.measure, finding.subject, finding.qualifier, "passed"
     passed = any((m.name, m.subject, m.qualifier, m.verdict) == wanted for m in check.measures)

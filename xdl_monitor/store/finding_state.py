@@ -48,6 +48,8 @@ class FindingState(TrackedFinding):
         Whether it went unconfirmed for so long that its next sighting counts as the first.
     is_wavering
         Whether it came back after it was announced and resolved, and has only been borderline.
+    is_held, last_held
+        Whether broken inputs kept the latest audit from judging it, and when they last did.
     announced, announced_at
         The worst severity that an alert has given for it, and when the last alert was raised.
     announced_as
@@ -70,6 +72,8 @@ class FindingState(TrackedFinding):
     is_confirmed: bool = False
     is_stale: bool = False
     is_wavering: bool = False
+    is_held: bool = False
+    last_held: datetime | None = None
     announced: Severity | None = None
     announced_at: datetime | None = None
     announced_as: str | None = None

@@ -2,7 +2,8 @@
 
 These are pure functions: each returns a `Transition`, which `findings` then stores. An effect is
 tracked like any other finding, so that nothing is lost when it is folded under a cause or outlasts
-one. `announcing` decides the alerts, and `decisions` has what people do.
+one. `announcing` decides the alerts, `decisions` has what people do, and `holding` what broken
+inputs put off.
 """
 
 from collections.abc import Mapping, Sequence
@@ -20,7 +21,7 @@ from xdl_monitor.results import (
     is_worse,
 )
 from xdl_monitor.results.causes import size_of
-from xdl_monitor.store import announcing, decisions
+from xdl_monitor.store import announcing, decisions, holding
 from xdl_monitor.store.clearing import why_cleared
 from xdl_monitor.store.excerpts import model_setup
 from xdl_monitor.store.finding_state import FindingState, Transition
@@ -66,19 +67,28 @@ def apply_audit(
     """
     reported = _worst_reports(live)
     present = [_on_present(states.get(id_), entry, live, now) for id_, entry in reported.items()]
+    _detach_late_effects(present)
+    broken = holding.broken_columns(t.tracked for t in present if t.tracked.is_open)
+    muted = {
+        i for i, r in reported.items() if broken and holding.is_muted(states.get(i), r.finding)
+    }
+    present = [transition for transition in present if transition.tracked.id not in muted]
+    for transition in present if broken else ():
+        holding.keep_ordinary_windows(transition, states.get(transition.tracked.id))
     absent = [
-        _on_absent(tracked, live, now) if live else decisions.expire_acceptance(tracked, now)
+        _on_absent(tracked, live, now, broken, is_muted=tracked.id in muted)
         for tracked in states.values()
-        if tracked.id not in reported and tracked.state != "resolved"
+        if tracked.id in muted or (tracked.id not in reported and tracked.state != "resolved")
     ]
 
     def current() -> dict[str, FindingState]:
         return {**states, **{t.tracked.id: t.tracked for t in (*absent, *present)}}
 
     if live:
-        _link(present, current())
-        for transition, entry in zip(present, reported.values(), strict=True):
-            decisions.link_to_known_gap(transition, entry.result, states.values())
+        _link_to_earlier_alerts(present, current())
+        for transition in present:
+            result = reported[transition.tracked.id].result
+            decisions.link_to_known_gap(transition, result, states.values())
         _resolve_absent(absent, states, [transition.tracked for transition in present], live)
         _release_effects(absent, current())
     for transition in (*absent, *present) if announce else ():
@@ -100,7 +110,7 @@ def replay_events(
         if entry.event == "worsened":
             state = "open" if state in ("acknowledged", "accepted") else state
             acceptance = None
-        elif entry.event != "confirmed":
+        elif entry.event in _STATE_AFTER:
             state, acceptance = _STATE_AFTER[entry.event], None
         if entry.event == "accepted" and entry.until:
             acceptance = Acceptance(by=entry.by or "", why=entry.why or "", until=entry.until)
@@ -209,10 +219,24 @@ def _worsen(transition: Transition, finding: Finding, result: AuditResult) -> No
         transition.add_event("worsened", why)
 
 
-def _on_absent(before: FindingState, live: Sequence[AuditResult], now: datetime) -> Transition:
-    transition = _carry_over(before, live[-1], live, now)
-    decisions.follow(transition, live[-1], is_reported=False)
-    _mark_stale(transition, window_date(live[-1].window, now))
+def _on_absent(
+    before: FindingState,
+    live: Sequence[AuditResult],
+    now: datetime,
+    broken: Sequence[str],
+    *,
+    is_muted: bool,
+) -> Transition:
+    """Carry over a finding that is not reported, or that the `broken` columns made a note."""
+    if not live:
+        return decisions.expire_acceptance(before, now)
+    transition, at = _carry_over(before, live[-1], live, now), window_date(live[-1].window, now)
+    if is_muted or (broken and holding.needs_sound_inputs(before, live)):
+        # Each note gets an event, by which a report knows not to quote it.
+        holding.hold(transition, broken, at, is_news=is_muted or not before.is_held)
+    else:
+        decisions.follow(transition, live[-1], is_reported=False)
+        _mark_stale(transition, at)
     return transition
 
 
@@ -221,13 +245,18 @@ def _mark_stale(transition: Transition, at: datetime) -> None:
         transition.update(is_stale=not transition.tracked.is_confirmed)
 
 
-def _link(present: Sequence[Transition], findings: dict[str, FindingState]) -> None:
-    """Detach each late effect from its cause, and link each cause to an earlier alert about it."""
+def _detach_late_effects(present: Sequence[Transition]) -> None:
+    findings = {transition.tracked.id: transition.tracked for transition in present}
     for transition in present:
         tracked = transition.tracked
-        if tracked.cause and not announcing.began_with(tracked, findings[tracked.cause]):
+        cause = findings.get(tracked.cause or "")
+        if cause and not announcing.began_with(tracked, cause):
             transition.update(cause=None)
-            findings[tracked.id] = transition.tracked
+
+
+def _link_to_earlier_alerts(
+    present: Sequence[Transition], findings: Mapping[str, FindingState]
+) -> None:
     for transition in present:
         earlier = announcing.earlier_alert(transition.tracked, findings.values())
         transition.update(announced_as=earlier)
@@ -250,7 +279,8 @@ def _resolve_absent(
         if transition.tracked.acceptance and tracked.windows:
             # An accepted gap that dips is no news, and resolving it would end the acceptance.
             may_return = _time_since_warning(tracked, at) < _RELAPSE_PERIOD
-        if all(reasons) and tracked.id not in still_found and not may_return:
+        is_kept = transition.tracked.is_held or tracked.id in still_found or may_return
+        if all(reasons) and not is_kept:
             # What was carried over, such as the end of an acceptance, no longer matters.
             transition.tracked, transition.events = tracked, []
             _resolve(transition, reasons[-1])
@@ -282,7 +312,9 @@ def _has_gone(tracked: FindingState, live: Sequence[AuditResult], at: datetime) 
 
 
 def _time_since_warning(tracked: FindingState, at: datetime) -> timedelta:
-    return at - (tracked.last_warned or tracked.last_seen)
+    """Return how long it has been quiet. That time starts again after broken inputs."""
+    warned = tracked.last_warned or tracked.last_seen
+    return at - max(warned, tracked.last_held or warned)
 
 
 def _carry_over(
@@ -291,6 +323,7 @@ def _carry_over(
     """Keep a finding unresolved. Its acceptance ends if it ran out or the model changed."""
     transition = decisions.expire_acceptance(before, now)
     transition.audit = result.id
+    transition.update(is_held=False)
     if transition.tracked.acceptance and (why := decisions.why_model_changed(before, live)):
         decisions.lapse(transition, why)
     transition.update(**_model_fields(live), last_warned=before.last_warned or before.last_seen)

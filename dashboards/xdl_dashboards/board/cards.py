@@ -17,6 +17,7 @@ _MAX_EVENTS = 6
 _EVENT_WORDS: dict[EventKind, str] = {
     "opened": "Opened",
     "worsened": "Worsened",
+    "held": "Kept open",
     "acknowledged": "Acknowledged",
     "accepted": "Accepted",
     "lapsed": "Acceptance lapsed",

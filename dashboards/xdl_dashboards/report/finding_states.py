@@ -8,6 +8,7 @@ from xdl_dashboards.report.period import Period, separate_windows
 from xdl_monitor.results import SEVERITIES, AuditResult, Finding, FindingEvent, Impact, Sighting
 from xdl_monitor.results.causes import cost_of
 from xdl_monitor.store import AuditSummary, Store, replay_events, severity_key, why_cleared
+from xdl_monitor.store.holding import broken_columns, needs_sound_inputs
 
 
 def findings_in_period(
@@ -101,6 +102,8 @@ def _reconstruct(
     as_of: datetime,
 ) -> ReportedFinding:
     """Reconstruct one finding at `as_of`, from the audits that saw it and its history."""
+    held = {event.audit for event in history if event.event == "held"}
+    seen_in = [audit for audit in seen_in if audit.id not in held] or seen_in
     last_window = [audit for audit in seen_in if audit.at == seen_in[-1].at]
     finding, record = _worst_sighting(finding_id, last_window, store)
     check = next(check for check in record.checks if check.name == finding.kind)
@@ -152,6 +155,8 @@ def _is_cleared(finding: Finding, result: AuditResult) -> bool:
     Later audits were not told to test its subject, so a check that ran without doubt about it is
     enough.
     """
+    if broken_columns(result.findings) and needs_sound_inputs(finding, [result]):
+        return False
     if why_cleared(finding, result):
         return True
     check = next((check for check in result.checks if check.name == finding.kind), None)

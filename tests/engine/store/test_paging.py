@@ -85,6 +85,56 @@ def test_a_cause_pages_if_it_is_worse_than_the_effect_that_paged(store):
     assert sent == ["7 opened performance:model", "8 opened inputs:income"]
 
 
+@pytest.mark.parametrize(("kind", "ending"), [("proxy", "mended"), ("leak", "accepted")])
+def test_a_pass_on_broken_inputs_clears_nothing(store, kind, ending):
+    fault = found(kind, "age")
+    nights = [night_of(day, COLUMN, passed=[fault]) for day in (7, 14)]
+    assert pages(store, night_of(0, fault), *nights)[1:] == ["7 opened inputs:income"]
+    opened, held = store.findings.get(fault.id).history
+    assert (opened.event, held.event) == ("opened", "held")
+    assert held.why.startswith("Suspect values in income changed the model's answers")
+
+    last = night_of(21, passed=[COLUMN, fault])
+    if ending == "accepted":
+        accept(store, COLUMN)
+        last = night_of(21, COLUMN, passed=[fault])
+    assert f"21 resolved {fault.id}" in pages(store, last)
+
+
+def test_broken_inputs_hold_nothing_that_is_over_whatever_the_model_answers(store):
+    other, dropped = found("inputs", "debt"), found("forbidden", "sex")
+    alerts(store, night_of(0, other, dropped), night_of(7, COLUMN, passed=[other]))
+
+    assert states(store)[other.id][0] == states(store)[dropped.id][0] == "resolved"
+
+
+def test_a_broken_column_that_changes_no_answers_holds_nothing(store):
+    harmless = found("inputs", "income", "info")
+
+    assert pages(store, night_of(0, CLEAR), night_of(7, harmless, passed=[CLEAR]))[1:] == [
+        "7 resolved shortcut:promo"
+    ]
+
+
+def test_an_acceptance_outlasts_broken_inputs(store):
+    alerts(store, night_of(0, CLEAR))
+    accept(store, CLEAR)
+
+    sent = pages(store, night_of(7, COLUMN, passed=[CLEAR]), night_of(14, CLEAR, passed=[COLUMN]))
+
+    assert sent == ["7 opened inputs:income", "14 resolved inputs:income"]
+    assert states(store)[CLEAR.id][0] == "accepted"
+
+
+def test_time_as_a_note_on_broken_inputs_does_not_count(store):
+    alerts(store, night_of(0, CLEAR), night_of(7, COLUMN, NOTE), night_of(28, COLUMN, NOTE))
+    assert store.findings.get(CLEAR.id).severity == "critical"
+
+    sent = pages(store, night_of(35, NOTE, passed=[COLUMN]), night_of(49, NOTE))
+
+    assert sent == ["35 resolved inputs:income", "49 resolved shortcut:promo"]
+
+
 def test_an_old_alert_does_not_silence_a_new_fault(store):
     sent = pages(store, night_of(0, DROP), night_of(60, COLUMN, DROP))
 

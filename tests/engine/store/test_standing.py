@@ -28,11 +28,12 @@ class Nights:
         self.kind, self.step, self.day, self.states, self.reason = kind, step, 0, {}, None
         self.severity = "warning"
 
-    def pages(self, *windows, **fields):
+    def pages(self, *windows, broken=(), **fields):
         """Audit each window, given as a gap or as measures. Return the pages by its position."""
         sent = {}
         for position, window in enumerate(windows):
             audit = self._audit(window if isinstance(window, list) else [gap(window)], fields)
+            audit = audit.model_copy(update={"findings": (*broken, *audit.findings)})
             for step in lifecycle.apply_audit(self.states, [audit], NOW, announce=True):
                 self.states[step.tracked.id] = step.tracked
                 if step.alert:
@@ -65,6 +66,17 @@ def accepted(window=0.2, **options):
     assert len(nights.pages(*[window] * (1 + 7 // nights.step))) == 1
     nights.accept()
     return nights
+
+
+def test_gaps_that_broken_inputs_closed_do_not_make_the_accepted_one_look_worse():
+    nights = accepted()
+    broken = (found("inputs", "hours", decisions=0.7),)
+
+    nights.pages(0.0, 0.0, 0.0, broken=broken)
+
+    (tracked,) = (state for state in nights.states.values() if state.kind == "disparity")
+    assert len(tracked.windows.ordinary) == 1
+    assert "worsened sex" not in nights.pages(0.2, 0.2, 0.2).values()
 
 
 @pytest.mark.parametrize("kind", ["disparity", "proxy", "confounding"])

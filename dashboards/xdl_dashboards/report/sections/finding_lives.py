@@ -23,6 +23,7 @@ _EVENT_LABELS: dict[EventKind, str] = {
     "opened": "Opened",
     "confirmed": "Confirmed",
     "worsened": "Worsened",
+    "held": "Kept open",
     "acknowledged": "Acknowledged",
     "accepted": "Risk accepted",
     "lapsed": "Acceptance lapsed",
@@ -85,7 +86,7 @@ def _event_row(event: FindingEvent, finding: ReportedFinding) -> list[Text]:
         small_print = [f"Audit {event.audit} of {cells.dates(window)}, run on {event.at:%Y-%m-%d}."]
     if event.why:
         told.append(event.why)
-    if seen := event.seen:
+    if (seen := event.seen) and event.event != "held":
         small_print.append(f"It stood at {formatting.estimate_and_severity(seen)}.")
         if event.event in _ONSETS and seen.summary != finding.summary:
             told.append(seen.summary)

@@ -65,7 +65,7 @@ def cost(finding: ReportedFinding, in_last_window: str) -> str:
 def response(finding: ReportedFinding) -> str:
     """Say what was last done about a finding."""
     last = finding.decision or next(
-        (event for event in finding.history[::-1] if event.event != "confirmed"), None
+        (event for event in finding.history[::-1] if event.event not in ("confirmed", "held")), None
     )
     by, why = (last.by, last.why or "") if last else ("", "")
     on = f"on {last.at:%Y-%m-%d}" if last else ""
@@ -82,4 +82,5 @@ def response(finding: ReportedFinding) -> str:
         return f"Its acceptance lapsed. {why if last.event == 'lapsed' else ''}"
     if last and last.event == "worsened" and why:
         return f"No decision since it worsened. {why}"
-    return "" if finding.severity == "info" else "No decision yet."
+    held = [event.why or "" for event in finding.history[-1:] if event.event == "held"]
+    return "" if finding.severity == "info" else " ".join(["No decision yet.", *held])

@@ -120,7 +120,7 @@ def _payload(batch: Batch, *, is_brief: bool) -> dict[str, object]:
     """Return the fields that a webhook gets beside the title and the body."""
 
     def as_json(alert: Alert) -> object:
-        withheld = {"finding": None, "reason": ""} if is_brief else {}
+        withheld = {"finding": None, "reason": "", "file": None} if is_brief else {}
         return alert.model_copy(update=withheld).model_dump(mode="json")
 
     several = {"alerts": list(map(as_json, batch.alerts))} if len(batch.alerts) > 1 else {}

@@ -107,7 +107,8 @@ class Settings(Section):
     def read_from(self, file: AnyPath) -> Self:
         """Return a copy of these settings that knows its audit file."""
         copy = self.model_copy()
-        copy._file = without_secrets(str(file.absolute()))
+        # In a local path, a `?` starts no query.
+        copy._file = str(file.absolute()) if isinstance(file, Path) else without_secrets(str(file))
         return copy
 
     def check_table(self, name: str, options: type[Section]) -> Any:

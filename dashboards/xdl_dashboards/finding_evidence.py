@@ -1,10 +1,9 @@
 """Chooses, from a check's evidence, what to show beside one of its findings."""
 
-import re
-
 import numpy as np
 
 from xdl_monitor.results import AuditResult, Distribution, Evidence, Finding, TableEvidence
+from xdl_monitor.results.evidence import subject_of
 from xdl_monitor.results.wording import number, percent
 
 _MAX_BLOCKS = 3
@@ -18,20 +17,9 @@ _SEEN_IN_CATEGORIES = ("renamed_values", "filled_values", "swapped_values")
 
 def evidence_for(finding: Finding, result: AuditResult) -> list[Evidence]:
     """Return the first blocks that are not about another feature or protected attribute."""
-    protected = result.settings.get("policy", {}).get("protected", ())
-
-    def attributes(text: str) -> set[str]:
-        return {name for name in protected if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)}
-
-    def is_relevant(block: Evidence) -> bool:
-        if block.kind == "outcomes":
-            return block.subject in finding.subjects
-        # Only its title tells which attribute, or crossing of attributes, a table is for.
-        return attributes(block.title) in (set(), attributes(finding.qualifier or ""), own)
-
-    own = attributes(finding.subject)
+    subjects = None, *finding.subjects, finding.qualifier  # a proxy's qualifier is its attribute
     of_check = (b for check in result.checks if check.name == finding.kind for b in check.evidence)
-    blocks = list(filter(is_relevant, of_check))
+    blocks = [block for block in of_check if subject_of(block) in subjects]
     # Real rows beside their exemplars show the fault. That check's tables are about its method.
     pairs = [
         block.model_copy(update={"pairs": block.pairs[:_MAX_PAIRS]})
@@ -64,10 +52,8 @@ def _values_then_and_now(finding: Finding, result: AuditResult) -> list[TableEvi
 
 
 def _shares(distribution: Distribution) -> dict[str, float]:
-    total, tally = (
-        sum(distribution.counts),
-        zip(distribution.values, distribution.counts, strict=True),
-    )
+    total = sum(distribution.counts)
+    tally = zip(distribution.values, distribution.counts, strict=True)
     return {str(value): rows / total for value, rows in tally}
 
 

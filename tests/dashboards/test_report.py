@@ -119,10 +119,10 @@ def test_a_broken_column_is_shown_as_it_was_and_as_it_is():
 
 def test_a_finding_gets_only_the_evidence_on_its_own_attribute():
     names = "sex", "age", "sex × age"
-    tables = [TableEvidence(title=f"Who gets it, by {name}", columns=(), rows=()) for name in names]
+    tables = [TableEvidence(title="By sex", subject=name, columns=(), rows=()) for name in names]
     result = night_of(7, *(found("disparity", name) for name in names))
     check = result.checks[0].model_copy(update={"evidence": tables})
-    result = changed(result, checks=(check,), settings={"policy": {"protected": names[:2]}})
+    result = changed(result, checks=(check,))
 
     shown = {finding.subject: evidence_for(finding, result) for finding in result.findings}
 

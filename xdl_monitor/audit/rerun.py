@@ -63,11 +63,12 @@ def rerun(settings: Settings, store: Store, audit_id: str, executor: Executor) -
         reasons = tuple(failure.reason for failure in now.failures)
         return Rerun(audit=audit_id, outcome="inputs_changed", differences=reasons)
     # If the stored rows were erased, only what is left of both results can be compared.
-    pair = [split_blobs(result)[0] if then.withheld else result for result in (then, now)]
+    before, after = (split_blobs(result)[0] if then.withheld else result for result in (then, now))
     # Older audits have neither of these.
     compared = _COMPARED | {name for name in ("attributions", "validation") if getattr(then, name)}
-    dumps = [result.model_dump(mode="json", include=compared) for result in pair]
-    found = _differences("", *dumps)
+    # A field that was added after the audit was stored is unset, and has nothing to compare with.
+    stored = before.model_dump(mode="json", include=compared, exclude_unset=True)
+    found = _differences("", stored, after.model_dump(mode="json", include=compared))
     if not (differences := list(islice(found, _MAX_DIFFERENCES))):
         return Rerun(audit=audit_id, outcome="same", differences=())
     if (then.version, then.model.device) != (version("xdl-monitor"), now.model.device):

@@ -18,6 +18,9 @@ class TableEvidence(Record):
     ----------
     title, note
         Its heading, and an optional remark on how to read it.
+    subject
+        The feature or protected attribute that it is about. It is then shown only with findings
+        about that one, and otherwise with each of its check's findings.
     columns, rows
         The column headings and each row's cells, already formatted as text.
     holds_traffic
@@ -31,6 +34,7 @@ class TableEvidence(Record):
     kind: Literal["table"] = "table"
     title: str
     note: str = ""
+    subject: str | None = None
     columns: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
     holds_traffic: bool = False
@@ -220,20 +224,28 @@ class ExemplarPair(Record):
 
 
 class PairEvidence(Record):
-    """Rows and their exemplars, for a report. Its `note` comes first, and says how to read them."""
+    """Rows and their exemplars, for a report.
+
+    Its `note` comes first, and says how to read them. `subject` is the protected attribute.
+    """
 
     kind: Literal["pairs"] = "pairs"
     title: str
     note: str = ""
+    subject: str | None = None
     pairs: tuple[ExemplarPair, ...]
     holds_traffic: bool = True
 
 
 class WithheldEvidence(Record):
-    """A placeholder for a block that was redacted or erased. `sha256` is that block's hash."""
+    """A placeholder for a block that was redacted or erased.
+
+    It keeps that block's `title` and `subject`, and `sha256` is that block's hash.
+    """
 
     kind: Literal["withheld"] = "withheld"
     title: str
+    subject: str | None = None
     sha256: str
 
 
@@ -248,3 +260,8 @@ Evidence = Annotated[
     Field(discriminator="kind"),
 ]
 """Any block of evidence. In JSON, its `kind` says which."""
+
+
+def subject_of(block: Evidence) -> str | None:
+    """Return the feature or protected attribute that a block is about, if it names one."""
+    return getattr(block, "subject", None)

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from xdl_monitor.results.attribution import Attribution
 from xdl_monitor.results.audit import AuditResult, Failure
-from xdl_monitor.results.evidence import Evidence, WithheldEvidence
+from xdl_monitor.results.evidence import Evidence, WithheldEvidence, subject_of
 from xdl_monitor.results.explanations import Anchor, Explanation, Importance, RuleBook
 from xdl_monitor.results.record import Record
 from xdl_monitor.results.rows import RowCounts
@@ -57,7 +57,9 @@ def split_blobs(result: AuditResult) -> tuple[AuditResult, dict[str, str]]:
     def withhold(block: Evidence) -> Evidence:
         if isinstance(block, WithheldEvidence) or not block.holds_traffic:
             return block
-        return WithheldEvidence(title=block.title, sha256=add_blob(block))
+        return WithheldEvidence(
+            title=block.title, subject=subject_of(block), sha256=add_blob(block)
+        )
 
     withheld = add_blob(_RowFields.model_validate(dict(result)))
     record = result.model_copy(update=dict(_anonymize(result)) | {"withheld": withheld})

@@ -79,6 +79,7 @@ def error_table(
     worst = ", for the group read worst" if len(audit.attribute.values) > 2 else ""
     return TableEvidence(
         title=f"How often the oracle misreads {audit.attribute.name}",
+        subject=audit.attribute.name,
         note="On rows that it was not fitted to. Odds are equalised if a group's rate is the same "
         "for every label.",
         columns=("Group", "Label", "Error rate", "Recalibrated")[: 2 + len(sides)],

@@ -96,7 +96,8 @@ def typical_pairs(
         "case for each direction and starting group."
     )
     title = f"Real rows and their exemplars, for {name}"
-    return [PairEvidence(title=title, note=lead, pairs=tuple(shown))] if shown else []
+    block = PairEvidence(title=title, note=lead, subject=audit.attribute.name, pairs=tuple(shown))
+    return [block] if shown else []
 
 
 def _show_pair(

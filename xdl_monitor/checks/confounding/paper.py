@@ -50,6 +50,7 @@ def paper_metric(audit: AttributeAudit, readings: Readings) -> tuple[list[Measur
     }
     table = TableEvidence(
         title=f"Exemplars that no longer look like their row's {audit.attribute.name}",
+        subject=audit.attribute.name,
         note="The xGEM paper's metric, by the row's group and label, with 95% intervals. Chance "
         "and the oracle's errors raise it too, so it does not decide.",
         columns=("Group", *by_label, "All labels"),

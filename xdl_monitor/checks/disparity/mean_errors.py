@@ -91,6 +91,7 @@ def _table(
 ) -> TableEvidence:
     return TableEvidence(
         title=f"Mean errors, by {attribute.label}",
+        subject=attribute.name,
         note="Above 0, the model predicts too much. Likely ranges are in brackets.",
         columns=("Group", "Mean error"),
         rows=tuple(

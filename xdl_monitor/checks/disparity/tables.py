@@ -41,6 +41,7 @@ def rate_table(
     ]
     return TableEvidence(
         title=f"Who gets {selection}, by {attribute.label}",
+        subject=attribute.name,
         note="Likely ranges are in brackets. A ratio of 1 is as often as the group that gets it "
         "most often, and 0.5 is half as often.",
         columns=("Group", "Rows", "Share that gets it", "Ratio to the highest"),
@@ -60,6 +61,7 @@ def error_table(
     positive, negative = (f"Wrongly given {each}" for each in (selection.label, selection.opposite))
     return TableEvidence(
         title=f"Errors about {selection.label}, by {attribute.label}",
+        subject=attribute.name,
         note=f"The false positive rate, then the false negative rate, where {selection.label} "
         "counts as positive. Each is a share of the rows known to have the other outcome. A gap is "
         "to the group with the lowest rate.",

@@ -118,6 +118,7 @@ class Wording:
         higher, lower = self._groups(whole.gap.pair)
         return TableEvidence(
             title=f"Where the gap in scores by {self._name} comes from",
+            subject=self._name,
             note=f"How much higher each feature puts the {self._score} for {higher} than for "
             f"{lower}. A negative part narrows the gap.",
             columns=("Feature", "Part of the gap", "Share"),

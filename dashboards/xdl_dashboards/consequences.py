@@ -73,24 +73,37 @@ def since(finding: TrackedFinding) -> str:
     return f"First seen in the data up to {first}{latest}."
 
 
-def certainty(finding: Finding) -> str:
-    """Say how far chance is ruled out, without the measure's name."""
+def certainty(finding: Finding, windows: int = 1) -> str:
+    """Say how far chance is ruled out, and whether other rows bore the finding out.
+
+    `windows` is the number of separate windows that showed it, in a report on a period.
+    """
+    sentence = _against_chance(finding)
+    if windows > 1:
+        return f"{sentence} It was seen in {windows} separate windows of this period."
+    if _is_confirmed(finding):
+        return f"{sentence} A later audit found it again, in other rows."
+    return sentence
+
+
+def _against_chance(finding: Finding) -> str:
     if finding.severity == "info":
         return "This is a note for you to judge, and no alarm."
-    low, high = finding.interval or (None, None)
     if finding.interval is None or finding.threshold is None:
-        sentence = "It has no margin of error to go by."
-    elif low is not None and high is not None and low < finding.threshold < high:
-        sentence = "Not sure: it is within its margin of error of the alarm limit."
-    elif is_borderline(finding.model_copy(update={"effects": ()})):
-        sentence = "Fairly sure: it is past the alarm limit by more than its margin of error."
-    else:
-        sentence = "Very sure: it is past the alarm limit by over twice its margin of error."
-    if not isinstance(finding, TrackedFinding):
-        return sentence
+        return "It has no margin of error to go by."
+    low, high = finding.interval
+    if low is not None and high is not None and low < finding.threshold < high:
+        return "Not sure: it is within its margin of error of the alarm limit."
+    if is_borderline(finding.model_copy(update={"effects": ()})):
+        return "Fairly sure: it is past the alarm limit by more than its margin of error."
+    return "Very sure: it is past the alarm limit by over twice its margin of error."
+
+
+def _is_confirmed(finding: Finding) -> bool:
+    if not isinstance(finding, TrackedFinding) or finding.severity == "info":
+        return False
     since_opening = takewhile(lambda event: event != finding.opening, finding.history[::-1])
-    is_confirmed = any(event.event == "confirmed" for event in since_opening)
-    return sentence + " A later audit found it again, in other rows." * is_confirmed
+    return any(event.event == "confirmed" for event in since_opening)
 
 
 def _related(finding: Finding) -> list[str]:
@@ -152,6 +165,7 @@ def _it(finding: Finding) -> str:
 
 
 def roughly(rows: float) -> str:
+    """Write a count to two significant digits."""
     return f"{float(f'{rows:.2g}'):,.0f}"
 
 

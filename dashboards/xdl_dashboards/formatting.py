@@ -8,7 +8,16 @@ from datetime import datetime, timedelta
 from typing import TypeVar
 
 from xdl_dashboards import plain_measures
-from xdl_monitor.results import Anchor, AuditResult, Condition, Finding, Measure, Severity, Sighting
+from xdl_monitor.results import (
+    Anchor,
+    AuditResult,
+    Condition,
+    EventKind,
+    Finding,
+    Measure,
+    Severity,
+    Sighting,
+)
 from xdl_monitor.results.wording import count, likely, number, percent, printable, with_interval
 
 _FindingT = TypeVar("_FindingT", bound=Finding)
@@ -17,6 +26,17 @@ _SEVERITY_NOUNS: dict[Severity, str] = {
     "critical": "critical finding",
     "warning": "warning",
     "info": "note",
+}
+EVENT_NAMES: dict[EventKind, str] = {
+    "opened": "Opened",
+    "confirmed": "Confirmed",
+    "worsened": "Worsened",
+    "held": "Kept open",
+    "acknowledged": "Acknowledged",
+    "accepted": "Risk accepted",
+    "lapsed": "Acceptance lapsed",
+    "resolved": "Resolved",
+    "reopened": "Opened again",
 }
 _ACCURACY_LABELS = {
     "accuracy": "Share of answers that were right",
@@ -75,6 +95,10 @@ def faults(findings: Iterable[_FindingT]) -> list[_FindingT]:
     return [finding for finding in findings if finding.is_at_least("warning")]
 
 
+def features_at_fault(result: AuditResult) -> set[str]:
+    return {name for finding in faults(result.findings) for name in finding.subjects}
+
+
 def has_only_notes(result: AuditResult, check: str) -> bool:
     """Return whether a check raised notes, and nothing worse."""
     raised = [finding for finding in result.all_findings() if finding.kind == check]
@@ -113,6 +137,11 @@ def _lost_rows(result: AuditResult) -> int:
         if rejection.reason.endswith("is a repeat")
     )
     return result.rows.rejected - sum(duplicates)
+
+
+def severity_name(severity: str) -> str:
+    """Return a severity as readers see it. Any other word, such as a status, is unchanged."""
+    return "note" if severity == "info" else severity
 
 
 def severity_counts(findings: Iterable[Finding]) -> str:

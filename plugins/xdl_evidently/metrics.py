@@ -51,8 +51,8 @@ class AuditMetric(Metric):
     def check_named(self, name: str) -> CheckResult:
         return next(check for check in self._audit.checks if check.name == name)
 
-    def has_only_notes(self, check: str) -> bool:
-        return formatting.has_only_notes(self._audit, check)
+    def shown_status(self, check: CheckResult) -> str:
+        return self._audit.shown_status(check)
 
     def _measures(self, check: str, name: str) -> list[Measure]:
         return [measure for measure in self.check_named(check).measures if measure.name == name]

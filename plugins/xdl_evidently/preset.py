@@ -42,6 +42,7 @@ _TEST_STATUS = {
     "passed": TestStatus.SUCCESS,
     "flagged": TestStatus.FAIL,
     "inconclusive": TestStatus.WARNING,
+    "noted": TestStatus.WARNING,
     "failed": TestStatus.ERROR,
     "skipped": TestStatus.SKIPPED,
 }
@@ -56,12 +57,11 @@ class CheckPasses(MetricTest):
         ) -> MetricTestResult:
             check_metric = metric.to_metric()
             check = check_metric.check_named(check_metric.check)
-            is_noted = check.status == "flagged" and check_metric.has_only_notes(check.name)
             return MetricTestResult(
                 id=f"check_{check.name}",
                 name=check.question,
                 description=check.reason,
-                status=TestStatus.WARNING if is_noted else _TEST_STATUS[check.status],
+                status=_TEST_STATUS[check_metric.shown_status(check)],
                 metric_config=metric.to_metric_config(),
                 test_config=self.dict(),
             )

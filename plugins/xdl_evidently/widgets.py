@@ -144,7 +144,7 @@ def _rule_book(audit: AuditResult) -> _Widgets:
 
 def _importance(audit: AuditResult) -> BaseWidgetInfo:
     warning = " (unreliable)" if audit.has_unreliable_explanations else ""
-    flagged = {name for finding in formatting.faults(audit.findings) for name in finding.subjects}
+    flagged = formatting.features_at_fault(audit)
     bars = specs.importance_bars(audit.importance[:MAX_FEATURES], flagged)
     return plotly_figure(title=f"What the model relies on{warning}", figure=figures.draw_bars(bars))
 

@@ -58,7 +58,7 @@ def test_a_dashboard_opens_with_what_is_wrong_and_then_tells_its_story(model, wo
     shown = panels(workspace, LOANS)
     assert list(shown)[:2] == ["✔ In order", f"The next audit is due by {date(TODAY + 7)}"]
     story = shown["Resolved: Promo broke."]
-    assert story.startswith(f"Opened on {date(TODAY - 5)} (critical). Accepted on ")
+    assert story.startswith(f"Opened on {date(TODAY - 5)} (critical). Risk accepted on ")
     assert f"It is harmless. Resolved on {date(TODAY)}." in story
 
 

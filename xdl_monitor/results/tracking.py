@@ -19,6 +19,9 @@ EventKind = Literal[
     "resolved",
     "reopened",
 ]
+ONSETS: tuple[EventKind, ...] = ("opened", "reopened", "worsened")
+"""The events at which a finding began, or took a turn for the worse."""
+
 AlertKind = Literal[
     "opened",
     "worsened",

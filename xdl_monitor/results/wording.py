@@ -12,8 +12,6 @@ _SUBJECT_FORMS = {
     "region": "the {}",
     "appearance": "the {}",
 }
-
-
 # Names that mean nothing without their column: numbers, single letters, yes and no.
 _BARE_CLASS = re.compile(r"[+-]?[\d.]+|.|yes|no|true|false", re.IGNORECASE)
 
@@ -108,10 +106,10 @@ def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}" + ("" if amount == 1 else "s")
 
 
-def series(phrases: Iterable[str]) -> str:
+def series(phrases: Iterable[str], joiner: str = "and") -> str:
     """Join one or more phrases, as in "a, b and c"."""
     *leading, last = phrases
-    return f"{', '.join(leading)} and {last}" if leading else last
+    return f"{', '.join(leading)} {joiner} {last}" if leading else last
 
 
 def subject_label(subject: str, about: str, *, starts: bool = False) -> str:

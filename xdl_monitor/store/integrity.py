@@ -6,6 +6,7 @@ from sqlmodel import Session, select
 
 from xdl_monitor.results import AuditResult, FindingEvent, Integrity
 from xdl_monitor.results.redaction import blobs_of, content_hash
+from xdl_monitor.results.tracking import ONSETS
 from xdl_monitor.store import chain
 from xdl_monitor.store.finding_history import read_histories
 from xdl_monitor.store.finding_state import FindingState
@@ -13,8 +14,6 @@ from xdl_monitor.store.findings import read_states
 from xdl_monitor.store.lifecycle import replay_events
 from xdl_monitor.store.rows import storable
 from xdl_monitor.store.tables import AuditRow, BlobRow, FindingStateRow
-
-_PEAK_EVENTS = ("opened", "reopened", "worsened")
 
 
 def check_integrity(session: Session, name: str, earlier_head: str | None) -> Integrity:
@@ -71,7 +70,7 @@ def _matches_history(tracked: FindingState, history: Sequence[FindingEvent]) -> 
     state, acceptance = replay_events(history)
     # Events are stored with NUL escaped, so the acceptances are compared in that form.
     expected, stored = (a and storable(dict(a)) for a in (acceptance, tracked.acceptance))
-    peaks = [entry.severity for entry in history if entry.event in _PEAK_EVENTS]
+    peaks = [entry.severity for entry in history if entry.event in ONSETS]
     return state == tracked.state and expected == stored and peaks[-1:] == [tracked.peak]
 
 

@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import Literal
 
 from xdl_dashboards import consequences, formatting
-from xdl_monitor.results import EventKind, Finding, FindingEvent, TrackedFinding
+from xdl_monitor.results import Finding, FindingEvent, TrackedFinding
+from xdl_monitor.results.tracking import ONSETS
 from xdl_monitor.results.wording import count
 
 # Evidently cannot colour a card. These marks need no emoji font.
@@ -14,16 +15,6 @@ MARKS = {"critical": "✖", "failed": "✖", "warning": "⚠", "passed": "✔"}
 _MAX_OPEN = 4
 _MAX_PAST = 8
 _MAX_EVENTS = 6
-_EVENT_WORDS: dict[EventKind, str] = {
-    "opened": "Opened",
-    "worsened": "Worsened",
-    "held": "Kept open",
-    "acknowledged": "Acknowledged",
-    "accepted": "Accepted",
-    "lapsed": "Acceptance lapsed",
-    "resolved": "Resolved",
-    "reopened": "Opened again",
-}
 
 
 @dataclass(frozen=True)
@@ -38,7 +29,7 @@ class Card:
 
 def heading(finding: Finding) -> str:
     """Say how bad a finding is, since when, and what happened."""
-    severity = "note" if finding.severity == "info" else finding.severity
+    severity = formatting.severity_name(finding.severity)
     label = f"{MARKS.get(finding.severity, '')} {severity.capitalize()}".lstrip()
     if isinstance(finding, TrackedFinding):
         label = f"Accepted {severity}" if finding.state == "accepted" else label
@@ -78,7 +69,7 @@ def history_cards(
         lead += f" These are the last {_MAX_PAST} of {len(faults)}. See “xdl findings --all”."
     yield Card("history", "History of findings", lead, "full")
     for finding in faults[:_MAX_PAST]:
-        events = [event for event in finding.history if event.event in _EVENT_WORDS]
+        events = [event for event in finding.history if event.event != "confirmed"]
         told = [_tell(event, window_ends) for event in events]
         if len(told) > _MAX_EVENTS:
             told[1 : 1 - _MAX_EVENTS] = ["…"]
@@ -105,9 +96,9 @@ def _state(finding: TrackedFinding) -> str:
 def _tell(event: FindingEvent, window_ends: Mapping[str, datetime]) -> str:
     is_dated_by_window = event.by is None and event.event != "lapsed"
     date = window_ends.get(event.audit or "", event.at) if is_dated_by_window else event.at
-    told = f"{_EVENT_WORDS[event.event]} on {date:%Y-%m-%d}"
-    if event.event in ("opened", "reopened", "worsened"):
-        return f"{told} ({'note' if event.severity == 'info' else event.severity})."
+    told = f"{formatting.EVENT_NAMES[event.event]} on {date:%Y-%m-%d}"
+    if event.event in ONSETS:
+        return f"{told} ({formatting.severity_name(event.severity)})."
     if event.by:
         told += f" by {event.by}" + (f", until {event.until:%Y-%m-%d}" if event.until else "")
     return f"{told}. {event.why.rstrip('.')}." if event.why else f"{told}."

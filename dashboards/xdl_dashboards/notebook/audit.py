@@ -1,15 +1,13 @@
 """An audit in a notebook: its verdict, first findings, main features, and what it did not see."""
 
 import re
-from dataclasses import replace
 
 from xdl_dashboards import formatting
-from xdl_dashboards.charts import specs, svg
+from xdl_dashboards.inventory.content import TONES
 from xdl_dashboards.report.blocks import (
+    Banner,
     Block,
     Card,
-    Chart,
-    Facts,
     Fold,
     Paragraph,
     Span,
@@ -17,7 +15,8 @@ from xdl_dashboards.report.blocks import (
     Text,
     badge,
 )
-from xdl_dashboards.report.outline import audit_document
+from xdl_dashboards.report.sections import behaviour, findings
+from xdl_dashboards.status import ModelStatus
 from xdl_monitor.results import AuditResult
 from xdl_monitor.results.wording import count, series
 
@@ -38,12 +37,11 @@ _MORE = 'For all of it, call .save_report("audit.html"). For tables, call .to_fr
 
 
 def audit_blocks(result: AuditResult) -> list[Block]:
-    page = audit_document(result)
-    sections = {section.id: section.blocks for section in page.sections}
-    cards = [block for block in sections.get("findings", ()) if isinstance(block, Card)]
+    status = ModelStatus.from_result(result)
+    cards = [findings.short_card(item) for item in findings.items(result, ())]
     names_policy = any("policy" in finding.advice for finding in result.findings[:_MAX_CARDS])
     return [
-        page.opening[0],
+        Banner(status.verdict, "", TONES[status.level]),
         Paragraph(_scope(result), "quiet"),
         *(Paragraph(caveat, "caveat") for caveat in formatting.audit_caveats(result)),
         *_findings(cards),
@@ -70,7 +68,7 @@ def _scope(result: AuditResult) -> str:
 def _findings(cards: list[Card]) -> list[Block]:
     """Return the first card and the first few faults' in full, and the next ones folded."""
     blocks: list[Block] = []
-    for rank, card in enumerate(map(_shortened, cards[:_MAX_CARDS])):
+    for rank, card in enumerate(cards[:_MAX_CARDS]):
         is_open = rank == 0 or (rank < _MAX_OPEN and card.tone != "info")
         blocks.append(card if is_open else Fold(card.title, card.blocks))
     if rest := cards[_MAX_CARDS:]:
@@ -78,31 +76,11 @@ def _findings(cards: list[Card]) -> list[Block]:
     return blocks
 
 
-def _shortened(card: Card) -> Card:
-    """Leave out how a finding was measured, and since when, which one result cannot tell."""
-    blocks = [
-        Facts([row for row in block.rows if row[0] != "Since when"])
-        if isinstance(block, Facts)
-        else block
-        for block in card.blocks
-        if not (isinstance(block, Fold) and block.is_printed)
-    ]
-    return replace(card, blocks=blocks)
-
-
 def _reliance(result: AuditResult) -> list[Block]:
-    if not (top := result.importance[:_MAX_FEATURES]):
+    if not result.importance:
         return []
-    flagged = {name for finding in formatting.faults(result.findings) for name in finding.subjects}
-    lead = "A longer bar sways more of the model's answers, and by more. That alone is no fault."
-    if len(result.importance) > len(top):
-        lead += f" These are the first {len(top)} of {len(result.importance):,}."
-    is_unreliable = result.has_unreliable_explanations
-    return [
-        Paragraph("What the model relies on", "heading"),
-        Paragraph(formatting.UNRELIABLE, "caveat") if is_unreliable else Paragraph(lead, "quiet"),
-        Chart(svg.draw_bars(specs.importance_bars(top, flagged)), "Importance of each feature"),
-    ]
+    heading = Paragraph("What the model relies on", "heading")
+    return [heading, *behaviour.importance_chart(result, _MAX_FEATURES)]
 
 
 def _unexamined(result: AuditResult) -> list[Block]:

@@ -5,8 +5,7 @@ import re
 from xdl_dashboards.notebook.audit import audit_blocks
 from xdl_dashboards.notebook.comparison import comparison_blocks
 from xdl_dashboards.notebook.row import row_blocks
-from xdl_dashboards.report.blocks import Document
-from xdl_dashboards.report.html import as_html
+from xdl_dashboards.report.html import as_fragment, style_sheet
 from xdl_monitor.results import AuditResult, Comparison, RowExplanation
 
 # `:not(#_)` always holds. It gives a rule the weight of an id, which outranks the notebook's own.
@@ -21,7 +20,7 @@ table { color: inherit; }
 .bars { max-width: 36rem; }
 svg { margin: 0; background: none; stroke-linejoin: round; }
 """
-_STYLE = re.compile(r"<style[^>]*>(.*?)</style>", re.DOTALL)
+_STYLE = re.compile(r"<style[^>]*>.*?</style>", re.DOTALL)
 _LINK = re.compile(r"<a [^>]*>(.*?)</a>", re.DOTALL)
 _SELECTORS = re.compile(r"(?<![^{}])\s*([^{}@\s][^{}]*?)\s*\{")
 
@@ -33,10 +32,9 @@ def as_notebook_html(result: AuditResult | Comparison | RowExplanation) -> str:
         blocks = comparison_blocks(result)
     else:
         blocks = row_blocks(result)
-    head, _, body = as_html(Document("", "", "", blocks, (), "")).partition("<body>")
-    css = _scoped(_RESET + "".join(_STYLE.findall(head)) + _SHEET)
+    css = _scoped(_RESET + style_sheet() + _SHEET)
     # Each chart has a style sheet that would apply to the whole notebook.
-    content = _STYLE.sub("", body[body.index('<div class="banner') : body.rindex("</header>")])
+    content = _STYLE.sub("", as_fragment(blocks))
     content = _LINK.sub(r"\1", content)  # the report's other sections are not here
     # Without the last two classes, a notebook typesets whatever lies between two dollar signs.
     classes = "xdl-result tex2jax_ignore mathjax_ignore"

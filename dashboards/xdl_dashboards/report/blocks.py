@@ -12,6 +12,7 @@ from typing import Any, Literal
 import regex
 
 from xdl_dashboards.charts.canvas import Drawing
+from xdl_dashboards.formatting import severity_name
 from xdl_monitor.results import Picture
 from xdl_monitor.results.wording import printable
 
@@ -39,7 +40,7 @@ BREAK = Span("", "break")
 
 
 def badge(word: str) -> Span:
-    return Span("note" if word == "info" else word.replace("_", " "), "badge", word)
+    return Span(severity_name(word).replace("_", " "), "badge", word)
 
 
 @dataclass(frozen=True)

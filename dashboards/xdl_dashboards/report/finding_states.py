@@ -7,6 +7,7 @@ from xdl_dashboards.report.content import Extent, ReportedFinding
 from xdl_dashboards.report.period import Period, separate_windows
 from xdl_monitor.results import SEVERITIES, AuditResult, Finding, FindingEvent, Impact, Sighting
 from xdl_monitor.results.causes import cost_of
+from xdl_monitor.results.tracking import ONSETS
 from xdl_monitor.store import AuditSummary, Store, replay_events, severity_key, why_cleared
 from xdl_monitor.store.holding import broken_columns, needs_sound_inputs
 
@@ -89,7 +90,7 @@ def _came_after_acceptance(
     """Return whether an effect is a fault that whoever accepted its cause did not know of."""
     if cause.state != "accepted" or cause.decision is None or effect.severity == "info":
         return False
-    onsets = (e.at for e in history if e.event in ("opened", "reopened", "worsened"))
+    onsets = (e.at for e in history if e.event in ONSETS)
     return any(onset > cause.decision.at for onset in onsets)
 
 

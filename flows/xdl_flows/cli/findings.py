@@ -1,8 +1,9 @@
 """The commands that show what is stored, and that record a person's decisions."""
 
 import sys
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -18,6 +19,9 @@ from xdl_flows.cli.options import (
     print_json,
 )
 from xdl_monitor.errors import DeliveryError, InputError
+
+if TYPE_CHECKING:
+    from xdl_monitor.store import Store
 
 commands = typer.Typer()
 
@@ -84,8 +88,7 @@ def accept(
             by=by or current_user(), why=why or "No reason was given.", until=end
         )
         finding = store.findings.accept(finding.id, acceptance)
-        latest = [audit.id for audit in store.history() if audit.rows_sampled][:1]
-        store.outbox.queue(latest, settings.views)
+        _queue_latest(store, settings.views)
     console.tell(f"Accepted until {end:%Y-%m-%d}: {finding.title}", "bold")
     console.tell("Until then it does not alert, unless it worsens or the model changes.")
     if problem := export_metrics(settings):
@@ -114,8 +117,7 @@ def dashboard(file: AuditFile, port: Port = 8000) -> None:
         raise InputError("dashboard.workspace is an Evidently service. Open it in a browser.")
     port = servers.free_port(port)
     with open_store(settings) as store:  # an acceptance may have lapsed, or the layout be older
-        latest = [audit.id for audit in store.history() if audit.rows_sampled][:1]
-        store.outbox.queue(latest, ["dashboard"])
+        _queue_latest(store, ["dashboard"])
     deliver(settings)
     page = f"http://{servers.HOST}:{port}/projects/{project_id(settings.name)}"
     console.say(f"The dashboard is at {page}")
@@ -145,3 +147,8 @@ def publish(file: AuditFile) -> None:
         deliver(settings, channels_of(settings))
     published = f"The dashboard shows {count(len(audits), 'audit')}, and no alert is waiting."
     console.say(published if settings.dashboard.enabled else "Nothing is left to deliver.")
+
+
+def _queue_latest(store: "Store", views: Sequence[str]) -> None:
+    """Have these views written again for the latest audit that had traffic."""
+    store.outbox.queue([audit.id for audit in store.history() if audit.rows_sampled][:1], views)

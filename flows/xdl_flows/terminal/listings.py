@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from xdl_dashboards import consequences, formatting, topics
+from xdl_dashboards.formatting import severity_name
 from xdl_flows.terminal.console import STYLES, command, say, tell
 from xdl_flows.terminal.table import Cell, cell, command_cell, print_table
 from xdl_monitor.results import SEVERITIES, FindingEvent, TrackedFinding, Verification
@@ -35,7 +36,8 @@ def _what_was_found(audit: AuditSummary) -> Cell:
     found = cell("" if audit.status == "complete" else audit.status.replace("_", " "), "yellow")
     for finding in sorted(audit.findings, key=lambda f: -SEVERITIES.index(f.severity)):
         name = topics.finding_name(finding.kind, finding.subject)
-        found += cell(f"{_level(finding.severity)}: {name}", STYLES.get(finding.severity, ""))
+        level = severity_name(finding.severity)
+        found += cell(f"{level}: {name}", STYLES.get(level, ""))
     # If rows or steps are missing, "nothing" would read as a pass.
     found = found or cell("nothing", "dim")
     if audit.revision > 1:
@@ -53,7 +55,7 @@ def show_findings(findings: Sequence[TrackedFinding]) -> None:
         elif not is_over:
             details += cell(consequences.at_a_glance(finding, finding.title), "dim")
         details += cell(_standing(finding), "dim")
-        level = "resolved" if is_over else _level(finding.severity)
+        level = "resolved" if is_over else severity_name(finding.severity)
         rows.append((cell(finding.id), cell(level, STYLES.get(level, "")), details))
     print_table(rows, ("Id", "Status", "Finding"))
 
@@ -65,7 +67,7 @@ def _standing(finding: TrackedFinding) -> str:
         return f"Seen on {first}." if first == last else f"Seen from {first} to {last}."
     sentences = [f"{'Back' if finding.state == 'reopened' else 'Open'} since {first}."]
     if (opening := finding.opening) and opening.severity != finding.severity:
-        sentences.append(f"At first: {_level(opening.severity)}.")
+        sentences.append(f"At first: {severity_name(opening.severity)}.")
     if decision := finding.decision:
         sentences.append(f"{finding.state.capitalize()} {_author(decision)}. {decision.why or ''}")
     return " ".join(sentences).rstrip()
@@ -73,11 +75,11 @@ def _standing(finding: TrackedFinding) -> str:
 
 def show_finding(finding: TrackedFinding, file: str) -> None:
     is_over = finding.state == "resolved"
-    level = "resolved" if is_over else _level(finding.severity)
+    level = "resolved" if is_over else severity_name(finding.severity)
     tell(f"{level.capitalize()}: {finding.title}", STYLES.get(level, "bold"))
     say()
     extent = consequences.extent(finding, f"{finding.summary} {finding.advice}")
-    effects = (f"{effect.summary} ({_level(effect.severity)})" for effect in finding.effects)
+    effects = (f"{effect.summary} ({severity_name(effect.severity)})" for effect in finding.effects)
     sections = {
         "Ended": cell((finding.history[-1].why or "") if is_over and finding.history else ""),
         "Last seen" if is_over else "What": cell(finding.body),
@@ -107,10 +109,6 @@ def _next(finding: TrackedFinding, file: str) -> Cell:
         return cell("To accept the risk instead:", "dim") + accept
     ack = command_cell(command("ack", file, finding.id))
     return cell("To say that you are on it, or to accept the risk:", "dim") + ack + accept
-
-
-def _level(severity: str) -> str:
-    return "note" if severity == "info" else severity
 
 
 def show_verification(verification: Verification) -> None:

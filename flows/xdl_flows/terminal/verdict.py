@@ -138,8 +138,7 @@ def _checks(result: AuditResult) -> list[_Row]:
 
 
 def _looked_for(checks: Sequence[CheckResult], joiner: str = "and") -> str:
-    *leading, last = (topics.looked_for(check.name) for check in checks)
-    return f"{', '.join(leading)} {joiner} {last}" if leading else last
+    return series((topics.looked_for(check.name) for check in checks), joiner)
 
 
 def _why_skipped(checks: Sequence[CheckResult]) -> Cell:

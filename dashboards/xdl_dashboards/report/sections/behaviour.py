@@ -53,22 +53,30 @@ def _accuracy(result: AuditResult) -> list[Block]:
     return [Table(["On rows with a true outcome", "Value", "Interval"], rows)]
 
 
-def _importance(result: AuditResult) -> list[Block]:
-    if not (top := result.importance[:_MAX_FEATURES_CHARTED]):
-        return []
-    flagged = {name for finding in formatting.faults(result.findings) for name in finding.subjects}
-    examples = [block for name, block in result.features_shown().items() if name not in flagged]
-    total = len(result.importance)
+def importance_chart(result: AuditResult, max_features: int) -> list[Block]:
+    """Return a bar for each of the most important features, and how to read them."""
+    top, total = result.importance[:max_features], len(result.importance)
     lead = (
-        "A longer bar means that the feature sways more of the model's decisions, and by more "
-        "(SP-LIME). An important feature is not a fault."
+        "A longer bar means that the feature changes more of the model's answers, and by more. "
+        "That alone is no fault."
     )
     if total > len(top):
         lead += f" These are the first {len(top)} of {total:,}."
+    bars = specs.importance_bars(top, formatting.features_at_fault(result))
     return [
         *_reliability_warning(result),
         Paragraph(lead, "quiet"),
-        Chart(svg.draw_bars(specs.importance_bars(top, flagged)), "Importance of each feature"),
+        Chart(svg.draw_bars(bars), "Importance of each feature"),
+    ]
+
+
+def _importance(result: AuditResult) -> list[Block]:
+    if not result.importance:
+        return []
+    at_fault = formatting.features_at_fault(result)  # their findings show their examples
+    examples = [block for name, block in result.features_shown().items() if name not in at_fault]
+    return [
+        *importance_chart(result, _MAX_FEATURES_CHARTED),
         *([Fold("Examples", evidence_cards(examples), is_printed=True)] if examples else []),
     ]
 

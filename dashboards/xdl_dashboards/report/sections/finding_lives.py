@@ -16,20 +16,8 @@ from xdl_dashboards.report.blocks import (
 from xdl_dashboards.report.content import Report, ReportedFinding
 from xdl_dashboards.report.sections import cells, stories
 from xdl_dashboards.report.sections.evidence import evidence_blocks
-from xdl_monitor.results import EventKind, FindingEvent
-
-_ONSETS = ("opened", "reopened", "worsened")
-_EVENT_LABELS: dict[EventKind, str] = {
-    "opened": "Opened",
-    "confirmed": "Confirmed",
-    "worsened": "Worsened",
-    "held": "Kept open",
-    "acknowledged": "Acknowledged",
-    "accepted": "Risk accepted",
-    "lapsed": "Acceptance lapsed",
-    "resolved": "Resolved",
-    "reopened": "Opened again",
-}
+from xdl_monitor.results import FindingEvent
+from xdl_monitor.results.tracking import ONSETS
 
 
 def section(report: Report) -> Section:
@@ -66,7 +54,7 @@ def _describe(finding: ReportedFinding) -> list[Block]:
     origin = f"Finding {finding.id} of the {finding.kind} check, as audit {finding.audit} saw it."
     told: list[tuple[str, Text]] = [
         ("When", stories.when(finding)),
-        ("How sure", stories.how_sure(finding)),
+        ("How sure", consequences.certainty(finding, finding.extent.windows)),
         ("Cost", stories.cost(finding, " ".join(consequences.extent(finding, finding.summary)))),
         ("Effects", effects[1:]),
         ("Cause", f"It is now an effect of finding {finding.cause}." if finding.cause else ""),
@@ -88,13 +76,13 @@ def _event_row(event: FindingEvent, finding: ReportedFinding) -> list[Text]:
         told.append(event.why)
     if (seen := event.seen) and event.event != "held":
         small_print.append(f"It stood at {formatting.estimate_and_severity(seen)}.")
-        if event.event in _ONSETS and seen.summary != finding.summary:
+        if event.event in ONSETS and seen.summary != finding.summary:
             told.append(seen.summary)
         elif event.event == "confirmed":
             told.append("It was found again, on new rows.")
     details: list[str | Span] = [" ".join(told), BREAK] if told else []
     details.append(Span(" ".join(small_print), "quiet"))
-    label: list[str | Span] = [Span(_EVENT_LABELS[event.event], "bold")]
-    if event.event in _ONSETS:
+    label: list[str | Span] = [Span(formatting.EVENT_NAMES[event.event], "bold")]
+    if event.event in ONSETS:
         label += [BREAK, badge(event.severity)]
     return [f"{date:%Y-%m-%d}", label, details if small_print else " ".join(told)]

@@ -99,8 +99,30 @@ def evidence_shown(items: Sequence[Item]) -> list[Evidence]:
 
 
 def section(items: Sequence[Item]) -> Section:
-    blocks: list[Block] = [Paragraph(_INTERVALS, "quiet"), *map(_card, items)]
+    blocks: list[Block] = [Paragraph(_INTERVALS, "quiet"), *map(_full_card, items)]
     return Section("findings", "Findings", blocks if items else [])
+
+
+def short_card(item: Item) -> Card:
+    """Return a finding's card without how it was measured, or since when."""
+    return _card(item, _facts(item))
+
+
+def _full_card(item: Item) -> Card:
+    details = Fold("How this was measured", _details(item), is_printed=True)
+    return _card(item, [("Since when", _since(item)), *_facts(item)], details)
+
+
+def _card(item: Item, facts: Sequence[tuple[str, Text]], *last: Block) -> Card:
+    finding = item.finding
+    blocks: list[Block] = [Paragraph(finding.body)] if finding.body else []
+    blocks += [*evidence_cards(item.evidence), Facts(facts)]
+    if finding.effects:
+        blocks.append(Paragraph(Span("It also explains", "bold")))
+        blocks += [_effect(effect, item) for effect in finding.effects]
+    is_accepted = item.tracked is not None and item.tracked.state == "accepted"
+    tone = "" if is_accepted else finding.severity
+    return Card([*item.badges, finding.title], [*blocks, *last], tone, _anchor(item))
 
 
 def _anchor(item: Item) -> str:
@@ -114,19 +136,6 @@ def _line(item: Item) -> Text:
     return line
 
 
-def _card(item: Item) -> Card:
-    finding = item.finding
-    blocks: list[Block] = [Paragraph(finding.body)] if finding.body else []
-    blocks += [*evidence_cards(item.evidence), Facts(_facts(item))]
-    if finding.effects:
-        blocks.append(Paragraph(Span("It also explains", "bold")))
-        blocks += [_effect(effect, item) for effect in finding.effects]
-    blocks.append(Fold("How this was measured", _details(item), is_printed=True))
-    is_accepted = item.tracked is not None and item.tracked.state == "accepted"
-    tone = "" if is_accepted else finding.severity
-    return Card([*item.badges, finding.title], blocks, tone, _anchor(item))
-
-
 def _effect(effect: Finding, item: Item) -> Block:
     title: Text = [badge(effect.severity), " ", effect.title]
     blocks: list[Block] = [Paragraph(effect.body)] if effect.body else []
@@ -136,11 +145,7 @@ def _effect(effect: Finding, item: Item) -> Block:
 
 def _facts(item: Item) -> list[tuple[str, Text]]:
     finding, tracked = item.finding, item.tracked
-    since = consequences.since(tracked) if tracked else _since_unknown(item.result)
-    if not item.is_in_audit:
-        since += " This audit neither raised it nor cleared it, so the figures are from then."
     facts = {
-        "Since when": since,
         "How much": " ".join(consequences.extent(finding, finding.summary)),
         "How sure": consequences.certainty(tracked or finding),
         "What to do": finding.advice,
@@ -149,8 +154,13 @@ def _facts(item: Item) -> list[tuple[str, Text]]:
     return [(label, text) for label, text in facts.items() if text]
 
 
-def _since_unknown(result: AuditResult) -> str:
-    return f"Seen in {result.window}. One audit alone cannot tell when it began."
+def _since(item: Item) -> str:
+    if item.tracked is None:
+        return f"Seen in {item.result.window}. One audit alone cannot tell when it began."
+    since = consequences.since(item.tracked)
+    if item.is_in_audit:
+        return since
+    return f"{since} This audit neither raised it nor cleared it, so the figures are from then."
 
 
 def _decision(finding: TrackedFinding) -> str:

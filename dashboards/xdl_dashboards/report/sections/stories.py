@@ -1,4 +1,4 @@
-"""Words a finding's life for the compliance report: when, how sure, its cost and the response."""
+"""Words what a period adds to a finding: its dates, its summed cost, and the response to it."""
 
 from xdl_dashboards import consequences, formatting
 from xdl_dashboards.report.blocks import Span, badge
@@ -7,7 +7,7 @@ from xdl_dashboards.report.sections.cells import dates
 from xdl_monitor.results import Severity
 from xdl_monitor.results.wording import with_interval
 
-SEVERITY_NAMES: dict[Severity, str] = {
+_SEVERITY_NAMES: dict[Severity, str] = {
     "info": "a note",
     "warning": "a warning",
     "critical": "critical",
@@ -32,24 +32,18 @@ def when(finding: ReportedFinding) -> str:
         f"in the audit of {dates(window)}" if window and window.until else f"on {first.at:%Y-%m-%d}"
     )
     has_changed = {first.severity, finding.worst_severity} != {finding.severity}
-    told = [f"First seen {start}" + f", when it was {SEVERITY_NAMES[first.severity]}" * has_changed]
+
+    def when_it_was(severity: Severity) -> str:
+        return f", when it was {_SEVERITY_NAMES[severity]}" if has_changed else ""
+
+    told = [f"First seen {start}{when_it_was(first.severity)}"]
     if finding.last_seen > finding.since:
-        last = f"Last seen on {finding.last_seen:%Y-%m-%d}"
-        told.append(last + f", when it was {SEVERITY_NAMES[finding.severity]}" * has_changed)
+        told.append(f"Last seen on {finding.last_seen:%Y-%m-%d}{when_it_was(finding.severity)}")
     if finding.state == "resolved":
         told.append(
             f"Resolved on {finding.resolved_at:%Y-%m-%d}" if finding.resolved_at else "Resolved"
         )
     return ". ".join(told) + "."
-
-
-def how_sure(finding: ReportedFinding) -> str:
-    """Say whether chance could explain a finding, and whether fresh rows bore it out."""
-    windows = finding.extent.windows
-    if windows < 2:
-        return consequences.certainty(finding)
-    by_itself = consequences.certainty(finding.model_copy(update={"history": ()}))
-    return f"{by_itself} It was seen in {windows} separate windows of this period."
 
 
 def cost(finding: ReportedFinding, in_last_window: str) -> str:

@@ -118,7 +118,7 @@ def _findings(report: Report) -> list[Block]:
 def _card(finding: ReportedFinding) -> Card:
     told = [
         ("When", stories.when(finding)),
-        ("How sure", stories.how_sure(finding)),
+        ("How sure", consequences.certainty(finding, finding.extent.windows)),
         ("Cost", stories.cost(finding, consequences.at_a_glance(finding, finding.summary))),
         ("What was done", stories.response(finding)),
         ("What to do", "" if finding.state == "resolved" else finding.advice),

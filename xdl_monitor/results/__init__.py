@@ -4,15 +4,7 @@ Each is a pydantic model, whose fields are also the fields of its JSON. Start at
 """
 
 from xdl_monitor.results.attribution import Attribution, Contribution
-from xdl_monitor.results.audit import (
-    OTHER_VERSIONS,
-    AuditResult,
-    Cost,
-    Distribution,
-    Failure,
-    InputHashes,
-    ModelInfo,
-)
+from xdl_monitor.results.audit import OTHER_VERSIONS, AuditResult, Cost, Distribution, Failure
 from xdl_monitor.results.checks import (
     SEVERITIES,
     About,
@@ -20,13 +12,9 @@ from xdl_monitor.results.checks import (
     Artefact,
     CheckResult,
     Finding,
-    GapWithout,
-    GroupGap,
-    Impact,
     Measure,
     Region,
     Severity,
-    Stopgap,
     Summary,
     Verdict,
     is_worse,
@@ -69,6 +57,8 @@ from xdl_monitor.results.explanations import (
     RuleBook,
     Weight,
 )
+from xdl_monitor.results.impact import GapWithout, GroupGap, Impact, Stopgap
+from xdl_monitor.results.inputs import InputHashes, ModelInfo
 from xdl_monitor.results.profile import Estimate, Profile, Statistics
 from xdl_monitor.results.record import Record, digest
 from xdl_monitor.results.row_explanation import Change, Counterfactual, RowExplanation

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from xdl_monitor.results.audit import ModelInfo
 from xdl_monitor.results.checks import Finding, Measure, Severity, Verdict
 from xdl_monitor.results.evidence import SeriesEvidence
+from xdl_monitor.results.inputs import ModelInfo
 from xdl_monitor.results.record import Record
 from xdl_monitor.results.rows import Window
 from xdl_monitor.results.views import Viewable

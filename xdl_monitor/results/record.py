@@ -5,6 +5,9 @@ import json
 
 from pydantic import BaseModel, ConfigDict
 
+Interval = tuple[float | None, float | None]
+"""The two ends of an interval. None is no limit."""
+
 
 class Record(BaseModel):
     """An immutable pydantic model that allows neither NaN nor infinity."""

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from xdl_monitor.errors import InputError, listing
-from xdl_monitor.results.checks import Finding, Impact, Measure
+from xdl_monitor.results.checks import Finding, Measure
 from xdl_monitor.results.explanations import Condition
+from xdl_monitor.results.impact import Impact
 
 if TYPE_CHECKING:
     from xdl_monitor.results.audit import AuditResult

@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import Literal, Self
 
-from xdl_monitor.results.checks import Finding, Interval, Severity
-from xdl_monitor.results.record import Record
+from xdl_monitor.results.checks import Finding, Severity
+from xdl_monitor.results.record import Interval, Record
 from xdl_monitor.results.rows import Window
 
 State = Literal["open", "acknowledged", "accepted", "resolved", "reopened"]

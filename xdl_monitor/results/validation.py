@@ -3,8 +3,8 @@
 from datetime import timedelta
 from typing import Literal
 
-from xdl_monitor.results.checks import Interval, Measure
-from xdl_monitor.results.record import Record
+from xdl_monitor.results.checks import Measure
+from xdl_monitor.results.record import Interval, Record
 from xdl_monitor.results.rows import Window
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from xdl_monitor.results import SEVERITIES, Finding, Measure, Sighting, is_worse
-from xdl_monitor.results.checks import Interval
+from xdl_monitor.results.record import Interval
 
 # How many standard errors lie between an estimate and its interval's end. A check splits a small
 # false-alarm rate among its subjects, which gives about three. Support has a 95% interval.

@@ -13,11 +13,11 @@ from tests.support.models import assess_with, logistic
 from tests.support.results import NEW_YEAR, changed, found, measured, night, night_of
 from xdl_dashboards.formatting import duration
 from xdl_dashboards.report.build import compile_report
+from xdl_dashboards.report.compliance.outline import report_document
 from xdl_dashboards.report.content import Extent, Report
 from xdl_dashboards.report.fonts import Fonts
 from xdl_dashboards.report.html import as_html
 from xdl_dashboards.report.pdf import as_pdf
-from xdl_dashboards.report.period_outline import report_document
 from xdl_dashboards.status import ModelStatus
 from xdl_monitor import Settings
 from xdl_monitor.results import Acceptance, Impact, InputHashes, Measure, RowCounts

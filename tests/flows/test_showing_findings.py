@@ -10,9 +10,9 @@ from tests.support.results import changed, found, night, night_of
 from xdl_alerts.wording import lines
 from xdl_dashboards import consequences, formatting
 from xdl_dashboards.report.build import compile_report
+from xdl_dashboards.report.compliance.outline import report_document
 from xdl_dashboards.report.html import as_html
 from xdl_dashboards.report.outline import audit_document
-from xdl_dashboards.report.period_outline import report_document
 from xdl_dashboards.status import ModelStatus
 from xdl_flows import pipeline
 from xdl_flows.terminal.verdict import Tracking, show_verdict

@@ -18,8 +18,8 @@ from xdl_dashboards.report.blocks import (
     Text,
     part_id,
 )
+from xdl_dashboards.report.compliance.outline import report_document
 from xdl_dashboards.report.content import Report
-from xdl_dashboards.report.period_outline import report_document
 from xdl_monitor.results import Record
 from xdl_monitor.results.wording import count
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from xdl_dashboards import formatting
 from xdl_dashboards.inventory.content import TONES
-from xdl_dashboards.report.blocks import Banner, Document, Fold, Paragraph, Section, Span
+from xdl_dashboards.report.blocks import Banner, Document, Fold, Paragraph, Section, Span, Text
 from xdl_dashboards.report.sections import behaviour, checks, findings, settings
 from xdl_dashboards.status import ModelStatus
 from xdl_monitor.results import AuditResult
@@ -26,7 +26,7 @@ def audit_document(result: AuditResult, status: ModelStatus | None = None) -> Do
         _folded("method", "How the model decides", [s for s in exhibits if s.id not in _UNFOLDED]),
         settings.for_audit(result),
     ]
-    news = [Span("What is new. ", "bold"), status.changes]
+    news: Text = [Span("What is new. ", "bold"), status.changes]
     queries = sum(cost.queries for cost in result.cost.values())
     device = "GPU" if result.model.device == "cuda" else "CPU"
     return Document(

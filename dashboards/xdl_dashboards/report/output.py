@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from xdl_dashboards.report.blocks import Document
+from xdl_dashboards.report.compliance.outline import report_document
 from xdl_dashboards.report.content import Report
 from xdl_dashboards.report.fonts import Fonts
 from xdl_dashboards.report.html import as_html
 from xdl_dashboards.report.many import ManyReports, many_document
 from xdl_dashboards.report.outline import audit_document
 from xdl_dashboards.report.pdf import as_pdf
-from xdl_dashboards.report.period_outline import report_document
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError, first_line
 from xdl_monitor.locations import AnyPath, locate, write_atomically

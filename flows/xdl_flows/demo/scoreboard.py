@@ -18,6 +18,7 @@ def show_scoreboard(folder: Path, dropped: Sequence[str]) -> None:
     for week in lender.WEEKS:
         log = pd.read_parquet(lender.log_path(folder, week))
         before, after = lender.score(old, log), lender.score(mended, log)
+        row: tuple[Cell, Cell, Cell]
         if week < lender.SCREENING_STOPS:
             row = cell("before the fault"), _scores(*before), []
         elif week == lender.SCREENING_STOPS:

@@ -180,7 +180,7 @@ class TokenTensors(_TextTensors):
 def _alike_in_width(widths: Ints, order: Ints, max_padding: int) -> Iterator[Ints]:
     """Cut `order`, whose widths ascend, into runs that need at most `max_padding` in all."""
     ascending, start = widths[order], 0
-    for step in np.flatnonzero(np.diff(ascending)) + 1:
+    for step in (np.flatnonzero(np.diff(ascending)) + 1).tolist():
         if (ascending[step] - ascending[start:step]).sum() > max_padding:
             yield order[start:step]
             start = step

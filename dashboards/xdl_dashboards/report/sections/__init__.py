@@ -1,1 +1,1 @@
-"""The sections of a report. Each function turns results into blocks, and holds their wording."""
+"""The sections of an audit's page. The compliance report has most of them as appendices."""

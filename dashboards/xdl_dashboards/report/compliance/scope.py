@@ -12,8 +12,8 @@ from xdl_dashboards.report.blocks import (
     Table,
     Text,
 )
+from xdl_dashboards.report.compliance import cells
 from xdl_dashboards.report.content import AuditLine, ModelFigures, ModelInService, Report
-from xdl_dashboards.report.sections import cells
 from xdl_monitor.results import AuditResult
 from xdl_monitor.results.wording import count, series
 

@@ -2,8 +2,8 @@
 
 from xdl_dashboards import consequences, formatting
 from xdl_dashboards.report.blocks import Span, badge
+from xdl_dashboards.report.compliance.cells import dates
 from xdl_dashboards.report.content import ReportedFinding
-from xdl_dashboards.report.sections.cells import dates
 from xdl_monitor.results import Severity
 from xdl_monitor.results.wording import with_interval
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from xdl_dashboards.charts.validation import draw_calibration
 from xdl_dashboards.report.blocks import BREAK, Block, Chart, Paragraph, Section, Span, Table, Text
+from xdl_dashboards.report.compliance import cells
 from xdl_dashboards.report.content import ModelFigures
-from xdl_dashboards.report.sections import cells
 from xdl_monitor.results import Measure
 from xdl_monitor.results.validation import CalibrationBand, Performance
 from xdl_monitor.results.wording import count, percent

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from xdl_dashboards.report.blocks import BREAK, Block, Paragraph, Section, Span, Table, Text
+from xdl_dashboards.report.compliance import cells
 from xdl_dashboards.report.content import ModelFigures
-from xdl_dashboards.report.sections import cells
 from xdl_monitor.results.validation import GroupResults
 from xdl_monitor.results.wording import count
 

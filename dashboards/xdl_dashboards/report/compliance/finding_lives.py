@@ -13,8 +13,8 @@ from xdl_dashboards.report.blocks import (
     Text,
     badge,
 )
+from xdl_dashboards.report.compliance import cells, stories
 from xdl_dashboards.report.content import Report, ReportedFinding
-from xdl_dashboards.report.sections import cells, stories
 from xdl_dashboards.report.sections.evidence import evidence_blocks
 from xdl_monitor.results import FindingEvent
 from xdl_monitor.results.tracking import ONSETS

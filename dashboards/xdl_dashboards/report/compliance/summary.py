@@ -16,8 +16,8 @@ from xdl_dashboards.report.blocks import (
     Table,
     Text,
 )
+from xdl_dashboards.report.compliance import cells, scope, stories, trends
 from xdl_dashboards.report.content import ModelFigures, OverallStatus, Report, ReportedFinding
-from xdl_dashboards.report.sections import cells, scope, stories, trends
 from xdl_monitor.results.wording import count, series
 
 _TONES: dict[OverallStatus, str] = {

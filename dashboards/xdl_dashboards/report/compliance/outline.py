@@ -3,19 +3,17 @@
 from dataclasses import replace
 
 from xdl_dashboards.report.blocks import Document, Paragraph, Section, Table
-from xdl_dashboards.report.content import Report
-from xdl_dashboards.report.sections import (
+from xdl_dashboards.report.compliance import (
     appendix,
-    behaviour,
-    checks,
     finding_lives,
     groups,
     performance,
     scope,
-    settings,
     summary,
     trends,
 )
+from xdl_dashboards.report.content import Report
+from xdl_dashboards.report.sections import behaviour, checks, settings
 
 _APPENDICES = Section(
     "appendices",

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 from xdl_dashboards.charts.validation import Point, draw_over_time
 from xdl_dashboards.report.blocks import BREAK, Block, Chart, Paragraph, Section, Span, Table, Text
+from xdl_dashboards.report.compliance import cells
 from xdl_dashboards.report.content import ModelFigures, Report, WindowFigures
-from xdl_dashboards.report.sections import cells
 from xdl_monitor.results import Measure
 from xdl_monitor.results.wording import count
 

@@ -1,0 +1,1 @@
+"""The outline of the compliance report on a period, and the sections that only it has."""

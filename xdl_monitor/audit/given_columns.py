@@ -19,7 +19,7 @@ _MIN_WORDS = 3
 _IF_WRONG = "If that is wrong, set traffic.features."
 
 
-class Given:
+class GivenData:
     """The data as a `table`, and the `settings` that say what its columns are.
 
     An array's columns get the `input_names` of the model, unless `traffic.features` names them.

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from xdl_monitor.audit.assessment import assess_inputs
 from xdl_monitor.audit.frames import Data, holds_texts
-from xdl_monitor.audit.given_columns import Given
+from xdl_monitor.audit.given_columns import GivenData
 from xdl_monitor.audit.inputs import AuditInputs
 from xdl_monitor.audit.loading import InputLoader
 from xdl_monitor.audit.opening import open_model, traffic_spec
@@ -125,7 +125,7 @@ def load_from_memory(
 
     # A pipeline also needs the columns that it drops, which its signature leaves out.
     names = () if estimator is None else input_names(estimator)
-    given = Given(data, settings, names or backend.signature.input_names)
+    given = GivenData(data, settings, names or backend.signature.input_names)
     given.add_outcomes(outcomes)
     given.add_protected(protected)
     features = given.choose_features(backend, is_estimator=is_fitted)

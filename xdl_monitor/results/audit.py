@@ -197,7 +197,7 @@ class AuditResult(Viewable):
 
         See docs/notebooks.md for the columns.
         """
-        from xdl_monitor.results.tidy import as_frame  # reading the store needs no pandas
+        from xdl_monitor.results.data_frames import as_frame  # reading the store needs no pandas
 
         return as_frame(self, name)
 

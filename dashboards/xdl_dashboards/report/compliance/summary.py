@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from xdl_dashboards import consequences, formatting, topics
+from xdl_dashboards.inventory.content import TONES
 from xdl_dashboards.report.blocks import (
     BREAK,
     Banner,
@@ -17,16 +18,9 @@ from xdl_dashboards.report.blocks import (
     Text,
 )
 from xdl_dashboards.report.compliance import cells, scope, stories, trends
-from xdl_dashboards.report.content import ModelFigures, OverallStatus, Report, ReportedFinding
+from xdl_dashboards.report.content import ModelFigures, Report, ReportedFinding
 from xdl_monitor.results.wording import count, series
 
-_TONES: dict[OverallStatus, str] = {
-    "in_order": "passed",
-    "reservations": "passed",
-    "needs_attention": "warning",
-    "not_in_order": "critical",
-    "not_assessed": "skipped",
-}
 _KEY_FIGURES = ("auc", "accuracy", "r_squared", "mean_absolute_error")
 _MAX_IN_FULL = 3
 _MAX_LISTED = 5
@@ -52,7 +46,7 @@ def first_page(report: Report) -> list[Block]:
         facts += [(name, whose + text) for name, text in _key_figures(model)]
     limit = "The verdict is that of the checks in this report. It is not a finding of compliance."
     return [
-        Banner(verdict.title, " ".join(verdict.reasons), _TONES[verdict.status]),
+        Banner(verdict.title, " ".join(verdict.reasons), TONES[verdict.status]),
         Facts(facts),
         *_findings(report),
         *_unexamined(report),

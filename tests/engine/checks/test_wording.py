@@ -50,9 +50,60 @@ def test_a_shortcut_is_told_by_its_real_gap_now_and_then(findings):
 
     finding = findings["shortcut"]
     assert finding.title == "promo. code has stopped predicting churn."
-    assert finding.body.startswith("The model expects churn = Yes in ")
-    assert f"The real gap is {gap(NOW)} point" in finding.body
-    assert f"against {gap(THEN)} points in the reference" in finding.body
+    assert finding.body.startswith(
+        f"In the reference, the rate of churn = Yes was {gap(THEN)} points higher in rows where "
+        "promo. code is 1 than in rows where promo. code is 0. Now there is no clear gap"
+    )
+
+
+def promoted(seed, effect, offset, is_regression):
+    """Return rows in which `promo` has this effect, and lowers `usage` by `offset`."""
+    rng = np.random.default_rng(seed)
+    promo = rng.integers(0, 2, 1500)
+    usage = rng.normal(size=len(promo)) - offset * (promo - 0.5)
+    margin = usage + effect * (promo - 0.5)
+    y = margin + rng.logistic(size=len(promo))
+    return pd.DataFrame({"usage": usage, "promo": promo, "y": y if is_regression else y > 0})
+
+
+@pytest.mark.parametrize("is_regression", [False, True])
+@pytest.mark.parametrize(
+    ("effect", "offset", "has_reference", "title", "words"),
+    [
+        (1.2, 0, True, "predicts the outcome less well", r"Now it is only [\d.]+( points)? higher"),
+        # The model's mean prediction is then the same with and without promo.
+        (
+            -2,
+            4,
+            True,
+            "now predicts the outcome the wrong way",
+            r"Now it is [\d.]+( points)? lower",
+        ),
+        (-2, 0, False, "does not predict", r"In fact it is [\d.]+( points)? lower"),
+    ],
+)
+def test_a_shortcuts_figures_agree_with_its_title(
+    effect, offset, has_reference, title, words, is_regression
+):
+    def predict(rows):
+        margin = (rows.usage + 4 * (rows.promo - 0.5)).to_numpy()
+        return margin if is_regression else two_classes(expit(margin))
+
+    settings = {
+        "traffic": {"features": ["usage", "promo"], "label": "y"},
+        "explain": {"rows": 0},
+        "anchors": {"rows": 0},
+        "checks": {"only": ["shortcut"]},
+    }
+    reference = promoted(1, 4, 0, is_regression) if has_reference else None
+    rows = promoted(0, effect, offset, is_regression)
+
+    (finding,) = assess(predict, rows, settings, reference=reference).findings
+
+    assert finding.title.startswith(f"promo {title}")
+    assert re.search(words, finding.body)
+    assert "higher in rows where promo is 1 than" in finding.body
+    assert not re.search(r"[-−]\d", finding.summary)
 
 
 def test_the_decisions_that_rest_on_a_feature_are_one_figure(findings):

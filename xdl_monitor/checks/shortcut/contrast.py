@@ -1,59 +1,106 @@
-"""Puts a shortcut's picture into words, by the two groups of rows that the model tells apart."""
+"""Puts a shortcut's picture into words, by the two groups of rows that the feature sets apart.
+
+The model's mean prediction in a group is never quoted. It holds what the other features do there
+too, which can hide the feature's own effect altogether.
+"""
 
 import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import permutations
 
 from xdl_monitor.checks.context import Context
 from xdl_monitor.results import OutcomeEvidence, OutcomePoint
-from xdl_monitor.results.wording import count, in_scale, likely, percent
+from xdl_monitor.results.wording import in_scale, likely
 
 _TINY = 1e-12
 
 
-def describe_contrast(picture: OutcomeEvidence, context: Context) -> str:
-    """Set the gap that the model expects against the real one, now and at the baseline.
+@dataclass(frozen=True)
+class Contrast:
+    """Some sentences of evidence, and the share of the former or expected link that they show.
 
-    The text is empty if these two groups would not show what is wrong.
+    That is negative if the link has reversed, and 0 if no link is clear.
+    """
+
+    text: str
+    kept: float
+
+
+def describe_contrast(
+    picture: OutcomeEvidence, own: Mapping[str, float], context: Context, *, has_changed: bool
+) -> Contrast | None:
+    """Set the real gap against the baseline's if it `has_changed`, or else against the model's.
+
+    `own` is what the feature itself adds to the predictions, by group. The result is None if no two
+    groups would show what is wrong.
     """
     *earlier, now = picture.periods
     points = {index: point for index, point in enumerate(now.points) if point}
+
+    def effect(pair: tuple[int, ...]) -> float:
+        return own[picture.values[pair[0]]] - own[picture.values[pair[1]]]
+
+    def clarity(pair: tuple[int, ...]) -> float:
+        least, most = _interval_of_gap(*(points[index] for index in pair))
+        return effect(pair) / max(most - least, _TINY)
+
     # The choice goes by the model's scores, so that it does not seek out luck in the outcomes.
-    pair = max(permutations(points, 2), key=lambda pair: _clarity(*(points[i] for i in pair)))
+    pair = max(permutations(points, 2), key=clarity)
     high, low = (points[index] for index in pair)
-    expected, real = high.predicted - low.predicted, high.actual - low.actual
+    real, (least, most) = high.actual - low.actual, _interval_of_gap(high, low)
     past = [point for period in earlier for index in pair if (point := period.points[index])]
-    before = past[0].actual - past[1].actual if len(past) == 2 else None
-
-    def bare(gap: float) -> str:
-        return f"{100 * gap:z.0f}" if picture.is_share else in_scale(gap, abs(expected))
-
-    def amount(gap: float) -> str:
-        return count(round(100 * gap), "point") if picture.is_share else bare(gap)
-
-    least, most = _interval_of_gap(high, low)
-    gap = amount(real) + likely((least, most), bare)
-    if before is not None:
-        gap += f", against {amount(before)} in {earlier[0].name.removeprefix('Then: ')}"
-    higher, lower = (_rows(picture, index, context) for index in pair)
-    if picture.against == "other_features":
-        if before is None or most >= before:
-            return ""
-        what = f"the {'chance of' if picture.is_share else 'predicted'} {picture.outcome}"
-        return f"Going by the other features, {what} in {higher} exceeds that in {lower} by {gap}."
-    if most >= max(expected, before or 0) or expected <= 0:
-        return ""
-    if picture.is_share:
-        first, second = percent(high.predicted), percent(low.predicted)
-        belief = f"{picture.outcome} in {first} of {higher} and {second} of {lower}"
+    is_then_and_now = has_changed and len(past) == 2
+    if is_then_and_now:
+        usual = past[0].actual - past[1].actual
+    elif picture.against == "outcomes" and most < high.predicted - low.predicted:
+        usual = effect(pair)
     else:
-        first, second = bare(high.predicted), bare(low.predicted)
-        belief = f"a mean {picture.outcome} of {first} in {higher} and {second} in {lower}"
-    return f"The model expects {belief}, a gap of {amount(expected)}. The real gap is {gap}."
+        return None
+    if min(usual, effect(pair)) <= 0 or most >= usual:
+        return None
+
+    gaps = _Gaps(picture.is_share, usual)
+    what = f"the {'rate of' if picture.is_share else 'mean'} {picture.outcome}"
+    higher, lower = (_rows(picture, index, context) for index in pair)
+    gap = f"{gaps.directed(usual)} in {higher} than in {lower}"
+    found = gaps.found(real, least, most)
+    if is_then_and_now:
+        source = earlier[0].name.removeprefix("Then: ")
+        basis = "" if picture.against == "outcomes" else "going by the other features, "
+        text = f"In {source}, {basis}{what} was {gap}. Now {found}."
+        text += " The model still uses it in the old way."
+    else:
+        text = f"Other things equal, the model expects {what} to be {gap}. In fact {found}."
+    return Contrast(text, 0 if least <= 0 <= most else real / usual)
 
 
-def _clarity(high: OutcomePoint, low: OutcomePoint) -> float:
-    least, most = _interval_of_gap(high, low)
-    return (high.predicted - low.predicted) / max(most - least, _TINY)
+@dataclass(frozen=True)
+class _Gaps:
+    """Words gaps by their size and direction, with the decimals that the `usual` one needs."""
+
+    is_share: bool
+    usual: float
+
+    def found(self, gap: float, least: float, most: float) -> str:
+        if least <= 0 <= most:
+            return (
+                f"there is no clear gap (likely {self._size(least)} lower to {self.directed(most)})"
+            )
+        nearest, farthest = sorted((abs(least), abs(most)))
+        only = "only " if gap > 0 else ""
+        return f"it is {only}{self.directed(gap)}{likely((nearest, farthest), self._size)}"
+
+    def directed(self, gap: float) -> str:
+        size = self._size(gap)
+        unit = (" point" if size == "1" else " points") if self.is_share else ""
+        return f"{size}{unit} {'lower' if gap < 0 else 'higher'}"
+
+    def _size(self, gap: float) -> str:
+        if not self.is_share:
+            return in_scale(abs(gap), self.usual)
+        decimals = max(0, -1 - math.floor(math.log10(self.usual)))
+        return f"{100 * abs(gap):.{decimals}f}"
 
 
 def _interval_of_gap(high: OutcomePoint, low: OutcomePoint) -> tuple[float, float]:
@@ -68,10 +115,9 @@ def _interval_of_gap(high: OutcomePoint, low: OutcomePoint) -> tuple[float, floa
 def _rows(picture: OutcomeEvidence, index: int, context: Context) -> str:
     """Name a group by its label, which is a value, "with it", or the way that "it" pushes."""
     label, space = picture.values[index], context.space
-    if label.startswith("it points "):
-        return f"rows where it {'raises' if label.startswith('it points to') else 'lowers'} that"
-    if label.startswith("it "):
-        return f"rows where {label}"
+    subject = context.subject_label(picture.subject)
+    if label.startswith(("it points ", "it raises ", "it lowers ")):
+        return f"rows where {subject} {label.removeprefix('it ')}"
     if space.column(space.features.index(picture.subject)) is None:
-        return f"rows {label}"
-    return f"rows where {picture.subject} is {label}"
+        return f"rows {label.removesuffix(' it')} {subject}"
+    return f"rows where {subject} is {label}"

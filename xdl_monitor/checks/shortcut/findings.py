@@ -4,15 +4,15 @@ from xdl_monitor.checks.base import Flag
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shared.flip_rates import describe_reliance
 from xdl_monitor.checks.shared.verdicts import severity_of
-from xdl_monitor.checks.shortcut.contrast import describe_contrast
+from xdl_monitor.checks.shortcut.contrast import Contrast, describe_contrast
 from xdl_monitor.checks.shortcut.diagnosis import CLEAR_COST, Z_95
-from xdl_monitor.checks.shortcut.picture import pictures_of
+from xdl_monitor.checks.shortcut.picture import own_effects, pictures_of
 from xdl_monitor.checks.shortcut.support import Support
 from xdl_monitor.results import Impact, Measure
 from xdl_monitor.results.wording import likely, percent
 
 _STOCK_NAMES = ("label", "y", "target", "class", "outcome")
-# With more support than this, a feature is weaker than it was, but has not stopped predicting.
+# A link that keeps more than this share has weakened or reversed, and not stopped.
 _SOME_SUPPORT = 0.25
 
 
@@ -34,23 +34,21 @@ class FlagWriter:
     def broke(self, now: Support, source: str, *, is_certain: bool) -> Flag:
         """Flag a feature that broke. Unless that is certain, a later window must confirm it."""
         impact = self._impact(now)
-        title = f"{self._opening} has stopped predicting {self._outcome}."
-        if now.support.value > _SOME_SUPPORT:
-            title = f"{self._opening} predicts {self._outcome} less well than it did."
+        change, evidence = self._change(source)
         return Flag(
             self._measure,
             severity_of(impact) if is_certain else "warning",
-            f"{title} {self._evidence(source)} {self._reach(now)}",
+            f"{change}. {evidence} {self._reach(now)}",
             f"{self._investigate} If that cannot be undone, {self._retrain}.",
             impact=impact,
         )
 
     def came_loose(self, source: str) -> Flag:
+        change, evidence = self._change(source)
         return Flag(
             self._measure,
             "info",
-            f"{self._opening} has stopped predicting {self._outcome}, so far at no clear cost. "
-            f"{self._evidence(source)} {self._reach()}",
+            f"{change}, so far at no clear cost. {evidence} {self._reach()}",
             f"{self._investigate} Other models may lean on it more.",
         )
 
@@ -61,7 +59,7 @@ class FlagWriter:
             self._measure,
             "critical" if least_loss >= CLEAR_COST else "warning",
             f"{self._opening} does not predict {self._outcome} as the model expects. "
-            f"{self._evidence()} {self._reach(now)}",
+            f"{self._evidence().text} {self._reach(now)}",
             f"Find out whether the meaning or the source of {self._name} has changed since "
             f"training, and {self._retrain}. Held-out rows with outcomes, in "
             "reference.source, would tell whether it ever helped.",
@@ -73,7 +71,7 @@ class FlagWriter:
             self._measure,
             "info",
             f"{self._opening} did not predict {self._outcome} even in the reference, so nothing "
-            f"has broken. {self._evidence()} {self._reach(then)}",
+            f"has broken. {self._evidence().text} {self._reach(then)}",
             f"When you next retrain, try leaving {self._name} out.",
         )
 
@@ -82,7 +80,7 @@ class FlagWriter:
             self._measure,
             "warning",  # until outcomes confirm it
             f"{self._opening} may have stopped predicting {self._outcome}. It no longer points the "
-            f"same way as the other features. {self._evidence(source)} {self._reach()}",
+            f"same way as the other features. {self._evidence(source).text} {self._reach()}",
             f"{self._investigate} Do not wait for outcomes to confirm it.",
             impact=Impact(decisions=self._flip_rate),
         )
@@ -90,16 +88,37 @@ class FlagWriter:
     def _impact(self, now: Support) -> Impact:
         return Impact(decisions=self._flip_rate, loss_added=max(0.0, now.loss_added.value))
 
-    def _evidence(self, source: str = "") -> str:
+    def _change(self, source: str) -> tuple[str, str]:
+        """Return what became of the feature's link to the outcome, and the figures that show it."""
+        evidence = self._evidence(source)
+        change = f"has stopped predicting {self._outcome}"
+        if evidence.kept > _SOME_SUPPORT:
+            change = f"predicts {self._outcome} less well than it did"
+        elif evidence.kept < -_SOME_SUPPORT:
+            change = f"now predicts {self._outcome} the wrong way round"
+        return f"{self._opening} {change}", evidence.text
+
+    def _evidence(self, source: str = "") -> Contrast:
         """Say what is wrong in the feature's own values if they show it, or else by the measure."""
-        for picture in pictures_of(self._measure, self._context):
-            if contrast := describe_contrast(picture, self._context):
+        measure, context = self._measure, self._context
+        for picture in pictures_of(measure, context):
+            own = own_effects(measure, context)
+            if contrast := describe_contrast(picture, own, context, has_changed=bool(source)):
                 return contrast
-        strength = f"{self._measure.value:z.0%}{likely(self._measure.interval, '{:z.0%}'.format)}"
-        if self._measure.name == "agreement":
-            return f"That link has {strength} of the strength that it had in {source}."
-        then = f", and less than in {source}" if source else ""
-        return f"Its effect on real outcomes is {strength} of what the model expects{then}."
+        link, usual = "Its effect on real outcomes", "what the model expects"
+        if measure.name == "agreement":
+            link, usual = "That link", f"its strength in {source}"
+        value, (low, high) = measure.value or 0, measure.interval or (None, None)
+        if low is None or high is None:
+            low = high = value
+        if low <= 0 <= high:
+            return Contrast(f"{link} may be nil, and is at most {high:.0%} of {usual}.", 0)
+        least, most = sorted((abs(low), abs(high)))
+        strength = f"{abs(value):.0%} of {usual}{likely((least, most), '{:.0%}'.format)}"
+        if value < 0:
+            return Contrast(f"{link} runs the opposite way, at {strength}.", value)
+        then = f", and less than in {source}" if source and measure.name == "support" else ""
+        return Contrast(f"{link} is {strength}{then}.", value)
 
     def _reach(self, support: Support | None = None) -> str:
         reliance = describe_reliance(self._context, self._feature)

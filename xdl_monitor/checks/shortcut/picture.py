@@ -63,6 +63,11 @@ def pictures_of(measure: Measure, context: Context) -> list[OutcomeEvidence]:
     return _picture(context, measure.subject, measure.name).evidence()
 
 
+def own_effects(measure: Measure, context: Context) -> dict[str, float]:
+    """Return what the feature itself adds to the mean prediction of each group, by its label."""
+    return _picture(context, measure.subject, measure.name).own_effects()
+
+
 def _picture(context: Context, subject: str, statistic: str) -> "_Picture":
     against: Against = "outcomes" if statistic == "support" else "other_features"
     return _Picture(context, context.space.features.index(subject), against)
@@ -113,6 +118,19 @@ class _Picture:
                 ),
             )
         ]
+
+    def own_effects(self) -> dict[str, float]:
+        (outcome, groups), cohort = self._layout, self._now
+        output = self._classes.index(outcome) if outcome is not None else 0
+        added = (cohort.space.scores - cohort.reliance.averaged_scores(self.feature))[:, output]
+        label = None if outcome is None else cohort.space.model.output_spec.class_label(outcome)
+        return {
+            group.label(label): float(np.average(added[mask], weights=cohort.weights[mask]))
+            for group, mask in zip(
+                groups, members(cohort, self.feature, groups, output), strict=True
+            )
+            if mask.any()
+        }
 
     def to_keep(self) -> Statistics:
         """Return today's averages, if later audits will need them to show how things were."""

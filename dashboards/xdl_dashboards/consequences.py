@@ -1,6 +1,5 @@
 """Says briefly how far a finding reaches, since when, and how sure it is."""
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -52,13 +51,17 @@ def at_a_glance(finding: Finding, shown: str = "") -> str:
     retraining = _retraining(finding, impact.model_copy(update={"auc_change": None}), shown)
     sentences = [*_related(finding), *harms, *retraining]
     if finding.effects:
-        kinds = Counter(effect.kind for effect in finding.effects)
-        names = (
-            label(e) if kinds[e.kind] == 1 else f"{topics.looked_for(e.kind)} ({kinds[e.kind]})"
-            for e in finding.effects
-        )
-        sentences.append(f"It also explains {_first_few(list(dict.fromkeys(names)))}.")
+        sentences.append(f"It also explains {_effects_in_brief(finding.effects)}.")
     return " ".join(sentences)
+
+
+def _effects_in_brief(effects: Sequence[Finding]) -> str:
+    """Name the effects. Segments have long names, so one stands for them all."""
+    segments = [effect for effect in effects if effect.kind == "segments"]
+    if len(segments) < 2:
+        return labels(effects)
+    errors = f"extra errors in {len(segments)} kinds of row, such as where {segments[0].subject}"
+    return _first_few([*(label(e) for e in effects if e.kind != "segments"), errors])
 
 
 def described(finding: Finding) -> str:

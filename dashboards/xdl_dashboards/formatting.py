@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import TypeVar
 
-from xdl_dashboards import plain_measures
 from xdl_monitor.results import (
     Anchor,
     AuditResult,
@@ -17,6 +16,7 @@ from xdl_monitor.results import (
     Measure,
     Severity,
     Sighting,
+    plain_measures,
 )
 from xdl_monitor.results.wording import count, likely, number, percent, printable, with_interval
 
@@ -195,7 +195,7 @@ def evidence(finding: Finding) -> str:
 
 
 def estimate_and_severity(finding: Finding | Sighting) -> str:
-    """Say how bad a finding was, as in "12% of decisions changed (critical)"."""
+    """Say how bad a finding was, as in "12% of answers changed (critical)"."""
     return f"{_level(finding)} ({finding.severity})"
 
 

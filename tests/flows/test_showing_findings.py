@@ -174,4 +174,4 @@ def test_the_list_of_findings_says_what_each_open_one_is(project, store):
 def test_a_broken_columns_figure_is_named_as_the_share_that_it_is():
     finding = found("inputs", "income", decisions=0.5, measure="changed_units")
 
-    assert formatting.evidence(finding).startswith("50% of decisions changed (likely")
+    assert formatting.evidence(finding).startswith("50% of answers changed (likely")

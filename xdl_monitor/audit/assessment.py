@@ -11,7 +11,7 @@ from typing import Any
 
 from xdl_monitor.audit.inputs import AuditInputs
 from xdl_monitor.audit.picked_rows import attribute_picks
-from xdl_monitor.audit.steps import Executor, StepLog, WithoutWorkers
+from xdl_monitor.audit.steps import Executor, InProcess, StepLog, WithoutWorkers
 from xdl_monitor.checks.base import Check, Outcome
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.registry import all_checks, check_result, finding, most_pressing_first
@@ -144,7 +144,12 @@ def check_and_summarise(explained: Explained, executor: Executor) -> AuditResult
 def _start(
     checks: list[Check[Any]], explained: Explained, executor: Executor
 ) -> dict[str, Callable[[], _CheckRun]]:
-    return {c.name: executor.submit(c.name, partial(_run_check, explained, c)) for c in checks}
+    def start(check: Check[Any]) -> Callable[[], _CheckRun]:
+        # One that cannot apply only says so, which is no step to show or to hand to a worker.
+        runner = executor if _applies(check, explained.inputs) else InProcess()
+        return runner.submit(check.name, partial(_run_check, explained, check))
+
+    return {check.name: start(check) for check in checks}
 
 
 def _result_without_answers(explained: Explained, step_log: StepLog) -> AuditResult:

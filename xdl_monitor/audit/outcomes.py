@@ -22,6 +22,8 @@ from xdl_monitor.traffic.stratified import StratifiedSampler
 _WELL_LABELLED = 0.9
 _COMMON_OUTCOME = 0.15
 
+_NO_OUTCOMES = "This kind of model is audited without true outcomes."
+
 
 class OutcomeLoader:
     """Finds the labelled rows in two steps, since the first helps to read the model's output.
@@ -34,7 +36,7 @@ class OutcomeLoader:
     ) -> None:
         self._builder, self._source, self._spec, self._plan = builder, source, spec, plan
         self._settings = builder.modality.settings.labels
-        self.why_unlabelled = NO_LABEL_COLUMN
+        self.why_unlabelled = NO_LABEL_COLUMN if builder.modality.has_outcomes else _NO_OUTCOMES
 
     def matured_sample(self, traffic: ValidatedSample) -> ValidatedSample | None:
         """Return a uniform sample of the latest window whose outcomes are in."""

@@ -5,7 +5,8 @@ from datetime import datetime
 
 from xdl_monitor.errors import InputError
 from xdl_monitor.results import Acceptance, AuditResult, Finding, is_worse
-from xdl_monitor.results.wording import number, series
+from xdl_monitor.results.plain_measures import figure, level
+from xdl_monitor.results.wording import series
 from xdl_monitor.store.excerpts import model_setup
 from xdl_monitor.store.finding_state import FindingState, Transition
 from xdl_monitor.store.seen_rows import SeenRows
@@ -60,9 +61,11 @@ def why_worse(finding: Finding, decided: FindingState) -> str | None:
         return None
     if is_worse(finding.severity, then.severity):
         return f"Its severity was {then.severity} when it was {decided.state}."
-    old, new = (number(sighting.estimate or 0, 3) for sighting in (then, finding))
-    measure = finding.measure.replace("_", " ")
-    return f"Its {measure} was {old} when it was {decided.state}, and is now {new}."
+    old, new = (
+        level(then.measure, then.estimate or 0),
+        figure(finding.measure, finding.estimate or 0),
+    )
+    return f"It stood at {old} when it was {decided.state}, and is now at {new}."
 
 
 def follow(transition: Transition, result: AuditResult, *, is_reported: bool) -> str | None:

@@ -9,9 +9,8 @@ threshold. All of them that are about the finding's subject are followed, whiche
 from collections.abc import Iterable
 from typing import Self
 
-from xdl_monitor.results import AuditResult, Estimate, Finding, Measure, Record
+from xdl_monitor.results import AuditResult, Estimate, Finding, Measure, Record, plain_measures
 from xdl_monitor.results.causes import attributes_of
-from xdl_monitor.results.wording import number
 from xdl_monitor.store.seen_rows import SeenRows
 from xdl_monitor.store.severity import MIN_GROWTH, standard_error
 
@@ -91,12 +90,14 @@ class GapWindows(Record):
 
     def describe(self, measure: Measure, state: str) -> str:
         """Say how a measure has worsened since the finding was put in this state."""
-        name, now = measure.name.replace("_", " "), number(measure.value or 0, 3)
-        name += f" for {measure.qualifier}" if measure.qualifier else ""
+        name, now = measure.name, measure.value or 0
+        opening = f"For {measure.qualifier}, it" if measure.qualifier else "It"
         if not (past := self._past(measure)[:_WINDOWS_IN_LEVEL]):
-            return f"Its {name} is {now}, and had not been measured when it was {state}."
-        level = number(sum(estimate.value for estimate in past) / len(past), 3)
-        return f"Its {name} was {level} when it was {state}, and is now {now}."
+            found = plain_measures.level(name, now)
+            return f"{opening} stands at {found}, which had not been measured when it was {state}."
+        old = plain_measures.level(name, sum(estimate.value for estimate in past) / len(past))
+        new = plain_measures.figure(name, now)
+        return f"{opening} stood at {old} when it was {state}, and is now at {new}."
 
     def _views(self, measure: Measure) -> list[Measure]:
         """Return a measure under each name whose past it must exceed to be worse."""

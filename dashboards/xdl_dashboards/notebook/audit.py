@@ -32,7 +32,7 @@ _ARGUMENTS = {
     "traffic.prediction": 'settings={"traffic": {"prediction": "column"}}',
 }
 _SETTING = re.compile("|".join(map(re.escape, _ARGUMENTS)))
-_POLICY_IN_PYTHON = 'From Python, set a key of [policy] with settings={"policy": {"key": ...}}.'
+_POLICY_IN_PYTHON = 'From Python, set policy.key with settings={"policy": {"key": ...}}.'
 _MORE = 'For all of it, call .save_report("audit.html"). For tables, call .to_frame("findings").'
 
 

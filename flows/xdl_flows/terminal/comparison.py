@@ -109,7 +109,7 @@ def _findings(comparison: Comparison) -> Section:
 
 
 def _reliance(comparison: Comparison) -> Section:
-    table = _table("Answers that rest on", *comparisons.SIDES)
+    table = _table("Answers changed by shuffling", *comparisons.SIDES)
     for rank, gap in enumerate(comparison.reliance):
         rates = percent(gap.current), percent(gap.other)
         if gap.feature in comparison.untrustworthy:

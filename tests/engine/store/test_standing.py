@@ -87,7 +87,7 @@ def test_an_accepted_gap_is_quiet_in_ordinary_weeks_and_pages_when_it_widens(kin
 
     assert nights.pages(*ordinary) == {}
     assert nights.pages(0.35, 0.35, 0.35) == {0: "worsened sex"}
-    assert nights.reason.endswith("when it was accepted, and is now 0.35.")
+    assert nights.reason.endswith("when it was accepted, and is now at 0.35.")
 
 
 def test_a_moderate_rise_must_be_seen_again_in_other_rows():

@@ -133,8 +133,9 @@ class Case:
         reliance = self.reliance
         if reliance.interval[0] > 0 or reliance.interval[1] < 0:
             sentences.append(
-                f"{percent(reliance.other_share).capitalize()} of its decisions rest on "
-                f"{listing(reliance.untrustworthy)}, against {percent(reliance.current_share)}."
+                f"Shuffling {listing(reliance.untrustworthy)} among the rows changes "
+                f"{percent(reliance.other_share)} of its answers, against "
+                f"{percent(reliance.current_share)}."
             )
         return sentences
 

@@ -26,7 +26,7 @@ from xdl_monitor.results import Impact, Measure, Profile, Verdict
 from xdl_monitor.results.wording import count, likely, percent, series
 from xdl_monitor.stats.intervals import share_interval
 
-_CHANGED_BY = "The share of decisions changed by {}. High is bad."
+_CHANGED_BY = "The share of answers changed by {}. High is bad."
 _MAX_COLUMNS_IN_TITLE = 3
 _MAX_COLUMNS = 250
 # Profiling a column takes about a millisecond for each of the reference's windows.

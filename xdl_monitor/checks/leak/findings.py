@@ -60,9 +60,9 @@ def as_flag(clue: Clue, cases: Cases) -> Flag:
     if clue.severity == "info":
         summary = f"{verb.capitalize()} {subjects} known when the model decides? {clue.claim}"
         advice = (
-            f"If {'they are' if names[1:] else 'it is'} known by then, add known_in_time = "
-            f'{entries} under [policy] in the audit file, or ["*"] if every feature is. If not, '
-            f"the model's accuracy is an illusion: list {it} in known_later there, and retrain "
+            f"If {'they are' if names[1:] else 'it is'} known by then, set "
+            f'policy.known_in_time = {entries}, or ["*"] if every feature is. If not, the '
+            f"model's accuracy is an illusion: list {it} in policy.known_later, and retrain "
             f"without {it}."
         )
     else:
@@ -70,7 +70,7 @@ def as_flag(clue: Clue, cases: Cases) -> Flag:
         summary = f"{subjects} {gives} the model the answer. {clue.claim}"
         advice = (
             f"Find out when {subjects} {verb} recorded. If that is after the decision, the "
-            f"model's accuracy is an illusion: retrain without {it}. If it is before, add "
-            f"known_in_time = {entries} to the audit file's [policy]."
+            f"model's accuracy is an illusion: retrain without {it}. If it is before, set "
+            f"policy.known_in_time = {entries}."
         )
     return Flag(clue.measure, clue.severity, summary, advice, related=names[1:])

@@ -125,7 +125,7 @@ def _blame_cut_off(outcome: Outcome, context: Context, cut_off: float) -> Outcom
     flag = replace(outcome.flags[0], advice=f"{cause} Set model.threshold to it.")
     if isinstance(context.space.model.task, CutOffFromLog):
         summary = (
-            f"Production decides at a cut-off of {cut_off:g}, which is not in the audit file. This "
+            f"Production decides at a cut-off of {cut_off:g}, which model.threshold lacks. This "
             "audit took it from the log, so a change in it would go unnoticed."
         )
         flag = replace(flag, severity="warning", summary=summary)

@@ -15,7 +15,7 @@ NO_BASELINE = (
 )
 UNCHANGEABLE_INPUT = "The model has no answer when {} alone is changed."
 FLIP_RATE_DEFINITION = (
-    "The share of decisions that change when the feature is taken away, or replaced by other "
+    "The share of answers that change when the feature is taken away, or replaced by other "
     "values from the traffic. High means that the model relies on it."
 )
 TOO_FEW_ROWS = f"It needs samples of at least {MIN_ROWS} independent rows."

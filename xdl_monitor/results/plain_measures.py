@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from xdl_monitor.results.wording import percent
+from xdl_monitor.results.wording import number, percent
 
 # A phrase with {%} takes a percentage, and one with {} a plain number.
 _PHRASES = {
@@ -35,14 +35,14 @@ _PHRASES = {
     ),
     **dict.fromkeys(
         ("flip_rate", "joint_flip_rate", "direct_flip_rate"),
-        "{%} of decisions changed by giving rows other rows' values",
+        "{%} of answers changed by giving rows other rows' values",
     ),
     **dict.fromkeys(
         (
             *("missing_values", "filled_values", "changed_units"),
             *("renamed_values", "swapped_values", "broken_ties"),
         ),
-        "{%} of decisions changed",
+        "{%} of answers changed",
     ),
 }
 
@@ -56,6 +56,16 @@ def phrase(measure: str, figure: str) -> str | None:
 def speller(measure: str, otherwise: Callable[[float], str]) -> Callable[[float], str]:
     """Return what writes the measure's figures: as percentages, or else `otherwise`."""
     return _percentage if "{%}" in _PHRASES.get(measure, "") else otherwise
+
+
+def level(measure: str, value: float) -> str:
+    """Say what a measure came to, as in "an AUC of 0.93". Another package's keeps its name."""
+    text = figure(measure, value)
+    return phrase(measure, text) or f"{measure.replace('_', ' ')} {text}"
+
+
+def figure(measure: str, value: float) -> str:
+    return speller(measure, lambda amount: number(amount, 3))(value)
 
 
 def _percentage(value: float) -> str:

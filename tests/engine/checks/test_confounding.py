@@ -111,7 +111,7 @@ def test_inputs_that_hide_the_attribute_pass_at_once_given_enough_rows(
     ("weight", "sex", "reason"),
     [
         (0, lambda rows: rows.sex, "nearly every row the same decision"),
-        (1, "man", "every row is man"),
+        (1, "man", "every row has sex = man"),
         (1, lambda rows: rows.sex.where(rows.index < 400), "unknown for 80% of the rows"),
     ],
 )
@@ -289,7 +289,7 @@ def test_bands_of_a_number_three_classes_and_small_groups(identity):
 
     assert [outcome.status for outcome in (biased, blind)] == ["flagged", "passed"]
     assert len(by_cell(blind, "directional_by_group")) == 3 * 3
-    assert f"Too small to test: age 75 or over ({sum(data.age >= 75)})" in blind.reason
+    assert f"Too small to test: age 75 or over ({sum(data.age >= 75)} rows)" in blind.reason
 
 
 def test_each_attribute_and_no_intersection_with_a_flagged_one_gets_a_verdict(people, identity):

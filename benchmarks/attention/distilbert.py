@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmarks import pretrained
 from benchmarks.printing import Row
-from xdl_dashboards import formatting
+from xdl_dashboards.wording import measure_text
 from xdl_monitor import assess, load_settings
 from xdl_monitor.config import override
 
@@ -23,7 +23,7 @@ def measures() -> Iterator[Row]:
         reviews = pd.read_parquet(file.with_name("reviews.parquet"))
         result = assess(file.with_name("model.onnx"), reviews, settings)
     (check,) = result.checks
-    columns, rows = formatting.measure_table(check.measures)
+    columns, rows = measure_text.measure_table(check.measures)
     for row in rows:
         yield dict(zip(columns, row, strict=True))
     print(f"\n{check.reason} It took {result.cost[check.name].seconds:.0f} s.")

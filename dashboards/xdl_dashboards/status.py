@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Self
 
-from xdl_dashboards import consequences, formatting
 from xdl_dashboards.report.changes import describe_changes, setting_changes
 from xdl_dashboards.report.content import OverallStatus
 from xdl_dashboards.report.finding_states import findings_in_period
 from xdl_dashboards.report.period import Period, live_results
 from xdl_dashboards.report.verdict import conclude
+from xdl_dashboards.wording import consequences, formatting
 from xdl_monitor.results import AuditResult, Finding, TrackedFinding
 from xdl_monitor.store import AuditSummary, Store
 

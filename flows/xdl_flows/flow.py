@@ -9,7 +9,7 @@ from prefect import flow, get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.context import FlowRunContext
 
-from xdl_dashboards import consequences, formatting
+from xdl_dashboards.wording import consequences, formatting
 from xdl_flows import progress
 from xdl_flows.delivery import held, sharing
 from xdl_flows.delivery.outbox import deliver

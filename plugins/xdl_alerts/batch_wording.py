@@ -2,7 +2,7 @@
 
 from xdl_alerts.truncation import Line, Priority, clip
 from xdl_alerts.wording import MAX_NAME_SIZE, MAX_SUBJECT_SIZE, command
-from xdl_dashboards import consequences
+from xdl_dashboards.wording import consequences
 from xdl_monitor.results import Alert
 from xdl_monitor.results.wording import printable, series
 from xdl_monitor.store.batches import Batch, broken_columns

@@ -3,7 +3,7 @@
 import shlex
 
 from xdl_alerts.truncation import Line, Priority, clip
-from xdl_dashboards import consequences, formatting, topics
+from xdl_dashboards.wording import consequences, measure_text, topics
 from xdl_monitor.results import Alert, TrackedFinding
 from xdl_monitor.results.wording import printable
 
@@ -140,7 +140,9 @@ def _finding_lines(alert: Alert, finding: TrackedFinding) -> list[Line]:
         Line(f"What to do: {finding.advice}", Priority.ADVICE),
         Line(f"To see more: {command('findings', alert)}", Priority.DETAIL),
         Line(f"To say that you are on it: {command('ack', alert)}", Priority.HINT),
-        Line(f"Details: the {finding.kind} check. {formatting.evidence(finding)}.", Priority.HINT),
+        Line(
+            f"Details: the {finding.kind} check. {measure_text.evidence(finding)}.", Priority.HINT
+        ),
     ]
 
 

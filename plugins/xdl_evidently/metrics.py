@@ -13,8 +13,8 @@ from evidently.core.metric_types import (
     SingleValueMetric,
 )
 
-from xdl_dashboards import formatting
 from xdl_dashboards.status import ModelStatus
+from xdl_dashboards.wording import formatting, measure_text
 from xdl_evidently import widgets
 from xdl_evidently.evidently_internals import BaseWidgetInfo, PrivateAttr
 from xdl_monitor.results import SEVERITIES, AuditResult, CheckResult, Measure, Summary
@@ -197,7 +197,7 @@ class FleetFigure(AuditMetric, ByLabelMetric):
 
 def _by_subject(measures: Sequence[Measure]) -> dict[str, float]:
     return {
-        formatting.subject(measure): measure.value
+        measure_text.subject(measure): measure.value
         for measure in measures
         if measure.value is not None
     }

@@ -10,9 +10,9 @@ from evidently import DataDefinition, Dataset, Report
 from evidently.core.report import Snapshot
 from evidently.presets import DataDriftPreset
 
-from xdl_dashboards import formatting
 from xdl_dashboards.board.cards import heading
 from xdl_dashboards.status import ModelStatus
+from xdl_dashboards.wording import formatting
 from xdl_evidently.figures import escape
 from xdl_evidently.metrics import FleetFigure, StatusCount
 from xdl_evidently.preset import audit_metrics

@@ -7,11 +7,11 @@ Markdown, which only `_prose` may write users' text into.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from xdl_dashboards import consequences, formatting
 from xdl_dashboards.board.cards import heading
 from xdl_dashboards.charts import specs
 from xdl_dashboards.finding_evidence import evidence_for
 from xdl_dashboards.status import ModelStatus
+from xdl_dashboards.wording import consequences, formatting, measure_text, rule_text
 from xdl_evidently import figures
 from xdl_evidently.evidently_internals import (
     BaseWidgetInfo,
@@ -83,7 +83,7 @@ def _account(finding: Finding, tracked: Finding | None) -> Iterator[tuple[str, s
     yield "", " ".join([finding.body, *consequences.extent(finding, finding.summary)])
     yield "What to do.", finding.advice
     sure = [consequences.certainty(tracked)] if isinstance(tracked, TrackedFinding) else []
-    yield "How sure.", " ".join([*sure, f"{formatting.evidence(finding)}."])
+    yield "How sure.", " ".join([*sure, f"{measure_text.evidence(finding)}."])
     yield from (("It also explains:", effect.title) for effect in finding.effects[:_MAX_BLOCKS])
 
 
@@ -110,7 +110,7 @@ def _check_tabs(audit: AuditResult) -> Iterator[tuple[str, _Widgets]]:
             for group in specs.measures_with_verdicts(check).values()
             if (chart := specs.interval_chart(group))
         ]
-        shown = charts or _table("Measures", *formatting.measure_table(check.measures))
+        shown = charts or _table("Measures", *measure_text.measure_table(check.measures))
         # A shortcut's picture stands with its finding.
         yield check.name, [*shown, *_blocks([b for b in check.evidence if b.kind != "outcomes"])]
 
@@ -119,22 +119,22 @@ def _behaviour_tabs(audit: AuditResult) -> Iterator[tuple[str, _Widgets]]:
     if audit.importance:
         yield "Relies on", [_importance(audit)]
     columns = ["Measure", "Value", "Interval"]
-    yield "Accuracy", _table("Where outcomes are known", columns, formatting.accuracy_rows(audit))
+    yield "Accuracy", _table("Where outcomes are known", columns, measure_text.accuracy_rows(audit))
     yield "Rules", _rule_book(audit) if audit.anchors else []
     yield "Examples", _examples(audit)
     for summary in audit.summaries:
-        measures = _table(summary.title, *formatting.measure_table(summary.measures))
+        measures = _table(summary.title, *measure_text.measure_table(summary.measures))
         yield summary.title, [*measures, *_blocks(summary.evidence)]
 
 
 def _rule_book(audit: AuditResult) -> _Widgets:
     rows = [
         (
-            " and ".join(formatting.rule_conditions(anchor)),
-            formatting.rule_answer(anchor),
+            " and ".join(rule_text.rule_conditions(anchor)),
+            rule_text.rule_answer(anchor),
             percent(anchor.precision or 0),
             percent(anchor.coverage or 0),
-            formatting.rule_accuracy(anchor),
+            rule_text.rule_accuracy(anchor),
         )
         for anchor in audit.rule_book_anchors()
     ]

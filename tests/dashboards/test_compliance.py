@@ -11,7 +11,6 @@ import pytest
 
 from tests.support.models import assess_with, logistic
 from tests.support.results import NEW_YEAR, changed, found, measured, night, night_of
-from xdl_dashboards.formatting import duration
 from xdl_dashboards.report.build import compile_report
 from xdl_dashboards.report.compliance.outline import report_document
 from xdl_dashboards.report.content import Extent, Report
@@ -19,6 +18,7 @@ from xdl_dashboards.report.fonts import Fonts
 from xdl_dashboards.report.html import as_html
 from xdl_dashboards.report.pdf import as_pdf
 from xdl_dashboards.status import ModelStatus
+from xdl_dashboards.wording.formatting import duration
 from xdl_monitor import Settings
 from xdl_monitor.results import Acceptance, Impact, InputHashes, Measure, RowCounts
 from xdl_monitor.results.validation import Performance, Validation

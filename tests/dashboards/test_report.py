@@ -10,11 +10,11 @@ from markupsafe import Markup
 from tests.support.models import assess_with, logistic
 from tests.support.project import AWKWARD
 from tests.support.results import changed, found, night, night_of
-from xdl_dashboards import formatting
 from xdl_dashboards.finding_evidence import evidence_for
 from xdl_dashboards.report.html import as_html
 from xdl_dashboards.report.outline import audit_document
 from xdl_dashboards.status import ModelStatus
+from xdl_dashboards.wording import formatting, measure_text
 from xdl_monitor import load_settings
 from xdl_monitor.results import Acceptance, Distribution, RowCounts, TableEvidence
 from xdl_monitor.store import open_store
@@ -57,8 +57,8 @@ def test_the_report_is_whole_literal_and_offline_in_a_browser(awkward_result, re
         card = page.locator(f"#finding-{finding.id}")
         assert finding.title in page.locator("header").inner_text()
         assert all(text in card.inner_text() for text in (finding.body, finding.advice))
-        assert formatting.evidence(finding) not in card.inner_text()
-        assert formatting.evidence(finding) in card.text_content()
+        assert measure_text.evidence(finding) not in card.inner_text()
+        assert measure_text.evidence(finding) in card.text_content()
     cards = {f.kind: page.locator(f"#finding-{f.id}") for f in awkward_result.findings}
     assert "Really happened" in cards["shortcut"].locator(".wide").text_content()
     assert "Low is bad" in cards["shortcut"].text_content()

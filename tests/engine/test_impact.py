@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 
 from tests.support.models import assess_with, logistic
-from xdl_dashboards import consequences
+from xdl_dashboards.wording import consequences
 from xdl_monitor.data.sample import Column
 from xdl_monitor.impact.rehearsal import count_voters
 from xdl_monitor.modalities.table.stand_ins import single_stand_ins

@@ -8,12 +8,12 @@ from tests.support.alerts import alert_about
 from tests.support.project import xdl
 from tests.support.results import changed, found, night, night_of
 from xdl_alerts.wording import lines
-from xdl_dashboards import consequences, formatting
 from xdl_dashboards.report.build import compile_report
 from xdl_dashboards.report.compliance.outline import report_document
 from xdl_dashboards.report.html import as_html
 from xdl_dashboards.report.outline import audit_document
 from xdl_dashboards.status import ModelStatus
+from xdl_dashboards.wording import consequences, formatting, measure_text
 from xdl_flows import pipeline
 from xdl_flows.terminal.verdict import Tracking, show_verdict
 from xdl_monitor.config import Channel, load_settings
@@ -174,4 +174,4 @@ def test_the_list_of_findings_says_what_each_open_one_is(project, store):
 def test_a_broken_columns_figure_is_named_as_the_share_that_it_is():
     finding = found("inputs", "income", decisions=0.5, measure="changed_units")
 
-    assert formatting.evidence(finding).startswith("50% of answers changed (likely")
+    assert measure_text.evidence(finding).startswith("50% of answers changed (likely")

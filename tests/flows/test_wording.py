@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 from tests.support.models import reviews
 from tests.support.project import xdl
-from xdl_dashboards import contributions
+from xdl_dashboards.wording import contributions
 from xdl_monitor.audit.in_memory import load_from_memory
 from xdl_monitor.results import Attribution
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from xdl_dashboards import formatting
 from xdl_dashboards.board.cards import MARKS, Card
 from xdl_dashboards.inventory.content import TONES, Verdict, rank, tally_verdicts
 from xdl_dashboards.inventory.freshness import GRACE
+from xdl_dashboards.wording import formatting
 from xdl_monitor.results import Record
 
 _MAX_PROBLEMS = 2

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from xdl_dashboards import consequences, formatting
+from xdl_dashboards.wording import consequences, formatting
 from xdl_monitor.results import Finding, FindingEvent, TrackedFinding
 from xdl_monitor.results.tracking import ONSETS
 from xdl_monitor.results.wording import count

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Self
 
-from xdl_dashboards import formatting
 from xdl_dashboards.board.banner import Banner
 from xdl_dashboards.board.cards import Card, heading, history_cards, open_cards
 from xdl_dashboards.inventory.freshness import due_at
 from xdl_dashboards.report.finding_states import findings_in_period
 from xdl_dashboards.report.period import Period, live_results
 from xdl_dashboards.status import ModelStatus
+from xdl_dashboards.wording import formatting
 from xdl_monitor.config import Settings
 from xdl_monitor.results import AuditResult, Finding
 from xdl_monitor.results.checks import with_effects

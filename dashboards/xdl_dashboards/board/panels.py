@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from xdl_dashboards import formatting
+from xdl_dashboards.wording import measure_text
 from xdl_monitor.config import Line, Section, parse_section, read_toml
 from xdl_monitor.errors import InputError, suggestion
 from xdl_monitor.locations import AnyPath
@@ -92,7 +92,7 @@ def panels_for(
         if _SUBJECT not in panel.title:
             yield panel
             continue
-        subjects = [*map(formatting.subject, found)] or _measured(panel.series[0], latest)
+        subjects = [*map(measure_text.subject, found)] or _measured(panel.series[0], latest)
         yield from map(panel.about, list(dict.fromkeys(subjects))[:_MAX_SUBJECTS])
 
 
@@ -101,7 +101,7 @@ def _measured(series: Series, audit: AuditResult | None) -> list[str]:
     wanted = series.where.get("check"), series.where.get("measure")
     checks = audit.checks if audit else ()
     measures = [m for check in checks for m in check.measures if (check.name, m.name) == wanted]
-    return [formatting.subject(m) for m in sorted(measures, key=lambda m: m.verdict != "flagged")]
+    return [measure_text.subject(m) for m in sorted(measures, key=lambda m: m.verdict != "flagged")]
 
 
 def _validate(panel: Panel, earlier: Collection[Panel], metrics: Collection[str]) -> None:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import Literal
 
-from xdl_dashboards import formatting
 from xdl_dashboards.charts.style import BLUE, GREEN, GREY, VERMILION
+from xdl_dashboards.wording import measure_text
 from xdl_monitor.results import (
     CheckResult,
     Importance,
@@ -148,11 +148,11 @@ def interval_chart(measures: Sequence[Measure]) -> IntervalChart | None:
     for measure in measures[:MAX_INTERVALS]:
         if measure.interval is None or measure.threshold is None or measure.verdict is None:
             return None
-        label, (low, high) = formatting.subject(measure), measure.interval
+        label, (low, high) = measure_text.subject(measure), measure.interval
         rows.append(
             IntervalRow(label, measure.value or 0, low, high, measure.threshold, measure.verdict)
         )
-    return IntervalChart(formatting.measure_name(measures[0].name), rows)
+    return IntervalChart(measure_text.measure_name(measures[0].name), rows)
 
 
 def line_chart(evidence: SeriesEvidence) -> LineChart:

@@ -9,7 +9,6 @@ from matplotlib.dates import date2num
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
-from xdl_dashboards import formatting
 from xdl_dashboards.charts.canvas import INCHES_PER_LINE, Canvas, drawing
 from xdl_dashboards.charts.specs import (
     VERDICT_STYLES,
@@ -21,6 +20,7 @@ from xdl_dashboards.charts.specs import (
     OutcomeChart,
 )
 from xdl_dashboards.charts.style import BLUE, GREY, INK, LINE, VERMILION
+from xdl_dashboards.wording import measure_text
 
 _MARKERS = {"circle": "o", "diamond": "D", "square": "s"}
 _LINE_STYLES = {"solid": "-", "dash": "--", "dashdot": "-.", "dot": ":"}
@@ -58,7 +58,7 @@ def draw_intervals(canvas: Canvas, chart: IntervalChart) -> None:
         (marks[row.verdict],) = axes.plot(row.value, y, _MARKERS[shape], color=colour)
     thresholds, centres = [row.threshold for row in chart.rows], np.arange(len(chart.rows))
     axes.vlines(thresholds, centres - 0.5, centres + 0.5, color=INK, linewidth=1)
-    shared = formatting.measure_value(thresholds[0]) if len(set(thresholds)) == 1 else ""
+    shared = measure_text.measure_value(thresholds[0]) if len(set(thresholds)) == 1 else ""
     marks[f"limit {shared}".strip()] = Line2D([], [], color=INK, marker="|", ms=12, linestyle="")
     axes.set_xlim(left, right)
     canvas.legend([*marks.values()], [*marks])

@@ -5,10 +5,10 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from xdl_dashboards import formatting
 from xdl_dashboards.inventory.content import InventoryLine, Verdict, in_brief, rank
 from xdl_dashboards.inventory.freshness import GRACE, due_at
 from xdl_dashboards.report.verdict import conclude
+from xdl_dashboards.wording import formatting
 from xdl_monitor.config import VERSION_FIELD, Settings
 from xdl_monitor.results import AuditResult
 from xdl_monitor.store import Store

@@ -2,7 +2,6 @@
 
 import re
 
-from xdl_dashboards import formatting
 from xdl_dashboards.inventory.content import TONES
 from xdl_dashboards.report.blocks import (
     Banner,
@@ -17,6 +16,7 @@ from xdl_dashboards.report.blocks import (
 )
 from xdl_dashboards.report.sections import behaviour, findings
 from xdl_dashboards.status import ModelStatus
+from xdl_dashboards.wording import formatting, measure_text
 from xdl_monitor.results import AuditResult
 from xdl_monitor.results.wording import count, series
 
@@ -60,7 +60,7 @@ def _scope(result: AuditResult) -> str:
     else:
         scope = f"{count(rows.sampled, 'row')}."
     accuracy = (
-        f"{what}: {value} ({ends})." for what, value, ends in formatting.accuracy_rows(result)
+        f"{what}: {value} ({ends})." for what, value, ends in measure_text.accuracy_rows(result)
     )
     return " ".join([scope, *list(accuracy)[:2]])
 

@@ -1,7 +1,7 @@
 """The comparison of two models in a notebook."""
 
-from xdl_dashboards import comparisons
 from xdl_dashboards.report.blocks import Banner, Block, Paragraph, Table, Text, badge
+from xdl_dashboards.wording import comparisons
 from xdl_monitor.results import Comparison
 
 

@@ -1,8 +1,8 @@
 """One row's explanation in a notebook."""
 
-from xdl_dashboards import contributions, formatting
 from xdl_dashboards.report.blocks import Banner, Bars, Block, Facts, Paragraph
 from xdl_dashboards.report.sections.picked_rows import weight_bars
+from xdl_dashboards.wording import contributions, formatting
 from xdl_monitor.results import RowExplanation
 
 _MAX_BARS = 10

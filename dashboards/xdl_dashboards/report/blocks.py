@@ -12,7 +12,7 @@ from typing import Any, Literal
 import regex
 
 from xdl_dashboards.charts.canvas import Drawing
-from xdl_dashboards.formatting import severity_name
+from xdl_dashboards.wording.formatting import severity_name
 from xdl_monitor.results import Picture
 from xdl_monitor.results.wording import printable
 

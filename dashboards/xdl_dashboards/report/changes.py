@@ -5,9 +5,9 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
-from xdl_dashboards import formatting
 from xdl_dashboards.report.content import ReportedFinding, SettingChange
 from xdl_dashboards.report.period import Period
+from xdl_dashboards.wording import formatting, measure_text
 from xdl_monitor.results import AuditResult
 from xdl_monitor.results.wording import count, series
 
@@ -76,11 +76,11 @@ def describe_changes(
     if before.accuracy and latest.accuracy and before.accuracy[0].name == latest.accuracy[0].name:
         measure = latest.accuracy[0]
         old, new = (
-            formatting.accuracy_value(measure, audit.accuracy[0].value)
+            measure_text.accuracy_value(measure, audit.accuracy[0].value)
             for audit in (before, latest)
         )
         change = f"is still {new}" if old == new else f"was {old}, and is now {new}"
-        yield f"{formatting.measure_name(measure.name)} {change}."
+        yield f"{measure_text.measure_name(measure.name)} {change}."
     then, now = (_top_features(audit) for audit in (before, latest))
     if then and now and {*then} != {*now}:
         yield f"It relied most on {series(then)}, and now on {series(now)}."

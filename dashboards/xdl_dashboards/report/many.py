@@ -4,7 +4,6 @@ import textwrap
 from datetime import datetime
 from typing import Literal
 
-from xdl_dashboards import formatting
 from xdl_dashboards.inventory.content import TONES, InventoryLine, in_brief, rank, tally
 from xdl_dashboards.inventory.lines import versions
 from xdl_dashboards.report.blocks import (
@@ -20,6 +19,7 @@ from xdl_dashboards.report.blocks import (
 )
 from xdl_dashboards.report.compliance.outline import report_document
 from xdl_dashboards.report.content import Report
+from xdl_dashboards.wording import formatting
 from xdl_monitor.results import Record
 from xdl_monitor.results.wording import count
 

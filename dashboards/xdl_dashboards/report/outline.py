@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from xdl_dashboards import formatting
 from xdl_dashboards.inventory.content import TONES
 from xdl_dashboards.report.blocks import Banner, Document, Fold, Paragraph, Section, Span, Text
 from xdl_dashboards.report.sections import behaviour, checks, findings, settings
 from xdl_dashboards.status import ModelStatus
+from xdl_dashboards.wording import formatting
 from xdl_monitor.results import AuditResult
 
 _UNFOLDED = ("accuracy", "importance")

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from xdl_dashboards import formatting, topics
 from xdl_dashboards.report.content import Conclusion, Gap, OverallStatus
+from xdl_dashboards.wording import formatting, topics
 from xdl_monitor.results import AuditResult, CheckResult, Integrity, TrackedFinding
 from xdl_monitor.results.wording import count, series
 

@@ -59,7 +59,7 @@ def backfill(
     as_flow: AsFlow = None,
 ) -> None:
     """Audit past windows, oldest first."""
-    from xdl_dashboards import formatting
+    from xdl_dashboards.wording import formatting
     from xdl_flows import runner
     from xdl_flows.scheduling.backfill import past_windows
     from xdl_flows.terminal import console

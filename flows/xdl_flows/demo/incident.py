@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from xdl_dashboards import consequences
+from xdl_dashboards.wording import consequences
 from xdl_flows.cli.affected import write_rows
 from xdl_flows.demo import lender
 from xdl_flows.terminal import console

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
 
-from xdl_dashboards import formatting
+from xdl_dashboards.wording import formatting
 from xdl_flows import runner
 from xdl_flows.delivery.views import report_path
 from xdl_flows.demo import lender

@@ -20,7 +20,7 @@ def run_schedules(files: list[str], jobs: int) -> None:
     from prefect import get_client
     from prefect.runner import Runner
 
-    from xdl_dashboards import formatting
+    from xdl_dashboards.wording import formatting
     from xdl_flows.scheduling.catch_up import begin_schedule, cron_of
     from xdl_flows.scheduling.deployments import deployment_of
     from xdl_flows.terminal import console

@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.console import Console, RenderableType
 from rich.table import Table
 
-from xdl_dashboards import comparisons, consequences
+from xdl_dashboards.wording import comparisons, consequences
 from xdl_flows.terminal.console import plain, say
 from xdl_monitor.errors import InputError
 from xdl_monitor.locations import write_atomically

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.text import Text
 
-from xdl_dashboards import topics
+from xdl_dashboards.wording import topics
 from xdl_monitor.locations import AnyPath
 from xdl_monitor.results.wording import printable
 

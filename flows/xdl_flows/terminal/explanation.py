@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from rich.console import Console
 from rich.table import Table
 
-from xdl_dashboards import contributions, formatting
+from xdl_dashboards.wording import contributions, formatting
 from xdl_flows.terminal.console import plain
 from xdl_monitor.results import Attribution, RowExplanation
 

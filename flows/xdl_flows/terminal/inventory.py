@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 from rich.console import Console
 from rich.table import Table
 
-from xdl_dashboards import topics
 from xdl_dashboards.inventory.content import TONES, InventoryLine, tally
+from xdl_dashboards.wording import topics
 from xdl_flows.terminal.console import STYLES, command, plain, say
 from xdl_monitor.results.wording import count
 

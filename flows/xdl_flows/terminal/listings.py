@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from xdl_dashboards import consequences, formatting, topics
-from xdl_dashboards.formatting import severity_name
+from xdl_dashboards.wording import consequences, measure_text, topics
+from xdl_dashboards.wording.formatting import severity_name
 from xdl_flows.terminal.console import STYLES, command, say, tell
 from xdl_flows.terminal.table import Cell, cell, command_cell, print_table
 from xdl_monitor.results import SEVERITIES, FindingEvent, TrackedFinding, Verification
@@ -89,7 +89,7 @@ def show_finding(finding: TrackedFinding, file: str) -> None:
         "How sure": cell(consequences.certainty(finding)),
         "What to do": cell("Nothing.") if is_over else cell(finding.advice) + _next(finding, file),
         "Effects": [line for effect in effects for line in cell(effect)],
-        "Details": cell(f"The {finding.kind} check. {formatting.evidence(finding)}.", "dim"),
+        "Details": cell(f"The {finding.kind} check. {measure_text.evidence(finding)}.", "dim"),
     }
     print_table([(cell(label, "dim"), text) for label, text in sections.items() if text])
     say()
@@ -135,7 +135,7 @@ def _describe_event(event: FindingEvent) -> str:
     if event.why:
         sentences.append(event.why)
     if event.seen:
-        sentences.append(f"It stood at {formatting.estimate_and_severity(event.seen)}.")
+        sentences.append(f"It stood at {measure_text.estimate_and_severity(event.seen)}.")
     return " ".join(sentences)
 
 

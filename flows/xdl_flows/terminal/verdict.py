@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from xdl_dashboards import consequences, formatting, topics
+from xdl_dashboards.wording import consequences, formatting, measure_text, rule_text, topics
 from xdl_flows.terminal.console import STYLES, command, tell
 from xdl_flows.terminal.table import Cell, cell, command_cell, print_table
 from xdl_monitor.results import AuditResult, CheckResult, Finding, TrackedFinding
@@ -164,7 +164,7 @@ def _accuracy(result: AuditResult) -> list[_Row]:
     own, constant, *_ = result.accuracy
 
     def spelled(value: float | None) -> str:
-        return formatting.accuracy_value(own, value)
+        return measure_text.accuracy_value(own, value)
 
     figure, doubt = spelled(own.value), likely(own.interval, spelled)
     if result.model.classes:
@@ -187,5 +187,5 @@ def _behaviour(result: AuditResult) -> list[_Row]:
         extent = f"{covered.capitalize()} of rows fall under {count(len(rules), 'rule')}."
         rows.append(("rules", cell(f"{extent} The widest: {widest}")))
     elif result.anchors:
-        rows.append(("rules", cell(formatting.anchor_outcomes(result))))
+        rows.append(("rules", cell(rule_text.anchor_outcomes(result))))
     return rows

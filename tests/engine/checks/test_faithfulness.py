@@ -16,9 +16,9 @@ from tests.support.models import (
     reviews,
     two_classes,
 )
-from xdl_dashboards.formatting import UNRELIABLE
 from xdl_dashboards.report.html import as_html
 from xdl_dashboards.report.outline import audit_document
+from xdl_dashboards.wording.formatting import UNRELIABLE
 from xdl_monitor.checks.faithfulness import Faithfulness
 
 CHECKS = {"only": ["faithfulness"], "faithfulness": {"queries": 10**6}}

@@ -202,7 +202,8 @@ class _Picture:
         else:
             actual = cohort.reliance.averaged_scores(self.feature)[:, output]
             is_known = np.ones(len(actual), bool)
-        actual, averages = np.where(is_known, actual, 0), {}
+        actual = np.where(is_known, actual, 0)
+        averages: Statistics = {}
         masks = members(cohort, self.feature, groups, output)
         for group, mask in zip(groups, masks, strict=True):
             if (rows := len(np.unique(cohort.clusters[mask & is_known]))) < MIN_GROUP_ROWS:

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from xdl_dashboards import formatting
 from xdl_dashboards.report.blocks import (
     BREAK,
     Block,
@@ -17,6 +16,7 @@ from xdl_dashboards.report.blocks import (
     Text,
 )
 from xdl_dashboards.report.content import Provision, Report
+from xdl_dashboards.wording import formatting
 from xdl_monitor.results.wording import count, percent
 
 DISCLAIMER = Paragraph(

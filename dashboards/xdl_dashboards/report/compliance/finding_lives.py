@@ -1,6 +1,5 @@
 """The section that tells each finding of a period, from its opening to its resolution."""
 
-from xdl_dashboards import consequences, formatting
 from xdl_dashboards.report.blocks import (
     BREAK,
     Block,
@@ -16,6 +15,7 @@ from xdl_dashboards.report.blocks import (
 from xdl_dashboards.report.compliance import cells, stories
 from xdl_dashboards.report.content import Report, ReportedFinding
 from xdl_dashboards.report.sections.evidence import evidence_blocks
+from xdl_dashboards.wording import consequences, formatting, measure_text
 from xdl_monitor.results import FindingEvent
 from xdl_monitor.results.tracking import ONSETS
 
@@ -50,7 +50,7 @@ def _describe(finding: ReportedFinding) -> list[Block]:
     for effect in finding.effects:
         text = effect.title if effect.severity == "info" else effect.summary
         effects += [BREAK, badge(effect.severity), " ", text]
-    measured = f"{formatting.evidence(finding)}. {finding.meaning}"
+    measured = f"{measure_text.evidence(finding)}. {finding.meaning}"
     origin = f"Finding {finding.id} of the {finding.kind} check, as audit {finding.audit} saw it."
     told: list[tuple[str, Text]] = [
         ("When", stories.when(finding)),
@@ -75,7 +75,7 @@ def _event_row(event: FindingEvent, finding: ReportedFinding) -> list[Text]:
     if event.why:
         told.append(event.why)
     if (seen := event.seen) and event.event != "held":
-        small_print.append(f"It stood at {formatting.estimate_and_severity(seen)}.")
+        small_print.append(f"It stood at {measure_text.estimate_and_severity(seen)}.")
         if event.event in ONSETS and seen.summary != finding.summary:
             told.append(seen.summary)
         elif event.event == "confirmed":

@@ -1,6 +1,5 @@
 """The sections on what was audited: which model, on which data, with which settings."""
 
-from xdl_dashboards import formatting
 from xdl_dashboards.report.blocks import (
     BREAK,
     Block,
@@ -14,6 +13,7 @@ from xdl_dashboards.report.blocks import (
 )
 from xdl_dashboards.report.compliance import cells
 from xdl_dashboards.report.content import AuditLine, ModelFigures, ModelInService, Report
+from xdl_dashboards.wording import formatting
 from xdl_monitor.results import AuditResult
 from xdl_monitor.results.wording import count, series
 

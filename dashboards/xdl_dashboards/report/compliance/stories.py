@@ -1,9 +1,9 @@
 """Words what a period adds to a finding: its dates, its summed cost, and the response to it."""
 
-from xdl_dashboards import consequences, formatting
 from xdl_dashboards.report.blocks import Span, badge
 from xdl_dashboards.report.compliance.cells import dates
 from xdl_dashboards.report.content import ReportedFinding
+from xdl_dashboards.wording import consequences, measure_text
 from xdl_monitor.results import Severity
 from xdl_monitor.results.wording import with_interval
 
@@ -63,7 +63,7 @@ def response(finding: ReportedFinding) -> str:
     )
     by, why = (last.by, last.why or "") if last else ("", "")
     on = f"on {last.at:%Y-%m-%d}" if last else ""
-    level = f", at {formatting.estimate_and_severity(last.seen)}" if last and last.seen else ""
+    level = f", at {measure_text.estimate_and_severity(last.seen)}" if last and last.seen else ""
     if finding.state == "resolved":
         return why
     if finding.cause:

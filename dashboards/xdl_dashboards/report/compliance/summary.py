@@ -4,7 +4,6 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
 
-from xdl_dashboards import consequences, formatting, topics
 from xdl_dashboards.inventory.content import TONES
 from xdl_dashboards.report.blocks import (
     BREAK,
@@ -19,6 +18,7 @@ from xdl_dashboards.report.blocks import (
 )
 from xdl_dashboards.report.compliance import cells, scope, stories, trends
 from xdl_dashboards.report.content import ModelFigures, Report, ReportedFinding
+from xdl_dashboards.wording import consequences, formatting, topics
 from xdl_monitor.results.wording import count, series
 
 _KEY_FIGURES = ("auc", "accuracy", "r_squared", "mean_absolute_error")

@@ -1,6 +1,5 @@
 """The sections on how the model behaves: accuracy, importance, rules and explanations."""
 
-from xdl_dashboards import formatting
 from xdl_dashboards.charts import specs, svg
 from xdl_dashboards.report.blocks import (
     BREAK,
@@ -16,6 +15,7 @@ from xdl_dashboards.report.blocks import (
 from xdl_dashboards.report.sections.evidence import evidence_cards
 from xdl_dashboards.report.sections.measures import measures_with_glossary
 from xdl_dashboards.report.sections.picked_rows import picked_rows
+from xdl_dashboards.wording import formatting, measure_text, rule_text
 from xdl_monitor.results import Anchor, AuditResult, Summary
 from xdl_monitor.results.wording import count, percent
 
@@ -49,7 +49,7 @@ def _reliability_warning(result: AuditResult) -> list[Block]:
 
 
 def _accuracy(result: AuditResult) -> list[Block]:
-    rows = formatting.accuracy_rows(result)
+    rows = measure_text.accuracy_rows(result)
     return [Table(["On rows with a true outcome", "Value", "Interval"], rows)]
 
 
@@ -93,9 +93,9 @@ def _rule_book(result: AuditResult) -> list[Block]:
     rows: list[list[Text]] = [
         [
             _conditions(rule),
-            result.model.class_label(formatting.rule_answer(rule))
+            result.model.class_label(rule_text.rule_answer(rule))
             if result.model.classes
-            else formatting.rule_answer(rule),
+            else rule_text.rule_answer(rule),
             _noted(rule.traffic_precision, f"{percent(rule.precision or 0)} if altered"),
             _noted(rule.coverage, f"{percent(so_far)} so far"),
             *([_agreement(rule)] if has_outcomes else []),
@@ -130,5 +130,5 @@ def _agreement(rule: Anchor) -> Text:
 
 
 def _conditions(anchor: Anchor) -> Text:
-    first, *rest = (Span(phrase, "code") for phrase in formatting.rule_conditions(anchor))
+    first, *rest = (Span(phrase, "code") for phrase in rule_text.rule_conditions(anchor))
     return [first, *(part for phrase in rest for part in (" and ", phrase))]

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 
-from xdl_dashboards import formatting
 from xdl_dashboards.charts import svg
 from xdl_dashboards.report.blocks import (
     BREAK,
@@ -19,6 +18,7 @@ from xdl_dashboards.report.blocks import (
 from xdl_dashboards.report.content import AuditLine
 from xdl_dashboards.report.sections import measures
 from xdl_dashboards.report.sections.evidence import evidence_cards
+from xdl_dashboards.wording import formatting
 from xdl_monitor.results import AuditResult, CheckResult, Evidence
 from xdl_monitor.results.wording import series
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdl_dashboards import consequences, formatting
 from xdl_dashboards.finding_evidence import evidence_for
 from xdl_dashboards.report.blocks import (
     Block,
@@ -18,6 +17,7 @@ from xdl_dashboards.report.blocks import (
 )
 from xdl_dashboards.report.sections import checks, measures
 from xdl_dashboards.report.sections.evidence import evidence_cards
+from xdl_dashboards.wording import consequences, formatting, measure_text
 from xdl_monitor.results import AuditResult, EventKind, Evidence, Finding, TrackedFinding
 
 _MAX_LISTED = 8
@@ -175,6 +175,6 @@ def _details(item: Item) -> list[Block]:
     finding = item.finding
     check = next((check for check in item.result.checks if check.name == finding.kind), None)
     if check is None:
-        return [Paragraph(f"{formatting.evidence(finding)}. Finding {finding.id}.")]
+        return [Paragraph(f"{measure_text.evidence(finding)}. Finding {finding.id}.")]
     origin: Text = [f"Finding {finding.id}, of the check ", checks.name_or_link(check), "."]
     return [*measures.behind(finding, check), Paragraph(origin, "quiet")]

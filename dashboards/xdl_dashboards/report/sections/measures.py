@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from xdl_dashboards import formatting
 from xdl_dashboards.charts import specs, svg
 from xdl_dashboards.report.blocks import Block, Chart, Paragraph, Span, Table
+from xdl_dashboards.wording import measure_text
 from xdl_monitor.results import CheckResult, Finding, Measure
 
 _MAX_PASSES_LISTED = 8
@@ -23,7 +23,7 @@ def judged(check: CheckResult) -> list[Block]:
             blocks.append(Paragraph(f"{len(measures):,} pass on their {name.replace('_', ' ')}."))
             hidden = 0
         else:
-            blocks.append(Table(*formatting.measure_table(measures[: specs.MAX_INTERVALS])))
+            blocks.append(Table(*measure_text.measure_table(measures[: specs.MAX_INTERVALS])))
         note = f"{hidden:,} more are not shown here." if hidden > 0 else ""
         meaning = check.glossary.get(name, "")
         blocks.append(_definition(name, meaning, note))
@@ -33,18 +33,18 @@ def judged(check: CheckResult) -> list[Block]:
 def measures_with_glossary(measures: Sequence[Measure], glossary: Mapping[str, str]) -> list[Block]:
     names = dict.fromkeys(measure.name for measure in measures)
     definitions = (_definition(name, glossary[name]) for name in names if name in glossary)
-    return [Table(*formatting.measure_table(measures)), *definitions]
+    return [Table(*measure_text.measure_table(measures)), *definitions]
 
 
 def behind(finding: Finding, check: CheckResult) -> list[Block]:
     """Return the measure that raised a finding."""
     meaning = check.glossary.get(finding.measure, "")
     return [
-        Paragraph(f"{formatting.evidence(finding)}."),
+        Paragraph(f"{measure_text.evidence(finding)}."),
         _definition(finding.measure, meaning),
     ]
 
 
 def _definition(name: str, *sentences: str) -> Paragraph:
-    label = Span(f"{formatting.measure_name(name)}. ", "bold")
+    label = Span(f"{measure_text.measure_name(name)}. ", "bold")
     return Paragraph([label, " ".join(filter(None, sentences))], "quiet")

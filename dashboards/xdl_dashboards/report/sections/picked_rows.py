@@ -1,8 +1,8 @@
 """The section on the picked rows: what each feature added to each one's score."""
 
-from xdl_dashboards import contributions, formatting
 from xdl_dashboards.report.blocks import BREAK, Bars, Block, Card, Grid, Paragraph, Span, Text
 from xdl_dashboards.report.sections.evidence import WITHHELD, evidence_blocks
+from xdl_dashboards.wording import contributions, formatting
 from xdl_monitor.results import Attribution, AuditResult, Explanation
 from xdl_monitor.results.wording import number, percent
 

@@ -1,24 +1,19 @@
-"""Turns results into the text that the terminal, alerts, reports and dashboard share."""
+"""Words an audit as a whole: its verdict, its scope and its caveats."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import TypeVar
 
 from xdl_monitor.results import (
-    Anchor,
     AuditResult,
-    Condition,
     EventKind,
     Finding,
-    Measure,
     Severity,
-    Sighting,
-    plain_measures,
 )
-from xdl_monitor.results.wording import count, likely, number, percent, printable, with_interval
+from xdl_monitor.results.wording import count, number, percent, printable
 
 _FindingT = TypeVar("_FindingT", bound=Finding)
 
@@ -38,14 +33,6 @@ EVENT_NAMES: dict[EventKind, str] = {
     "resolved": "Resolved",
     "reopened": "Opened again",
 }
-_ACCURACY_LABELS = {
-    "accuracy": "Share of answers that were right",
-    "constant_accuracy": "Share right if the commonest outcome were always answered",
-    "recall": "Share right where the outcome was {}",
-    "mean_absolute_error": "Average size of the error",
-    "constant_error": "Average error if the median outcome were always answered",
-}
-_ABBREVIATIONS = {name.lower(): name for name in ("AUC", "CSR", "JSD", "nDCG", "TVD")}
 WEIGHTS_ARE_NOT_REASONS = (
     "Weights show how the model treats rows like this one. They do not add up to its score, and "
     "are not reasons for its decision."
@@ -53,7 +40,6 @@ WEIGHTS_ARE_NOT_REASONS = (
 UNRELIABLE = "Unreliable: the faithfulness check found these weights little better than random."
 _MAX_REJECTED_SHARE = 0.01
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])|(?<=\?) ")
-_MEASURE_COLUMNS = ("Measure", "Subject", "Value", "Interval", "Threshold", "Verdict")
 _TIME_UNITS = {"day": timedelta(days=1), "hour": timedelta(hours=1), "minute": timedelta(minutes=1)}
 
 
@@ -183,29 +169,6 @@ def timestamp(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M} UTC"
 
 
-def evidence(finding: Finding) -> str:
-    """Describe the measure that raised a finding, with its likely range and its limit.
-
-    For example: "An AUC of 0.93 (likely 0.91 to 0.95), where the limit is 0.68".
-    """
-    spelled = plain_measures.speller(finding.measure, measure_value)
-    text = _level(finding) + likely(finding.interval, spelled)
-    limit = f", where the limit is {spelled(finding.threshold)}" if finding.threshold else ""
-    return text[0].upper() + text[1:] + limit
-
-
-def estimate_and_severity(finding: Finding | Sighting) -> str:
-    """Say how bad a finding was, as in "12% of answers changed (critical)"."""
-    return f"{_level(finding)} ({finding.severity})"
-
-
-def _level(finding: Finding | Sighting) -> str:
-    spelled = plain_measures.speller(finding.measure, measure_value)
-    figure = "–" if finding.estimate is None else spelled(finding.estimate)
-    name = _spelled(finding.measure.replace("_", " "))
-    return plain_measures.phrase(finding.measure, figure) or f"{name} {figure}"
-
-
 def audit_caveats(result: AuditResult) -> list[str]:
     """List the audit's failed steps, warnings and rejected rows."""
     return [
@@ -231,113 +194,6 @@ def all_caveats(result: AuditResult) -> list[str]:
         for caveat, names in check_names.items()
     )
     return list(dict.fromkeys([*audit_caveats(result), *from_checks]))
-
-
-def anchor_outcomes(result: AuditResult) -> str:
-    """Say how the anchor searches ended, with the commonest outcome first."""
-    outcomes = Counter(anchor.outcome for anchor in result.anchors)
-    wordings = {
-        "rule": "{:,} have a rule that is shown to hold",
-        "empty": "for {:,} no condition is needed, as the model nearly always answers so",
-        "not_reached": "for {:,} no rule held often enough",
-        "budget": "for {:,} the search ran out of queries",
-    }
-    parts = [wordings[outcome].format(rows) for outcome, rows in outcomes.most_common()]
-    return f"Of {count(len(result.anchors), 'row')} searched, {'; '.join(parts)}."
-
-
-def rule_conditions(anchor: Anchor) -> list[str]:
-    return Condition.phrases(anchor.conditions) or ["any row"]
-
-
-def rule_answer(anchor: Anchor) -> str:
-    """Return the class that a rule predicts or, for a regression, its range of values."""
-    if anchor.band is None:
-        return str(anchor.prediction)
-    return " to ".join(number(end, 4) for end in anchor.band)
-
-
-def rule_accuracy(anchor: Anchor) -> str:
-    """Say how often the outcome is what a rule predicts, such as "90% (85% to 94%) of 200 rows"."""
-    if anchor.accuracy is None:
-        return "–"
-    share = with_interval(anchor.accuracy, anchor.accuracy_interval)
-    return f"{share} of {count(anchor.labelled_rows or 0, 'row')}"
-
-
-def measure_value(value: float | None) -> str:
-    """Format a measure with two decimals, two significant digits if small, or none if large."""
-    if value is None:
-        return "–"
-    size = abs(value)
-    if 0 < size < 0.0001:
-        return "≈0"
-    if size >= 100 or (size > 1 and value == round(value)):
-        spec = ",.0f"
-    else:
-        spec = ".2g" if size < 0.1 else ".2f"
-    return format(value or 0, spec).replace("-", "−")  # `or 0` drops the sign of -0.0
-
-
-def measure_table(measures: Sequence[Measure]) -> tuple[Sequence[str], list[list[str]]]:
-    """Return a table's headings and rows, without Threshold and Verdict if nothing is judged."""
-    has_verdicts = any(measure.verdict for measure in measures)
-    columns = _MEASURE_COLUMNS if has_verdicts else _MEASURE_COLUMNS[:-2]
-    return columns, [_measure_row(measure)[: len(columns)] for measure in measures]
-
-
-def _measure_row(measure: Measure) -> list[str]:
-    return [
-        measure_name(measure.name),
-        subject(measure),
-        measure_value(measure.value),
-        interval(measure),
-        "" if measure.threshold is None else measure_value(measure.threshold),
-        measure.verdict or "",
-    ]
-
-
-def accuracy_rows(result: AuditResult) -> list[list[str]]:
-    """Return a table row for each measure of accuracy: its meaning, value and interval."""
-    return [
-        [
-            _ACCURACY_LABELS[measure.name].format(measure.subject),
-            accuracy_value(measure, measure.value),
-            " to ".join(accuracy_value(measure, end) for end in measure.interval or ()),
-        ]
-        for measure in result.accuracy
-    ]
-
-
-def accuracy_value(measure: Measure, value: float | None) -> str:
-    """Format a value of `measure`: a percentage, or an error in the outcome's units."""
-    if value is None:
-        return "–"
-    return number(value, 3) if measure.name.endswith("error") else percent(value)
-
-
-def interval(measure: Measure | Finding) -> str:
-    if measure.interval is None:
-        return ""
-    low, high = measure.interval
-    return (
-        "unbounded"
-        if low is None and high is None
-        else f"{measure_value(low)} to {measure_value(high)}"
-    )
-
-
-def subject(measure: Measure | Finding) -> str:
-    return f"{measure.subject} ({measure.qualifier})" if measure.qualifier else measure.subject
-
-
-def measure_name(name: str) -> str:
-    """Turn a measure's key into a label, such as "Impact ratio" for `impact_ratio`."""
-    return _spelled(name.replace("_", " ").capitalize())
-
-
-def _spelled(text: str) -> str:
-    return " ".join(_ABBREVIATIONS.get(word.lower(), word) for word in text.split())
 
 
 def signed_weight(weight: float, largest: float) -> str:

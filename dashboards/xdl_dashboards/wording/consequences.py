@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from xdl_dashboards import formatting, topics
+from xdl_dashboards.wording import formatting, topics
 from xdl_monitor.results import Finding, Impact, TrackedFinding
 from xdl_monitor.results.wording import auc_moved, loss_moved, percent, series, with_interval
 from xdl_monitor.store.severity import is_borderline

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from xdl_dashboards.formatting import signed_weight
+from xdl_dashboards.wording.formatting import signed_weight
 from xdl_monitor.results import Attribution, Contribution, Counterfactual, RowExplanation
 from xdl_monitor.results.wording import count, number, percent
 

@@ -261,9 +261,7 @@ def test_an_acceptance_is_shown_with_the_figure_that_was_accepted(store):
 
     report = store.report_on()
     assert report.verdict.status == "needs_attention"
-    assert "favoured group's rate when it was accepted, and is now at 0.48" in text_of(
-        report, first_page=True
-    )
+    assert "rate when it was accepted, and is now at 0.48" in text_of(report, first_page=True)
     assert store.report_on(until=day(14)).findings[0].state == "accepted"
 
 

@@ -1,5 +1,6 @@
 """No alert and no channel holds up another, and whatever is stuck is reported."""
 
+import shlex
 import threading
 from datetime import timedelta
 
@@ -60,6 +61,17 @@ def test_an_alert_whose_text_is_refused_arrives_in_brief(tmp_path, webhook):
 
     assert (problem, delivered_ids(webhook)) == ("", ["f1-opened", "f1-resolved"])
     assert "xdl findings FILE f1" in webhook.messages()[0]["message"]
+    assert str(tmp_path) not in str(webhook.messages()[0])
+
+
+def test_an_alerts_command_can_be_pasted_whatever_the_folder_is_called(tmp_path, webhook):
+    folder = tmp_path / "Ann's $HOME; why?"
+    folder.mkdir()
+
+    AlertProject(folder, webhook).deliver(alert_about("promo"))
+
+    command = webhook.messages()[0]["message"].partition("To see more: ")[2].splitlines()[0]
+    assert shlex.split(command) == ["xdl", "findings", str(folder / "audit.toml"), "f1"]
 
 
 def test_an_alert_that_is_refused_for_good_blocks_none_and_is_reported(tmp_path, webhook):

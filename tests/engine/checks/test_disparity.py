@@ -58,6 +58,7 @@ def test_unknown_rows_and_small_groups_are_counted_and_decide_nothing():
     assert outcome.status == "passed"
     assert measure_of(outcome, "unknown_rows", "sex").value == 70
     assert ("other", "12", "too small", "") in outcome.evidence[0].rows
+    assert {table.subject for table in outcome.evidence} == {"sex"}
 
 
 def test_an_intersection_can_be_flagged_where_its_parts_pass():

@@ -93,7 +93,8 @@ def test_removing_a_column_in_the_wrong_units_can_be_worse_than_keeping_it():
 
     result = assess_with(model, data, label="y", reference=reference, checks={"only": ["inputs"]})
 
-    assert result.findings[0].advice.endswith("Retraining without a would not help.")
+    assert result.findings[0].impact.loss_change_interval[0] > 0
+    assert "etraining" not in result.findings[0].advice
 
 
 def test_forbidden_features_are_ordered_by_cost_and_must_go_whatever_it_is():

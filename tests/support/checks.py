@@ -18,20 +18,24 @@ def run_check(
     history=(),
     questioned=(),
     unresolved=(),
+    broken=(),
     **settings,
 ):
     """Return a check's `Outcome` for a model on a table.
 
     `options` is the check's table of the audit file, and `history` earlier audits' results.
     `questioned` are the features with an open leak finding, and `unresolved` those whose finding
-    is against the baseline. Other keywords go to `table_settings`, so no row is explained unless
-    `explain` is given.
+    is against the baseline, as is that of a `broken` column. Other keywords go to `table_settings`,
+    so no row is explained unless `explain` is given.
     """
     checks = {"only": [check_class.name], check_class.name: options or {}}
     settings = table_settings(data, checks=checks, **settings)
     inputs = load_from_memory(model, data, settings, reference=reference)
     past = AuditHistory(
-        audits=tuple(history), unresolved=tuple(unresolved), questioned=tuple(questioned)
+        audits=tuple(history),
+        unresolved=(*unresolved, *broken),
+        broken=tuple(broken),
+        questioned=tuple(questioned),
     )
     explained = explain(replace(inputs, history=past))
     assert not explained.step_log.failures

@@ -119,6 +119,7 @@ def meets(frame, conditions):
             met &= column.isna()
         else:
             compare = {"==": column.eq, "<=": column.le, ">": column.gt, "in": column.isin}
+            compare["not in"] = lambda values, column=column: ~column.isin(values)
             met &= compare[condition.op](condition.value) & column.notna()
     return np.asarray(met)
 

@@ -10,6 +10,7 @@ from itertools import islice
 
 from xdl_monitor.audit.inputs import AuditInputs
 from xdl_monitor.checks.drift import Drift
+from xdl_monitor.checks.inputs import InputFaults
 from xdl_monitor.config import Settings
 from xdl_monitor.results import AuditResult, TrackedFinding, Window
 from xdl_monitor.results.history import AuditHistory
@@ -49,7 +50,8 @@ def with_earlier_audits(
     return replace(
         inputs.history,
         audits=tuple(audits[entry.id] for entry in entries if entry.id in audits),
-        unresolved=unresolved,
+        unresolved=_subjects(unresolved),
+        broken=_subjects(finding for finding in unresolved if finding.kind == InputFaults.name),
         accepted_drift=accepted_drift,
     )
 
@@ -88,18 +90,22 @@ def _comparable(
 
 def _unresolved(
     store: Store, findings: Iterable[TrackedFinding], inputs: AuditInputs
-) -> tuple[tuple[str, ...], list[AuditResult]]:
-    """Return the subjects of open findings against this baseline, and the audits that saw them."""
+) -> tuple[list[TrackedFinding], list[AuditResult]]:
+    """Return the open findings against this baseline, and the audits that saw them."""
     kinds = {check.name for check in inputs.checks if check.reads_baseline}
     since = inputs.recorded_settings()["reference"]["since"]
-    subjects, audits = set[str](), []
+    unresolved, audits = [], []
     for finding in findings:
         if finding.kind in kinds and finding.state != "resolved" and finding.is_at_least("warning"):
             for audit in store.records([finding.audit]):
                 if audit.reference_since == since and has_same_target(audit, inputs.settings):
-                    subjects.update(finding.subjects)
+                    unresolved.append(finding)
                     audits.append(audit)
-    return tuple(sorted(subjects)), audits
+    return unresolved, audits
+
+
+def _subjects(findings: Iterable[TrackedFinding]) -> tuple[str, ...]:
+    return tuple(sorted({subject for finding in findings for subject in finding.subjects}))
 
 
 def _inherited(

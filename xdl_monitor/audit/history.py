@@ -60,6 +60,7 @@ def recorded_history(store: Store, audit: AuditResult) -> AuditHistory:
         watched=audit.inputs.watched,
         audits=tuple(store.records(audit.inputs.history)),
         unresolved=audit.inputs.unresolved,
+        broken=audit.inputs.broken,
         questioned=audit.inputs.questioned,
         segments=audit.inputs.segments,
         accepted_drift=audit.inputs.accepted_drift,

@@ -78,6 +78,7 @@ class AuditInputs:
             watched=self.history.watched,
             history=tuple(audit.id for audit in self.history.audits),
             unresolved=self.history.unresolved,
+            broken=self.history.broken,
             questioned=self.history.questioned,
             segments=self.history.segments,
             accepted_drift=dict(self.history.accepted_drift),

@@ -7,7 +7,7 @@ import numpy as np
 from xdl_monitor.data.sample import Column, Inputs, Mask, count_rows
 from xdl_monitor.results import Condition
 
-_COMPARISONS = ("==", "in", "<=", ">", "missing")
+_COMPARISONS = ("==", "in", "not in", "<=", ">", "missing")
 
 
 def can_apply(conditions: Sequence[Condition], columns: Inputs) -> bool:
@@ -37,4 +37,5 @@ def _values_meeting(condition: Condition, column: Column) -> Mask:
         compare = {"==": np.equal, "<=": np.less_equal, ">": np.greater}[condition.op]
         return np.asarray(compare(column.values, value))
     wanted = set(value) if isinstance(value, tuple) else {value}
-    return np.array([cell in wanted for cell in column.values.tolist()], bool)
+    is_listed = np.array([cell in wanted for cell in column.values.tolist()], bool)
+    return ~is_listed & ~column.is_missing if condition.op == "not in" else is_listed

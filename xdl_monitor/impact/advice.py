@@ -33,6 +33,8 @@ def advice_on(finding: Finding, impact: Impact) -> str:
     if helps:
         when = "If mending will take long, retraining" if finding.kind == "inputs" else "Retraining"
         verdict = f"{when} without {name} is worth it."
+    elif finding.kind == "inputs":  # mending the column is the plain remedy
+        return _meanwhile(name, stopgap)
     else:
         verdict = f"Retraining without {name} would {'not' if hurts else 'not clearly'} help."
     return f"{verdict} {_meanwhile(name, stopgap)}".rstrip()

@@ -19,14 +19,18 @@ class Condition(Record):
     """
 
     feature: str
-    op: Literal["==", "in", "<=", ">", "missing", "contains", "keeps", "has_word", "lacks_word"]
+    op: Literal[
+        "==", "in", "not in", "<=", ">", "missing", "contains", "keeps", "has_word", "lacks_word"
+    ]
     value: int | float | str | tuple[str, ...] | None = None
 
     def __str__(self) -> str:
         if self.op == "missing":
             return f"{self.feature} is missing"
         if isinstance(self.value, tuple):
-            return f"{self.feature} in ({', '.join(self.value)})"
+            if self.op == "not in" and len(self.value) == 1:
+                return f"{self.feature} is not {self.value[0]}"
+            return f"{self.feature} {self.op} ({', '.join(self.value)})"
         if self.op in ("has_word", "lacks_word"):
             return f"{self.feature} {self.op.removesuffix('_word')} “{self.value}”"
         value = wording.cell(self.value)

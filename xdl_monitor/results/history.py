@@ -24,6 +24,8 @@ class AuditHistory:
         The earlier audits to compare with, oldest first. Some may be of an earlier model.
     unresolved
         The subjects that have an open warning, or worse, from a check that reads the baseline.
+    broken
+        Those of them whose finding is of the `inputs` check.
     questioned
         The features that have an open finding of the `leak` check.
     segments
@@ -38,6 +40,7 @@ class AuditHistory:
     query_budgets: Mapping[str | None, int] = field(default_factory=dict)
     audits: tuple[AuditResult, ...] = ()
     unresolved: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()
     questioned: tuple[str, ...] = ()
     accepted_drift: Mapping[str, str] = field(default_factory=dict)
     artefacts: Mapping[str, str] = field(default_factory=dict)

@@ -69,6 +69,8 @@ class InputHashes(Record):
         The ids of the earlier audits that it was compared with, oldest first.
     unresolved
         The subjects whose open findings keep this window out of later baselines.
+    broken
+        Those of them whose finding was of the `inputs` check.
     questioned
         The features that had an open finding of the `leak` check, which weaker evidence keeps open.
     segments
@@ -85,6 +87,7 @@ class InputHashes(Record):
     watched: tuple[str, ...]
     history: tuple[str, ...] = ()
     unresolved: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()
     questioned: tuple[str, ...] = ()
     segments: tuple[OpenSegment, ...] = ()
     accepted_drift: dict[str, str] = Field(default_factory=dict)

@@ -217,9 +217,7 @@ def test_a_new_model_clears_a_misjoined_column_only_if_it_is_mended(shift, named
     early = changed(early, model=early.model.model_copy(update={"sha256": "the old model"}))
     traffic = normals(1, **ties).assign(a=lambda rows: np.roll(rows.a, shift))
 
-    outcome = inputs(
-        traffic, reference=None, model=logistic(a=1), history=[early], unresolved=["a"]
-    )
+    outcome = inputs(traffic, reference=None, model=logistic(a=1), history=[early], broken=["a"])
 
     assert flagged(outcome) == named
     assert ("a" in outcome.exempt["broken_ties"]) == (not named)
@@ -351,9 +349,15 @@ def test_a_column_that_held_text_in_earlier_audits_and_now_holds_codes_is_a_faul
 def test_an_open_finding_resolves_only_once_no_hint_of_it_is_left(missing, is_resolved):
     traffic = SOUND.assign(debt=SOUND.debt.mask(SOUND.index < missing * len(SOUND)))
 
-    outcome = inputs(traffic, unresolved=["debt"])
+    outcome = inputs(traffic, broken=["debt"])
 
     assert (outcome.flags, "debt" in outcome.exempt["missing_values"]) == ([], is_resolved)
+
+
+def test_another_checks_open_finding_casts_no_doubt_on_a_columns_values():
+    traffic = SOUND.assign(debt=SOUND.debt.mask(SOUND.index < 0.066 * len(SOUND)))
+
+    assert inputs(traffic, unresolved=["debt"]).status == "passed"
 
 
 def test_the_profile_holds_no_value_of_a_single_row_or_customer():

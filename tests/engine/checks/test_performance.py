@@ -336,7 +336,8 @@ def test_training_rows_as_the_reference_raise_nothing_and_hide_nothing(rng, fore
     assert not early.findings
     assert "does unusually well on the reference" in check_named(early, "performance").reason
     assert later.status == "passed"
-    assert check(model, broken, training, history=[early]).status == "flagged"
+    fallen = check(model, broken, training, history=[early])
+    assert (fallen.status, list(fallen.caveats)) == ("flagged", [])
     assert check(model, broken, training).status == "flagged"
 
 

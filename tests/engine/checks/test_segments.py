@@ -78,6 +78,23 @@ def test_a_new_segment_is_named_with_its_true_figures():
     assert finding.impact.loss_added == pytest.approx(loss / mended - 1, abs=0.07)
 
 
+@pytest.mark.parametrize(
+    ("spared", "phrases"), [(0.02, ["hours > 35"]), (0.25, ["hours > 35", "region is not south"])]
+)
+def test_a_segment_is_told_in_the_fewest_words(spared, phrases):
+    rng = np.random.default_rng(0)
+    rows = loans(0, size=4000)
+    rows["region"] = np.where(
+        rng.random(4000) < spared, "south", rng.choice(["north", "east", "west"], 4000)
+    )
+    rows["y"] = rows.hours + rng.normal(size=4000)
+    rows.loc[(rows.hours > 35) & (rows.region != "south"), "y"] += 20
+
+    (finding,) = audit(lambda rows: rows.hours.to_numpy(), rows, classes=()).findings
+
+    assert Condition.phrases(finding.conditions) == phrases
+
+
 def test_what_was_so_in_the_reference_is_a_note():
     (finding,) = audit(model, loans(0, contradicted), loans(1, contradicted)).findings
     assert finding.severity == "info"

@@ -91,7 +91,7 @@ class InputFaults(Check[InputsOptions]):
             faults += filter(None, map(find_respelled, not_in(faults, columns).values()))
         faults = [fault for fault in faults if fault.subject not in refused]
         others = [name for name in not_in(faults, columns) if name not in refused]
-        unresolved = [name for name in others if name in context.history.unresolved]
+        unresolved = [name for name in others if name in context.history.broken]
         doubtful = still_suspect(unresolved, columns, ties, max_shift)
 
         flags = [self._flag(context, fault, columns) for fault in faults]

@@ -80,7 +80,9 @@ class Leak(Check[LeakOptions]):
     def _search(self, context: Context, answered: Collection[int]) -> Outcome:
         """Look for leaks among the features that the policy does not answer for."""
         if answered and len(answered) == len(context.space.features):
-            return Outcome("passed", "The policy says of every feature when it is known.")
+            return Outcome(
+                "passed", "Nothing was tested: the policy says when each input is known."
+            )
         labelled = [rows for rows in (context.labelled_reference, context.labelled) if rows]
         if not labelled:
             return Outcome("skipped", context.why_unlabelled)

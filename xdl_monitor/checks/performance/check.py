@@ -53,6 +53,10 @@ _FLATTERING_REFERENCE = (
     "it. If those rows were held out from training, the fall may be real. If they were not, give "
     "reference.source rows that were."
 )
+_AGAINST_AN_ESTIMATE = (
+    "The model does unusually well on the reference, as if trained on it. So its fall is measured "
+    "against an estimate of how it did on new rows."
+)
 
 
 class PerformanceOptions(Section):
@@ -117,7 +121,7 @@ def _outcome(context: Context, judge: Judge, decline: Decline, misfits: Misfits)
         _reason(comparison, decline.rows, judge.limit),
         [measure],
         evidence=[] if is_estimated else [then_and_now(comparison, decline.today)],
-        caveats=[] if comparison.basis == "usual" else [_FLATTERING_REFERENCE],
+        caveats=_caveats(comparison),
     )
     if comparison.verdict != "flagged":
         return outcome
@@ -130,6 +134,13 @@ def _outcome(context: Context, judge: Judge, decline: Decline, misfits: Misfits)
         flags=[decline.flag(measure, is_brief=judge.is_brief)],
         evidence=[*outcome.evidence, *decline.evidence()],
     )
+
+
+def _caveats(comparison: LossComparison) -> list[str]:
+    if comparison.verdict != "flagged":
+        return [] if comparison.basis == "usual" else [_FLATTERING_REFERENCE]
+    # A fall from the model's own early audits is real, whatever the reference holds.
+    return [_AGAINST_AN_ESTIMATE] if comparison.basis == "stand-in" else []
 
 
 def _with_causes(context: Context, decline: Decline, misfits: Misfits) -> Decline:

@@ -19,6 +19,8 @@ SAME_SEGMENT = 0.5
 """The overlap from which two sets of conditions describe one segment."""
 _UNMOVED = 0.85
 """The overlap from which a known segment keeps its wording."""
+_ALMOST_ALL = 0.95
+"""The overlap from which a segment is told without one of its conditions."""
 # The gaps that a simple model always had must not crowd out a new one. Noise ends a search sooner.
 _SLICES_PER_DIRECTION = 5
 # In standard errors, on the half that found it. Weaker slices would only dilute the others' tests.
@@ -100,12 +102,23 @@ class Discovery:
     def with_best_edges(self, segment: Segment, *, is_known: bool) -> Segment:
         """Fit a confirmed segment's edges to all rows, unless that makes it another segment."""
         conditions = refined(self.rows, self._finder, segment.tested, np.ones_like(segment.rows))
+        conditions = self._without_idle(conditions)
         rows = rows_meeting(conditions, self.rows.columns)
         shared, gap = overlap(rows, segment.rows), self.rows.gap(rows, segment.direction)
         is_same = shared >= SAME_SEGMENT and gap is not None and gap.value >= self.min_gap
         if not is_same or (is_known and shared >= _UNMOVED):
             return segment
         return replace(segment, conditions=conditions, rows=rows)
+
+    def _without_idle(self, conditions: Slice) -> Slice:
+        """Drop the conditions that leave out almost no rows, as they point to innocent columns."""
+        columns = self.rows.columns
+        inside = rows_meeting(conditions, columns)
+        for condition in tuple(conditions):
+            rest = tuple(other for other in conditions if other != condition)
+            if rest and overlap(rows_meeting(rest, columns), inside) >= _ALMOST_ALL:
+                conditions = rest
+        return conditions
 
     def _proposals(self, half: Mask) -> Iterator[tuple[str, Slice, Mask]]:
         proposed: list[Mask] = []

@@ -94,8 +94,8 @@ class Contradiction:
         summary = (
             f"The model {is_off} where {self.premise}. There, {self._contrast()}. That is "
             f"{percent(self.rows.mean(inside).value)} of the traffic with outcomes "
-            f"({count(int(inside.sum()), 'sampled row')}), and likely {low} to {high} of the gap "
-            f"is particular to them. {self._against_baseline()}"
+            f"({count(int(inside.sum()), 'sampled row')}). Beyond what the model is off by on all "
+            f"rows, the gap is likely {low} to {high}. {self._against_baseline()}"
         )
         return Flag(
             self.measure,

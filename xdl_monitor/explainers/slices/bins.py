@@ -51,6 +51,11 @@ class BinnedColumn:
         if not self.column.is_numeric:
             if len(values) == 1:
                 return [Condition(feature=name, op="==", value=values[0])]
+            is_other = ~is_chosen & ~self.column.is_missing & (self.column.counts() > 0)
+            can_name_others = (self.bin_of_value[is_other] != UNNAMED).all()
+            if can_name_others and 0 < 2 * is_other.sum() < len(values):
+                others = tuple(self.column.values[is_other].tolist())
+                return [Condition(feature=name, op="not in", value=others)]
             return [Condition(feature=name, op="in", value=tuple(values))]
         if len(values) == 1 and np.isfinite(values[0]):
             return [Condition(feature=name, op="==", value=_plain(values[0]))]

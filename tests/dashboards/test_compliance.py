@@ -229,6 +229,13 @@ def test_the_first_page_gives_each_date_its_own_severity_and_figures(store):
     assert "2026-01-08 Opened critical It is 0.30." in text_of(report)
 
 
+@pytest.mark.parametrize(("last", "is_told"), [("inconclusive", True), ("warning", False)])
+def test_an_open_finding_says_if_the_latest_audit_did_not_see_it(store, last, is_told):
+    add(store, night(7, "warning"), night(14, last))
+
+    assert ("neither found it again nor cleared it" in text_of(store.report_on())) == is_told
+
+
 def test_a_findings_life_is_dated_by_its_windows_and_no_decision_is_counted_twice(store):
     impact = Impact(decisions=0.1, decisions_in_window=100, decisions_in_window_interval=(80, 120))
     fault = found("shortcut", "promo", impact=impact)
@@ -341,11 +348,12 @@ def test_late_outcomes_are_dated_by_their_own_window(store):
                 "f 200 rows, 200 outcomes 50.0%",
             ],
         ),
+        (logistic(a=-2), "y", ["commonest outcome would be right more often than the model"]),
         (lambda rows: np.where(rows.a > 0, "yes", "no"), "y", ["only labels, so AUC, Gini and"]),
         (logistic(a=2), None, ["It cannot be stated.", "no reference", "Not assessed: accuracy"]),
         (lambda rows: rows.a + 2, "a_again", ["Mean absolute error 2.00 (2.00 to 2.00)"]),
     ],
-    ids=["probabilities", "labels", "no outcomes", "regression"],
+    ids=["probabilities", "backwards", "labels", "no outcomes", "regression"],
 )
 def test_each_kind_of_model_gets_its_own_figures_or_is_told_what_it_lacks(
     store, model, label, told
@@ -400,6 +408,7 @@ def with_caveat(caveat):
         ([changed(night(7, "warning"), switched_off=("a", "b"))], "needs_attention", "unexamined"),
         ([with_checks("passed", "inconclusive")], "reservations", "rule out c1"),
         ([with_checks("passed", unsettled=3)], "reservations", "(3 of 4 tests)"),
+        ([with_checks("flagged", unsettled=3)], "reservations", "rule out further c0"),
         ([with_rejected(7, 450)], "reservations", "rejected 450 rows"),
         ([with_rejected(7, 1)], "in_order", "rejected 1 row"),
         ([with_rejected(7, 450), with_rejected(14, 0)], "reservations", "1 earlier audit"),

@@ -125,7 +125,7 @@ def importance_bars(importance: Sequence[Importance], flagged: Collection[str] =
     """Return a bar for each feature, highlighting the `flagged` ones."""
     bars = []
     for item in importance:
-        colour, note = (VERMILION, "  has a finding") if item.feature in flagged else (BLUE, "")
+        colour, note = (VERMILION, "  (has a finding)") if item.feature in flagged else (BLUE, "")
         bars.append(Bar(item.feature, item.importance, colour, f"{item.importance:.2f}{note}"))
     return bars
 

@@ -93,4 +93,6 @@ def describe_changes(
 
 
 def _top_features(audit: AuditResult) -> list[str]:
-    return [item.feature for item in audit.importance[:_MAX_NAMED] if item.importance]
+    names = [item.feature for item in audit.importance[:_MAX_NAMED] if item.importance]
+    is_text = audit.settings.get("traffic", {}).get("kind") == "text"
+    return [f"“{name}”" for name in names] if is_text else names

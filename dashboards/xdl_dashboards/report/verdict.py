@@ -140,6 +140,7 @@ def _describe_doubt(check: CheckResult) -> str | None:
         return topic
     verdicts = [measure.verdict for measure in check.measures if measure.verdict]
     unsettled = verdicts.count("inconclusive")
+    topic = f"further {topic}" if check.status == "flagged" else topic
     return f"{topic} ({unsettled} of {count(len(verdicts), 'test')})" if unsettled else None
 
 

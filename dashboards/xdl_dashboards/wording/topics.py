@@ -9,7 +9,7 @@ class _Topic(NamedTuple):
 
 
 _TOPICS = {
-    "replay": _Topic("answers unlike production's", "answers unlike production's"),
+    "replay": _Topic("a mismatch with production", "answers unlike production's"),
     "inputs": _Topic("broken columns", "suspect values in {}"),
     "forbidden": _Topic("forbidden inputs", "use of {}"),
     "shortcut": _Topic("misleading features", "misplaced reliance on {}"),

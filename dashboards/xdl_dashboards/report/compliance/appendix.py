@@ -27,18 +27,20 @@ DISCLAIMER = Paragraph(
 _TERMS = [
     ("Feature", "One thing that the model is told: a column, a word, or a part of an image."),
     ("Audit", "One run of the checks, on a random sample of one window of production traffic."),
+    ("Reference", "Rows from when the model was approved, with which the traffic is compared."),
     ("Interval", "The range in which the true value lies, allowing for the luck of the sample."),
     (
         "Passed",
-        "The evidence shows that the model is on the right side of the threshold. By default, "
-        "disparity can pass while a gap in errors is unsettled. A pass of confounding rules out "
-        "only a strong lean.",
+        "The evidence shows that the model is on the right side of the threshold. Performance and "
+        "drift pass when there are enough rows and no sign of a change that matters, so their "
+        "intervals may cross it. By default, disparity can pass while a gap in errors is "
+        "unsettled. A pass of confounding rules out only a strong lean.",
     ),
     (
         "Flagged",
-        "The whole interval is on the wrong side of the threshold. This raises a finding. By "
-        "default, a gap in errors between groups needs less: its estimate is past the threshold, "
-        "and its interval shows that the groups differ.",
+        "The whole interval is on the wrong side of the threshold. This raises a finding. A fall "
+        "in performance and, by default, a gap in errors between groups need less: the estimate is "
+        "past the threshold, and the interval shows that there is a fall or a gap.",
     ),
     ("Inconclusive", "There is too little evidence either way. This is not a pass."),
     ("Skipped", "Not assessed: the check lacks a setting or data that it needs."),
@@ -60,7 +62,7 @@ _LIMITS = [
     "replay check compares those with what production logged.",
     "Explanations describe the model, and not causes in the world. They rest on varied rows, some "
     "of which could not occur.",
-    "A shortcut that still predicts outcomes cannot be told from a sound feature.",
+    "A feature that predicts outcomes only by accident looks sound until it stops doing so.",
     "Passing the confounding check does not mean that groups get equal outcomes.",
     "Over many audits some false alarms are to be expected, and a small fault can be missed.",
 ]
@@ -144,8 +146,11 @@ def index(report: Report, sections: Sequence[Section]) -> Section:
     return Section("index", "Index to regulations", blocks)
 
 
-def sign_off() -> Section:
-    lead = Paragraph("Those who sign have read this report, its open findings and its limits.")
+def sign_off(report: Report) -> Section:
+    lead = Paragraph(
+        f"Those who sign have read this report on {report.name}, its open findings and its limits. "
+        f"Its verdict is “{report.verdict.title}”."
+    )
     lines = Signatures(
         ["Model owner", "Reviewer", "Approver"], ["Name", "Decision", "Date", "Signature"]
     )

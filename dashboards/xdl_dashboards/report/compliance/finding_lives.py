@@ -26,7 +26,7 @@ def section(report: Report) -> Section:
 
     def card(finding: ReportedFinding) -> Card:
         example = examples.pop(finding.subject, None) if finding.state != "resolved" else None
-        blocks = _describe(finding)
+        blocks = _describe(finding, report)
         for evidence in filter(None, (finding.picture, example)):
             blocks += [Paragraph(evidence.title, "heading"), *evidence_blocks(evidence)]
         if rows := [_event_row(event, finding) for event in finding.history]:
@@ -45,17 +45,18 @@ def section(report: Report) -> Section:
     return Section("findings", "Findings and decisions", blocks)
 
 
-def _describe(finding: ReportedFinding) -> list[Block]:
+def _describe(finding: ReportedFinding, report: Report) -> list[Block]:
     effects: list[str | Span] = []
     for effect in finding.effects:
         text = effect.title if effect.severity == "info" else effect.summary
         effects += [BREAK, badge(effect.severity), " ", text]
     measured = f"{measure_text.evidence(finding)}. {finding.meaning}"
     origin = f"Finding {finding.id} of the {finding.kind} check, as audit {finding.audit} saw it."
+    extent = consequences.extent(finding, f"{finding.summary} {finding.advice}")
     told: list[tuple[str, Text]] = [
         ("When", stories.when(finding)),
-        ("How sure", consequences.certainty(finding, finding.extent.windows)),
-        ("Cost", stories.cost(finding, " ".join(consequences.extent(finding, finding.summary)))),
+        ("How sure", stories.certainty(finding, report)),
+        ("Cost", stories.cost(finding, " ".join(extent))),
         ("Effects", effects[1:]),
         ("Cause", f"It is now an effect of finding {finding.cause}." if finding.cause else ""),
         ("What to do", "" if finding.state == "resolved" else finding.advice),

@@ -14,6 +14,10 @@ _NOTE = (
     "Groups of fewer than 30 independent rows are left out, and so are rows whose group is not "
     "known. A dash means too few outcomes. Whether a gap matters is for the disparity check to say."
 )
+_NO_ATTRIBUTE = (
+    "Fairness was not examined, as no attribute is named as protected (policy.protected). If an "
+    "input is one, such as sex or race, the model's use of it was not examined either."
+)
 
 
 def section(models: Sequence[ModelFigures], protected: Sequence[str]) -> Section:
@@ -25,7 +29,7 @@ def _groups(model: ModelFigures, protected: Sequence[str]) -> list[Block]:
     if model.recorded is None:
         return []
     if not protected:
-        return [Paragraph("None can be stated: policy.protected names no attribute.")]
+        return [Paragraph(_NO_ATTRIBUTE)]
     if not (groups := model.recorded.groups):
         return [Paragraph("None can be stated: no group has 30 independent rows.")]
     lead = f"The model's answers are of the rows sampled from {model.window}. "

@@ -15,6 +15,7 @@ from xdl_dashboards.report.compliance import (
 from xdl_dashboards.report.content import Report
 from xdl_dashboards.report.sections import behaviour, checks, settings
 
+_MAX_NAME = 30
 _APPENDICES = Section(
     "appendices",
     "Appendices",
@@ -27,13 +28,14 @@ def report_document(report: Report) -> Document:
     body, appendices = _numbered(_body(report), ""), _appendices(report)
     # The index cites sections by number, and comes last so that it moves none of them.
     index = appendix.index(report, [*filter(_is_evidence, body), *_numbered(appendices, "A")])
+    name = report.name if len(report.name) <= _MAX_NAME else f"{report.name[:_MAX_NAME]}…"
     return Document(
         kind_of_report="Model monitoring report",
         title=report.name,
         subtitle=summary.subtitle(report),
         opening=summary.first_page(report),
         sections=[*body, _APPENDICES, *_numbered([*appendices, index], "A")],
-        footer=f"Head of the record: {report.record.head}",
+        footer=f"{name}. Head of the record: {report.record.head}",
         has_contents=True,
     )
 
@@ -50,7 +52,7 @@ def _body(report: Report) -> list[Section]:
             trends.stability(report),
             checks.overview(latest, report.audits),
         ]
-    return [*sections, appendix.limits(), appendix.sign_off()]
+    return [*sections, appendix.limits(), appendix.sign_off(report)]
 
 
 def _appendices(report: Report) -> list[Section]:

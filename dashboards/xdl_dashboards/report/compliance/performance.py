@@ -15,6 +15,10 @@ _MAX_CONFUSIONS = 12
 _OTHER = "any other class"
 _NO_SCORES = "The model gives only labels, so AUC, Gini and calibration cannot be stated."
 _NO_PROBABILITIES = "The model gives no probabilities, so its calibration cannot be stated."
+_BELOW_A_CONSTANT = (
+    "Always answering the commonest outcome would be right more often than the model is. That can "
+    "be by design, where the cut-off is set to catch a rare outcome: see its recall and precision."
+)
 _OF_MANY_CLASSES = (
     "AUC is the mean over the commonest classes, each against the rest. The Brier score is halved, "
     "so that it runs from 0 to 1."
@@ -58,6 +62,8 @@ def _figures(model: ModelFigures) -> list[Block]:
     lead += f". Under each is its {percent(recorded.confidence)} interval."
     columns = ["Figure", *(["Reference"] if then else []), "Latest window"]
     blocks: list[Block] = [Paragraph(lead), Table(columns, rows)]
+    if _loses_to_a_constant(now):
+        blocks.append(Paragraph(_BELOW_A_CONSTANT, "caveat"))
     if model.info.output == "labels":
         blocks.append(Paragraph(_NO_SCORES, "caveat"))
     elif len(model.info.classes) > 2:
@@ -65,6 +71,12 @@ def _figures(model: ModelFigures) -> list[Block]:
     elif model.info.classes and not now.measure("auc"):
         blocks.append(Paragraph("One outcome is too rare for AUC and Gini to be stated.", "caveat"))
     return blocks
+
+
+def _loses_to_a_constant(now: Performance) -> bool:
+    accuracy, constant = now.measure("accuracy"), now.measure("constant_accuracy")
+    high = accuracy.interval[1] if accuracy and accuracy.interval else None
+    return high is not None and constant is not None and high < (constant.value or 0)
 
 
 def _of_an_old_audit(model: ModelFigures) -> list[Block]:

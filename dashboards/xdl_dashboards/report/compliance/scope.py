@@ -24,18 +24,22 @@ _CUT_OFF_ORIGINS = {
     "log": " That is read from the logged decisions.",
     "assumed": " That is assumed: set model.threshold to production's cut-off.",
 }
+_TIMINGS = {
+    "known_later": ("Known later", "declared to be unknown when the model decides"),
+    "known_in_time": ("Known in time", "declared to be known when the model decides"),
+}
 _SOURCE_LABELS = {
-    "traffic": "Log today",
-    "labels": "Outcomes today",
-    "reference": "Reference today",
+    "traffic": "Current log",
+    "labels": "Current outcomes",
+    "reference": "Current reference",
 }
 
 
 def model(report: Report) -> Section:
     facts: list[tuple[str, Text]] = [
         ("Name", report.name),
-        ("Purpose", report.purpose or "Not stated. The audit file's report.purpose states it."),
-        ("Owner", report.owner or "Not stated. The audit file's report.owner states it."),
+        ("Purpose", report.purpose or "Not stated. Set report.purpose in the audit file."),
+        ("Owner", report.owner or "Not stated. Set report.owner in the audit file."),
     ]
     if not report.latest:
         return Section("model", "The model", [Facts(facts)])
@@ -146,8 +150,8 @@ def _sampling_facts(latest: AuditResult) -> list[tuple[str, Text]]:
         ("Protected", _join_names(policy.get("protected", ())) or "No attribute is named."),
         ("Forbidden", _join_names(forbidden) or "No feature is named."),
         *(
-            (label, "All inputs" if "*" in policy[key] else _join_names(policy[key]))
-            for key, label in (("known_later", "Known later"), ("known_in_time", "Known in time"))
+            (label, f"{'All inputs' if '*' in policy[key] else _join_names(policy[key])}: {claim}.")
+            for key, (label, claim) in _TIMINGS.items()
             if policy.get(key)
         ),
     ]

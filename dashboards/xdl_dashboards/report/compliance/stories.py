@@ -2,7 +2,7 @@
 
 from xdl_dashboards.report.blocks import Span, badge
 from xdl_dashboards.report.compliance.cells import dates
-from xdl_dashboards.report.content import ReportedFinding
+from xdl_dashboards.report.content import Report, ReportedFinding
 from xdl_dashboards.wording import consequences, measure_text
 from xdl_monitor.results import Severity
 from xdl_monitor.results.wording import with_interval
@@ -44,6 +44,15 @@ def when(finding: ReportedFinding) -> str:
             f"Resolved on {finding.resolved_at:%Y-%m-%d}" if finding.resolved_at else "Resolved"
         )
     return ". ".join(told) + "."
+
+
+def certainty(finding: ReportedFinding, report: Report) -> str:
+    """Say how sure it is, and whether the period's last audit failed to bear it out."""
+    told = consequences.certainty(finding, finding.extent.windows)
+    last = max((audit.at for audit in report.audits if audit.rows_sampled), default=None)
+    if finding.is_open and not finding.cause and last and finding.last_seen < last:
+        return f"{told} The latest audit neither found it again nor cleared it."
+    return told
 
 
 def cost(finding: ReportedFinding, in_last_window: str) -> str:

@@ -49,14 +49,16 @@ def stability(report: Report) -> Section:
     blocks = cells.headed(report.figures, [_latest_psi(model) for model in report.figures])
     if len(series := report.stability_over_time) > len(report.figures):
         key = series[-1].measures[0].name, None
-        titles = [cells.label(key, report.figures[-1]), "Column that moved most", "Its PSI"]
+        has_columns = any(m.name == "psi" for window in series for m in window.measures)
+        titles = [cells.label(key, report.figures[-1])]
+        titles += ["Moved most", "Its PSI"] if has_columns else []
 
         def row(window: WindowFigures) -> list[Text]:
             column = next((m for m in window.measures if m.name == "psi"), None)
             return [*_figures([key])(window), column.subject if column else "–", cells.cell(column)]
 
         blocks += [Paragraph("Over time", "heading"), *_chart(series, key, titles[0])]
-        blocks += _table(series, "Traffic of", titles, row)
+        blocks += _table(series, "Traffic of", titles, row if has_columns else _figures([key]))
     return Section("stability", "Stability (PSI)", blocks)
 
 
@@ -93,10 +95,7 @@ def _latest_psi(model: ModelFigures) -> list[Block]:
 def _how_chosen(series: Sequence[WindowFigures]) -> str:
     if any(window.window.until is None for window in series):
         return "Each row is one audit. The log has no times, so they may have rows in common."
-    return (
-        "Each row is one model on one window. Nothing is pooled, and of audits whose windows "
-        "overlap, only the newest is shown."
-    )
+    return "Each row is one audit's window. Where windows overlap, only the newest is shown."
 
 
 def _figures(keys: Sequence[cells.Key]) -> Callable[[WindowFigures], list[Text]]:

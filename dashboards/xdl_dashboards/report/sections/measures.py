@@ -20,7 +20,8 @@ def judged(check: CheckResult) -> list[Block]:
         if stands_out and (chart := specs.interval_chart(measures)):
             blocks.append(Chart(svg.draw_intervals(chart), f"{chart.x_label} against its limit"))
         elif all_passed and len(measures) > _MAX_PASSES_LISTED:
-            blocks.append(Paragraph(f"{len(measures):,} pass on their {name.replace('_', ' ')}."))
+            tests = f"{len(measures):,} tests of {name.replace('_', ' ')}"
+            blocks.append(Paragraph(f"All {tests} passed."))
             hidden = 0
         else:
             blocks.append(Table(*measure_text.measure_table(measures[: specs.MAX_INTERVALS])))

@@ -92,14 +92,15 @@
 
 #let draw(blocks, room: 174mm) = for (index, item) in blocks.enumerate() {
   let (kind, next) = (item.kind, blocks.at(index + 1, default: (kind: none)))
-  // Keep an introduction on the page of what it introduces, and a chart on that of its caption.
-  if kind == "Paragraph" and (index == 0 and next.kind != none or item.style == "quiet" and next.at("style", default: none) == "passage") { block(sticky: true, paragraph(item)) }
+  // Keep an introduction on the page of what it introduces, and a chart on that of its caption or table.
+  let is-legend = kind == "Paragraph" and index == 1 and item.style == "quiet" and next.kind == "Table"
+  if is-legend or kind == "Paragraph" and (index == 0 and next.kind != none or item.style == "quiet" and next.at("style", default: none) == "passage") { block(sticky: true, paragraph(item)) }
   else if kind == "Paragraph" { paragraph(item) }
   else if kind == "Table" { draw-table(item, room, next.at("style", default: none) == "quiet") }
   else if kind == "Bars" { bars(item) }
   else if kind == "Chart" {
     let chart = image.with(bytes(item.drawing.wide), format: "svg", alt: item.description)
-    context block(sticky: next.at("style", default: none) == "quiet", chart(width: calc.min(0.8 * measure(chart()).width, room)))
+    context block(sticky: next.kind == "Table" or next.at("style", default: none) == "quiet", chart(width: calc.min(0.8 * measure(chart()).width, room)))
   } else if kind == "Banner" {
     let (edge, wash) = tone(item.tone)
     block(width: 100%, spacing: 1.6em, inset: 11pt, fill: wash, stroke: (left: 5pt + edge), {

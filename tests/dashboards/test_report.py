@@ -99,7 +99,10 @@ def test_the_report_says_what_is_new_and_what_was_decided(project):
     html = as_html(audit_document(result, status))
 
     opening, rest = (" ".join(Markup(part).striptags().split()) for part in html.split("<nav"))
-    assert "critical new b broke. critical accepted a broke. Since 2026-01-08." in opening
+    assert (
+        "critical new b broke. Since 2026-01-08. critical accepted a broke. Since 2026-01-01."
+        in opening
+    )
     assert "No longer found: misplaced reliance on c." in opening
     assert f"until {until:%Y-%m-%d}. Retraining soon." in rest
 

@@ -141,7 +141,7 @@ def test_a_verdict_marks_what_is_new_worse_over_or_back(store, capsys):
         return unwrapped(capsys.readouterr().out)
 
     assert "warning NEW: Outcomes ignore promo." in shown(0, "warning")
-    assert "warning Since 2026-01-01: Outcomes ignore promo." in shown(1, "warning")
+    assert "warning Since 2025-12-25: Outcomes ignore promo." in shown(1, "warning")
     assert shown(2, "critical").startswith("loans: 1 critical finding (1 worse)")
     assert "resolved misplaced reliance on promo" in shown(3, "passed")
     assert "resolved" not in shown(4, "passed")
@@ -168,7 +168,7 @@ def test_the_list_of_findings_says_what_each_open_one_is(project, store):
 
     assert "note Is age known in time?" in listed
     assert "predicts" not in listed
-    assert "resolved The <i>loss</i> has risen. Seen on 2026-01-01." in listed
+    assert "resolved The <i>loss</i> has risen. Seen from 2025-12-25 to 2026-01-01." in listed
 
 
 def test_a_broken_columns_figure_is_named_as_the_share_that_it_is():

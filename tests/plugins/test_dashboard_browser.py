@@ -79,7 +79,7 @@ def test_all_models_leads_to_the_worst_model_and_to_what_is_wrong_with_it(addres
     page.get_by_role("link", name="Open this model's dashboard").click()
 
     expect_in_full(page, f"The next audit is due by {date(TODAY + 7)}")
-    expect_in_full(page, f"✖ Critical since {date(TODAY)}: Promo broke.")
+    expect_in_full(page, f"✖ Critical since {date(TODAY - 7)}: Promo broke.")
     expect_in_full(page, "Very sure: ")
     expect(card(page, "Accepted: Debt is in cents.")).to_contain_text(MARKDOWN)
     bars = card(page, "Findings open after each audit").locator(".MuiChartsLegend-series")
@@ -89,7 +89,7 @@ def test_all_models_leads_to_the_worst_model_and_to_what_is_wrong_with_it(addres
     open_last_snapshot(page, address, project_id("loans"))
     expect_in_full(page, "New: misplaced reliance on promo")
     expect_in_full(page, f"What to do. {MARKDOWN}")
-    expect_in_full(page, f"Accepted warning since {date(TODAY - 7)}")
+    expect_in_full(page, f"Accepted warning since {date(TODAY - 14)}")
     assert page.errors == []
 
 

@@ -44,7 +44,7 @@ def test_a_dashboard_opens_with_what_is_wrong_and_then_tells_its_story(model, wo
     assert list(shown)[:5] == [
         "✖ NOT IN ORDER",
         f"The next audit is due by {date(TODAY + 2)}",
-        f"✖ Critical since {date(TODAY - 5)}: Promo broke.",
+        f"✖ Critical since {date(TODAY - 12)}: Promo broke.",
         "How sure it is",
         "What to do",
     ]
@@ -58,8 +58,9 @@ def test_a_dashboard_opens_with_what_is_wrong_and_then_tells_its_story(model, wo
     shown = panels(workspace, LOANS)
     assert list(shown)[:2] == ["✔ In order", f"The next audit is due by {date(TODAY + 7)}"]
     story = shown["Resolved: Promo broke."]
-    assert story.startswith(f"Opened on {date(TODAY - 5)} (critical). Risk accepted on ")
-    assert f"It is harmless. Resolved on {date(TODAY)}." in story
+    week = f"{date(TODAY - 12)} to {date(TODAY - 5)} UTC"
+    assert story.startswith(f"Opened by the audit of {week} (critical). Risk accepted on ")
+    assert f"It is harmless. Resolved by the audit of {date(TODAY - 7)} to " in story
 
 
 def test_a_verdict_goes_stale_when_another_model_publishes_or_a_server_is_asked(model, workspace):

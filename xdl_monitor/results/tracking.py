@@ -103,6 +103,8 @@ class TrackedFinding(Finding):
         "open", "acknowledged", "accepted", "resolved" or "reopened".
     since, last_seen
         The ends of the first and the latest window that showed it, since it was last opened.
+    first_rows_from
+        When the rows that first showed it begin. It is None if the log has no times.
     audit
         The id of the latest audit that reported it.
     cause
@@ -117,9 +119,15 @@ class TrackedFinding(Finding):
     since: datetime
     last_seen: datetime
     audit: str
+    first_rows_from: datetime | None = None
     cause: str | None = None
     acceptance: Acceptance | None = None
     history: tuple[FindingEvent, ...] = ()
+
+    @property
+    def onset(self) -> datetime:
+        """The start of the rows that first showed it or, if that is unknown, their end."""
+        return min(self.first_rows_from or self.since, self.since)
 
     @property
     def is_open(self) -> bool:

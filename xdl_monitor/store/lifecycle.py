@@ -175,6 +175,7 @@ def _open(
     first = {
         "state": "reopened" if before else "open",
         "since": seen,
+        "first_rows_from": latest["last_rows"].since,
         "peak": latest["severity"],
         "last_warned": seen,
         "first_rows": latest["last_rows"].fingerprint,

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from xdl_monitor.results import SEVERITIES, Finding, Measure, Sighting, is_worse
+from xdl_monitor.results import SEVERITIES, Finding, Measure, Sighting, TrackedFinding, is_worse
+from xdl_monitor.results.causes import cost_of
 from xdl_monitor.results.record import Interval
 
 # How many standard errors lie between an estimate and its interval's end. A check splits a small
@@ -68,3 +69,12 @@ def _reach(estimate: float | None, interval: Interval | None, threshold: float |
         return 0
     end = interval[threshold is not None and estimate < threshold]
     return 0 if end is None else abs(end - estimate)
+
+
+def pressing_first(finding: TrackedFinding) -> tuple[float, ...]:
+    """Order findings for a reader: the gravest, then what is still seen, the newest, the costliest.
+
+    What broke last week must not hide behind what has stood for months.
+    """
+    dates = -finding.last_seen.timestamp(), -finding.since.timestamp()
+    return -SEVERITIES.index(finding.severity), *dates, -cost_of(finding)

@@ -44,7 +44,7 @@ class Banner(Record):
         if self.due_at is None:
             return "No next audit is known"
         lead = "An audit was due on" if self.is_stale(now) else "The next audit is due by"
-        return f"{lead} {formatting.timestamp(self.due_at).replace(' 00:00 UTC', '')}"
+        return f"{lead} {formatting.moment(self.due_at)}"
 
     def cards(self, now: datetime) -> list[Card]:
         """Return the first two cards of the model's own dashboard."""

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Literal
 
 from xdl_dashboards.wording import consequences, formatting
-from xdl_monitor.results import Finding, FindingEvent, TrackedFinding
+from xdl_monitor.results import Finding, FindingEvent, TrackedFinding, Window
 from xdl_monitor.results.tracking import ONSETS
 from xdl_monitor.results.wording import count
 
@@ -33,7 +32,7 @@ def heading(finding: Finding) -> str:
     label = f"{MARKS.get(finding.severity, '')} {severity.capitalize()}".lstrip()
     if isinstance(finding, TrackedFinding):
         label = f"Accepted {severity}" if finding.state == "accepted" else label
-        label += f" since {finding.since:%Y-%m-%d}"
+        label += f" since {consequences.onset(finding)}"
     return f"{label}: {finding.title}"
 
 
@@ -57,26 +56,27 @@ def open_cards(findings: Sequence[Finding]) -> Iterator[Card]:
 
 
 def history_cards(
-    findings: Sequence[TrackedFinding], window_ends: Mapping[str, datetime]
+    findings: Sequence[TrackedFinding], windows: Mapping[str, Window]
 ) -> Iterator[Card]:
-    """Yield the story of each fault, the last seen first. `window_ends` is by audit id."""
+    """Yield the story of each fault, the last seen first. `windows` is by audit id."""
     faults = [finding for finding in findings if _was_a_fault(finding)]
     if not faults:
         return
     faults.sort(key=lambda finding: (finding.last_seen, finding.since), reverse=True)
-    lead = "An audit's date is the end of its window."
+    lead = "What happened to each finding, and in which audit's data."
     if len(faults) > _MAX_PAST:
         lead += f" These are the last {_MAX_PAST} of {len(faults)}. See “xdl findings --all”."
     yield Card("history", "History of findings", lead, "full")
     for finding in faults[:_MAX_PAST]:
         events = [event for event in finding.history if event.event != "confirmed"]
-        told = [_tell(event, window_ends) for event in events]
+        told = [_tell(event, windows) for event in events]
         if len(told) > _MAX_EVENTS:
             told[1 : 1 - _MAX_EVENTS] = ["…"]
         # Audits of past windows, made after later ones, leave no events.
-        told = told or [f"First seen on {finding.since:%Y-%m-%d}."]
-        if finding.state != "resolved" or not events:
-            told.append(f"Last seen on {finding.last_seen:%Y-%m-%d}.")
+        if not told:
+            told = [consequences.since(finding)]
+        elif finding.state != "resolved" and finding.last_seen > finding.since:
+            told.append(f"Last seen in the data up to {formatting.moment(finding.last_seen)}.")
         title = f"{_state(finding)}: {finding.title}"
         yield Card(f"past:{finding.id}", title, " ".join(told), "full")
 
@@ -93,10 +93,11 @@ def _state(finding: TrackedFinding) -> str:
     return "Now an effect of another finding"
 
 
-def _tell(event: FindingEvent, window_ends: Mapping[str, datetime]) -> str:
+def _tell(event: FindingEvent, windows: Mapping[str, Window]) -> str:
     is_dated_by_window = event.by is None and event.event != "lapsed"
-    date = window_ends.get(event.audit or "", event.at) if is_dated_by_window else event.at
-    told = f"{formatting.EVENT_NAMES[event.event]} on {date:%Y-%m-%d}"
+    window = windows.get(event.audit or "") if is_dated_by_window else None
+    when = f"by the audit of {window}" if window and window.until else f"on {event.at:%Y-%m-%d}"
+    told = f"{formatting.EVENT_NAMES[event.event]} {when}"
     if event.event in ONSETS:
         return f"{told} ({formatting.severity_name(event.severity)})."
     if event.by:

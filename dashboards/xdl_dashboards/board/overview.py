@@ -55,7 +55,7 @@ class Overview:
         shown = [
             *open_cards(status.open_findings),
             Card("changes", "Since the audit before", status.changes, "full"),
-            *history_cards(findings, {audit.id: audit.at for audit in history}),
+            *history_cards(findings, {audit.id: audit.window for audit in history}),
         ]
         banner = _banner(settings.name, status, due_at(audited[-1], settings, store.schedule, now))
         (latest,) = store.records([audited[-1].id])

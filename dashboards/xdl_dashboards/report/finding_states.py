@@ -5,11 +5,12 @@ from datetime import datetime
 
 from xdl_dashboards.report.content import Extent, ReportedFinding
 from xdl_dashboards.report.period import Period, separate_windows
-from xdl_monitor.results import SEVERITIES, AuditResult, Finding, FindingEvent, Impact, Sighting
-from xdl_monitor.results.causes import cost_of
+from xdl_monitor.results import AuditResult, Finding, FindingEvent, Impact, Sighting
 from xdl_monitor.results.tracking import ONSETS
 from xdl_monitor.store import AuditSummary, Store, replay_events, severity_key, why_cleared
 from xdl_monitor.store.holding import broken_columns, needs_sound_inputs
+from xdl_monitor.store.seen_rows import SeenRows
+from xdl_monitor.store.severity import pressing_first
 
 
 def findings_in_period(
@@ -17,7 +18,7 @@ def findings_in_period(
 ) -> tuple[ReportedFinding, ...]:
     """Return the findings that were unresolved at any time in the period.
 
-    Open ones come first, and then the most severe. `live` holds the last window's audit of each
+    Open ones come first, and then the most pressing. `live` holds the last window's audit of each
     model version in service.
     """
     sightings: dict[str, list[AuditSummary]] = {}
@@ -79,9 +80,9 @@ def _with_dates(finding: ReportedFinding, audits: Mapping[str, AuditSummary]) ->
     return finding.model_copy(update={"windows": windows, "resolved_at": resolved_at})
 
 
-def _order(finding: ReportedFinding) -> tuple[int, int, float, datetime]:
+def _order(finding: ReportedFinding) -> tuple[float, ...]:
     rank = {"accepted": 1, "resolved": 2}.get(finding.state, 1 if finding.cause else 0)
-    return rank, -SEVERITIES.index(finding.severity), -cost_of(finding), finding.since
+    return rank, *pressing_first(finding)
 
 
 def _came_after_acceptance(
@@ -118,13 +119,14 @@ def _reconstruct(
         )
     openers = [event.audit for event in history if event.event in ("opened", "reopened")][-1:]
     opener = next((audit for audit in seen_in if audit.id in openers), seen_in[0])
-    first, _ = _worst_sighting(finding_id, [opener], store)
+    first, first_record = _worst_sighting(finding_id, [opener], store)
     pictures = (block for block in check.evidence if block.kind == "outcomes")
     return ReportedFinding(
         **dict(finding),
         state=state,
         first=Sighting.of(first, opener.id, opener.at),
         since=opener.at,
+        first_rows_from=SeenRows.of(first_record, opener.recorded_at, finding.kind).since,
         last_seen=seen_in[-1].at,
         audit=record.id,
         acceptance=acceptance,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from xdl_dashboards.wording import formatting, topics
-from xdl_monitor.results import Finding, Impact, TrackedFinding
+from xdl_monitor.results import Finding, Impact, TrackedFinding, Window
 from xdl_monitor.results.wording import auc_moved, loss_moved, percent, series, with_interval
 from xdl_monitor.store.severity import is_borderline
 
@@ -70,10 +70,17 @@ def described(finding: Finding) -> str:
 
 
 def since(finding: TrackedFinding) -> str:
-    """Say in which audits' data a finding was seen. The fault may have begun before their ends."""
-    first, last = map(formatting.timestamp, (finding.since, finding.last_seen))
-    latest = "" if first == last else f", and last in that up to {last}"
-    return f"First seen in the data up to {first}{latest}."
+    """Say in which data a finding was first and last seen."""
+    first, last = map(formatting.moment, (finding.since, finding.last_seen))
+    window = Window(since=finding.onset, until=finding.since)
+    rows = f"from {window}" if finding.onset < finding.since else f"up to {first}"
+    latest = "" if first == last else f" Last seen in the data up to {last}."
+    return f"First seen in the data {rows}.{latest}"
+
+
+def onset(finding: TrackedFinding) -> str:
+    """Return the day that goes after "since"."""
+    return f"{finding.onset:%Y-%m-%d}"
 
 
 def certainty(finding: Finding, windows: int = 1) -> str:

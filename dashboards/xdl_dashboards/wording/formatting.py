@@ -169,6 +169,11 @@ def timestamp(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M} UTC"
 
 
+def moment(time: datetime) -> str:
+    """Return a `timestamp`, or only the date if it is midnight."""
+    return timestamp(time).removesuffix(" 00:00 UTC")
+
+
 def audit_caveats(result: AuditResult) -> list[str]:
     """List the audit's failed steps, warnings and rejected rows."""
     return [

@@ -62,7 +62,7 @@ def show_findings(findings: Sequence[TrackedFinding]) -> None:
 
 def _standing(finding: TrackedFinding) -> str:
     """Say since when a finding has stood, and what has been decided about it."""
-    first, last = (f"{time:%Y-%m-%d}" for time in (finding.since, finding.last_seen))
+    first, last = consequences.onset(finding), f"{finding.last_seen:%Y-%m-%d}"
     if finding.state == "resolved":
         return f"Seen on {first}." if first == last else f"Seen from {first} to {last}."
     sentences = [f"{'Back' if finding.state == 'reopened' else 'Open'} since {first}."]

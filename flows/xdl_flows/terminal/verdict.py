@@ -10,6 +10,7 @@ from xdl_flows.terminal.console import STYLES, command, tell
 from xdl_flows.terminal.table import Cell, cell, command_cell, print_table
 from xdl_monitor.results import AuditResult, CheckResult, Finding, TrackedFinding
 from xdl_monitor.results.wording import count, likely, percent, series
+from xdl_monitor.store.severity import pressing_first
 
 _MAX_IN_FULL = 3
 _MAX_TITLES = 8
@@ -52,6 +53,8 @@ def show_verdict(result: AuditResult, tracking: Tracking | None = None) -> None:
     findings = [finding for group in result.findings_by_subject().values() for finding in group]
     accepted = [f for f in formatting.faults(findings) if f.id in tracking.accepted]
     faults = [f for f in formatting.faults(findings) if f not in accepted]
+    if all(fault.id in tracking.findings for fault in faults):
+        faults.sort(key=lambda fault: pressing_first(tracking.findings[fault.id]))
     changes = Counter(filter(None, map(tracking.change, faults))) + Counter(accepted=len(accepted))
     tell(_headline(result, changes), STYLES[faults[0].severity] if faults else "bold")
     tell(f"Checked {formatting.scope(result)}", "dim")
@@ -85,7 +88,8 @@ def _in_full(finding: Finding, tracking: Tracking) -> _Row:
 
 def _title(finding: Finding, tracking: Tracking, style: str = "") -> Cell:
     if tracking.is_old(finding):
-        return cell(f"Since {tracking.findings[finding.id].since:%Y-%m-%d}: {finding.title}", style)
+        onset = consequences.onset(tracking.findings[finding.id])
+        return cell(f"Since {onset}: {finding.title}", style)
     change = tracking.change(finding)
     return cell(f"{change.upper()}: {finding.title}" if change else finding.title, style)
 

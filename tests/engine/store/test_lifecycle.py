@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support.results import NEW_YEAR, changed, measured, night
+from tests.support.results import NEW_YEAR, changed, found, measured, night, night_of
 from xdl_monitor import InputError, Settings
 from xdl_monitor.config import Channel
 from xdl_monitor.results import Acceptance, ModelInfo
@@ -49,6 +49,18 @@ def test_a_critical_finding_alerts_at_once_and_then_only_when_its_state_changes(
     assert [event.event for event in finding.history] == ["opened", "resolved", "reopened"]
     assert (finding.state, finding.since) == ("reopened", NEW_YEAR + timedelta(days=6))
     assert len(store.outbox.alerts_for(PAGER)) == 3
+
+
+def test_what_broke_last_comes_first_and_dates_from_the_start_of_its_window(store):
+    standing = found("proxy", "age", "warning", decisions=0.3)
+    broken = found("forbidden", "hours", "warning", decisions=0.04)
+
+    audit(store, night_of(7, standing), night_of(14, standing, broken))
+
+    assert [(finding.subject, finding.onset) for finding in store.findings.all()] == [
+        ("hours", NEW_YEAR + timedelta(days=7)),
+        ("age", NEW_YEAR),
+    ]
 
 
 def test_a_warning_waits_for_a_window_that_shares_no_row_with_its_first(store):

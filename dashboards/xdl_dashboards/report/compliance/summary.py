@@ -126,7 +126,7 @@ def _card(finding: ReportedFinding) -> Card:
 def _row(finding: ReportedFinding) -> list[Text]:
     end = finding.resolved_at or finding.last_seen
     until = f"to {end:%Y-%m-%d}" if finding.state == "resolved" else "onwards"
-    when: Text = [f"{finding.since:%Y-%m-%d}", BREAK, until]
+    when: Text = [consequences.onset(finding), BREAK, until]
     return [stories.badges(finding, BREAK), _shorten(finding.title, 200), when]
 
 

@@ -131,8 +131,8 @@ def _anchor(item: Item) -> str:
 
 def _line(item: Item) -> Text:
     line = [*item.badges, Span(item.finding.title, "link", _anchor(item))]
-    if item.tracked and item.tracked.since != item.tracked.last_seen:
-        line.append(Span(f" Since {item.tracked.since:%Y-%m-%d}.", "quiet"))
+    if item.tracked:
+        line.append(Span(f" Since {consequences.onset(item.tracked)}.", "quiet"))
     return line
 
 

@@ -178,9 +178,10 @@ def _reason(
     faulty = [context.name(feature) for feature, d in diagnoses.items() if d.is_fault]
     sound = sum(diagnosis.is_sound for diagnosis in diagnoses.values())
     reason = f"Outcomes do not follow {listing(faulty)} as the model expects. " if faulty else ""
+    which = "the" if sound == features else f"{sound} of the"
     reason += (
-        f"On {rows}, nothing is wrong with {sound} of the {count(features, 'feature')} that the "
-        "model relies on."
+        f"On {rows}, nothing is wrong with {which} {count(features, 'feature')} that the model "
+        "relies on."
     )
     if unsettled := list(diagnoses.values()).count(Diagnosis.UNSETTLED):
         reason += f" For {unsettled}, it takes more outcomes to tell."

@@ -17,15 +17,15 @@ from xdl_dashboards.wording import consequences, formatting, measure_text
 from xdl_flows import pipeline
 from xdl_flows.terminal.verdict import Tracking, show_verdict
 from xdl_monitor.config import Channel, load_settings
-from xdl_monitor.results import Acceptance
+from xdl_monitor.results import Acceptance, Impact
 from xdl_monitor.store import open_store
 
 TEAM = Channel("team", "url:team")
 COLUMN = found("inputs", "income", decisions=0.2, loss=1.5, related=("[red]<b>\x1b",))
 DROP = found("performance", "model", loss=0.5, summary="The <i>loss</i> has risen.")
 REACH = (
-    "It also concerns [red]<b>\\x1b. Impact: 20% of answers changed and 150% added to the "
-    "prediction error. It also explains worse predictions."
+    "It also concerns [red]<b>\\x1b. Impact: 20% of answers changed and 60% of the prediction "
+    "error is due to it. It also explains worse predictions."
 )
 
 
@@ -63,6 +63,17 @@ def test_a_harm_that_the_summary_gives_is_not_repeated():
         consequences.described(finding)
         == f"{finding.summary} Impact: 30% added to the prediction error."
     )
+
+
+@pytest.mark.parametrize(("high", "is_told"), [(0.01, False), (-0.01, True)])
+def test_a_broken_column_gives_its_reach_and_retraining_only_if_that_helps(high, is_told):
+    gain = {"loss_change": -0.05, "loss_change_interval": (-0.1, high)}
+    impact = Impact(decisions=0.04, decisions_in_window=80, **gain)
+
+    told = consequences.at_a_glance(found("inputs", "a").model_copy(update={"impact": impact}))
+
+    assert told.startswith("It changed about 80 of the audited window's 2,000 answers.")
+    assert ("Retraining" in told) == is_told
 
 
 def test_a_long_list_of_features_is_cut_short():

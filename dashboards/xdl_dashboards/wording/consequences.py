@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from xdl_dashboards.wording import formatting, topics
-from xdl_monitor.results import Finding, Impact, TrackedFinding, Window
+from xdl_monitor.results import Condition, Finding, Impact, TrackedFinding, Window
 from xdl_monitor.results.wording import auc_moved, loss_moved, percent, series, with_interval
 from xdl_monitor.store.severity import is_borderline
 
@@ -13,7 +13,12 @@ _MAX_NAMED = 5
 
 def label(finding: Finding) -> str:
     """Name a finding, as in "misplaced reliance on promo"."""
-    return topics.finding_name(finding.kind, finding.subject, finding.qualifier)
+    return topics.finding_name(finding.kind, _subject(finding), finding.qualifier)
+
+
+def _subject(finding: Finding) -> str:
+    """Give a segment's conditions, since it keeps its first name while its edges move."""
+    return " and ".join(Condition.phrases(finding.conditions)) or finding.subject
 
 
 def labels(findings: Sequence[Finding]) -> str:
@@ -45,14 +50,18 @@ def at_a_glance(finding: Finding, shown: str = "") -> str:
     impact = finding.impact or Impact()
     harms = _harms(finding, impact, shown)
     if impact.decisions_in_window and _is_about_reliance(finding):
-        harms = [f"About {roughly(impact.decisions_in_window)} answers rest on {_it(finding)}."]
+        harms = [f"About {_out_of_all(impact)} rest on {_it(finding)}."]
     elif impact.decisions_in_window and finding.kind == "inputs":  # its summary has the share
-        harms = [f"It changed about {roughly(impact.decisions_in_window)} answers."]
+        harms = [f"It changed about {_out_of_all(impact)}."]
     retraining = _retraining(finding, impact.model_copy(update={"auc_change": None}), shown)
-    sentences = [*_related(finding), *harms, *retraining]
-    if finding.effects:
-        sentences.append(f"It also explains {_effects_in_brief(finding.effects)}.")
-    return " ".join(sentences)
+    effects = [f"It also explains {_effects_in_brief(finding.effects)}."] if finding.effects else []
+    return " ".join([*_related(finding), *harms, *effects, *retraining])
+
+
+def _out_of_all(impact: Impact) -> str:
+    affected = impact.decisions_in_window or 0
+    total = f"{roughly(affected / impact.decisions)} " if impact.decisions else ""
+    return f"{roughly(affected)} of the audited window's {total}answers"
 
 
 def _effects_in_brief(effects: Sequence[Finding]) -> str:
@@ -60,7 +69,7 @@ def _effects_in_brief(effects: Sequence[Finding]) -> str:
     segments = [effect for effect in effects if effect.kind == "segments"]
     if len(segments) < 2:
         return labels(effects)
-    errors = f"extra errors in {len(segments)} kinds of row, such as where {segments[0].subject}"
+    errors = f"extra errors in {len(segments)} kinds of row, such as where {_subject(segments[0])}"
     return _first_few([*(label(e) for e in effects if e.kind != "segments"), errors])
 
 
@@ -152,13 +161,17 @@ def _loss_added(impact: Impact, shown: str) -> list[str]:
     """Leave it out beside the effect of retraining, which is the better estimate of it."""
     if (added := impact.loss_added or 0) <= 0 or impact.loss_change is not None:
         return []
-    # `percent` is for shares, and a loss can more than double.
-    figure = percent(added) if added < 1 else f"{added:,.0%}"
+    if added >= 1:  # a share of the error is easier to picture than a rise of several times
+        return [f"{percent(added / (1 + added))} of the prediction error is due to it"]
+    figure = percent(added)
     return [] if f" {figure}" in shown else [f"{figure} added to the prediction error"]
 
 
 def _retraining(finding: Finding, impact: Impact, shown: str) -> list[str]:
     if impact.loss_change is None:
+        return []
+    # A broken column is to be mended, so retraining is worth a word only if it would help.
+    if finding.kind == "inputs" and ((impact.loss_change_interval or (0, 0))[1] or 0) >= 0:
         return []
     changes = [loss_moved(impact.loss_change, impact.loss_change_interval)]
     if changes[0] in shown:

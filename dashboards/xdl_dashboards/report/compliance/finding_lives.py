@@ -52,14 +52,15 @@ def _describe(finding: ReportedFinding, report: Report) -> list[Block]:
         effects += [BREAK, badge(effect.severity), " ", text]
     measured = f"{measure_text.evidence(finding)}. {finding.meaning}"
     origin = f"Finding {finding.id} of the {finding.kind} check, as audit {finding.audit} saw it."
-    extent = consequences.extent(finding, f"{finding.summary} {finding.advice}")
+    advice = "" if finding.state == "resolved" else finding.advice
+    extent = consequences.extent(finding, f"{finding.summary} {advice}")
     told: list[tuple[str, Text]] = [
         ("When", stories.when(finding)),
         ("How sure", stories.certainty(finding, report)),
         ("Cost", stories.cost(finding, " ".join(extent))),
         ("Effects", effects[1:]),
         ("Cause", f"It is now an effect of finding {finding.cause}." if finding.cause else ""),
-        ("What to do", "" if finding.state == "resolved" else finding.advice),
+        ("What to do", advice),
         ("Measure", Span(f"{measured} {origin}", "quiet")),
     ]
     body = [Paragraph(stories.body(finding))] if finding.body else []

@@ -95,7 +95,7 @@ def _findings(report: Report) -> list[Block]:
     others = [finding for finding in report.findings if finding not in faults]
     in_full = faults[: _MAX_IN_FULL if len(faults) <= _MAX_IN_FULL else _MAX_IN_FULL - 1]
     rest = [*faults[len(in_full) :], *others]
-    blocks: list[Block] = [heading, *map(_card, in_full)]
+    blocks: list[Block] = [heading, *(_card(finding, report) for finding in in_full)]
     if not faults:
         found = "The checks that were made found no fault."
         blocks.append(Paragraph(found if report.latest else "Nothing was audited."))
@@ -109,13 +109,15 @@ def _findings(report: Report) -> list[Block]:
     return blocks
 
 
-def _card(finding: ReportedFinding) -> Card:
+def _card(finding: ReportedFinding, report: Report) -> Card:
+    advice = "" if finding.state == "resolved" else _shorten(finding.advice, _MAX_LENGTH)
+    shown = f"{finding.summary} {advice}"
     told = [
         ("When", stories.when(finding)),
-        ("How sure", consequences.certainty(finding, finding.extent.windows)),
-        ("Cost", stories.cost(finding, consequences.at_a_glance(finding, finding.summary))),
+        ("How sure", stories.certainty(finding, report)),
+        ("Cost", stories.cost(finding, consequences.at_a_glance(finding, shown))),
         ("What was done", stories.response(finding)),
-        ("What to do", "" if finding.state == "resolved" else finding.advice),
+        ("What to do", advice),
     ]
     facts = Facts([(name, _shorten(text, _MAX_LENGTH)) for name, text in told if text])
     body = [Paragraph(_shorten(stories.body(finding), _MAX_LENGTH))] if finding.body else []
@@ -147,6 +149,8 @@ def _unexamined(report: Report) -> list[Block]:
 
 
 def _shorten(text: str, max_length: int) -> str:
-    """Shorten at a word boundary or, if the first word is too long, within it."""
+    """Shorten after a sentence, or else a word, or, if the first word is too long, within it."""
     short = textwrap.shorten(text, max_length, placeholder=" …")
+    if short.endswith(" …") and (end := short.rfind(". ")) > max_length // 2:
+        return f"{short[: end + 1]} …"
     return f"{text[: max_length - 1]}…" if short == "…" else short

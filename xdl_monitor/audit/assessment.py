@@ -32,6 +32,7 @@ from xdl_monitor.results import (
     RuleBook,
     Summary,
 )
+from xdl_monitor.results.broken_inputs import broken_input_warnings
 from xdl_monitor.results.causes import fold_effects
 from xdl_monitor.seeds import stream
 from xdl_monitor.summaries.accuracy import accuracy, selective_label_warnings
@@ -287,6 +288,7 @@ def _build_result(
         warnings=(
             *inputs.warnings,
             *step_log.warnings,
+            *broken_input_warnings(findings),
             *selective_label_warnings(inputs.labelled),
             *reliability_warnings(explanations),
         ),

@@ -4,21 +4,13 @@ A check that passes on such rows says nothing of the model: one that gives every
 has no gap between groups. So the audit may raise or worsen a finding, but not excuse one.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 from xdl_monitor.results import AuditResult, Finding
-from xdl_monitor.results.wording import series
+from xdl_monitor.results.broken_inputs import what_they_did
 from xdl_monitor.store.clearing import why_moot
 from xdl_monitor.store.finding_state import FindingState, Transition
-
-_MAX_NAMED = 3
-
-
-def broken_columns(findings: Iterable[Finding]) -> list[str]:
-    """Return the columns whose faults change enough answers to be more than a note."""
-    faults = (f for f in findings if f.kind == "inputs" and f.is_at_least("warning"))
-    return sorted({name for fault in faults for name in fault.subjects})
 
 
 def needs_sound_inputs(finding: Finding, live: Sequence[AuditResult]) -> bool:
@@ -38,8 +30,8 @@ def hold(transition: Transition, broken: Sequence[str], at: datetime, *, is_news
     if is_news:
         transition.add_event(
             "held",
-            f"Suspect values in {_named(broken)} changed the model's answers, so no audit can "
-            "clear this finding until they are mended or accepted.",
+            f"{what_they_did(broken)}, so no audit can clear this finding until they are mended "
+            "or accepted.",
         )
 
 
@@ -48,7 +40,3 @@ def keep_ordinary_windows(transition: Transition, before: FindingState | None) -
     windows = transition.tracked.windows
     if windows and before and before.windows and before.state != "resolved":
         transition.update(windows=before.windows.model_copy(update={"latest": windows.latest}))
-
-
-def _named(columns: Sequence[str]) -> str:
-    return series(columns) if len(columns) <= _MAX_NAMED else f"{len(columns):,} columns"

@@ -20,6 +20,7 @@ from xdl_monitor.results import (
     State,
     is_worse,
 )
+from xdl_monitor.results.broken_inputs import suspect_columns
 from xdl_monitor.results.causes import size_of
 from xdl_monitor.store import announcing, decisions, holding
 from xdl_monitor.store.clearing import why_cleared
@@ -68,7 +69,7 @@ def apply_audit(
     reported = _worst_reports(live)
     present = [_on_present(states.get(id_), entry, live, now) for id_, entry in reported.items()]
     _detach_late_effects(present)
-    broken = holding.broken_columns(t.tracked for t in present if t.tracked.is_open)
+    broken = suspect_columns(t.tracked for t in present if t.tracked.is_open)
     muted = {
         i for i, r in reported.items() if broken and holding.is_muted(states.get(i), r.finding)
     }

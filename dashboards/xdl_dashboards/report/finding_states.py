@@ -6,9 +6,10 @@ from datetime import datetime
 from xdl_dashboards.report.content import Extent, ReportedFinding
 from xdl_dashboards.report.period import Period, separate_windows
 from xdl_monitor.results import AuditResult, Finding, FindingEvent, Impact, Sighting
+from xdl_monitor.results.broken_inputs import suspect_columns
 from xdl_monitor.results.tracking import ONSETS
 from xdl_monitor.store import AuditSummary, Store, replay_events, severity_key, why_cleared
-from xdl_monitor.store.holding import broken_columns, needs_sound_inputs
+from xdl_monitor.store.holding import needs_sound_inputs
 from xdl_monitor.store.seen_rows import SeenRows
 from xdl_monitor.store.severity import pressing_first
 
@@ -158,7 +159,7 @@ def _is_cleared(finding: Finding, result: AuditResult) -> bool:
     Later audits were not told to test its subject, so a check that ran without doubt about it is
     enough.
     """
-    if broken_columns(result.findings) and needs_sound_inputs(finding, [result]):
+    if suspect_columns(result.findings) and needs_sound_inputs(finding, [result]):
         return False
     if why_cleared(finding, result):
         return True

@@ -114,6 +114,15 @@ def test_the_harm_of_a_fault_that_can_be_undone_is_exact():
     assert (flag.severity, flag.impact.decisions) == ("critical", really_changed(traffic))
 
 
+@pytest.mark.parametrize(("column", "is_doubtful"), [("income", True), ("score", False)])
+def test_a_fault_that_changes_answers_puts_the_other_checks_in_doubt(column, is_doubtful):
+    broken = SOUND.assign(**{column: SOUND[column] * 100})
+
+    result = assess_with(model, broken, reference=REFERENCE, checks={"only": ["inputs"]})
+
+    assert any("may not pass on sound rows" in text for text in result.warnings) == is_doubtful
+
+
 def test_a_fault_that_changes_no_decision_is_only_information():
     outcome = inputs(SOUND.assign(score=SOUND.score * 100))
 

@@ -19,7 +19,8 @@ from xdl_monitor.store import AuditSummary, Store
 class ModelStatus:
     """A model's verdict after one audit, the reasons for it, and what has changed.
 
-    `verdict` is the `level` in words. `findings` are tracked ones if there is a store.
+    `verdict` is the `level` in words. Without a store there are no `reasons` or `changes`, and
+    `findings` are not tracked ones.
     """
 
     level: OverallStatus
@@ -35,12 +36,11 @@ class ModelStatus:
     @classmethod
     def from_result(cls, result: AuditResult) -> Self:
         """Summarise one result alone. Without a store, all its findings count as open."""
-        reasons = [*_list_faults(result.findings), f"Audited: {result.window}."]
         severities = {finding.severity for finding in formatting.faults(result.findings)}
         level: OverallStatus = "not_in_order" if "critical" in severities else "needs_attention"
         if not severities:
             level = conclude((), [result]).status
-        return cls(level, formatting.headline(result), " ".join(reasons), "", result.findings)
+        return cls(level, formatting.headline(result), "", "", result.findings)
 
     @classmethod
     def from_store(cls, audit_id: str, history: Sequence[AuditSummary], store: Store) -> Self:
@@ -51,20 +51,12 @@ class ModelStatus:
         live = live_results(period, store) or [result]
         findings = findings_in_period(period, live, store, period.closed_at(datetime.now(UTC)))
         verdict = conclude(findings, live)
-        open_findings = [finding for finding in findings if finding.is_open]
-        reasons = [*verdict.reasons, f"Audited: {result.window}."]
-        reasons[1:1] = _list_faults(open_findings)
+        reasons = " ".join(verdict.reasons)
         if baseline:
             edits = setting_changes(compared, {audit.id: audit.at for audit in period.audits})
             changes = [*describe_changes(period, baseline[0], result, findings, edits)]
-            new = [finding for finding in findings if finding.since >= period.audits[0].at]
-            changes[1:1] = _list_faults(new, "New")
+            if new := [f for f in formatting.faults(findings) if f.since >= period.audits[0].at]:
+                changes.insert(1, f"New: {consequences.labels(new)}.")
         else:
             changes = ["This is the first audit."]
-        return cls(verdict.status, verdict.title, " ".join(reasons), " ".join(changes), findings)
-
-
-def _list_faults(findings: Sequence[Finding], lead: str = "At fault") -> list[str]:
-    """Return a sentence that names the faults, or nothing if there are none."""
-    faults = formatting.faults(findings)
-    return [f"{lead}: {consequences.labels(faults)}."] if faults else []
+        return cls(verdict.status, verdict.title, reasons, " ".join(changes), findings)

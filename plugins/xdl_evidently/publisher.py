@@ -84,7 +84,7 @@ class Publisher:
         newer = self._newer_banner() if yields_to_newer else None
         banner, self._is_superseded = newer or banner, newer is not None
         # Evidently's home page shows this under the link to the project.
-        about = f"{banner.heading(now)}\n{banner.deadline(now)}."
+        about = "\n".join([banner.heading(now), *banner.problems[:1], f"{banner.deadline(now)}."])
         self._workspace.save_project(ProjectModel(id=self._id, name=banner.name, description=about))
         # A panel that has had data stays, even if the latest audits have none for it.
         shown = {panel.id for panel in self._workspace.panels(self._id)}

@@ -82,8 +82,9 @@ def _findings(audit: AuditResult, status: ModelStatus) -> Iterator[BaseWidgetInf
 def _account(finding: Finding, tracked: Finding | None) -> Iterator[tuple[str, str]]:
     yield "", " ".join([finding.body, *consequences.extent(finding, finding.summary)])
     yield "What to do.", finding.advice
-    sure = [consequences.certainty(tracked)] if isinstance(tracked, TrackedFinding) else []
-    yield "How sure.", " ".join([*sure, f"{measure_text.evidence(finding)}."])
+    if isinstance(tracked, TrackedFinding):
+        yield "How sure.", consequences.certainty(tracked)
+    yield "Measured:", f"{measure_text.evidence(finding)}."
     yield from (("It also explains:", effect.title) for effect in finding.effects[:_MAX_BLOCKS])
 
 

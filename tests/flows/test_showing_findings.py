@@ -88,7 +88,7 @@ def test_a_finding_that_became_an_effect_is_not_counted_twice(project, store):
 
     assert [finding["id"] for finding in project.findings()] == [COLUMN.id]
     assert [finding["cause"] for finding in project.findings("--all")] == [None, COLUMN.id]
-    assert store.report().verdict.reasons[0] == "Still open: 1 critical finding."
+    assert store.report().verdict.reasons[0] == "Open: 1 critical finding."
 
 
 def test_an_acceptance_does_not_put_a_later_effect_in_order(store):
@@ -107,7 +107,7 @@ def test_a_note_does_not_say_that_anything_is_wrong(store):
     assert formatting.headline(result) == "No findings. 1 note"
     assert audit_document(result).opening[0].tone == "passed"
     assert stored.verdict == "In order"
-    assert "At fault" not in stored.reasons + ModelStatus.from_result(result).reasons
+    assert "No finding is open." in stored.reasons
 
 
 def test_an_open_question_does_not_leave_a_model_unassessed(store):

@@ -63,6 +63,16 @@ def test_a_dashboard_opens_with_what_is_wrong_and_then_tells_its_story(model, wo
     assert f"It is harmless. Resolved by the audit of {date(TODAY - 7)} to " in story
 
 
+def test_figures_that_are_older_than_the_latest_audit_say_so(model, workspace):
+    loans = model("loans").publish(night_of(TODAY - 7, PROMO))
+    title = f"✖ Critical since {date(TODAY - 14)}: Promo broke."
+    assert panels(workspace, LOANS)[title] == "It is sure."
+
+    loans.publish(night(TODAY, "inconclusive"))
+
+    assert f"cleared it since {date(TODAY - 7)}, so these" in panels(workspace, LOANS)[title]
+
+
 def test_a_verdict_goes_stale_when_another_model_publishes_or_a_server_is_asked(model, workspace):
     model("loans").publish(night(TODAY, "passed"))
     later = datetime.now(UTC) + timedelta(days=300)

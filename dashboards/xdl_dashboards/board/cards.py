@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from xdl_dashboards.wording import consequences, formatting
@@ -36,15 +37,21 @@ def heading(finding: Finding) -> str:
     return f"{label}: {finding.title}"
 
 
-def open_cards(findings: Sequence[Finding]) -> Iterator[Card]:
-    """Yield each of the most pressing open faults, with its cost and what to do."""
+def open_cards(findings: Sequence[Finding], latest: datetime | None = None) -> Iterator[Card]:
+    """Yield each of the most pressing open faults, with its cost and what to do.
+
+    `latest` is the end of the latest audit's window.
+    """
     faults = formatting.faults(findings)
     for finding in faults[:_MAX_OPEN]:
         cost, advice = consequences.at_a_glance(finding, finding.summary), finding.advice
-        sure = consequences.certainty(finding) if isinstance(finding, TrackedFinding) else ""
+        body, sure = finding.body, ""
         if isinstance(finding, TrackedFinding):
-            advice += f" To live with it for now, give “xdl accept” its id, {finding.id}."
-        yield Card(f"open:{finding.id}", heading(finding), finding.body, "full")
+            sure = consequences.certainty(finding)
+            advice += f" To accept the risk, run “xdl accept FILE {finding.id} --why REASON”."
+            if latest and finding.last_seen < latest:
+                body = f"{body} {formatting.old_figures(finding)}".lstrip()
+        yield Card(f"open:{finding.id}", heading(finding), body, "full")
         topics = " and ".join(filter(None, [sure and "how sure it is", cost and "what it costs"]))
         if topics:
             yield Card(f"cost:{finding.id}", topics.capitalize(), f"{sure} {cost}".strip())

@@ -13,7 +13,7 @@ from xdl_dashboards.report.period import Period, live_results
 from xdl_dashboards.status import ModelStatus
 from xdl_dashboards.wording import formatting
 from xdl_monitor.config import Settings
-from xdl_monitor.results import AuditResult, Finding
+from xdl_monitor.results import AuditResult, Finding, Window
 from xdl_monitor.results.checks import with_effects
 from xdl_monitor.store import AuditSummary, Store
 from xdl_monitor.store.timeline import window_date
@@ -40,7 +40,7 @@ class Overview:
         due = window_date(result.window, recorded_at) + (until - since) if since and until else None
         opening = list(open_cards(status.open_findings))
         faults = formatting.faults(result.all_findings())
-        return cls(_banner(result.name, status, due), opening, faults, result)
+        return cls(_banner(result.name, status, result.window, due), opening, faults, result)
 
     @classmethod
     def from_store(cls, settings: Settings, history: Sequence[AuditSummary], store: Store) -> Self:
@@ -53,22 +53,23 @@ class Overview:
         whole = Period.between(history, None, None, now)
         findings = findings_in_period(whole, live_results(whole, store), store, now)
         shown = [
-            *open_cards(status.open_findings),
+            *open_cards(status.open_findings, audited[-1].at),
             Card("changes", "Since the audit before", status.changes, "full"),
             *history_cards(findings, {audit.id: audit.window for audit in history}),
         ]
-        banner = _banner(settings.name, status, due_at(audited[-1], settings, store.schedule, now))
+        due = due_at(audited[-1], settings, store.schedule, now)
+        banner = _banner(settings.name, status, audited[-1].window, due)
         (latest,) = store.records([audited[-1].id])
         return cls(banner, shown, formatting.faults(with_effects(findings)), latest)
 
 
-def _banner(name: str, status: ModelStatus, due: datetime | None) -> Banner:
+def _banner(name: str, status: ModelStatus, window: Window, due: datetime | None) -> Banner:
     faults = formatting.faults(status.open_findings)
     return Banner(
         name=name,
         verdict=status.level,
         title=status.verdict,
-        reasons=status.reasons,
+        reasons=f"{status.reasons} Audited: {window}.".lstrip(),
         problems=tuple(map(heading, faults)),
         critical=sum(finding.severity == "critical" for finding in faults),
         due_at=due,

@@ -14,7 +14,6 @@ _UNFOLDED = ("accuracy", "importance")
 
 def audit_document(result: AuditResult, status: ModelStatus | None = None) -> Document:
     """Lay out the page on one result. A `status` from the store adds what came before it."""
-    reasons = status.reasons if status else ""
     status = status or ModelStatus.from_result(result)
     items, exhibits = findings.items(result, status.findings), behaviour.sections(result)
     shown = findings.evidence_shown(items)
@@ -34,7 +33,7 @@ def audit_document(result: AuditResult, status: ModelStatus | None = None) -> Do
         title=result.name,
         subtitle=formatting.scope(result),
         opening=[
-            Banner(status.verdict, reasons, TONES[status.level]),
+            Banner(status.verdict, status.reasons, TONES[status.level]),
             *findings.in_brief(items, status.findings),
             *([Paragraph(news)] if status.changes else []),
         ],

@@ -64,7 +64,7 @@ def _finding_reasons(findings: Sequence[TrackedFinding]) -> list[_Reason]:
     if still_open := [finding for finding in faults if finding.is_open]:
         is_critical = any(finding.severity == "critical" for finding in still_open)
         status: OverallStatus = "not_in_order" if is_critical else "needs_attention"
-        reasons = [(status, f"Still open: {counted(still_open)}.")]
+        reasons = [(status, f"Open: {counted(still_open)}.")]
     if accepted := [finding for finding in faults if finding.state == "accepted"]:
         reasons.append(("reservations", f"Accepted as a risk: {counted(accepted)}."))
     if resolved := [finding for finding in faults if finding.state == "resolved"]:
@@ -90,7 +90,7 @@ def _check_reasons(live: Sequence[AuditResult]) -> list[_Reason]:
     if skipped := [check.name for check in latest.applicable_checks if check.status == "skipped"]:
         passed = sum(check.status == "passed" for check in latest.checks)
         status: OverallStatus = "reservations" if len(skipped) > passed else "in_order"
-        reasons.append((status, f"Not checked for {_looked_for(skipped)}."))
+        reasons.append((status, f"Not checked for {_looked_for(skipped, 'or')}."))
     if latest.switched_off:
         reasons.append(
             ("reservations", f"Switched off: the checks for {_looked_for(latest.switched_off)}.")
@@ -119,12 +119,12 @@ def _settled_checks(result: AuditResult) -> int:
     return decided and decided + sum(formatting.has_only_notes(result, name) for name in undecided)
 
 
-def _looked_for(checks: Sequence[str]) -> str:
+def _looked_for(checks: Sequence[str], joiner: str = "and") -> str:
     """Say what some checks look for. The report's table of checks has any that are only counted."""
     named = [topics.looked_for(check) for check in checks]
     if len(named) > _MAX_NAMED + 1:
         named[_MAX_NAMED:] = [f"{len(named) - _MAX_NAMED} other kinds of fault"]
-    return series(named)
+    return series(named, joiner)
 
 
 def _is_asking(result: AuditResult, check: CheckResult) -> bool:
@@ -155,7 +155,7 @@ def _omission_reasons(live: Sequence[AuditResult], earlier: Sequence[AuditResult
         reasons.append(("reservations" if is_significant else "in_order", text))
     caveats = {text for result in live for check in result.checks for text in check.caveats}
     if caveats := caveats | {warning for result in live for warning in result.warnings}:
-        text = f"The latest audit has {count(len(caveats), 'caveat')}, listed with its checks."
+        text = f"See {count(len(caveats), 'caveat')} listed with the checks."
         reasons.append(("reservations", text))
     if partial := sum(
         bool(result.failures) or formatting.has_lost_rows(result) for result in earlier

@@ -12,6 +12,7 @@ from xdl_monitor.results import (
     EventKind,
     Finding,
     Severity,
+    TrackedFinding,
 )
 from xdl_monitor.results.wording import count, number, percent, printable
 
@@ -104,6 +105,12 @@ def staleness(result: AuditResult) -> str:
     return "log is stale: " + (
         f"its newest row is from {newest:%Y-%m-%d}" if newest else "it is unchanged for a week"
     )
+
+
+def old_figures(finding: TrackedFinding) -> str:
+    """Say that a finding's figures are older than the audit that shows them."""
+    seen = moment(finding.last_seen)
+    return f"No audit has raised or cleared it since {seen}, so these figures are from then."
 
 
 def has_lost_rows(result: AuditResult) -> bool:

@@ -22,7 +22,7 @@ from xdl_dashboards.wording import formatting
 from xdl_monitor.results import AuditResult, CheckResult, Evidence
 from xdl_monitor.results.wording import series
 
-_WORST_FIRST = ("failed", "flagged", "inconclusive", "noted", "skipped", "passed")
+_WORST_FIRST = ("failed", "flagged", "inconclusive", "noted", "passed", "skipped")
 _MEANINGS = {
     "failed": "it stopped with an error",
     "flagged": "it found something wrong",

@@ -158,9 +158,7 @@ def _since(item: Item) -> str:
     if item.tracked is None:
         return f"Seen in {item.result.window}. One audit alone cannot tell when it began."
     since = consequences.since(item.tracked)
-    if item.is_in_audit:
-        return since
-    return f"{since} This audit neither raised it nor cleared it, so the figures are from then."
+    return since if item.is_in_audit else f"{since} {formatting.old_figures(item.tracked)}"
 
 
 def _decision(finding: TrackedFinding) -> str:

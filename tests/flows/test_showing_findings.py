@@ -56,6 +56,12 @@ def test_every_view_shows_how_far_a_finding_reaches_as_plain_text(project, store
         assert "It also concerns [red]&lt;b&gt;\\x1b. Impact: 20%" in html
 
 
+def test_a_word_is_named_as_one():
+    word = found("shortcut", "and", about="word")
+
+    assert consequences.label(word) == "misplaced reliance on the word “and”"
+
+
 def test_a_harm_that_the_summary_gives_is_not_repeated():
     finding = found("shortcut", "a", decisions=0.2, loss=0.3, summary="It sways 20%, not 130%.")
 

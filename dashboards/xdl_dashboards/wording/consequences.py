@@ -5,7 +5,14 @@ from itertools import takewhile
 
 from xdl_dashboards.wording import formatting, topics
 from xdl_monitor.results import Condition, Finding, Impact, TrackedFinding, Window
-from xdl_monitor.results.wording import auc_moved, loss_moved, percent, series, with_interval
+from xdl_monitor.results.wording import (
+    auc_moved,
+    loss_moved,
+    percent,
+    series,
+    subject_label,
+    with_interval,
+)
 from xdl_monitor.store.severity import is_borderline
 
 _MAX_NAMED = 5
@@ -17,7 +24,9 @@ def label(finding: Finding) -> str:
 
 
 def _subject(finding: Finding) -> str:
-    """Give a segment's conditions, since it keeps its first name while its edges move."""
+    if finding.about == "word":
+        return subject_label(finding.subject, finding.about)
+    # A segment keeps its first name while its edges move, so give its conditions.
     return " and ".join(Condition.phrases(finding.conditions)) or finding.subject
 
 

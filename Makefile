@@ -15,7 +15,7 @@ else
 install_into = $(1)/bin/python -m pip install --quiet
 endif
 
-.PHONY: install servers demo test test-slow test-soak test-lowest style lint wheel-test bench bench-real bench-speed
+.PHONY: install servers demo test test-slow test-soak test-lowest style lint wheel-test bench bench-real bench-speed bench-commands bench-gpu
 
 install: $(INSTALLED)
 
@@ -85,3 +85,9 @@ bench-real: install
 
 bench-speed: install $(PEERS)/.installed
 	$(BIN)/python -m benchmarks.speed
+
+bench-commands: install $(PEERS)/.installed
+	$(BIN)/python -m benchmarks.commands
+
+bench-gpu: install
+	$(BIN)/python -m benchmarks.gpu

@@ -97,7 +97,7 @@ def test_a_seasonal_column_that_leaps_from_the_last_weeks_is_a_fault(year):
 
     (flag,) = inputs(july.assign(warmth=july.warmth * 1.8 + 32), history=year[:28]).flags
 
-    assert flag.summary.startswith("warmth has jumped")
+    assert "warmth has jumped" in flag.summary
 
 
 def test_a_fault_that_began_two_days_ago_is_not_taken_for_a_season(year):

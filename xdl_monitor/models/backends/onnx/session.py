@@ -16,6 +16,11 @@ from xdl_monitor.errors import InputError, first_line
 from xdl_monitor.models.backends.onnx.graph import Graph
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_CUDA_OPTIONS = {
+    "use_tf32": 0,  # it would make the audit's numbers depend on the GPU
+    # The default searches for a convolution's algorithm at length, whenever the batch size changes.
+    "cudnn_conv_algo_search": "HEURISTIC",
+}
 _FATAL_ONLY = 4
 # These operators do all of a model's work, and ONNX Runtime has no CUDA kernels for them.
 _CPU_ONLY_MODELS = ("TreeEnsemble", "LinearClassifier", "LinearRegressor", "SVM")
@@ -77,8 +82,7 @@ def _cuda_runtime(graph: Graph, settings: ModelSettings) -> onnxruntime.Inferenc
     with contextlib.redirect_stdout(io.StringIO()) as printed:  # it prints what it cannot find
         onnxruntime.preload_dlls()
     try:
-        # TF32 would make the audit's numbers depend on the GPU.
-        runtime = _runtime(graph, settings, [(_CUDA, {"use_tf32": 0}), _CPU])
+        runtime = _runtime(graph, settings, [(_CUDA, _CUDA_OPTIONS), _CPU])
         if _CUDA in runtime.get_providers():
             return runtime
         cause = printed.getvalue().strip().partition("\n")[0] or "its CUDA provider did not load"

@@ -7,6 +7,7 @@ from sqlmodel import Session, col, select
 
 from xdl_monitor.errors import expand_id
 from xdl_monitor.results import (
+    SEVERITIES,
     Acceptance,
     Alert,
     AuditResult,
@@ -14,6 +15,7 @@ from xdl_monitor.results import (
     TrackedFinding,
     digest,
 )
+from xdl_monitor.results.causes import cost_of
 from xdl_monitor.store import chain, decisions, lifecycle
 from xdl_monitor.store.database import Database
 from xdl_monitor.store.excerpts import model_setup
@@ -24,7 +26,6 @@ from xdl_monitor.store.finding_history import (
 )
 from xdl_monitor.store.finding_state import FindingState, Transition
 from xdl_monitor.store.rows import storable
-from xdl_monitor.store.severity import pressing_first
 from xdl_monitor.store.tables import FindingEventRow, FindingStateRow
 
 _STATE_ORDER = {"acknowledged": 1, "accepted": 2, "resolved": 3}
@@ -37,7 +38,7 @@ class Findings:
         self._database, self._name = database, name
 
     def all(self) -> list[TrackedFinding]:
-        """Return every finding: open ones first, and then the most pressing."""
+        """Return every finding: open ones first, then by severity, cost and age."""
         now = datetime.now(UTC)
         with self._database.reading() as session:
             states = read_states(session, self._name)
@@ -46,7 +47,15 @@ class Findings:
         for finding_id, tracked in states.items():
             current = decisions.expire_acceptance(tracked, now)
             findings.append(current.tracked.with_history([*histories[finding_id], *current.events]))
-        return sorted(findings, key=lambda f: (_STATE_ORDER.get(f.state, 0), *pressing_first(f)))
+        return sorted(
+            findings,
+            key=lambda f: (
+                _STATE_ORDER.get(f.state, 0),
+                -SEVERITIES.index(f.severity),
+                -cost_of(f),
+                f.since,
+            ),
+        )
 
     def histories(self) -> dict[str, list[FindingEvent]]:
         """Return each finding's events, oldest first, by the finding's id."""

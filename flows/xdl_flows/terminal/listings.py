@@ -9,6 +9,7 @@ from xdl_flows.terminal.table import Cell, cell, command_cell, print_table
 from xdl_monitor.results import SEVERITIES, FindingEvent, TrackedFinding, Verification
 from xdl_monitor.results.wording import count
 from xdl_monitor.store import AuditSummary
+from xdl_monitor.store.severity import pressing_first
 
 _MAX_PROBLEMS = 20
 _RERUN_MESSAGES = {
@@ -47,7 +48,7 @@ def _what_was_found(audit: AuditSummary) -> Cell:
 
 def show_findings(findings: Sequence[TrackedFinding]) -> None:
     rows = []
-    for finding in findings:
+    for finding in sorted(findings, key=_undecided_first):
         is_over = finding.state == "resolved"
         details = cell(finding.title, "dim" if is_over else "")
         if finding.cause:
@@ -58,6 +59,11 @@ def show_findings(findings: Sequence[TrackedFinding]) -> None:
         level = "resolved" if is_over else severity_name(finding.severity)
         rows.append((cell(finding.id), cell(level, STYLES.get(level, "")), details))
     print_table(rows, ("Id", "Status", "Finding"))
+
+
+def _undecided_first(finding: TrackedFinding) -> tuple[float, ...]:
+    decided = (finding.state == state for state in ("resolved", "accepted", "acknowledged"))
+    return *decided, *pressing_first(finding)
 
 
 def _standing(finding: TrackedFinding) -> str:

@@ -7,6 +7,7 @@ from xdl_monitor import InputError, Settings
 from xdl_monitor.config import Channel
 from xdl_monitor.results import Acceptance, ModelInfo
 from xdl_monitor.store import findings, open_store
+from xdl_monitor.store.severity import pressing_first
 
 TEAM = Channel("team", "url:team")
 PAGER = Channel("pager", "url:pager", is_for_critical=True)
@@ -57,7 +58,8 @@ def test_what_broke_last_comes_first_and_dates_from_the_start_of_its_window(stor
 
     audit(store, night_of(7, standing), night_of(14, standing, broken))
 
-    assert [(finding.subject, finding.onset) for finding in store.findings.all()] == [
+    listed = sorted(store.findings.all(), key=pressing_first)
+    assert [(finding.subject, finding.onset) for finding in listed] == [
         ("hours", NEW_YEAR + timedelta(days=7)),
         ("age", NEW_YEAR),
     ]

@@ -34,11 +34,13 @@ def test_an_alert_says_what_how_sure_since_when_what_to_do_and_where(project, we
     (message,) = webhook.messages()
     (finding,) = result["findings"]
     (report,) = (project.folder / ".xdl/reports").iterdir()
-    assert message["title"] == "[critical] loans: shortcut, promo"
+    assert message["title"] == (
+        "[critical] loans: promo does not predict the outcome as the model expects"
+    )
     for part in (
         finding["summary"],
-        "where the limit is 50%",
-        "Since: 2026-03-14 23:55 UTC",
+        "How sure: Very sure",
+        "When: First seen in the data from 2026-03-07",
         finding["advice"],
         f"Report: https://reports.example/loans/{report.name}",
         f"Alert {message['id']}, finding {finding['id']}",
@@ -111,7 +113,7 @@ def test_a_failed_check_alerts_and_stops_the_heartbeat(project, webhook, monkeyp
 
 
 def test_findings_can_be_listed_acknowledged_and_accepted(project):
-    assert xdl("findings", project.file).out == "No finding is open.\n"
+    assert xdl("findings", project.file).out.startswith("No audit has finished")
     finding = project.audit("--json", *END).json["findings"][0]["id"]
 
     assert xdl("ack", project.file, finding[:4], "--by", "[red]on call").status == 0

@@ -11,6 +11,7 @@ from xdl_monitor.explainers.anchors import find_anchors
 from xdl_monitor.explainers.counterfactual import find_counterfactual
 from xdl_monitor.explainers.lime import Lime
 from xdl_monitor.explainers.reliance import Reliance
+from xdl_monitor.models.outputs.spec import OutputSpec
 from xdl_monitor.models.outputs.task import Classification
 from xdl_monitor.perturbation.parts import PartsSpace
 from xdl_monitor.results import Weight
@@ -55,7 +56,7 @@ def space():
     model = SimpleNamespace(
         score=looks_for_c,
         task=Classification(classes),
-        reading=SimpleNamespace(classes=classes),
+        output_spec=OutputSpec("probabilities", Classification(classes), classes),
         queries=0,
     )
     inputs = {"string": Column.of(np.array(["abcd", "def", "cfa"], object))}

@@ -76,10 +76,11 @@ def _out_of_all(impact: Impact) -> str:
 def _effects_in_brief(effects: Sequence[Finding]) -> str:
     """Name the effects. Segments have long names, so one stands for them all."""
     segments = [effect for effect in effects if effect.kind == "segments"]
+    others = [effect for effect in effects if effect.kind != "segments"]
     if len(segments) < 2:
-        return labels(effects)
+        return labels([*others, *segments])  # last, or the next name reads as one more condition
     errors = f"extra errors in {len(segments)} kinds of row, such as where {_subject(segments[0])}"
-    return _first_few([*(label(e) for e in effects if e.kind != "segments"), errors])
+    return _first_few([*map(label, others), errors])
 
 
 def described(finding: Finding) -> str:

@@ -92,7 +92,7 @@ class Contradiction:
         low = low.split()[0]  # the unit is said once
         is_off = "has gone wrong" if self.change.status == "worse" else "is off"
         summary = (
-            f"The model {is_off} where {self.premise}. There, {self._contrast()}. That is "
+            f"The model {is_off} where {self.premise}. There, {self._contrast()}. These rows are "
             f"{percent(self.rows.mean(inside).value)} of the traffic with outcomes "
             f"({count(int(inside.sum()), 'sampled row')}). Beyond what the model is off by on all "
             f"rows, the gap is likely {low} to {high}. {self._against_baseline()}"
@@ -138,14 +138,13 @@ class Contradiction:
             promised = percent(rows.mean_in(inside, rows.predicted.max(axis=1)))
             return f"the model expects to be right on {promised} of rows, and is right on {right}"
         k = decided if commoner is None or len(rows.classes) == 2 else commoner
-        answered, expected, observed = (
-            percent(rows.mean_in(inside, values))
-            for values in (rows.answers == k, rows.predicted[:, k], rows.observed[:, k])
+        predicted = rows.answers == k if rows.gives_only_decisions else rows.predicted[:, k]
+        expected, observed = (
+            percent(rows.mean_in(inside, values)) for values in (predicted, rows.observed[:, k])
         )
-        chance = "" if rows.gives_only_decisions else f", with a mean chance of {expected}"
         return (
-            f"the model predicts {rows.class_label(k)} for {answered} of rows{chance}, but that is "
-            f"the outcome for {observed}"
+            f"the model expects {rows.class_label(k)} in {expected} of rows, but that is the "
+            f"outcome for {observed}"
         )
 
     def _contrast_of_values(self) -> str:

@@ -9,16 +9,20 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO
+from typing import IO, TYPE_CHECKING
 from uuid import uuid4
 
 from charset_normalizer import CharsetMatch, from_bytes
-from upath import UPath
 
 from xdl_monitor.errors import InputError, first_line, install_hint, without_passwords
 from xdl_monitor.private import create_private_file, make_private_folder
 
-AnyPath = Path | UPath
+if TYPE_CHECKING:
+    from upath import UPath
+
+    AnyPath = Path | UPath
+else:  # UPath is slow to import, and only a URL needs it
+    AnyPath = object
 
 _BLOCK_BYTES = 1 << 20
 
@@ -38,13 +42,11 @@ def is_web(location: str) -> bool:
     return scheme(location) in ("http", "https")
 
 
-def locate(location: str | os.PathLike[str] | UPath, folder: AnyPath | None = None) -> AnyPath:
+def locate(location: str | os.PathLike[str] | AnyPath, folder: AnyPath | None = None) -> AnyPath:
     """Turn a location into a path. A relative one starts at `folder`, or the working directory."""
     text = str(location)
-    if scheme(text) == "file":
-        return Path(UPath(text).path)
     if scheme(text):
-        return _remote_path(text)
+        return _path_of_url(text)
     path = Path(text).expanduser()
     if folder is None or path.is_absolute():
         return path
@@ -187,7 +189,11 @@ def remove_drafts(folders: Iterable[AnyPath]) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _remote_path(url: str) -> UPath:
+def _path_of_url(url: str) -> AnyPath:
+    from upath import UPath
+
+    if scheme(url) == "file":
+        return Path(UPath(url).path)
     if without_passwords(url) != url:
         raise InputError(
             f"{without_passwords(url)} holds a password. Give its credentials in the environment."

@@ -12,7 +12,8 @@ Interval = tuple[float | None, float | None]
 class Record(BaseModel):
     """An immutable pydantic model that allows neither NaN nor infinity."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    # Each validator is built on first use, since a command uses few of the many records.
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     def canonical_json(self) -> str:
         """Return JSON with sorted keys and no spaces, so that equal records have equal bytes."""

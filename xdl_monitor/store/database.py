@@ -3,30 +3,21 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import cache
 from pathlib import Path
-from threading import Lock
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from sqlalchemy import URL, Connection
 from sqlmodel import Session
 
 from xdl_monitor.config import Settings
 from xdl_monitor.config.databases import database_url, sqlite_path
 from xdl_monitor.errors import InputError
+from xdl_monitor.store import migrations
 from xdl_monitor.store.errors import StoreError, as_store_error
 from xdl_monitor.store.postgresql import Postgresql
 from xdl_monitor.store.sqlite import Sqlite
 from xdl_monitor.store.table_names import has_other_tables, prefix_taken_names, use_table_names
 
-# Not Alembic's default, which a team's own migrations in the same database would use.
-VERSION_TABLE = "xdl_version"
 MAX_COMPACTION_WAIT_SECONDS = 10
-# Alembic keeps the migration in progress in a global.
-_MIGRATING = Lock()
 
 
 def store_url(settings: Settings) -> URL:
@@ -99,48 +90,30 @@ class Database:
         return as_store_error(f"Cannot {verb} the store {self._label}.")
 
     def _prepare_schema(self, only_reads: bool) -> bool:
-        config, known = _alembic_config(), _known_revisions()
-        latest = known[0]
         with self.engine.connect() as connection:
-            revision = self._revision(connection, known)
-            if revision == latest or only_reads:
+            revision = self._revision(connection)
+            if revision == migrations.REVISIONS[-1] or only_reads:
                 use_table_names(connection)
                 return revision is not None
         with self.engine.begin() as connection:
             self._backend.begin_writing(connection)
-            if self._revision(connection, known) is None:
+            if self._revision(connection) is None:
                 prefix_taken_names(connection)
             use_table_names(connection)
             # A file that also holds someone's own tables keeps the mode that they gave it.
             if isinstance(self._backend, Sqlite) and not has_other_tables(connection):
                 self._backend.tighten()
-            config.attributes["connection"] = connection
-            with _MIGRATING:
-                command.upgrade(config, "head")
+            migrations.upgrade(connection)
         return True
 
-    def _revision(self, connection: Connection, known: list[str]) -> str | None:
+    def _revision(self, connection: Connection) -> str | None:
         """Return the schema's revision, or None for a new store. An unknown one is refused."""
-        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-        revision = context.get_current_revision()
-        if revision is not None and revision not in known:
+        revision = migrations.current_revision(connection)
+        if revision is not None and revision not in migrations.REVISIONS:
             raise StoreError(
                 f"The store {self._label} is from a newer xdl-monitor. Upgrade to use it."
             )
         return revision
-
-
-def _alembic_config() -> Config:
-    config = Config()
-    config.set_main_option("script_location", "xdl_monitor.store:migrations")
-    return config
-
-
-@cache
-def _known_revisions() -> list[str]:
-    """Return the schema's revisions, newest first. Reading them runs each migration's file."""
-    scripts = ScriptDirectory.from_config(_alembic_config())
-    return [script.revision for script in scripts.walk_revisions()]
 
 
 def _lock_key(purpose: str) -> int:

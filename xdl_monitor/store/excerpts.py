@@ -1,5 +1,6 @@
 """Reads only the model and the findings of a stored result, without validating the rest."""
 
+from contextlib import suppress
 from typing import Any
 
 from pydantic import JsonValue
@@ -17,29 +18,39 @@ _IMPLIED = {"threshold": 0.5, "resize": "stretch", "interpolation": "bilinear"}
 _DEFAULTS = Settings().for_the_record()["model"] | _IMPLIED
 
 
-class ResultExcerpt(Record):
-    """The fields of an `AuditResult` that say which model it audited and what it found."""
+class ModelExcerpt(Record):
+    """The fields of an `AuditResult` that say which model it audited."""
 
     model: ModelInfo
-    findings: tuple[Finding, ...]
     settings: dict[str, Any]
 
 
-def parse_excerpt(result: str | None) -> ResultExcerpt | None:
+class ResultExcerpt(ModelExcerpt):
+    """The fields of an `AuditResult` that say which model it audited and what it found."""
+
+    findings: tuple[Finding, ...]
+
+
+def parse_model_excerpt(result: str) -> ModelExcerpt | None:
     """Parse a result's JSON, or return None if it is damaged. `xdl verify` reports damage."""
+    # The keys are sorted, so the bulky checks come before the model, and are cut off. A cut at an
+    # inner key of that name leaves invalid JSON, and the whole is then parsed.
+    for text in ("{" + result[result.find(',"model":{') + 1 :], result):
+        with suppress(ValueError):
+            return ModelExcerpt.model_validate_json(text)
+    return None
+
+
+def read_excerpt(session: Session, audit_id: str) -> ResultExcerpt | None:
+    """Return None if the audit is not stored, or is damaged."""
+    result = session.exec(select(AuditRow.result).where(AuditRow.id == audit_id)).first()
     try:
         return ResultExcerpt.model_validate_json(result or "")
     except ValueError:
         return None
 
 
-def read_excerpt(session: Session, audit_id: str) -> ResultExcerpt | None:
-    return parse_excerpt(
-        session.exec(select(AuditRow.result).where(AuditRow.id == audit_id)).first()
-    )
-
-
-def rows_version(audit: AuditResult | ResultExcerpt) -> str | None:
+def rows_version(audit: AuditResult | ModelExcerpt) -> str | None:
     """Return the version whose rows were audited, or None if the audit is of all the window's.
 
     Audits of one window stand side by side only if this differs. A version that a registry or a
@@ -49,7 +60,7 @@ def rows_version(audit: AuditResult | ResultExcerpt) -> str | None:
     return version
 
 
-def model_setup(audit: AuditResult | ResultExcerpt) -> ModelSetup:
+def model_setup(audit: AuditResult | ModelExcerpt) -> ModelSetup:
     """Return the audit's `[model]` settings, with file hashes in place of paths.
 
     Defaults are left out, so that a setting added by an upgrade does not count as a change.

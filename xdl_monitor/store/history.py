@@ -7,7 +7,7 @@ from pydantic import Field
 from sqlmodel import Session, col, select
 
 from xdl_monitor.results import Record, Window
-from xdl_monitor.store.excerpts import ModelSetup, model_setup, parse_excerpt, rows_version
+from xdl_monitor.store.excerpts import ModelSetup, model_setup, parse_model_excerpt, rows_version
 from xdl_monitor.store.tables import AuditRow, FindingRow
 from xdl_monitor.store.timeline import TimelineEntry, oldest_first
 
@@ -40,18 +40,21 @@ class AuditSummary(TimelineEntry):
 
 def history(session: Session, name: str) -> list[AuditSummary]:
     """Return the audits with the newest window first, and its newest revision first."""
-    findings = defaultdict(list)
-    for finding in session.exec(select(FindingRow).join(AuditRow).where(AuditRow.name == name)):
-        findings[finding.audit_id].append(FindingSummary.model_validate(dict(finding)))
+    # Plain rows, since making an ORM object of each would take most of the time.
+    connection, findings = session.connection(), defaultdict(list)
+    columns = (getattr(FindingRow, field) for field in ("audit_id", *FindingSummary.model_fields))
+    found = select(*columns).join(AuditRow).where(AuditRow.name == name)
+    for finding in connection.execute(found).mappings():
+        findings[finding["audit_id"]].append(FindingSummary(**finding))
     audits, setups = [], {}
     query = select(AuditRow).where(AuditRow.name == name).order_by(col(AuditRow.number))
-    for row in session.exec(query.execution_options(yield_per=_ROWS_PER_FETCH)):
-        excerpt = parse_excerpt(row.result)
+    for row in connection.execute(query.execution_options(yield_per=_ROWS_PER_FETCH)):
+        excerpt = parse_model_excerpt(str(row.result))
         summary = AuditSummary(
             rows_version=rows_version(excerpt) if excerpt else row.model_version,
             window=Window(since=row.since, until=row.until),
             findings=tuple(sorted(findings[row.id], key=lambda f: (f.kind, f.subject))),
-            **row.model_dump(exclude={"result"}),
+            **row._asdict(),
         )
         audits.append(summary)
         if row.model_sha256 and excerpt:

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from xdl_monitor.results import SEVERITIES, Finding, Measure, Sighting, TrackedFinding, is_worse
 from xdl_monitor.results.causes import cost_of
 from xdl_monitor.results.record import Interval
@@ -35,7 +33,8 @@ def has_worsened(now: Finding, then: Sighting) -> bool:
     if now.measure != then.measure or now.estimate is None or then.estimate is None:
         return False
     # A flagged measure lies on the bad side of its threshold.
-    change = float(np.sign(_excess(now))) * (now.estimate - then.estimate)
+    side = (_excess(now) > 0) - (_excess(now) < 0)
+    change = side * (now.estimate - then.estimate)
     half_width = math.hypot(_half_width(then), _half_width(now))
     error = half_width / _ERRORS_PER_INTERVAL.get(now.measure, _USUAL_ERRORS_PER_INTERVAL)
     return change > max(_MIN_ERRORS * error, MIN_GROWTH * abs(_excess(then)))

@@ -7,7 +7,6 @@ from pathlib import Path
 from sqlite3 import connect
 from typing import Any
 
-from filelock import FileLock
 from sqlalchemy import URL, Connection, create_engine, event
 
 from xdl_monitor.private import create_private_file, make_private_folder, tighten
@@ -40,6 +39,8 @@ class Sqlite:
 
     @contextmanager
     def lock(self, key: int) -> Iterator[None]:
+        from filelock import FileLock  # only a writer needs it
+
         make_private_folder(folder := self.file.parent / "locks")
         with FileLock(folder / f"{self.file.name}-{key:x}", mode=0o600):
             yield

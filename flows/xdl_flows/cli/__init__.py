@@ -26,6 +26,8 @@ app.add_typer(schedule.alerts, name="alerts")
 
 def main() -> None:
     tune_garbage_collector()
+    # Pydantic would read every installed package's metadata, in search of plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale cannot encode
     try:

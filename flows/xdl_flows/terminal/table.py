@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -65,6 +66,7 @@ def print_table(rows: Sequence[Sequence[Cell]], headings: Sequence[str] = ()) ->
     console.print(Segments(segments), crop=False)
 
 
+@lru_cache  # a history names the same findings night after night
 def _wrap(line: Line, room: int) -> list[str]:
     if not line.wraps:
         return [line.text]

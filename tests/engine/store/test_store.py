@@ -9,7 +9,8 @@ from tests.support.stores import everything, sql
 from xdl_monitor import InputError, Settings
 from xdl_monitor.config import Channel
 from xdl_monitor.store import StoreError, database, open_store, stored_audits
-from xdl_monitor.store.database import VERSION_TABLE, Database
+from xdl_monitor.store.database import Database
+from xdl_monitor.store.migrations import VERSION_TABLE
 from xdl_monitor.store.tables import BaseRow
 
 TEAM = Channel("team", "url:team")

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from xdl_monitor.store.database import VERSION_TABLE
+from xdl_monitor.store.migrations import VERSION_TABLE
 
 context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
 context.run_migrations()

@@ -12,7 +12,7 @@ from xdl_monitor.config import Settings, load_settings
 from xdl_monitor.config.discovery import find_audit_files, is_folder
 from xdl_monitor.errors import InputError, public_text
 from xdl_monitor.store import store_reader
-from xdl_monitor.store.database import store_url
+from xdl_monitor.store.location import store_url
 
 
 @dataclass(frozen=True)

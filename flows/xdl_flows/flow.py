@@ -13,13 +13,14 @@ from xdl_dashboards.wording import consequences, formatting
 from xdl_flows import progress
 from xdl_flows.delivery import held, sharing
 from xdl_flows.delivery.outbox import deliver
+from xdl_flows.failures import report_failure
 from xdl_flows.garbage_collection import tune_garbage_collector
-from xdl_flows.pipeline import AuditOutcome, report_failure, run_to_end
+from xdl_flows.pipeline import AuditOutcome, run_to_end
 from xdl_flows.redaction import redact_errors
 from xdl_flows.scheduling.catch_up import catch_up, cron_of
 from xdl_flows.scheduling.follow_up import follow_up
 from xdl_flows.tasks import open_executor
-from xdl_monitor.audit.run import Request
+from xdl_monitor.audit.request import Request
 from xdl_monitor.config import PREFECT_EVENTS, Channel, Settings, channels_of, load_settings
 from xdl_monitor.config.loading import load_alerting
 from xdl_monitor.config.ticks import last_tick
@@ -67,9 +68,12 @@ def audit_flow(
     settings = load_settings(audit_file)
     # Dask pickles this function with the globals that it names. A module can be pickled, and a
     # ContextVar cannot, so the variable is reached through its module.
-    with open_executor(settings, progress.current_progress.get()) as executor:
+    callbacks = progress.current_callbacks.get()
+    with open_executor(settings, callbacks.progress) as executor:
         request = Request(until, unattended, quiet)
-        outcome = run_to_end(settings, request, executor, _channels(settings))
+        outcome = run_to_end(
+            settings, request, executor, _channels(settings), callbacks.on_recorded
+        )
     key = re.sub(r"[^a-z0-9]+", "-", f"xdl-{settings.name.lower()}").strip("-")
     for result in outcome.results:
         create_markdown_artifact(

@@ -2,25 +2,24 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 
 from xdl_flows.delivery import lost_store
-from xdl_flows.delivery.outbox import deliver
+from xdl_flows.delivery.outbox import deliver, queue_alerts
+from xdl_flows.failures import report_error
 from xdl_flows.metrics import Run, export_metrics
-from xdl_monitor.audit.run import Request, audit_window
+from xdl_flows.progress import OnRecorded
+from xdl_monitor.audit.request import Request
+from xdl_monitor.audit.run import audit_window
 from xdl_monitor.audit.steps import Executor
-from xdl_monitor.config import Channel, Settings, channels_of, load_settings
-from xdl_monitor.config.loading import load_alerting
-from xdl_monitor.errors import DeliveryError, InputError, public_text
+from xdl_monitor.config import Channel, Settings, channels_of
+from xdl_monitor.errors import DeliveryError, InputError
 from xdl_monitor.results import Alert, AuditResult, Window
-from xdl_monitor.store import StoreError, open_store, store_reader, stored_audits
+from xdl_monitor.store import stored_audits
 from xdl_monitor.store.operational_alerts import alerts_for_window, operational_alert
 from xdl_monitor.store.timeline import is_future
-from xdl_monitor.traffic.spec import SourceSpec
-from xdl_monitor.traffic.windows import window_ending
 
 
 @dataclass(frozen=True)
@@ -55,39 +54,19 @@ class AuditOutcome:
         return not any(result.failures for result in self.results)
 
 
-def load_or_report(audit_file: str, request: Request) -> Settings:
-    """Load an audit file. If it is invalid, try to alert its channels before raising."""
-    try:
-        return load_settings(audit_file)
-    except InputError as error:
-        if request.is_live:
-            report_faulty_file(audit_file, public_text(error))
-        raise
-
-
-def report_faulty_file(audit_file: str, reason: str) -> None:
-    """Tell a file's channels and metrics that it cannot be audited, if those can be read."""
-    with suppress(InputError):
-        alerting = load_alerting(audit_file)
-        report_failure(alerting, None, reason, channels_of(alerting))
-
-
 def run_to_end(
-    settings: Settings, request: Request, executor: Executor, channels: Sequence[Channel]
+    settings: Settings,
+    request: Request,
+    executor: Executor,
+    channels: Sequence[Channel],
+    on_recorded: OnRecorded | None = None,
 ) -> AuditOutcome:
     """Audit and deliver one window, export its metrics, and call the heartbeat if all is well."""
     started = time.monotonic()
     try:
-        outcome = _audit_and_deliver(settings, request, executor, channels)
+        outcome = _audit_and_deliver(settings, request, executor, channels, on_recorded)
     except Exception as error:
-        # No alert is needed if a person asked about the past with bad input, as they see the error.
-        # A schedule reports its own failures.
-        is_mistake = isinstance(error, InputError) and not isinstance(error, StoreError)
-        if not request.is_unattended and (request.is_live or not is_mistake):
-            _alert_failure(settings, request.until, public_text(error), channels)
-        if request.is_live:  # after the alert, which may have created the store
-            _note_failed_attempt(settings)
-        export_metrics(settings, Run(request.until, time.monotonic() - started))
+        report_error(settings, request, error, channels, time.monotonic() - started)
         raise
     run = Run(request.until, time.monotonic() - started, outcome.troubles)
     if problem := export_metrics(settings, run):
@@ -98,42 +77,12 @@ def run_to_end(
     return outcome
 
 
-def report_failure(
-    settings: Settings, until: datetime | None, reason: str, channels: Sequence[Channel]
-) -> None:
-    """Tell the channels and the metrics that an audit failed, even if the store is unusable.
-
-    `reason` must quote no traffic. This never raises, since that would hide the audit's own error.
-    """
-    _alert_failure(settings, until, reason, channels)
-    export_metrics(settings, Run(until))
-
-
-def _alert_failure(
-    settings: Settings, until: datetime | None, reason: str, channels: Sequence[Channel]
-) -> None:
-    if not channels:
-        return
-    window = window_ending(until, SourceSpec.of_traffic(settings))
-    alert = operational_alert(settings.name, "failed", window, reason, datetime.now(UTC))
-    try:
-        _queue_alerts([alert], settings, channels)
-        with suppress(DeliveryError):
-            deliver(settings, channels)
-    except Exception:
-        lost_store.alert_without_store(alert, settings, channels)
-
-
-def _note_failed_attempt(settings: Settings) -> None:
-    """Leave word for `xdl status`, unless that would create a store or the store is at fault."""
-    with suppress(InputError), store_reader() as store_of:
-        if store_of(settings):
-            with open_store(settings) as store:
-                store.note_failed_attempt()
-
-
 def _audit_and_deliver(
-    settings: Settings, request: Request, executor: Executor, channels: Sequence[Channel]
+    settings: Settings,
+    request: Request,
+    executor: Executor,
+    channels: Sequence[Channel],
+    on_recorded: OnRecorded | None,
 ) -> AuditOutcome:
     is_watched = bool(channels or settings.alerts.heartbeat_url)
     store_alerts = []
@@ -143,7 +92,7 @@ def _audit_and_deliver(
                 settings.name, "store_lost", Window(), lost_store.EMPTIED, datetime.now(UTC)
             )
         )
-        _queue_alerts(store_alerts, settings, channels)
+        queue_alerts(store_alerts, settings, channels)
     results = tuple(audit_window(settings, request, executor, channels))
     window_alerts = alerts_for_window(results, datetime.now(UTC))
     if request.until is None:
@@ -151,8 +100,10 @@ def _audit_and_deliver(
         # Queue these here, since the store raises no alerts if a later window has been audited.
         # An old log that is audited by hand, with no alerts set up, needs none.
         if request.is_unattended or channels_of(settings):
-            _queue_alerts(window_alerts, settings, channels)
+            queue_alerts(window_alerts, settings, channels)
     outcome = AuditOutcome(results, troubles=(*store_alerts, *window_alerts))
+    if on_recorded:
+        on_recorded(results)
     try:
         executor.run("deliver", partial(deliver, settings, channels))
     except DeliveryError as error:
@@ -175,13 +126,6 @@ def _misdated_alerts(result: AuditResult, settings: Settings) -> list[Alert]:
         return []
     reason = "The log's rows are dated in the future, so they do not count as new traffic."
     return [operational_alert(result.name, "no_traffic", result.window, reason, now)]
-
-
-def _queue_alerts(alerts: Sequence[Alert], settings: Settings, channels: Sequence[Channel]) -> None:
-    if alerts and channels:
-        with open_store(settings) as store:
-            for alert in alerts:
-                store.outbox.report(alert, channels)
 
 
 def _call_heartbeat(url: str) -> str | None:

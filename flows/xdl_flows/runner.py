@@ -3,15 +3,16 @@
 import atexit
 import logging
 import os
+import tomllib
 from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from xdl_flows.pipeline import AuditOutcome, run_to_end
-from xdl_flows.progress import current_progress
+from xdl_flows.progress import Callbacks, OnRecorded, current_callbacks
 from xdl_flows.scheduling.servers import child_server, free_port, new_password
-from xdl_monitor.audit.run import Request
+from xdl_monitor.audit.request import Request
 from xdl_monitor.audit.steps import InProcess, Progress
 from xdl_monitor.config import channels_of, load_settings
 from xdl_monitor.errors import InputError
@@ -19,7 +20,11 @@ from xdl_monitor.locations import locate
 
 
 def run(
-    audit_file: str, request: Request, progress: Progress, as_flow: bool | None
+    audit_file: str,
+    request: Request,
+    progress: Progress,
+    as_flow: bool | None,
+    on_recorded: OnRecorded | None = None,
 ) -> AuditOutcome:
     """Run one audit, as a Prefect flow if `as_flow`.
 
@@ -32,7 +37,9 @@ def run(
     if as_flow is None:
         as_flow = bool(settings.workers.scheduler) or prefect_is_configured()
     if not as_flow:
-        return run_to_end(settings, request, InProcess(progress), channels_of(settings))
+        return run_to_end(
+            settings, request, InProcess(progress), channels_of(settings), on_recorded
+        )
     progress("prefect")
     # The server keeps the run's log. On the console it would repeat our messages, with tracebacks.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
@@ -45,13 +52,13 @@ def run(
     from xdl_flows.redaction import restore_errors
 
     api = {} if get_current_settings().api.url else _temporary_api()
-    token = current_progress.set(progress)
+    token = current_callbacks.set(Callbacks(progress, on_recorded))
     try:
         file = str(locate(audit_file).resolve())
         with temporary_settings(api), restore_errors():
             return audit_flow(file, request.until, request.is_unattended, request.is_quiet)
     finally:
-        current_progress.reset(token)
+        current_callbacks.reset(token)
 
 
 @cache
@@ -75,12 +82,19 @@ def prefect_is_configured() -> bool:
         return bool(os.environ["PREFECT_API_URL"])
     home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
     profiles = Path(os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml"))
-    for path in (profiles, Path("prefect.toml"), Path("pyproject.toml"), Path(".env")):
-        with suppress(OSError):
-            text = path.read_bytes().lower()
-            # Importing Prefect takes seconds, so ask it only if a file might configure its API.
-            if b"api" in text and b"prefect" in text + bytes(path):
-                from prefect.settings import get_current_settings
+    files = profiles, Path("prefect.toml"), Path("pyproject.toml"), Path(".env")
+    # Importing Prefect takes seconds, so ask it only if a file might configure its API.
+    if not any(map(_may_name_an_api, files)):
+        return False
+    from prefect.settings import get_current_settings
 
-                return bool(get_current_settings().api.url)
+    return bool(get_current_settings().api.url)
+
+
+def _may_name_an_api(path: Path) -> bool:
+    with suppress(OSError, ValueError):
+        text = path.read_bytes()
+        if path.name == "pyproject.toml":  # which may only list Prefect as a dependency
+            return "prefect" in tomllib.loads(text.decode()).get("tool", {})
+        return b"api" in text.lower() and b"prefect" in text.lower() + bytes(path)
     return False

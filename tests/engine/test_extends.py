@@ -8,7 +8,7 @@ from xdl_monitor.config import as_settings
 from xdl_monitor.config.discovery import find_audit_files
 from xdl_monitor.config.loading import load_alerting
 from xdl_monitor.locations import glob_paths, locate
-from xdl_monitor.store.database import store_url
+from xdl_monitor.store.location import store_url
 
 OWN = 'name = "a"\nmodel.path = "m.onnx"\ntraffic.source = "t.csv"\n'
 EXTENDS = 'extends = "../policy.toml"\n'

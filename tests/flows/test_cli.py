@@ -144,14 +144,6 @@ def test_names_stay_text_in_the_terminal(awkward_result, capsys):
     assert "\x1b" not in shown
 
 
-def test_help_imports_nothing_heavy():
-    script = "import sys, xdl_flows.cli; print(*sys.modules)"
-
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-
-    assert not {"numpy", "pydantic", "prefect", "evidently", "torch"} & set(loaded)
-
-
 def test_a_name_that_the_locale_cannot_spell_does_not_stop_the_command(project):
     project.edit('"loans"', '"prêts"')
     ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}

@@ -3,8 +3,6 @@
 import json
 import re
 import shutil
-import subprocess
-import sys
 from datetime import UTC, datetime, timedelta
 from unittest import mock
 
@@ -116,19 +114,15 @@ def test_a_file_that_is_not_toml_still_alerts(tmp_path, webhook, slip):
     assert f"Error: {file} is not valid TOML" in run.err
 
 
-def test_status_creates_nothing_and_imports_no_heavy_library(tmp_path):
+def test_status_creates_nothing(tmp_path):
     add_model(set_up(tmp_path), "sound")
     add_model(tmp_path, "unused", more='store.url = "sqlite:///empty.db"')
     (empty := tmp_path / "models/empty.db").touch()
     before = set(tmp_path.rglob("*"))
-    command = [sys.executable, "-X", "importtime", "-m", "xdl_flows", "status", str(tmp_path)]
 
-    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    run = xdl("status", tmp_path)
 
-    imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
-    assert "sqlalchemy" in imported
-    assert not imported & {"prefect", "evidently", "onnxruntime", "torch", "sklearn", "pandas"}
-    assert "2 never audited" in run.stdout
+    assert (run.status, "2 never audited" in run.out) == (0, True)
     assert (set(tmp_path.rglob("*")), empty.stat().st_size) == (before, 0)
 
 

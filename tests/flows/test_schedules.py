@@ -15,7 +15,7 @@ from tests.support.services import run_command
 from xdl_flows.pipeline import run_to_end
 from xdl_flows.scheduling.catch_up import begin_schedule
 from xdl_monitor import InputError, Settings, load_settings
-from xdl_monitor.audit.run import Request
+from xdl_monitor.audit.request import Request
 from xdl_monitor.audit.steps import InProcess
 from xdl_monitor.config import channels_of
 from xdl_monitor.config.ticks import last_tick, ticks_after

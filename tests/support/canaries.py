@@ -19,7 +19,7 @@ from tests.support.models import FILLERS
 from xdl_flows.pipeline import run_to_end
 from xdl_flows.scheduling.catch_up import catch_up
 from xdl_monitor import load_settings
-from xdl_monitor.audit.run import Request
+from xdl_monitor.audit.request import Request
 from xdl_monitor.audit.steps import InProcess
 from xdl_monitor.config import channels_of
 from xdl_monitor.errors import describe_error

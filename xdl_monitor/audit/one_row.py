@@ -7,6 +7,7 @@ from xdl_monitor.audit.requested_rows import RequestedRows, attribution_warnings
 from xdl_monitor.audit.versions import with_models_of_rows
 from xdl_monitor.checks.shared.policy import fixed_features
 from xdl_monitor.config import SettingsLike, as_settings
+from xdl_monitor.config.times import TimeLike, parse_time
 from xdl_monitor.explainers.anchors import find_anchors
 from xdl_monitor.explainers.counterfactual import find_counterfactual
 from xdl_monitor.explainers.lime import reliability_warnings
@@ -14,7 +15,6 @@ from xdl_monitor.perturbation.space import Space
 from xdl_monitor.results import Anchor, Explanation, RowExplanation
 from xdl_monitor.seeds import stream
 from xdl_monitor.traffic.sources.tables.opening import pinned_tables
-from xdl_monitor.traffic.windows import TimeLike, parse_time
 
 
 @pinned_tables()

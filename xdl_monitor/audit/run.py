@@ -4,7 +4,7 @@ Delivering the record to reports, dashboards and alert channels is the work of `
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from importlib.metadata import version
@@ -14,10 +14,12 @@ from xdl_monitor.audit.assessment import assess_inputs
 from xdl_monitor.audit.history import complete_history, history_before_loading
 from xdl_monitor.audit.inputs import AuditInputs
 from xdl_monitor.audit.opening import traffic_spec
+from xdl_monitor.audit.request import Request
 from xdl_monitor.audit.request_logs import with_implied_columns
 from xdl_monitor.audit.steps import Executor, InProcess
 from xdl_monitor.audit.versions import load_each_version
 from xdl_monitor.config import Channel, Settings, SettingsLike, as_settings, channels_of
+from xdl_monitor.config.times import TimeLike, parse_time
 from xdl_monitor.errors import EmptyWindowError
 from xdl_monitor.models.backends.endpoints.meter import shared_meters
 from xdl_monitor.results import AuditResult, ModelInfo, RowCounts, digest
@@ -26,9 +28,8 @@ from xdl_monitor.store import Store, open_store, store_exists
 from xdl_monitor.traffic.silence import judge_silence
 from xdl_monitor.traffic.sources.registry import open_source
 from xdl_monitor.traffic.sources.tables.opening import pinned_tables, versions_read
-from xdl_monitor.traffic.windows import TimeLike, parse_time, window_ending
+from xdl_monitor.traffic.windows import window_ending
 
-_MAX_AGE_OF_LIVE_WINDOW = timedelta(days=2)
 _MAX_TIME_UNCHANGED = timedelta(days=7)
 
 
@@ -66,33 +67,6 @@ def run_audit(settings: SettingsLike, *, until: TimeLike | None = None) -> Audit
     return audit_window(settings, Request(parse_time(until)), InProcess(), channels_of(settings))[
         -1
     ]
-
-
-@dataclass(frozen=True)
-class Request:
-    """Which window to audit, and how.
-
-    Attributes
-    ----------
-    until
-        The end of the window, or None for just after the newest row.
-    is_unattended
-        Whether a schedule asked. An empty window is then recorded, and is no error.
-    is_quiet
-        Whether to send no alerts, as in a backfill. A later audit announces what is still open.
-    """
-
-    until: datetime | None = None
-    is_unattended: bool = False
-    is_quiet: bool = False
-
-    @property
-    def is_live(self) -> bool:
-        """Whether it asks how the model is doing now, rather than about a past window."""
-        if self.until is None or self.is_unattended:
-            return True
-        until = self.until if self.until.tzinfo else self.until.replace(tzinfo=UTC)
-        return abs(until - datetime.now(UTC)) < _MAX_AGE_OF_LIVE_WINDOW
 
 
 @pinned_tables()

@@ -3,30 +3,7 @@
 Start at `open_store`, which gives the `Store` of one audit name. `tables` has the schema.
 """
 
-from xdl_monitor.store.clearing import why_cleared
-from xdl_monitor.store.errors import StoreError
-from xdl_monitor.store.history import AuditSummary
-from xdl_monitor.store.lifecycle import replay_events
-from xdl_monitor.store.severity import severity_key
-from xdl_monitor.store.store import (
-    Store,
-    open_store,
-    store_exists,
-    store_reader,
-    stored_audits,
-    stored_findings,
-)
+import lazy_loader
 
-__all__ = [
-    "AuditSummary",
-    "Store",
-    "StoreError",
-    "open_store",
-    "replay_events",
-    "severity_key",
-    "store_exists",
-    "store_reader",
-    "stored_audits",
-    "stored_findings",
-    "why_cleared",
-]
+# The names in __init__.pyi are imported on first use, since the tables take a while to define.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,38 +3,18 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from pathlib import Path
 
 from sqlalchemy import URL, Connection
 from sqlmodel import Session
 
-from xdl_monitor.config import Settings
-from xdl_monitor.config.databases import database_url, sqlite_path
-from xdl_monitor.errors import InputError
 from xdl_monitor.store import migrations
 from xdl_monitor.store.errors import StoreError, as_store_error
+from xdl_monitor.store.location import sqlite_file
 from xdl_monitor.store.postgresql import Postgresql
 from xdl_monitor.store.sqlite import Sqlite
 from xdl_monitor.store.table_names import has_other_tables, prefix_taken_names, use_table_names
 
 MAX_COMPACTION_WAIT_SECONDS = 10
-
-
-def store_url(settings: Settings) -> URL:
-    """Return the validated `store.url`, with the path of an SQLite file resolved."""
-    url = database_url(settings.store.url, "store.url")
-    if url.get_backend_name() == "postgresql":
-        return url
-    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
-        raise InputError(
-            'store.url must name an SQLite file, as in "sqlite:///.xdl/xdl.db", or a PostgreSQL '
-            'database, as in "postgresql://xdl:${PASSWORD}@host/audits".'
-        )
-    return url.set(database=str(sqlite_path(str(url.database), settings.folder, "store.url")))
-
-
-def sqlite_file(url: URL) -> Path | None:
-    return Path(str(url.database)) if url.get_backend_name() == "sqlite" else None
 
 
 class Database:

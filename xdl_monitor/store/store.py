@@ -13,9 +13,9 @@ from xdl_monitor.errors import expand_id
 from xdl_monitor.results import AuditResult, Integrity, TrackedFinding
 from xdl_monitor.results.redaction import restore_blobs, split_blobs
 from xdl_monitor.store import chain, rows
-from xdl_monitor.store.database import Database, sqlite_file, store_url
+from xdl_monitor.store.database import Database
 from xdl_monitor.store.erasures import Erasures
-from xdl_monitor.store.errors import StoreError, as_store_error
+from xdl_monitor.store.errors import StoreError
 from xdl_monitor.store.excerpts import rows_version
 from xdl_monitor.store.findings import Findings, track_findings
 from xdl_monitor.store.history import AuditSummary, history
@@ -26,6 +26,7 @@ from xdl_monitor.store.last_audits import (
     last_audits,
     note_failed_attempt,
 )
+from xdl_monitor.store.location import store_exists, store_url
 from xdl_monitor.store.operational_alerts import track_problems
 from xdl_monitor.store.outbox import Outbox, queue_alerts, queue_audit
 from xdl_monitor.store.schedule import Schedule
@@ -193,13 +194,6 @@ def store_reader() -> Iterator[Callable[[Settings], Store | None]]:
 
     with ExitStack() as stack:
         yield read
-
-
-def store_exists(settings: Settings) -> bool:
-    """Return whether the SQLite file exists. A PostgreSQL store is assumed to."""
-    file = sqlite_file(store_url(settings))
-    with as_store_error(f"Cannot open the store {file}."):
-        return file is None or file.exists()
 
 
 def stored_audits(settings: Settings) -> list[AuditSummary]:

@@ -1,11 +1,12 @@
 """Works out the start and end of the window to audit."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import datetime, timedelta
 from itertools import takewhile
 
 import numpy as np
 
 from xdl_monitor.config.ticks import last_tick, ticks_after
+from xdl_monitor.config.times import in_utc
 from xdl_monitor.data.sample import Mask
 from xdl_monitor.errors import InputError
 from xdl_monitor.results import Window
@@ -14,27 +15,12 @@ from xdl_monitor.traffic.parse.times import TimeColumn, Times
 from xdl_monitor.traffic.source import TimeRange, TrafficSource
 from xdl_monitor.traffic.spec import SourceSpec
 
-TimeLike = datetime | date | str
-
 _CLOCK_CHANGE = timedelta(hours=1)
-
-
-def parse_time(text: TimeLike | None) -> datetime | None:
-    """Read a time, a date or ISO 8601 text that the user gave. Without a zone it is in UTC."""
-    try:
-        time = None if text is None else _in_utc(datetime.fromisoformat(str(text)))
-    except (ValueError, OverflowError):
-        raise InputError(
-            f"{text!r} is not a time. Write 2026-03-08 or 2026-03-08T12:00:00Z."
-        ) from None
-    if time and not 1700 <= time.year < 9000:
-        raise InputError(f"The year {time.year} is out of range.")
-    return time
 
 
 def period_ending(until: datetime, column: str, spec: SourceSpec) -> TimeRange:
     """Return the range of times to read for the window that ends at `until`."""
-    until = _in_utc(until)
+    until = in_utc(until)
     if not 1700 <= until.year < 2200:
         raise InputError(f"A window cannot end in the year {until.year}.")
     return TimeRange(column, _window_start(until, spec), until)
@@ -73,7 +59,3 @@ def just_after_newest(source: TrafficSource, spec: SourceSpec) -> datetime:
     """Return the end of the default window: the first whole second after the newest row."""
     column = str(spec.time)
     return find_end(source, column, TimeColumn(source, column, spec), spec.window).time
-
-
-def _in_utc(time: datetime) -> datetime:
-    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)

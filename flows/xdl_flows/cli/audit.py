@@ -118,14 +118,18 @@ def audit(
 
     The result is stored, and goes to a report, the dashboard and any alert channels.
     """
+    from xdl_flows.failures import load_or_report, screen_or_report
+    from xdl_monitor.audit.request import Request
+    from xdl_monitor.config.times import parse_time
+
+    request = Request(parse_time(until))
+    if not is_many(files):  # before the engine is imported, which takes seconds
+        screen_or_report(load_or_report(files[0], request), request)
     from xdl_flows.cli import auditing, gate
-    from xdl_monitor.audit.run import Request
     from xdl_monitor.results import Severity
-    from xdl_monitor.traffic.windows import parse_time
 
     required = gate.required_checks(require or ())
     severity: Severity | None = fail_on.value if fail_on else None
-    request = Request(parse_time(until))
     options = auditing.AuditOptions(request, as_json, as_flow, severity, required)
     if is_many(files):
         auditing.audit_many(files, options)

@@ -13,15 +13,18 @@ from xdl_flows.cli.many import WorstExit
 from xdl_flows.cli.options import Exit, print_json
 from xdl_flows.delivery.held import audited_together
 from xdl_flows.delivery.views import report_path
+from xdl_flows.failures import load_or_report
 from xdl_flows.fleet import load_members, take_inventory
-from xdl_flows.pipeline import AuditOutcome, load_or_report
+from xdl_flows.pipeline import AuditOutcome
 from xdl_flows.terminal import console
 from xdl_flows.terminal.inventory import show_inventory
 from xdl_flows.terminal.verdict import Tracking, show_verdict
-from xdl_monitor.audit.run import Request
+from xdl_monitor.audit.request import Request
 from xdl_monitor.config import Settings
-from xdl_monitor.results import Severity
+from xdl_monitor.results import AuditResult, Severity
 from xdl_monitor.store import stored_audits, stored_findings
+
+_INTERRUPTED = "The audit is stored. The next one will deliver any report or alert that waits."
 
 
 @dataclass(frozen=True)
@@ -38,10 +41,10 @@ class AuditOptions:
 def audit_one(file: str, options: AuditOptions) -> None:
     settings = load_or_report(file, options.request)
     with console.progress() as progress:
-        outcome = runner.run(file, options.request, progress, options.as_flow)
+        outcome = _run(file, settings, options, progress)
     if options.as_json:
         print_json(outcome.result)
-    _conclude(file, outcome, settings, options)
+    _conclude(outcome, settings, options)
 
 
 def audit_many(locations: Sequence[str], options: AuditOptions) -> None:
@@ -57,10 +60,10 @@ def audit_many(locations: Sequence[str], options: AuditOptions) -> None:
                     load_or_report(member.file, options.request)  # tells the file's channels
                 settings = member.usable_settings()
                 with console.progress(f"{settings.name}: ", log_steps=False) as progress:
-                    outcome = runner.run(member.file, options.request, progress, options.as_flow)
+                    outcome = _run(member.file, settings, options, progress)
                 results.append(outcome.result)
                 unfinished.pop()
-                _conclude(member.file, outcome, settings, options)
+                _conclude(outcome, settings, options)
             if not options.as_json:
                 console.say()
     if options.as_json:
@@ -72,15 +75,47 @@ def audit_many(locations: Sequence[str], options: AuditOptions) -> None:
     worst.exit()
 
 
-def _conclude(file: str, outcome: AuditOutcome, settings: Settings, options: AuditOptions) -> None:
-    """Show what an audit found. Raise `typer.Exit` if it failed, or does not pass the gate."""
-    tracked, tonight = stored_findings(settings), {result.id for result in outcome.results}
-    accepted, fail_on = gate.accepted_ids(tracked), options.fail_on
-    tracking = Tracking(file, {finding.id: finding for finding in tracked}, tonight, accepted)
-    for result in outcome.results:
+def _run(
+    file: str, settings: Settings, options: AuditOptions, progress: console.Steps
+) -> AuditOutcome:
+    """Run an audit, and show its verdict as soon as it is stored."""
+    stored: list[AuditResult] = []
+    errors: list[BaseException] = []
+
+    def on_recorded(results: Sequence[AuditResult]) -> None:
+        stored.extend(results)
         if not options.as_json:
-            show_verdict(result, tracking)
-            console.say()
+            try:
+                progress.clear()
+                _show_verdicts(file, results, settings)
+            # A closed pipe, on which Rich exits, must not hold up the alerts.
+            except (Exception, SystemExit) as error:
+                errors.append(error)
+
+    try:
+        outcome = runner.run(file, options.request, progress, options.as_flow, on_recorded)
+    except KeyboardInterrupt:
+        if stored:
+            console.tell(_INTERRUPTED, "yellow", stderr=True)
+        raise
+    if errors:
+        raise errors[0]
+    return outcome
+
+
+def _show_verdicts(file: str, results: Sequence[AuditResult], settings: Settings) -> None:
+    tracked, tonight = stored_findings(settings), {result.id for result in results}
+    accepted = gate.accepted_ids(tracked)
+    tracking = Tracking(file, {finding.id: finding for finding in tracked}, tonight, accepted)
+    for result in results:
+        show_verdict(result, tracking)
+        console.say()
+
+
+def _conclude(outcome: AuditOutcome, settings: Settings, options: AuditOptions) -> None:
+    """Say what was delivered. Raise `typer.Exit` if the audit failed, or does not pass the gate."""
+    accepted, fail_on = gate.accepted_ids(stored_findings(settings)), options.fail_on
+    for result in outcome.results:
         if (report := report_path(result.id, result.window, settings)).exists():
             console.say(f"Report: {console.short_path(report)}", stderr=options.as_json)
     newest = next(stored for stored in stored_audits(settings) if stored.rows_sampled).window.until

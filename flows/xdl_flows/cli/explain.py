@@ -44,8 +44,8 @@ def explain(
     from xdl_flows.terminal.explanation import show_explanation
     from xdl_monitor.audit.one_row import explain_row
     from xdl_monitor.config import load_settings
+    from xdl_monitor.config.times import parse_time
     from xdl_monitor.data.csv_output import csv_target
-    from xdl_monitor.traffic.windows import parse_time
 
     settings, end = load_settings(file), parse_time(until)
     wanted = [*(ids or ()), *(row or ()), *(read_ids(ids_file, settings) if ids_file else ())]

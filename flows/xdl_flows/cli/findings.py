@@ -75,9 +75,9 @@ def accept(
     from xdl_flows.delivery.outbox import deliver
     from xdl_flows.metrics import export_metrics
     from xdl_flows.terminal import console
+    from xdl_monitor.config.times import parse_time
     from xdl_monitor.results import Acceptance
     from xdl_monitor.store import open_store
-    from xdl_monitor.traffic.windows import parse_time
 
     end = parse_time(until) or datetime.now(UTC).replace(microsecond=0) + _DEFAULT_ACCEPTANCE
     with open_store(settings := load_audited_settings(file)) as store:

@@ -40,7 +40,7 @@ def report(
     It covers a period or one audit, and by default all that is stored.
     """
     from xdl_flows.cli import reporting
-    from xdl_monitor.traffic.windows import parse_time
+    from xdl_monitor.config.times import parse_time
 
     if audit and (since or until):
         raise InputError("Give either --audit, or --since and --until.")
@@ -110,9 +110,9 @@ def erase(
     from xdl_flows.delivery.erasure import erase_everywhere
     from xdl_flows.terminal import console
     from xdl_monitor.config import load_settings
+    from xdl_monitor.config.times import parse_time
     from xdl_monitor.results import Erasure
     from xdl_monitor.results.wording import count
-    from xdl_monitor.traffic.windows import parse_time
 
     settings = load_settings(file)
     erasure = Erasure(

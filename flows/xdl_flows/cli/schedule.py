@@ -64,7 +64,7 @@ def backfill(
     from xdl_flows.scheduling.backfill import past_windows
     from xdl_flows.terminal import console
     from xdl_monitor.config import load_settings
-    from xdl_monitor.traffic.windows import parse_time
+    from xdl_monitor.config.times import parse_time
 
     start = parse_time(since)
     assert start is not None

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from xdl_flows.cli.many import WorstExit, is_many
+from xdl_flows.failures import report_faulty_file
 from xdl_flows.fleet import Member
-from xdl_flows.pipeline import report_faulty_file
 from xdl_flows.scheduling import deployments, serve
 from xdl_flows.scheduling.admission import load_schedulable
 from xdl_flows.scheduling.catch_up import cron_of

@@ -12,7 +12,7 @@ from xdl_monitor.config import Channel, Settings, channels_of, load_settings
 from xdl_monitor.errors import DeliveryError, InputError, public_text
 from xdl_monitor.results import Alert
 from xdl_monitor.store import open_store, store_exists
-from xdl_monitor.store.database import store_url
+from xdl_monitor.store.location import store_url
 
 TIMER_VARIABLE = "XDL_HAS_ALERT_TIMER"
 """The environment variable by which `xdl serve` tells its runs that it sends what they hold."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from xdl_flows.delivery.views import update_view
 from xdl_monitor.config import Channel, Settings
 from xdl_monitor.errors import DeliveryError
+from xdl_monitor.results import Alert
 from xdl_monitor.store import Store, open_store
 
 if TYPE_CHECKING:
@@ -33,6 +34,13 @@ def deliver(settings: Settings, channels: Sequence[Channel] = ()) -> None:
             " ".join([*problems, "The next audit will try again."]),
             detail=" ".join(error.detail for error in errors if error.detail),
         )
+
+
+def queue_alerts(alerts: Sequence[Alert], settings: Settings, channels: Sequence[Channel]) -> None:
+    if alerts and channels:
+        with open_store(settings) as store:
+            for alert in alerts:
+                store.outbox.report(alert, channels)
 
 
 def _send_alerts(

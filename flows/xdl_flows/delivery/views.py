@@ -6,8 +6,6 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 
 from xdl_dashboards.board.overview import Overview
-from xdl_dashboards.report.html import as_html
-from xdl_dashboards.report.outline import audit_document
 from xdl_dashboards.status import ModelStatus
 from xdl_monitor.config import Settings, with_secrets
 from xdl_monitor.errors import AuditError, DeliveryError, first_line, public_text
@@ -131,6 +129,10 @@ def _file_prefix(settings: Settings) -> str:
 
 
 def _open_reports(settings: Settings, store: Store) -> _Writer:
+    # Imported late, so that the verdict does not wait for them.
+    from xdl_dashboards.report.html import as_html
+    from xdl_dashboards.report.outline import audit_document
+
     history = store.history()[::-1]
 
     def write(result: AuditResult) -> None:

@@ -14,7 +14,7 @@ from xdl_flows.demo import lender
 from xdl_flows.demo.incident import Incident
 from xdl_flows.demo.scoreboard import show_scoreboard
 from xdl_flows.terminal import console
-from xdl_monitor.audit.run import Request
+from xdl_monitor.audit.request import Request
 from xdl_monitor.config import load_settings
 from xdl_monitor.errors import DeliveryError, InputError
 from xdl_monitor.locations import AnyPath, write_atomically

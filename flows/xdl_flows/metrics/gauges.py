@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from xdl_monitor.audit.run import Request
+from xdl_monitor.audit.request import Request
 from xdl_monitor.config import Settings
 from xdl_monitor.config.ticks import last_tick
 from xdl_monitor.results import SEVERITIES, Alert

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from itertools import count, takewhile
 
 from xdl_monitor.audit.opening import traffic_spec
+from xdl_monitor.audit.request import Request
 from xdl_monitor.audit.request_logs import with_implied_columns
-from xdl_monitor.audit.run import Request
 from xdl_monitor.config import Settings
 from xdl_monitor.config.ticks import ticks_after
 from xdl_monitor.errors import InputError

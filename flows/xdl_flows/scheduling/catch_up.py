@@ -5,7 +5,7 @@ from datetime import datetime
 from itertools import takewhile
 
 from xdl_flows.delivery.held import send_due
-from xdl_flows.pipeline import report_failure
+from xdl_flows.failures import report_failure
 from xdl_monitor.config import Channel, Settings
 from xdl_monitor.config.sections.operations import NIGHTLY
 from xdl_monitor.config.ticks import last_tick, ticks_after

@@ -5,7 +5,6 @@ import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.text import Text
@@ -13,9 +12,6 @@ from rich.text import Text
 from xdl_dashboards.wording import topics
 from xdl_monitor.locations import AnyPath
 from xdl_monitor.results.wording import printable
-
-if TYPE_CHECKING:
-    from xdl_monitor.audit.steps import Progress
 
 STYLES = {
     "critical": "bold red",
@@ -63,24 +59,38 @@ def command(*arguments: object) -> str:
     return shlex.join(["xdl", *map(str, arguments)])
 
 
-@contextmanager
-def progress(prefix: str = "", *, log_steps: bool = True) -> Iterator["Progress"]:
-    """Yield a callback that shows each step on standard error.
+class Steps:
+    """A `Progress` on standard error.
 
     A terminal gets a spinner. A log gets a line for each step, if `log_steps`.
     """
-    from xdl_monitor.audit.steps import silent  # brings pandas, which a listing does not need
 
-    console = Console(stderr=True)
+    def __init__(self, prefix: str, log_steps: bool) -> None:
+        self._prefix, self._log_steps = prefix, log_steps
+        console = Console(stderr=True)
+        self._spinner = console.status("") if console.is_terminal else None
 
-    def activity(step: str) -> str:
-        return prefix + _ACTIVITIES.get(step, f"Looking for {topics.looked_for(step)}")
+    def __call__(self, step: str) -> None:
+        activity = self._prefix + _ACTIVITIES.get(step, f"Looking for {topics.looked_for(step)}")
+        if self._spinner:
+            self._spinner.update(plain(activity))
+            self._spinner.start()
+        elif self._log_steps:
+            say(activity, stderr=True)
 
-    if not console.is_terminal:
-        yield (lambda step: say(activity(step), stderr=True)) if log_steps else silent
-        return
-    with console.status("") as status:
-        yield lambda step: status.update(plain(activity(step)))
+    def clear(self) -> None:
+        """Take the spinner away until the next step. It would divert standard output."""
+        if self._spinner:
+            self._spinner.stop()
+
+
+@contextmanager
+def progress(prefix: str = "", *, log_steps: bool = True) -> Iterator[Steps]:
+    steps = Steps(prefix, log_steps)
+    try:
+        yield steps
+    finally:
+        steps.clear()
 
 
 def short_path(path: AnyPath) -> AnyPath:

@@ -13,7 +13,14 @@ from xdl_flows.scheduling.servers import free_port
 from xdl_monitor import Settings
 from xdl_monitor.config import Channel
 from xdl_monitor.results import Erasure
-from xdl_monitor.store import StoreError, database, open_store, stored_audits, stored_findings
+from xdl_monitor.store import (
+    StoreError,
+    database,
+    location,
+    open_store,
+    stored_audits,
+    stored_findings,
+)
 from xdl_monitor.store.tables import BaseRow
 
 NOBODY = 65534
@@ -45,7 +52,7 @@ def test_an_open_read_holds_up_neither_an_audit_nor_a_reader(settings):
 
 def test_readers_do_not_wait_for_a_writer(settings):
     add(settings, 7)
-    writer = database.Database(database.store_url(settings))
+    writer = database.Database(location.store_url(settings))
 
     with writer.writing() as session, open_store(settings) as store:
         session.connection().exec_driver_sql("UPDATE audits SET status = 'edited'")

@@ -8,7 +8,7 @@ from alembic.runtime.migration import MigrationContext
 from tests.support.stores import everything, sql
 from xdl_monitor import InputError, Settings
 from xdl_monitor.config import Channel
-from xdl_monitor.store import StoreError, database, open_store, stored_audits
+from xdl_monitor.store import StoreError, location, open_store, stored_audits
 from xdl_monitor.store.database import Database
 from xdl_monitor.store.migrations import VERSION_TABLE
 from xdl_monitor.store.tables import BaseRow
@@ -51,7 +51,7 @@ def test_what_postgresql_refuses_in_a_column_is_kept_in_the_record(settings, awk
 
 
 def test_the_migrations_build_the_tables_that_the_code_declares(settings):
-    engine = Database(database.store_url(settings)).engine
+    engine = Database(location.store_url(settings)).engine
     with engine.connect() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, BaseRow.metadata) == []

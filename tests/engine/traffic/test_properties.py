@@ -16,13 +16,14 @@ from pydantic import ValidationError
 
 from tests.support.logs import in_order, read, spec_of
 from xdl_monitor import InputError
+from xdl_monitor.config.times import parse_time
 from xdl_monitor.traffic.parse.numbers import read_number
 from xdl_monitor.traffic.parse.times import EARLIEST, LATEST, TimeColumn
 from xdl_monitor.traffic.sources.files.discovery import partitions_of
 from xdl_monitor.traffic.sources.files.path_dates import date_of
 from xdl_monitor.traffic.sources.memory import MemorySource
 from xdl_monitor.traffic.sources.registry import open_source
-from xdl_monitor.traffic.windows import parse_time, period_ending
+from xdl_monitor.traffic.windows import period_ending
 
 
 def made_of(*pieces, most=12):

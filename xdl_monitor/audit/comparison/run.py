@@ -14,12 +14,12 @@ from xdl_monitor.audit.comparison.sides import Side, audit_side, for_comparison
 from xdl_monitor.audit.steps import Progress, silent
 from xdl_monitor.audit.versions import with_main_model
 from xdl_monitor.config import SettingsLike, as_settings
+from xdl_monitor.config.times import TimeLike, parse_time
 from xdl_monitor.errors import InputError
 from xdl_monitor.models.outputs.cut_off import has_cut_off, known_cut_off
 from xdl_monitor.results import ComparedModel, Comparison
 from xdl_monitor.store import stored_findings
 from xdl_monitor.traffic.sources.tables.opening import pinned_tables
-from xdl_monitor.traffic.windows import TimeLike, parse_time
 
 
 @pinned_tables()

@@ -10,7 +10,8 @@ from tests.support.endpoints import FakeEndpoint, lender
 from tests.support.project import xdl
 from xdl_monitor import load_settings
 from xdl_monitor.audit import loading
-from xdl_monitor.audit.run import Request, audit_window
+from xdl_monitor.audit.request import Request
+from xdl_monitor.audit.run import audit_window
 from xdl_monitor.errors import InputError, UnreachableError
 
 QUERIES = 40_000

@@ -7,10 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import onnx
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
-from xdl_monitor.errors import InputError, first_line
+from xdl_monitor.errors import InputError
 from xdl_monitor.locations import AnyPath, copy_file
 from xdl_monitor.models.backends.onnx.graph_outputs import (
     class_names,
@@ -18,6 +18,7 @@ from xdl_monitor.models.backends.onnx.graph_outputs import (
     join_class_columns,
 )
 from xdl_monitor.models.backends.onnx.graph_targets import TargetOutput, unstack_targets
+from xdl_monitor.models.backends.onnx.reading import not_a_model, parse_file
 from xdl_monitor.models.outputs.label_codes import label_text
 
 _CATEGORY_ATTRIBUTES = ("cats_strings", "keys_strings", "classes_strings")
@@ -57,20 +58,9 @@ class Graph:
 
 def load_graph(path: AnyPath) -> Graph:
     """Read the file, leaving its external weights on disk. The hash covers those too."""
-    try:
-        content = path.read_bytes()
-        proto = onnx.load_model_from_string(content)
-    except FileNotFoundError:
-        raise InputError(f"There is no model at {path}.") from None
-    except (IsADirectoryError, PermissionError) as error:
-        reason = error.strerror or first_line(error)
-        raise InputError(f"Cannot read the model {path}: {reason}.") from None
-    except DecodeError:
-        proto = onnx.ModelProto()
+    content, proto = parse_file(path, onnx.ModelProto)
     if not proto.graph.output:
-        raise InputError(
-            f"{path} is not an ONNX model, or is damaged or cut short. Export or copy it again."
-        )
+        raise not_a_model(path)
     classes = class_names(proto.graph)
     drop_zip_maps(proto.graph)
     join_class_columns(proto.graph)

@@ -1,0 +1,11 @@
+from .clearing import why_cleared as why_cleared
+from .errors import StoreError as StoreError
+from .history import AuditSummary as AuditSummary
+from .lifecycle import replay_events as replay_events
+from .location import store_exists as store_exists
+from .severity import severity_key as severity_key
+from .store import Store as Store
+from .store import open_store as open_store
+from .store import store_reader as store_reader
+from .store import stored_audits as stored_audits
+from .store import stored_findings as stored_findings

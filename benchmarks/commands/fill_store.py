@@ -13,6 +13,7 @@ from xdl_monitor.store import open_store
 
 
 def fill_store(file: Path, until: datetime, count: int) -> None:
+    run_audit(file, until=until - timedelta(days=1))  # a baseline, as most nights have
     result = run_audit(file, until=until)
     (file.parent / ".xdl/xdl.db").unlink()
     with open_store(load_settings(file)) as store:

@@ -79,7 +79,7 @@ def demo(folder: Path) -> Iterator[Row]:
 def stored(folder: Path, release: Release, audits: int) -> Path:
     """Return an audit file whose store the release has filled with this many audits."""
     file = fresh_copy(projects.adult(folder))
-    release.run("fill_store", file, end_of(1), audits)
+    release.run("fill_store", file, end_of(2), audits)
     return file
 
 

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from typing import Any
 
+from evidently._pydantic_compat import PrivateAttr
 from evidently.core.container import MetricContainer, MetricOrContainer
 from evidently.core.metric_types import (
     BoundTest,
@@ -14,38 +16,17 @@ from evidently.core.metric_types import (
     MetricTestResult,
     SingleValue,
     SingleValueBoundTest,
-    TestStatus,
 )
 from evidently.core.report import Context
 
 import xdl_monitor
 from xdl_dashboards.status import ModelStatus
-from xdl_evidently.evidently_internals import PrivateAttr, input_frames
-from xdl_evidently.metrics import (
-    AuditMetric,
-    AuditSeconds,
-    BrokenInputs,
-    CheckFindings,
-    CheckMeasure,
-    CheckThreshold,
-    FeatureImportance,
-    ModelQuality,
-    OpenFindings,
-    RuleBookCoverage,
-    SummaryMeasures,
-)
+from xdl_evidently import widgets
+from xdl_evidently.metrics import AuditMetric
+from xdl_evidently.readings import audit_readings
 from xdl_monitor.config import Settings
 from xdl_monitor.errors import InputError
 from xdl_monitor.results import AuditResult
-
-_TEST_STATUS = {
-    "passed": TestStatus.SUCCESS,
-    "flagged": TestStatus.FAIL,
-    "inconclusive": TestStatus.WARNING,
-    "noted": TestStatus.WARNING,
-    "failed": TestStatus.ERROR,
-    "skipped": TestStatus.SKIPPED,
-}
 
 
 class CheckPasses(MetricTest):
@@ -55,13 +36,8 @@ class CheckPasses(MetricTest):
         def test(
             context: Context, metric: MetricCalculationBase, value: MetricResult
         ) -> MetricTestResult:
-            check_metric = metric.to_metric()
-            check = check_metric.check_named(check_metric.check)
             return MetricTestResult(
-                id=f"check_{check.name}",
-                name=check.question,
-                description=check.reason,
-                status=_TEST_STATUS[check_metric.shown_status(check)],
+                **asdict(metric.to_metric().reading().test),
                 metric_config=metric.to_metric_config(),
                 test_config=self.dict(),
             )
@@ -126,30 +102,12 @@ class AuditPreset(MetricContainer):
             raise InputError("A Report can hold one AuditPreset. Make a Report for each model.")
         audit = self._model
         if not isinstance(audit, AuditResult):
-            data, reference = input_frames(context)
+            data, reference = (d if d is None else d.as_dataframe() for d in context._input_data)
             audit = xdl_monitor.assess(audit, data, self._settings, reference=reference)
         status = ModelStatus.from_result(audit)
-        return [*audit_metrics(audit, status, with_tests=self.include_tests)]
-
-
-def audit_metrics(
-    audit: AuditResult, status: ModelStatus, *, with_tests: bool = True
-) -> list[AuditMetric]:
-    """Return every metric for which the audit has data."""
-    metrics: list[AuditMetric] = [OpenFindings()]
-    if audit.importance:
-        metrics.append(FeatureImportance())
-    if audit.anchors:
-        metrics.append(RuleBookCoverage())
-    metrics += [SummaryMeasures(summary=summary.name) for summary in audit.summaries]
-    # The first two are the model's main measure, and that of a constant answer.
-    metrics += [ModelQuality(measure=measure.name) for measure in audit.accuracy[:2]]
-    for check in audit.applicable_checks:
-        if check.name == "inputs" and check.status not in ("skipped", "failed"):
-            metrics.append(BrokenInputs())
-        metrics.append(CheckFindings(check=check.name, tests=[CheckPasses()] if with_tests else []))
-        measured = dict.fromkeys(measure.name for measure in check.measures)
-        metrics += [CheckMeasure(check=check.name, measure=name) for name in measured]
-        judged = dict.fromkeys(m.name for m in check.measures if m.threshold is not None)
-        metrics += [CheckThreshold(check=check.name, measure=name) for name in judged]
-    return [metric.with_audit(audit, status) for metric in (*metrics, AuditSeconds())]
+        first, *others = audit_readings(audit, status)
+        tested = {"tests": [CheckPasses()] if self.include_tests else []}
+        return [
+            AuditMetric.of(first, widgets.page(audit, status)),
+            *(AuditMetric.of(other, [], **tested if other.test else {}) for other in others),
+        ]

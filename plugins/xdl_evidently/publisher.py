@@ -3,16 +3,14 @@
 import os
 from datetime import UTC, datetime
 
-from evidently.sdk.models import ProjectModel
-
 from xdl_dashboards.board.banner import Banner
-from xdl_dashboards.board.cards import Card
 from xdl_dashboards.board.overview import Overview
 from xdl_dashboards.board.panels import MODEL_PANELS, panels_for, read_panels
 from xdl_dashboards.status import ModelStatus
 from xdl_evidently import dashboard, fleet
 from xdl_evidently.ids import FLEET_ID, panel_id, project_id
-from xdl_evidently.snapshots import fleet_snapshot, model_snapshot, serialize
+from xdl_evidently.readings import METRICS
+from xdl_evidently.snapshots import Snapshot
 from xdl_evidently.workspaces import FolderWorkspace, ServiceWorkspace, Workspace
 from xdl_monitor.locations import AnyPath, is_web, locate
 from xdl_monitor.results import AuditResult
@@ -20,10 +18,6 @@ from xdl_monitor.results.redaction import without_rows
 from xdl_monitor.store.timeline import window_date
 
 __all__ = ["FLEET_ID", "Publisher", "project_id", "publish"]
-
-_CHARTS = Card(
-    "charts", "Over time", "For an audit's evidence, click a chart and then View report.", "full"
-)
 
 
 def publish(
@@ -79,13 +73,11 @@ class Publisher:
         )
         banner, now = overview.banner, datetime.now(UTC)
         self._overview, self._id = overview, project_id(banner.name)
-        declared = read_panels(panels or MODEL_PANELS, dashboard.METRICS)
+        declared = read_panels(panels or MODEL_PANELS, METRICS)
         self._panels = list(panels_for(declared, overview.faults, overview.latest))
         newer = self._newer_banner() if yields_to_newer else None
         banner, self._is_superseded = newer or banner, newer is not None
-        # Evidently's home page shows this under the link to the project.
-        about = "\n".join([banner.heading(now), *banner.problems[:1], f"{banner.deadline(now)}."])
-        self._workspace.save_project(ProjectModel(id=self._id, name=banner.name, description=about))
+        self._workspace.save_project(fleet.home_entry(self._id, banner, now))
         # A panel that has had data stays, even if the latest audits have none for it.
         shown = {panel.id for panel in self._workspace.panels(self._id)}
         self._empty = [panel for panel in self._panels if panel_id(panel.title) not in shown]
@@ -94,12 +86,12 @@ class Publisher:
         fleet.update(self._workspace, now)
 
     def add(self, result: AuditResult, status: ModelStatus, date: datetime) -> None:
-        """Add or replace an audit's snapshots, given the model's status after it."""
+        """Bring an audit's snapshots up to date, given the model's status after it."""
         result = without_rows(result)  # a dashboard is shared, and may be out of erasure's reach
-        own, brief = model_snapshot(result, status, date), fleet_snapshot(result, status, date)
-        self._workspace.save_snapshot(self._id, result.id, serialize(own))
-        self._workspace.save_snapshot(FLEET_ID, result.id, serialize(brief))
-        empty = dashboard.panels_without_data(own, self._empty)
+        own, brief = Snapshot.for_model(result, status), Snapshot.for_fleet(result, status)
+        self._workspace.save_snapshot(self._id, result.id, own.to_json(date))
+        self._workspace.save_snapshot(FLEET_ID, result.id, brief.to_json(date))
+        empty = dashboard.panels_without_data(own.readings, self._empty)
         has_lines = self._has_lines or self._workspace.count_snapshots(self._id) > 1
         if (empty, has_lines) != (self._empty, self._has_lines):
             self._empty, self._has_lines = empty, has_lines
@@ -118,10 +110,9 @@ class Publisher:
         if self._is_superseded:
             return
         filled = [panel for panel in self._panels if panel not in self._empty]
-        cards = [*self._overview.cards, *([_CHARTS] if filled else [])]
         panels = [
             *dashboard.banner_panels(self._overview.banner, datetime.now(UTC)),
-            *map(dashboard.text_panel, cards),
+            *map(dashboard.text_panel, self._overview.cards),
             *(dashboard.plot(panel, has_lines=self._has_lines) for panel in filled),
         ]
         dashboard.save(self._workspace, self._id, panels)

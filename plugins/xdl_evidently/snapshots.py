@@ -1,114 +1,109 @@
-"""Turns an audit into Evidently snapshots: a full one, and a small one for "All models"."""
+"""Writes an audit in the JSON of Evidently's snapshots: in full, and in brief for "All models"."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import Any, get_args
+from typing import Self
 
-import numpy as np
-import pandas as pd
-from evidently import DataDefinition, Dataset, Report
-from evidently.core.report import Snapshot
-from evidently.presets import DataDriftPreset
-
-from xdl_dashboards.board.cards import heading
 from xdl_dashboards.status import ModelStatus
 from xdl_dashboards.wording import formatting
-from xdl_evidently.figures import escape
-from xdl_evidently.metrics import FleetFigure, StatusCount
-from xdl_evidently.preset import audit_metrics
-from xdl_monitor.results import SEVERITIES, AuditResult, Distribution, digest
+from xdl_evidently import layout, widgets
+from xdl_evidently.drift import column_drifts, drift_readings, drift_table
+from xdl_evidently.layout import METRIC_PREFIX, Json
+from xdl_evidently.readings import Reading, audit_readings, fleet_readings, status_counts
+from xdl_monitor.results import AuditResult, digest
+from xdl_monitor.results.redaction import content_hash
 
-# Evidently must be given data, though our metrics read none of it.
-_NO_DATA = pd.DataFrame({"rows": [0]})
-_THEME = {"layout": {"xaxis": {"automargin": True}, "yaxis": {"automargin": True}}}
+_RESULT_PREFIX = "evidently:metric_result_v2:"
+_COUNTED_STATUSES = "SUCCESS", "WARNING", "FAIL", "ERROR"
 
 
-def model_snapshot(result: AuditResult, status: ModelStatus, date: datetime) -> Snapshot:
-    """Return the audit's metrics, and Evidently's drift table if there is a baseline for it."""
-    # Evidently colours series in this order: teal for notes, blue, and magenta for critical ones.
-    kinds = "open", "passed", *SEVERITIES
-    counters = [StatusCount(count=kind).with_audit(result, status) for kind in kinds]
-    metrics = [*audit_metrics(result, status), *counters]
-    before = {column.name: column for column in result.distributions_before}
-    pairs = [
-        (column, before[column.name])
-        for column in result.distributions
-        if column.name in before and _is_numeric(column) == _is_numeric(before[column.name])
+@dataclass(frozen=True)
+class Snapshot:
+    """What one project holds of an audit: the numbers to plot, and a page."""
+
+    audit: AuditResult
+    readings: Sequence[Reading]
+    page: Sequence[Json]
+
+    @classmethod
+    def for_model(cls, audit: AuditResult, status: ModelStatus) -> Self:
+        readings = [*audit_readings(audit, status), *status_counts(audit, status)]
+        page = widgets.page(audit, status)
+        if drifts := column_drifts(audit):
+            readings += drift_readings(drifts)
+            page.append(drift_table(drifts))
+        return cls(audit, readings, page)
+
+    @classmethod
+    def for_fleet(cls, audit: AuditResult, status: ModelStatus) -> Self:
+        return cls(audit, fleet_readings(audit), widgets.signpost(audit, status))
+
+    def to_json(self, date: datetime) -> Json:
+        """Return what Evidently stores. Its metadata has a hash of all the rest, as `content`."""
+        results = {_config(reading)["metric_id"]: _result(reading) for reading in self.readings}
+        tests = [test for result in results.values() for test in result.get("tests", ())]
+        content: Json = {
+            "report": {"items": []},
+            "name": None,
+            "timestamp": date.isoformat(),
+            "tags": sorted({finding.kind for finding in formatting.faults(self.audit.findings)}),
+            "metric_results": results,
+            "top_level_metrics": list(results),
+            "widgets": self.page,
+            "tests_widgets": _test_widgets(tests) if tests else [],
+        }
+        metadata = {
+            "model": self.audit.name,
+            "model_version": self.audit.model.version,
+            "audit": self.audit.id,
+            "revision": str(self.audit.revision),
+            "content": content_hash(json.dumps(content))[:8],
+        }
+        return content | {"metadata": {key: value for key, value in metadata.items() if value}}
+
+
+def _config(reading: Reading) -> Json:
+    params = {"type": METRIC_PREFIX + reading.metric, **reading.fields}
+    return {"metric_id": digest(params)[:32], "params": params}
+
+
+def _result(reading: Reading) -> Json:
+    config = _config(reading)
+
+    def part(kind: str, param: Json, **content: object) -> Json:
+        return {
+            "type": _RESULT_PREFIX + kind,
+            "display_name": " ".join([reading.title, *param.values()]),
+            "metric_value_location": {"metric": config, "param": param},
+            **content,
+        }
+
+    def each(values: Mapping[str, float], key: str) -> Json:
+        return {name: part("SingleValue", {key: name}, value=v) for name, v in values.items()}
+
+    if not isinstance(reading.value, Mapping):
+        return part("SingleValue", {}, value=reading.value, tests=_tests(reading, config))
+    if reading.metric == "DriftedColumnsCount":
+        return part("CountValue", {}, **each(reading.value, "value_type"))
+    return part("ByLabelValue", {}, values=each(reading.value, "label"))
+
+
+def _tests(reading: Reading, config: Json) -> list[Json]:
+    if reading.test is None:
+        return []
+    description = f"{reading.title}: {reading.test.description}"
+    rest = {"description": description, "metric_config": config, "test_config": {}}
+    return [asdict(reading.test) | rest]
+
+
+def _test_widgets(tests: Sequence[Json]) -> list[Json]:
+    statuses = [test["status"] for test in tests]
+    counts = {status: str(statuses.count(status)) for status in _COUNTED_STATUSES}
+    listed = [
+        {"title": t["name"], "description": t["description"], "state": state.lower(), "groups": []}
+        for t, state in zip(tests, statuses, strict=True)
     ]
-    if not pairs:
-        return Report(metrics).run(_NO_DATA, **_run_options(result, status, date))
-    current, reference = map(_dataset, zip(*pairs, strict=True))
-    # By default, Evidently reads a few numbers as categories, and the mean of pooled rare ones
-    # would then be a new category in every window.
-    report = Report([*metrics, DataDriftPreset(num_method="wasserstein", include_tests=False)])
-    # Evidently's chi-squared test divides by zero for a category that the baseline lacks.
-    with np.errstate(divide="ignore"):
-        return report.run(current, reference, **_run_options(result, status, date))
-
-
-def fleet_snapshot(result: AuditResult, status: ModelStatus, date: datetime) -> Snapshot:
-    figures = get_args(FleetFigure.__annotations__["figure"])
-    metrics = [FleetFigure(figure=name).with_audit(result, status) for name in figures]
-    return Report([*metrics]).run(_NO_DATA, **_run_options(result, status, date))
-
-
-def serialize(snapshot: Snapshot) -> dict[str, Any]:
-    """Return a snapshot as data to store, made as small as it can be.
-
-    The UI loads every snapshot when it starts, so the second copy of each widget is dropped.
-    """
-    content: dict[str, Any] = snapshot.to_snapshot_model().dict()
-    for result in content["metric_results"].values():
-        result["widget"] = []
-    first, *others = content["widgets"]
-    # Evidently's drift counters say "Drift is NOT detected" in large type, whatever was found.
-    others = [widget for widget in others if widget["type"] != "counter"]
-    widgets = [_clean_widget(widget, widget["type"] == "big_table") for widget in (first, *others)]
-    return content | {"widgets": widgets}
-
-
-def _clean_widget(part: Any, is_drift: bool, key: str = "") -> Any:
-    """Replace Plotly's bulky theme, and escape the text in Evidently's own drift table."""
-    if key == "template":
-        return _THEME
-    if isinstance(part, dict):
-        return {name: _clean_widget(child, is_drift, name) for name, child in part.items()}
-    if isinstance(part, list):
-        return [_clean_widget(child, is_drift, key) for child in part]
-    return escape(part) if is_drift and key in ("x", "text") and isinstance(part, str) else part
-
-
-def _run_options(result: AuditResult, status: ModelStatus, date: datetime) -> dict[str, Any]:
-    """Return a snapshot's timestamp, tags and metadata.
-
-    The `content` digest changes whenever the snapshot must be rewritten, as after a decision.
-    """
-    kinds = [block.kind for block in result.blocks()]
-    shown = kinds, [*map(heading, status.findings)], status.verdict, status.changes, str(date)
-    metadata = {
-        "model": result.name,
-        "model_version": result.model.version,
-        "audit": result.id,
-        "revision": str(result.revision),
-        "content": digest([result.withheld, *shown])[:8],
-    }
-    return {
-        "timestamp": date,
-        "tags": sorted({finding.kind for finding in formatting.faults(result.findings)}),
-        "metadata": {key: value for key, value in metadata.items() if value},
-    }
-
-
-def _dataset(distributions: Sequence[Distribution]) -> Dataset:
-    """Rebuild columns from their value counts. The rows are not those of the sample."""
-    columns = {
-        column.name: pd.Series(np.repeat(column.values, column.counts)) for column in distributions
-    }
-    numeric = [column.name for column in distributions if _is_numeric(column)]
-    categorical = [name for name in columns if name not in numeric]
-    definition = DataDefinition(numerical_columns=numeric, categorical_columns=categorical)
-    return Dataset.from_pandas(pd.DataFrame(columns), definition)
-
-
-def _is_numeric(distribution: Distribution) -> bool:
-    return not isinstance(distribution.values[0], str)
+    suite = layout.widget("test_suite", "", params={"v2_test": True, "tests": listed})
+    return [layout.counter(counts, v2_test=True), suite]

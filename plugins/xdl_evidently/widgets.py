@@ -12,19 +12,9 @@ from xdl_dashboards.charts import specs
 from xdl_dashboards.finding_evidence import evidence_for
 from xdl_dashboards.status import ModelStatus
 from xdl_dashboards.wording import consequences, formatting, measure_text, rule_text
-from xdl_evidently import figures
-from xdl_evidently.evidently_internals import (
-    BaseWidgetInfo,
-    CounterData,
-    TabData,
-    counter,
-    group_widget,
-    plotly_figure,
-    table_data,
-    text_widget,
-    widget_tabs,
-)
+from xdl_evidently import figures, layout
 from xdl_evidently.ids import project_id
+from xdl_evidently.layout import Json
 from xdl_monitor.results import AuditResult, Evidence, Finding, TrackedFinding
 from xdl_monitor.results.wording import cell, percent, series
 
@@ -32,15 +22,14 @@ MAX_FEATURES = 12
 _MAX_BLOCKS = 4
 _MAX_IN_FULL = 5
 _NOT_PASSED = ("flagged", "failed", "inconclusive", "noted", "skipped")
-_Widgets = list[BaseWidgetInfo]
+_Widgets = list[Json]
 
 
 def page(audit: AuditResult, status: ModelStatus) -> _Widgets:
     """Return an audit's page. Whatever backs no finding is in tabs, to keep it short."""
-    verdict = CounterData(label=formatting.scope(audit), value=formatting.headline(audit))
     caveats = formatting.audit_caveats(audit)
     return [
-        counter(counters=[verdict]),
+        layout.counter({formatting.scope(audit): formatting.headline(audit)}),
         *_prose("What is new", [("", status.changes)] if status.changes else []),
         *_findings(audit, status),
         *_prose("Take care", [("", caveat) for caveat in caveats]),
@@ -54,16 +43,15 @@ def signpost(audit: AuditResult, status: ModelStatus) -> _Widgets:
     """Return an audit's page in "All models". Only a snapshot can hold a link, and no panel."""
     # The address is relative, since a service may be served under a prefix.
     link = f"## [Open this model's dashboard](../../{project_id(audit.name)})"
-    verdict = CounterData(label=f"{audit.name}, {audit.window}", value=status.verdict)
     headings = [("", heading(finding)) for finding in status.open_findings]
     return [
-        counter(counters=[verdict]),
-        text_widget(text=link),
+        layout.counter({f"{audit.name}, {audit.window}": status.verdict}),
+        layout.markdown("", link),
         *_prose("Open after this audit", headings),
     ]
 
 
-def _findings(audit: AuditResult, status: ModelStatus) -> Iterator[BaseWidgetInfo]:
+def _findings(audit: AuditResult, status: ModelStatus) -> Iterator[Json]:
     tracked = {finding.id: finding for finding in status.findings}
     headings = [heading(tracked.get(finding.id, finding)) for finding in audit.findings]
     shown: list[Evidence] = []
@@ -107,7 +95,7 @@ def _check_tabs(audit: AuditResult) -> Iterator[tuple[str, _Widgets]]:
         if check.status in ("passed", "skipped"):  # the audit's report has these in full
             continue
         charts = [
-            plotly_figure(title=chart.x_label, figure=figures.draw_intervals(chart))
+            layout.graph(chart.x_label, figures.draw_intervals(chart))
             for group in specs.measures_with_verdicts(check).values()
             if (chart := specs.interval_chart(group))
         ]
@@ -143,11 +131,11 @@ def _rule_book(audit: AuditResult) -> _Widgets:
     return _table(title, ["If", "The model answers", "Precision", "Covers", "Right"], rows)
 
 
-def _importance(audit: AuditResult) -> BaseWidgetInfo:
+def _importance(audit: AuditResult) -> Json:
     warning = " (unreliable)" if audit.has_unreliable_explanations else ""
     flagged = formatting.features_at_fault(audit)
     bars = specs.importance_bars(audit.importance[:MAX_FEATURES], flagged)
-    return plotly_figure(title=f"What the model relies on{warning}", figure=figures.draw_bars(bars))
+    return layout.graph(f"What the model relies on{warning}", figures.draw_bars(bars))
 
 
 def _examples(audit: AuditResult) -> _Widgets:
@@ -180,16 +168,12 @@ def _evidence(title: str, block: Evidence) -> _Widgets:
         figure = figures.draw_media(block)
     else:
         return []
-    return [plotly_figure(title=title, figure=figure)]
+    return [layout.graph(title, figure)]
 
 
 def _tabs(title: str, tabs: Iterable[tuple[str, _Widgets]]) -> _Widgets:
-    filled = [
-        TabData(name, parts[0] if len(parts) == 1 else group_widget(title="", widgets=parts))
-        for name, parts in tabs
-        if parts
-    ]
-    return [widget_tabs(title=title, tabs=filled)] if filled else []
+    filled = [(name, parts) for name, parts in tabs if parts]
+    return [layout.tabs(title, filled)] if filled else []
 
 
 def _prose(title: str, paragraphs: Sequence[tuple[str, str]]) -> _Widgets:
@@ -198,7 +182,7 @@ def _prose(title: str, paragraphs: Sequence[tuple[str, str]]) -> _Widgets:
         f"**{_literal(lead)}** {_literal(text)}" if lead else _literal(text)
         for lead, text in paragraphs
     )
-    return [text_widget(title=title, text=markdown)] if paragraphs else []
+    return [layout.markdown(title, markdown)] if paragraphs else []
 
 
 def _literal(text: str) -> str:
@@ -207,4 +191,4 @@ def _literal(text: str) -> str:
 
 
 def _table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> _Widgets:
-    return [table_data(title=title, column_names=columns, data=rows)] if rows else []
+    return [layout.table(title, columns, rows)] if rows else []

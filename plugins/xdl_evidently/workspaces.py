@@ -1,4 +1,4 @@
-"""Writes to an Evidently workspace, in a folder or at a service. Writing twice adds nothing.
+"""Writes to an Evidently workspace, in a folder or at a service. What is there already stays.
 
 Evidently's own client is not used. It gives each snapshot a new id, reads every snapshot in a
 folder before writing one, and leaves half a file if it is killed, which stops the UI from starting.
@@ -13,9 +13,8 @@ from typing import Any, Protocol
 from uuid import UUID, uuid5
 
 import requests
-from evidently.sdk.models import DashboardModel, DashboardPanelPlot, ProjectModel
 
-from xdl_evidently.evidently_internals import NumpyEncoder
+from xdl_evidently.layout import Dashboard, DashboardPanel, Json, Project
 from xdl_monitor.locations import AnyPath, draft_beside, write_atomically
 from xdl_monitor.private import make_private_folder
 
@@ -25,17 +24,17 @@ _TIMEOUT_SECONDS = 60
 class Workspace(Protocol):
     """The place that projects, dashboards and snapshots are written to."""
 
-    def projects(self) -> list[ProjectModel]: ...
+    def projects(self) -> list[Project]: ...
 
-    def save_project(self, project: ProjectModel) -> None: ...
+    def save_project(self, project: Project) -> None: ...
 
     def count_snapshots(self, project: UUID) -> int: ...
 
-    def panels(self, project: UUID) -> list[DashboardPanelPlot]: ...
+    def panels(self, project: UUID) -> list[DashboardPanel]: ...
 
-    def save_dashboard(self, project: UUID, dashboard: DashboardModel) -> None: ...
+    def save_dashboard(self, project: UUID, dashboard: Dashboard) -> None: ...
 
-    def save_snapshot(self, project: UUID, audit_id: str, snapshot: dict[str, Any]) -> None: ...
+    def save_snapshot(self, project: UUID, audit_id: str, snapshot: Json) -> None: ...
 
     def delete_snapshot(self, project: UUID, audit_id: str) -> None: ...
 
@@ -46,34 +45,34 @@ class FolderWorkspace:
     def __init__(self, path: AnyPath) -> None:
         self._path = path
 
-    def projects(self) -> list[ProjectModel]:
+    def projects(self) -> list[Project]:
         projects = []
         for path in self._path.glob("*/metadata.json"):
             with suppress(OSError, ValueError):  # another model's next audit rewrites it
-                projects.append(ProjectModel.parse_raw(path.read_text("utf-8")))
+                projects.append(Project.model_validate_json(path.read_text("utf-8")))
         return projects
 
-    def save_project(self, project: ProjectModel) -> None:
+    def save_project(self, project: Project) -> None:
         folder = self._path / str(project.id)
         if isinstance(folder, Path):
             make_private_folder(folder / "snapshots")
-        _write_for_ui(folder / "metadata.json", to_json(project))
+        _write_for_ui(folder / "metadata.json", project.model_dump_json())
 
     def count_snapshots(self, project: UUID) -> int:
         return sum(1 for _ in (self._path / str(project) / "snapshots").glob("*.json"))
 
-    def panels(self, project: UUID) -> list[DashboardPanelPlot]:
+    def panels(self, project: UUID) -> list[DashboardPanel]:
         try:
             text = (self._path / str(project) / "dashboard.json").read_text("utf-8")
-            return list(DashboardModel.parse_raw(text).panels)
+            return list(Dashboard.model_validate_json(text).panels)
         except (FileNotFoundError, ValueError):  # a damaged dashboard is simply rewritten
             return []
 
-    def save_dashboard(self, project: UUID, dashboard: DashboardModel) -> None:
-        write_atomically(self._path / str(project) / "dashboard.json", to_json(dashboard))
+    def save_dashboard(self, project: UUID, dashboard: Dashboard) -> None:
+        write_atomically(self._path / str(project) / "dashboard.json", dashboard.model_dump_json())
 
-    def save_snapshot(self, project: UUID, audit_id: str, snapshot: dict[str, Any]) -> None:
-        _write_for_ui(self._snapshot_path(project, audit_id), to_json(snapshot))
+    def save_snapshot(self, project: UUID, audit_id: str, snapshot: Json) -> None:
+        _write_for_ui(self._snapshot_path(project, audit_id), json.dumps(snapshot))
 
     def delete_snapshot(self, project: UUID, audit_id: str) -> None:
         self._snapshot_path(project, audit_id).unlink(missing_ok=True)
@@ -87,35 +86,34 @@ class ServiceWorkspace:
 
     def __init__(self, url: str) -> None:
         self._url = url.rstrip("/")
-        self._snapshots: dict[UUID, list[dict[str, Any]]] = {}
+        self._snapshots: dict[UUID, list[Json]] = {}
 
-    def projects(self) -> list[ProjectModel]:
-        return [ProjectModel.parse_obj(known) for known in self._call("GET", "projects")]
+    def projects(self) -> list[Project]:
+        return [Project.model_validate(known) for known in self._call("GET", "projects")]
 
-    def save_project(self, project: ProjectModel) -> None:
+    def save_project(self, project: Project) -> None:
         known = next((p for p in self._call("GET", "projects") if p["id"] == str(project.id)), None)
+        shown = project.model_dump(mode="json", include={"description", "created_at"})
         if known is None:
-            self._call("POST", "v2/projects", project)
-        elif known["description"] != project.description:
-            described = known | {"description": project.description}
-            self._call("POST", f"projects/{project.id}/info", described)
-        self._snapshots[project.id] = self._call("GET", f"projects/{project.id}/snapshots")
+            self._call("POST", "v2/projects", project.model_dump_json())
+        elif known | shown != known:
+            self._call("POST", f"projects/{project.id}/info", json.dumps(known | shown))
 
     def count_snapshots(self, project: UUID) -> int:
         return len(self._call("GET", f"projects/{project}/snapshots"))
 
-    def panels(self, project: UUID) -> list[DashboardPanelPlot]:
-        return list(DashboardModel.parse_obj(self._call("GET", f"v2/dashboards/{project}")).panels)
+    def panels(self, project: UUID) -> list[DashboardPanel]:
+        return list(Dashboard.model_validate(self._call("GET", f"v2/dashboards/{project}")).panels)
 
-    def save_dashboard(self, project: UUID, dashboard: DashboardModel) -> None:
-        self._call("POST", f"v2/dashboards/{project}", dashboard)
+    def save_dashboard(self, project: UUID, dashboard: Dashboard) -> None:
+        self._call("POST", f"v2/dashboards/{project}", dashboard.model_dump_json())
 
-    def save_snapshot(self, project: UUID, audit_id: str, snapshot: dict[str, Any]) -> None:
+    def save_snapshot(self, project: UUID, audit_id: str, snapshot: Json) -> None:
         """Add a snapshot, and delete outdated ones, since the service cannot update one."""
         known = self._snapshots_of(project, audit_id)
         outdated = [entry["id"] for entry in known if entry["metadata"] != snapshot["metadata"]]
         if len(outdated) == len(known):
-            self._call("POST", f"v2/snapshots/{project}", snapshot)
+            self._call("POST", f"v2/snapshots/{project}", json.dumps(snapshot))
         for snapshot_id in outdated:
             self._call("DELETE", f"projects/{project}/{snapshot_id}")
 
@@ -123,14 +121,16 @@ class ServiceWorkspace:
         for known in self._snapshots_of(project, audit_id):
             self._call("DELETE", f"projects/{project}/{known['id']}")
 
-    def _snapshots_of(self, project: UUID, audit_id: str) -> list[dict[str, Any]]:
+    def _snapshots_of(self, project: UUID, audit_id: str) -> list[Json]:
+        if project not in self._snapshots:
+            self._snapshots[project] = self._call("GET", f"projects/{project}/snapshots")
         return [
             entry
             for entry in self._snapshots[project]
             if entry["metadata"].get("audit") == audit_id
         ]
 
-    def _call(self, method: str, path: str, body: object = None) -> Any:
+    def _call(self, method: str, path: str, body: str | None = None) -> Any:
         headers = {"Content-Type": "application/json"}
         if secret := os.environ.get("EVIDENTLY_SECRET"):
             headers["evidently-secret"] = secret
@@ -138,7 +138,7 @@ class ServiceWorkspace:
             response = requests.request(
                 method,
                 f"{self._url}/api/{path}",
-                data=None if body is None else to_json(body),
+                data=body and body.encode(),
                 headers=headers,
                 timeout=_TIMEOUT_SECONDS,
             )
@@ -151,15 +151,14 @@ class ServiceWorkspace:
         return response.json() if response.content else None
 
 
-def to_json(model: Any) -> str:
-    return json.dumps(model if isinstance(model, dict) else model.dict(), cls=NumpyEncoder)
-
-
 def _write_for_ui(path: AnyPath, text: str) -> None:
-    """Write a file atomically, in a way that a running Evidently UI notices.
+    """Write a file that has changed, atomically and in a way that a running UI notices.
 
     The UI sees a file that is linked or touched, but not one that is renamed into place.
     """
+    with suppress(FileNotFoundError):
+        if path.read_bytes() == text.encode():
+            return
     if not isinstance(path, Path):
         write_atomically(path, text)
         return

@@ -68,6 +68,8 @@ def expect_in_full(page, text):
 @pytest.mark.parametrize("width", [LAPTOP, PHONE])
 def test_all_models_leads_to_the_worst_model_and_to_what_is_wrong_with_it(address, page, width):
     page.set_viewport_size({"width": width, "height": 900})
+    page.goto(address)
+    expect(page.locator("a[href*='/projects/']")).to_have_text(["All models", "loans", HOSTILE[0]])
     expect_data_in_every_chart(page, address, FLEET_ID)
     entries = page.locator("h5", has_text=re.compile("^[✖✔]"))
     expect(entries).to_have_text(["✖ loans: NOT IN ORDER", f"✔ {HOSTILE[0]}: In order"])
@@ -81,7 +83,7 @@ def test_all_models_leads_to_the_worst_model_and_to_what_is_wrong_with_it(addres
     expect_in_full(page, f"The next audit is due by {date(TODAY + 7)}")
     expect_in_full(page, f"✖ Critical since {date(TODAY - 7)}: Promo broke.")
     expect_in_full(page, "Very sure: ")
-    expect(card(page, "Accepted: Debt is in cents.")).to_contain_text(MARKDOWN)
+    expect(card(page, "History, accepted: Debt is in cents.")).to_contain_text(MARKDOWN)
     bars = card(page, "Findings open after each audit").locator(".MuiChartsLegend-series")
     magenta = bars.filter(has_text="critical").locator("[fill='#B800D8']")
     expect(magenta).to_be_attached()

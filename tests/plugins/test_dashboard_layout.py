@@ -1,19 +1,19 @@
 """What the dashboards say, and in what order, read from the workspace's files."""
 
 import json
+import shlex
 from datetime import UTC, datetime, timedelta
-from uuid import NAMESPACE_URL, uuid5
+from uuid import NAMESPACE_URL, uuid4, uuid5
 
 import pytest
-from evidently.sdk.models import DashboardModel, ProjectModel
-from evidently.sdk.panels import text_panel
 
 from tests.support.boards import TODAY, Model, date, panels
 from tests.support.results import changed, found, night, night_of
 from xdl_evidently import fleet, publish
 from xdl_evidently.ids import FLEET_ID, project_id
+from xdl_evidently.layout import Dashboard, DashboardPanel, Project
 from xdl_evidently.workspaces import FolderWorkspace
-from xdl_monitor.results import CheckResult, Distribution
+from xdl_monitor.results import CheckResult
 
 LOANS = project_id("loans")
 PROMO = found("shortcut", "promo", measure="support", summary="Promo broke. It is sure.")
@@ -49,18 +49,30 @@ def test_a_dashboard_opens_with_what_is_wrong_and_then_tells_its_story(model, wo
         "What to do",
     ]
     # No chart is empty, and none is about a feature that was never at fault.
-    charts = list(shown)[list(shown).index("Over time") + 1 :]
-    assert charts == ["Findings open after each audit", "Do outcomes follow promo?"]
+    assert list(shown)[-3:] == [
+        "History, still open: Promo broke.",
+        "Findings open after each audit",
+        "Do outcomes follow promo?",
+    ]
 
     loans.accept(PROMO.id, "It is harmless.")
     loans.publish(night(TODAY, "passed", model="mended", features=("debt",)))
 
     shown = panels(workspace, LOANS)
     assert list(shown)[:2] == ["✔ In order", f"The next audit is due by {date(TODAY + 7)}"]
-    story = shown["Resolved: Promo broke."]
+    story = shown["History, resolved: Promo broke."]
     week = f"{date(TODAY - 12)} to {date(TODAY - 5)} UTC"
     assert story.startswith(f"Opened by the audit of {week} (critical). Risk accepted on ")
     assert f"It is harmless. Resolved by the audit of {date(TODAY - 7)} to " in story
+
+
+def test_the_command_to_accept_a_risk_can_be_pasted_into_a_shell(tmp_path, workspace):
+    folder = tmp_path / "it's $(mine)"
+    Model(folder, "loans", workspace).publish(night_of(TODAY, PROMO))
+
+    command = panels(workspace, LOANS)["What to do"].partition("run: ")[2]
+    file = str(folder / "audit.toml")
+    assert shlex.split(command) == ["xdl", "accept", file, PROMO.id, "--why", "REASON"]
 
 
 def test_figures_that_are_older_than_the_latest_audit_say_so(model, workspace):
@@ -128,12 +140,12 @@ def test_a_model_that_publishes_meanwhile_is_not_lost_from_all_models(model, wor
 def test_the_first_releases_panels_are_replaced_and_those_of_users_stay(model, workspace):
     def write(project, name, titles_by_key):
         old = [
-            text_panel(title).copy(update={"id": uuid5(NAMESPACE_URL, f"xdl-monitor-panel:{key}")})
+            DashboardPanel(id=uuid5(NAMESPACE_URL, f"xdl-monitor-panel:{key}"), title=title)
             for key, title in titles_by_key.items()
         ]
-        folder = FolderWorkspace(workspace)
-        folder.save_project(ProjectModel(id=project, name=name))
-        folder.save_dashboard(project, DashboardModel(tabs=[], panels=[*old, text_panel("Mine")]))
+        folder, mine = FolderWorkspace(workspace), DashboardPanel(id=uuid4(), title="Mine")
+        folder.save_project(Project(id=project, name=name))
+        folder.save_dashboard(project, Dashboard(tabs=[], panels=[*old, mine]))
 
     write(LOANS, "loans", {"text:verdict": "In order", "text:changes": "Old", "Support": "Support"})
     write(project_id("a: b"), "a: b", {"text:verdict": "Not in order"})
@@ -163,15 +175,3 @@ def test_publishing_an_older_result_leaves_the_newer_verdict(workspace):
 
     assert next(iter(panels(workspace, LOANS))) == "✔ No findings"
     assert len(snapshots(workspace, LOANS)) == 2
-
-
-def test_the_mean_of_pooled_rare_numbers_is_no_drift(workspace):
-    now, before = (
-        (Distribution(name="late", values=(0, 1, 2, mean), counts=(2200, 1300, 400, 100)),)
-        for mean in (3.19, 3.17)
-    )
-
-    publish(changed(night(7, "passed"), distributions=now, distributions_before=before), workspace)
-
-    (row,) = snapshots(workspace, LOANS)[0]["widgets"][-1]["params"]["data"]
-    assert row["data_drift"] == "Not Detected"

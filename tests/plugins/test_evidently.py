@@ -15,8 +15,8 @@ from tests.support.results import found, night_of
 from tests.support.services import XDL, eventually, responds, server, stock_evidently
 from xdl_dashboards.board.panels import read_panels
 from xdl_evidently import AuditPreset, publish
-from xdl_evidently.dashboard import METRICS
 from xdl_evidently.publisher import FLEET_ID, project_id
+from xdl_evidently.readings import METRICS
 from xdl_flows.scheduling.servers import free_port
 from xdl_monitor import InputError
 
@@ -79,7 +79,8 @@ def test_a_users_own_panels_replace_ours_and_a_decision_shows_at_once(project):
     project.audit()
     place = project.folder / ".xdl/evidently", project_id("loans")
     assert "NOT IN ORDER" in next(iter(panels(*place)))
-    assert list(panels(*place))[-2:] == ["Over time", "Mine"]
+    assert list(panels(*place))[-1] == "Mine"
+    assert "Findings open after each audit" not in panels(*place)
 
     xdl("accept", project.file, project.findings()[0]["id"], "--why", "It is harmless.")
 
@@ -143,6 +144,7 @@ def test_a_service_that_was_down_gets_each_snapshot_once_and_can_be_rebuilt(proj
         before = snapshot_ids()
         # A snapshot holds no rows, so an erasure leaves it as it is.
         assert xdl("erase", project.file).status == 0
+        assert xdl("publish", project.file).status == 0
         assert snapshot_ids() == before
         # A decision changes the open findings, so the latest snapshot is replaced.
         finding = project.findings()[0]

@@ -1,6 +1,7 @@
 """Converts an audit's record to table rows, and reads it back."""
 
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from sqlmodel import Session, select
@@ -62,9 +63,14 @@ def read_record(session: Session, audit_id: str) -> AuditResult | None:
     """Return a stored audit without its blobs, or None if there is none with this id."""
     stored = session.exec(select(AuditRow.result).where(AuditRow.id == audit_id)).first()
     try:
-        return None if stored is None else AuditResult.model_validate_json(stored)
+        return None if stored is None else _parse(stored)
     except ValueError:
         raise StoreError(f"The stored audit {audit_id} is damaged. Run `xdl verify`.") from None
+
+
+@lru_cache(maxsize=8)  # a view reads the same few records again for each finding
+def _parse(stored: str) -> AuditResult:
+    return AuditResult.model_validate_json(stored)
 
 
 def storable(columns: dict[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from xdl_dashboards.wording import formatting
 from xdl_monitor.results import Record
 
 _MAX_PROBLEMS = 2
+_MAX_COUNTED = 99
 
 
 class Banner(Record):
@@ -32,6 +33,11 @@ class Banner(Record):
 
     def verdict_at(self, now: datetime) -> Verdict:
         return min(self.verdict, "overdue", key=rank) if self.is_stale(now) else self.verdict
+
+    def place(self, now: datetime) -> int:
+        """Return a number that is lower for a worse verdict, and then for more or graver faults."""
+        faults = min(self.critical, _MAX_COUNTED), min(len(self.problems), _MAX_COUNTED)
+        return 10_000 * (rank(self.verdict_at(now)) + 1) - 100 * faults[0] - faults[1]
 
     def heading(self, now: datetime, lead: str = "") -> str:
         tone = TONES[self.verdict_at(now)]
@@ -71,9 +77,7 @@ class Banner(Record):
 
 
 def worst_first(banners: Iterable[Banner], now: datetime) -> list[Banner]:
-    return sorted(
-        banners, key=lambda b: (rank(b.verdict_at(now)), -b.critical, -len(b.problems), b.name)
-    )
+    return sorted(banners, key=lambda banner: (banner.place(now), banner.name))
 
 
 def fleet_cards(banners: Sequence[Banner], now: datetime) -> list[Card]:
@@ -81,6 +85,6 @@ def fleet_cards(banners: Sequence[Banner], now: datetime) -> list[Card]:
     tally = tally_verdicts([banner.verdict_at(now) for banner in banners])
     text = (
         "The worst come first. A model whose next audit is overdue is stale. To open a model, "
-        "click its name under Home, or a bar of its chart below and then View report."
+        "click Home, which links to each in the same order."
     )
     return [Card("tally", f"Models: {tally}", text, "full"), *(b.entry(now) for b in banners)]

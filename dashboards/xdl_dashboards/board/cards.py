@@ -1,5 +1,6 @@
 """Words the cards that open a model's dashboard: what is wrong now, and what has been."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -37,10 +38,12 @@ def heading(finding: Finding) -> str:
     return f"{label}: {finding.title}"
 
 
-def open_cards(findings: Sequence[Finding], latest: datetime | None = None) -> Iterator[Card]:
+def open_cards(
+    findings: Sequence[Finding], latest: datetime | None = None, file: str | None = None
+) -> Iterator[Card]:
     """Yield each of the most pressing open faults, with its cost and what to do.
 
-    `latest` is the end of the latest audit's window.
+    `latest` is the end of the latest audit's window, and `file` is the audit file.
     """
     faults = formatting.faults(findings)
     for finding in faults[:_MAX_OPEN]:
@@ -48,7 +51,8 @@ def open_cards(findings: Sequence[Finding], latest: datetime | None = None) -> I
         body, sure = finding.body, ""
         if isinstance(finding, TrackedFinding):
             sure = consequences.certainty(finding)
-            advice += f" To accept the risk, run “xdl accept FILE {finding.id} --why REASON”."
+            command = shlex.join(["xdl", "accept", file or "FILE", finding.id, "--why", "REASON"])
+            advice += f" To accept the risk, run: {command}"
             if latest and finding.last_seen < latest:
                 body = f"{body} {formatting.old_figures(finding)}".lstrip()
         yield Card(f"open:{finding.id}", heading(finding), body, "full")
@@ -67,13 +71,7 @@ def history_cards(
 ) -> Iterator[Card]:
     """Yield the story of each fault, the last seen first. `windows` is by audit id."""
     faults = [finding for finding in findings if _was_a_fault(finding)]
-    if not faults:
-        return
     faults.sort(key=lambda finding: (finding.last_seen, finding.since), reverse=True)
-    lead = "What happened to each finding, and in which audit's data."
-    if len(faults) > _MAX_PAST:
-        lead += f" These are the last {_MAX_PAST} of {len(faults)}. See “xdl findings --all”."
-    yield Card("history", "History of findings", lead, "full")
     for finding in faults[:_MAX_PAST]:
         events = [event for event in finding.history if event.event != "confirmed"]
         told = [_tell(event, windows) for event in events]
@@ -84,8 +82,11 @@ def history_cards(
             told = [consequences.since(finding)]
         elif finding.state != "resolved" and finding.last_seen > finding.since:
             told.append(f"Last seen in the data up to {formatting.moment(finding.last_seen)}.")
-        title = f"{_state(finding)}: {finding.title}"
+        title = f"History, {_state(finding)}: {finding.title}"
         yield Card(f"past:{finding.id}", title, " ".join(told), "full")
+    if rest := faults[_MAX_PAST:]:
+        title = count(len(rest), "earlier finding")
+        yield Card("history", title, "“xdl findings --all” lists every one.", "full")
 
 
 def _was_a_fault(finding: TrackedFinding) -> bool:
@@ -94,10 +95,10 @@ def _was_a_fault(finding: TrackedFinding) -> bool:
 
 def _state(finding: TrackedFinding) -> str:
     if finding.is_open:
-        return "Now only a note" if finding.severity == "info" else "Open"
+        return "now only a note" if finding.severity == "info" else "still open"
     if finding.state in ("accepted", "resolved"):
-        return finding.state.capitalize()
-    return "Now an effect of another finding"
+        return finding.state
+    return "now an effect of another finding"
 
 
 def _tell(event: FindingEvent, windows: Mapping[str, Window]) -> str:

@@ -53,7 +53,7 @@ class Overview:
         whole = Period.between(history, None, None, now)
         findings = findings_in_period(whole, live_results(whole, store), store, now)
         shown = [
-            *open_cards(status.open_findings, audited[-1].at),
+            *open_cards(status.open_findings, audited[-1].at, settings.file),
             Card("changes", "Since the audit before", status.changes, "full"),
             *history_cards(findings, {audit.id: audit.window for audit in history}),
         ]

@@ -1,0 +1,2 @@
+from .preset import AuditPreset as AuditPreset
+from .publisher import publish as publish

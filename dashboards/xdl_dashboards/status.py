@@ -19,8 +19,8 @@ from xdl_monitor.store import AuditSummary, Store
 class ModelStatus:
     """A model's verdict after one audit, the reasons for it, and what has changed.
 
-    `verdict` is the `level` in words. Without a store there are no `reasons` or `changes`, and
-    `findings` are not tracked ones.
+    `verdict` is the `level` in words. Without a store there are no `reasons`, `changes` or
+    `caveats`, and `findings` are not tracked ones.
     """
 
     level: OverallStatus
@@ -28,6 +28,7 @@ class ModelStatus:
     reasons: str
     changes: str
     findings: Sequence[Finding]
+    caveats: str = ""
 
     @property
     def open_findings(self) -> list[Finding]:
@@ -51,7 +52,6 @@ class ModelStatus:
         live = live_results(period, store) or [result]
         findings = findings_in_period(period, live, store, period.closed_at(datetime.now(UTC)))
         verdict = conclude(findings, live)
-        reasons = " ".join(verdict.reasons)
         if baseline:
             edits = setting_changes(compared, {audit.id: audit.at for audit in period.audits})
             changes = [*describe_changes(period, baseline[0], result, findings, edits)]
@@ -59,4 +59,5 @@ class ModelStatus:
                 changes.insert(1, f"New: {consequences.labels(new)}.")
         else:
             changes = ["This is the first audit."]
-        return cls(verdict.status, verdict.title, reasons, " ".join(changes), findings)
+        told, caveats = " ".join(changes), " ".join(verdict.caveats)
+        return cls(verdict.status, verdict.title, verdict.grounds, told, findings, caveats)

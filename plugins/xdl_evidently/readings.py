@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from xdl_dashboards.report.verdict import counted_checks
 from xdl_dashboards.status import ModelStatus
 from xdl_dashboards.wording import formatting, measure_text
 from xdl_evidently.widgets import MAX_FEATURES
@@ -14,7 +15,7 @@ METRICS = (
     *("ModelQuality", "AuditSeconds", "FleetFigure", "ValueDrift", "DriftedColumnsCount"),
 )
 _ALMOST_ZERO = 1e-9
-_FLEET_FIGURES = {"passed": "checks_passed", "flagged": "checks_flagged"}
+_FLEET_FIGURES = {"passed": "checks_passed", "noted": "checks_passed", "flagged": "checks_flagged"}
 # Doubts and mere notes are warnings.
 _TEST_STATUS = {
     "passed": "SUCCESS",
@@ -23,6 +24,7 @@ _TEST_STATUS = {
     "noted": "WARNING",
     "failed": "ERROR",
     "skipped": "SKIPPED",
+    "untested": "SKIPPED",
 }
 
 
@@ -75,7 +77,7 @@ def status_counts(audit: AuditResult, status: ModelStatus) -> list[Reading]:
     # A counter takes exactly 0 for a missing value.
     counts: dict[str, float] = {
         "open": len(formatting.faults(status.open_findings)) or _ALMOST_ZERO,
-        "passed": sum(check.status == "passed" for check in audit.checks) or _ALMOST_ZERO,
+        "passed": sum(check.status == "passed" for check in counted_checks(audit)) or _ALMOST_ZERO,
     }
     # Evidently colours series in this order: teal for notes, blue, and magenta for critical ones.
     counts |= reversed(_open_by_severity(status).items())
@@ -84,7 +86,7 @@ def status_counts(audit: AuditResult, status: ModelStatus) -> list[Reading]:
 
 def fleet_readings(audit: AuditResult) -> list[Reading]:
     """Return the shares of the checks made, in the order of the colours teal, blue and magenta."""
-    statuses = map(audit.shown_status, audit.checks)
+    statuses = map(audit.shown_status, counted_checks(audit))
     made = [_FLEET_FIGURES.get(s, "checks_unsure") for s in statuses if s != "skipped"]
     made = made or ["checks_unsure"]
     return [

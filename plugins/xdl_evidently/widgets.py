@@ -21,7 +21,7 @@ from xdl_monitor.results.wording import cell, percent, series
 MAX_FEATURES = 12
 _MAX_BLOCKS = 4
 _MAX_IN_FULL = 5
-_NOT_PASSED = ("flagged", "failed", "inconclusive", "noted", "skipped")
+_NOT_PASSED = ("flagged", "failed", "inconclusive", "noted", "untested", "skipped")
 _Widgets = list[Json]
 
 
@@ -91,7 +91,7 @@ def _answers(audit: AuditResult) -> list[tuple[str, str]]:
 
 
 def _check_tabs(audit: AuditResult) -> Iterator[tuple[str, _Widgets]]:
-    for check in audit.checks:
+    for check in (measure_text.as_shown(check, audit) for check in audit.checks):
         if check.status in ("passed", "skipped"):  # the audit's report has these in full
             continue
         charts = [

@@ -60,7 +60,7 @@ def test_the_report_is_whole_literal_and_offline_in_a_browser(awkward_result, re
         assert measure_text.evidence(finding) not in card.inner_text()
         assert measure_text.evidence(finding) in card.text_content()
     cards = {f.kind: page.locator(f"#finding-{f.id}") for f in awkward_result.findings}
-    assert "Really happened" in cards["shortcut"].locator(".wide").text_content()
+    assert "Really happened" in cards["shortcut"].locator(".wide").first.text_content()
     assert "Low is bad" in cards["shortcut"].text_content()
     assert "<i>m</i>" in cards["disparity"].locator("table").first.inner_text()
     chart = page.locator("#importance .wide svg").text_content()

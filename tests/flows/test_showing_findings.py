@@ -24,8 +24,8 @@ TEAM = Channel("team", "url:team")
 COLUMN = found("inputs", "income", decisions=0.2, loss=1.5, related=("[red]<b>\x1b",))
 DROP = found("performance", "model", loss=0.5, summary="The <i>loss</i> has risen.")
 REACH = (
-    "It also concerns [red]<b>\\x1b. Impact: 20% of answers changed and 60% of the prediction "
-    "error is due to it. It also explains worse predictions."
+    "It also concerns [red]<b>\\x1b. The figure to go by: in all, the model's prediction error is "
+    "50% higher than it was. It changed 20% of answers. It also explains worse predictions."
 )
 
 
@@ -53,7 +53,7 @@ def test_every_view_shows_how_far_a_finding_reaches_as_plain_text(project, store
     for document in audit_document(result), report_document(store.report()):
         html = as_html(document)
         assert "The &lt;i&gt;loss&lt;/i&gt; has risen." in html
-        assert "It also concerns [red]&lt;b&gt;\\x1b. Impact: 20%" in html
+        assert "It also concerns [red]&lt;b&gt;\\x1b. The figure to go by" in html
 
 
 def test_a_word_is_named_as_one():
@@ -66,8 +66,7 @@ def test_a_harm_that_the_summary_gives_is_not_repeated():
     finding = found("shortcut", "a", decisions=0.2, loss=0.3, summary="It sways 20%, not 130%.")
 
     assert (
-        consequences.described(finding)
-        == f"{finding.summary} Impact: 30% added to the prediction error."
+        consequences.described(finding) == f"{finding.summary} It adds 30% to the prediction error."
     )
 
 

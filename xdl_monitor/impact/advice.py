@@ -3,10 +3,20 @@
 from xdl_monitor.checks.proxy.wording import Units
 from xdl_monitor.checks.shared.groups import Attribute
 from xdl_monitor.results import Finding, GroupGap, Impact, Stopgap
+from xdl_monitor.results.causes import came_loose
 from xdl_monitor.results.wording import likely, loss_moved, series
 
 BROKEN_KINDS = ("inputs", "shortcut")
 """The kinds of finding that say that today's values of the feature are not to be trusted."""
+
+
+def with_likely_cause(finding: Finding) -> Finding:
+    """Put the sign of a faulty join in a shortcut's title, and first in its advice."""
+    if not (clue := _wrong_rows(finding)):
+        return finding
+    title = f"{finding.title.removesuffix('.')}, and its values may be on the wrong rows."
+    advice = f"{clue.advice} If that is sound, {finding.advice[0].lower()}{finding.advice[1:]}"
+    return finding.model_copy(update={"summary": f"{title} {finding.body}", "advice": advice})
 
 
 def advice_on(finding: Finding, impact: Impact) -> str:
@@ -31,7 +41,8 @@ def advice_on(finding: Finding, impact: Impact) -> str:
     if stopgap and (stopgap.loss_change_interval[1] or 0) >= 0:
         stopgap = None
     if helps:
-        when = "If mending will take long, retraining" if finding.kind == "inputs" else "Retraining"
+        can_mend = finding.kind == "inputs" or _wrong_rows(finding)
+        when = "If mending will take long, retraining" if can_mend else "Retraining"
         verdict = f"{when} without {name} is worth it."
     elif finding.kind == "inputs":  # mending the column is the plain remedy
         return _meanwhile(name, stopgap)
@@ -62,4 +73,15 @@ def _meanwhile(name: str, stopgap: Stopgap | None) -> str:
     if stopgap is None:
         return ""
     gain = loss_moved(stopgap.loss_change, stopgap.loss_change_interval)
-    return f"Meanwhile, giving the model {name} = {stopgap.value} for every row would {gain}."
+    return (
+        f"Meanwhile, you can switch {name} off by giving the model one fixed value for it in every "
+        f"row. The best one tried, {stopgap.value}, would {gain}."
+    )
+
+
+def _wrong_rows(finding: Finding) -> Finding | None:
+    """Return a shortcut's effect which says that the same column no longer fits the others."""
+    own = (
+        e for e in finding.effects if finding.kind == "shortcut" and e.subject == finding.subject
+    )
+    return next((effect for effect in own if came_loose(effect, finding)), None)

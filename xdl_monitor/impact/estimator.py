@@ -11,7 +11,7 @@ from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.performance.predictions import MIN_EVENTS, Predictions
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.data.sample import Floats
-from xdl_monitor.impact.advice import BROKEN_KINDS, advice_on, advice_on_gap
+from xdl_monitor.impact.advice import BROKEN_KINDS, advice_on, advice_on_gap, with_likely_cause
 from xdl_monitor.impact.gains import best_stopgap, of_retraining
 from xdl_monitor.impact.gaps import attribute_named, gap_left, retrained_scores
 from xdl_monitor.impact.removal import Removal, decided_otherwise, features_named, names_behind
@@ -35,7 +35,7 @@ _Fields = dict[str, Any]
 def with_impacts(findings: Sequence[Finding], context: Context) -> list[Finding]:
     """Return the findings with their impacts. Where work is limited, the first are served first."""
     estimator = _Estimator(context, [f for f in with_effects(findings) if f.kind == "proxy"])
-    causes = [estimator.completed(finding) for finding in findings]
+    causes = [estimator.completed(with_likely_cause(finding)) for finding in findings]
     return [
         cause.model_copy(update={"effects": tuple(map(estimator.completed, cause.effects))})
         for cause in causes

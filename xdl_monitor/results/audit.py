@@ -222,9 +222,15 @@ class AuditResult(Viewable):
         return [check for check in self.checks if check.is_applicable]
 
     def shown_status(self, check: CheckResult) -> str:
-        """Return a check's status, or "noted" if all that it flagged is no cause for alarm."""
+        """Return a check's status as readers see it.
+
+        It is "noted" if the check raised only notes, and "untested" if it had nothing to test.
+        """
+        if check.is_untested:
+            return "untested"
         severities = {f.severity for f in self.all_findings() if f.kind == check.name}
-        return "noted" if check.status == "flagged" and severities == {"info"} else check.status
+        is_noted = check.status in ("passed", "flagged") and severities == {"info"}
+        return "noted" if is_noted else check.status
 
     def profile(self, check_name: str) -> Profile:
         """Return the statistics that a check left for later audits to compare with."""

@@ -98,9 +98,9 @@ def _is_same_fault(cause: Finding, effect: Finding) -> bool:
     is_shared = share_a_feature(cause, effect)
     match cause.kind, effect.kind:
         case "inputs", "shortcut":
-            return is_shared and not _came_loose(cause, effect)
+            return is_shared and not came_loose(cause, effect)
         case "shortcut", "inputs":
-            return is_shared and _came_loose(effect, cause)
+            return is_shared and came_loose(effect, cause)
         case (("inputs" | "shortcut"), "drift") | ("leak", "shortcut"):
             return is_shared
         case "inputs", "segments":
@@ -121,7 +121,7 @@ def _accounts_for(shortcut: Finding, segment: Finding) -> bool:
     return is_as_serious and added[0] >= _MIN_SHARE_EXPLAINED * added[1]
 
 
-def _came_loose(inputs: Finding, shortcut: Finding) -> bool:
+def came_loose(inputs: Finding, shortcut: Finding) -> bool:
     """Return whether one column's values look as they did, and outcomes show what it lost."""
     return (
         inputs.measure == _TIES_MEASURE and not inputs.related and shortcut.is_at_least("warning")

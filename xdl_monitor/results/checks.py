@@ -26,6 +26,8 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 NOT_APPLICABLE = "It does not apply to"
 """How the reason begins when a check is for another kind of model or data."""
+NOTHING_TESTED = "Nothing was tested: "
+"""How the reason begins when a check passes only because it had nothing to test."""
 
 
 class Measure(Record):
@@ -132,6 +134,11 @@ class CheckResult(Record):
         """
         return not self.reason.startswith(NOT_APPLICABLE)
 
+    @property
+    def is_untested(self) -> bool:
+        """Whether it passed only for want of anything to test. No tally counts such a pass."""
+        return self.status == "passed" and self.reason.startswith(NOTHING_TESTED)
+
 
 class Summary(Record):
     """A view of the whole model that judges nothing, such as its prototypes.
@@ -223,6 +230,11 @@ class Finding(Record):
     def subjects(self) -> tuple[str, ...]:
         """The subject, and the related features."""
         return self.subject, *self.related
+
+    @property
+    def shown_subject(self) -> str:
+        """The subject or, for a segment, its conditions, which may have outgrown its first name."""
+        return " and ".join(Condition.phrases(self.conditions)) or self.subject
 
     @property
     def title(self) -> str:

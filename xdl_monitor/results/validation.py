@@ -100,6 +100,8 @@ class Validation(Record):
         The results on those rows, or the reason that none can be stated.
     reference, reference_rows
         The same results on the reference, and how many of its rows were sampled.
+    reference_window
+        The times of the first and the last of those rows, if they have any.
     stability
         The population stability index, against the reference, of the model's scores
         ("score_psi"), of its decisions ("decision_psi") and of its main columns ("psi").
@@ -116,6 +118,7 @@ class Validation(Record):
     why_no_performance: str = ""
     reference: Performance | None = None
     reference_rows: int = 0
+    reference_window: Window | None = None
     stability: tuple[Measure, ...] = ()
     groups: tuple[GroupResults, ...] = ()
 

@@ -33,6 +33,6 @@ def why_cleared(finding: Finding, result: AuditResult) -> str | None:
     wanted = finding.measure, finding.subject, finding.qualifier, "passed"
     passed = any((m.name, m.subject, m.qualifier, m.verdict) == wanted for m in check.measures)
     if passed or finding.subject in check.exempt.get(finding.measure, ()):
-        subject = subject_label(finding.subject, finding.about, starts=True)
+        subject = subject_label(finding.shown_subject, finding.about, starts=True)
         return f"{subject} now passes the {finding.kind} check."
     return None

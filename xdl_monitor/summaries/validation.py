@@ -1,6 +1,7 @@
 """Gathers the figures for model validation from scores that the audit already has."""
 
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shared.groups import attributes
 from xdl_monitor.models.outputs.cut_off import CutOffFromLog, has_cut_off, known_cut_off
 from xdl_monitor.models.outputs.spec import OutputSpec
-from xdl_monitor.results import Measure
+from xdl_monitor.results import Measure, Window
 from xdl_monitor.results.validation import CutOff, GroupResults, Validation
 from xdl_monitor.summaries.accuracy import selective_label_warnings
 from xdl_monitor.summaries.estimates import Rows, as_measure, commonest_classes, is_finite
@@ -35,9 +36,19 @@ def validation(context: Context, features: Sequence[str]) -> Validation:
         why_no_performance="" if results else _why_no_performance(context),
         reference=performance(approved) if approved else None,
         reference_rows=len(reference.sample) if reference else 0,
+        reference_window=_span(reference) if reference else None,
         stability=stability(context.traffic, reference, features, alpha) if reference else (),
         groups=tuple(_groups(context, known)),
     )
+
+
+def _span(cohort: Cohort) -> Window | None:
+    times = cohort.sample.times
+    if times is None or times.is_missing.all():
+        return None
+    ends = np.nanmin(times.cells()), np.nanmax(times.cells())
+    first, last = (datetime.fromtimestamp(end, UTC) for end in ends)
+    return Window(since=first, until=last)
 
 
 def _fair_rows(labelled: Labelled | None, alpha: float) -> Rows | None:

@@ -52,9 +52,11 @@ class Overview:
         status = ModelStatus.from_store(audited[-1].id, history, store)
         whole = Period.between(history, None, None, now)
         findings = findings_in_period(whole, live_results(whole, store), store, now)
+        limits = Card("limits", "Limits of this verdict", status.caveats, "full")
         shown = [
             *open_cards(status.open_findings, audited[-1].at, settings.file),
             Card("changes", "Since the audit before", status.changes, "full"),
+            *([limits] if status.caveats else []),
             *history_cards(findings, {audit.id: audit.window for audit in history}),
         ]
         due = due_at(audited[-1], settings, store.schedule, now)

@@ -105,7 +105,7 @@ def draw_outcomes(canvas: Canvas, chart: OutcomeChart) -> None:
 
 @drawing
 def draw_timeline(canvas: Canvas, audits: Sequence[tuple[datetime, Mapping[str, str]]]) -> None:
-    """Draw each check's status at each audit's date. A skipped check has no mark."""
+    """Draw each check's status at each window's start. One that tested nothing has no mark."""
     names = list(dict.fromkeys(name for _, checks in audits for name in checks))
     axes, drawn = canvas.rows(canvas.figure.subplots(), names), []
     for status, (colour, marker, size) in _STATUS_MARKS.items():
@@ -117,8 +117,9 @@ def draw_timeline(canvas: Canvas, audits: Sequence[tuple[datetime, Mapping[str, 
         ]
         x, y = np.reshape(marks, (-1, 2)).T
         drawn += axes.plot(x, y, marker, color=colour, markersize=size)
-    canvas.legend([*drawn, *axes.plot([], [], " ")], [*_STATUS_MARKS, "no mark: skipped"])
+    canvas.legend([*drawn, *axes.plot([], [], " ")], [*_STATUS_MARKS, "no mark: not tested"])
     canvas.dates(axes, [date2num(date) for date, _ in audits])
+    canvas.x_label("Start of the window")
 
 
 def _dots(axes: Axes, dots: Dots) -> Line2D:

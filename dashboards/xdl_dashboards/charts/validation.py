@@ -19,7 +19,7 @@ _MODEL_STYLES = ((BLUE, "o"), (VERMILION, "D"), (GREEN, "s"), (INK, "^"))
 
 
 class Point(NamedTuple):
-    """One model's figure, on the window that ends at `date`."""
+    """One model's figure, on the window that starts at `date`."""
 
     model: str
     date: datetime
@@ -44,7 +44,9 @@ def draw_calibration(
 
 
 @drawing
-def draw_over_time(canvas: Canvas, points: Sequence[Point], name: str, *, is_share: bool) -> None:
+def draw_over_time(
+    canvas: Canvas, points: Sequence[Point], name: str, reference: float | None, *, is_share: bool
+) -> None:
     """Join each model's points. Models that are too many to tell apart all look alike."""
     axes, marks = canvas.figure.subplots(), []
     models = list(dict.fromkeys(point.model for point in points))
@@ -57,10 +59,15 @@ def draw_over_time(canvas: Canvas, points: Sequence[Point], name: str, *, is_sha
         axes.vlines(x, low, high, color=colour, linewidth=4, alpha=0.3)
     axes.set_ylabel(canvas.wrapped(f"{name}, with its interval", 1.6 / canvas.width))
     _number(axes.yaxis, is_share)
-    if are_few and len(models) > 1:
-        canvas.legend(marks, models)
+    legend = dict(zip(models, marks, strict=True)) if are_few and len(models) > 1 else {}
+    if reference is not None:
+        legend["The latest model, on the reference"] = axes.axhline(
+            reference, linestyle="--", color=GREY
+        )
+    if legend:
+        canvas.legend([*legend.values()], [*legend])
     canvas.dates(axes, [date2num(point.date) for point in points])
-    canvas.x_label("End of the window")
+    canvas.x_label("Start of the window")
     canvas.height += 1.1
 
 

@@ -44,6 +44,7 @@ class OpenFinding(Record):
     id: str
     kind: str
     subject: str
+    shown_subject: str
     severity: Severity
 
 
@@ -100,7 +101,7 @@ def in_brief(findings: Iterable[Finding]) -> tuple[OpenFinding, ...]:
     """Return the warnings and critical findings, the latter first."""
     faults = (finding for finding in findings if finding.is_at_least("warning"))
     ordered = sorted(faults, key=lambda finding: finding.severity != "critical")
-    return tuple(OpenFinding.model_validate(dict(finding)) for finding in ordered)
+    return tuple(OpenFinding.model_validate(finding, from_attributes=True) for finding in ordered)
 
 
 def worst_first(lines: Iterable[InventoryLine]) -> list[InventoryLine]:

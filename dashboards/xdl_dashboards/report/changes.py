@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +13,7 @@ from xdl_monitor.results import AuditResult
 from xdl_monitor.results.wording import count, series
 
 _MAX_NAMED = 3
+_COSTS_ACCURACY = ("inputs", "shortcut", "performance", "segments")
 
 
 def setting_changes(
@@ -74,13 +76,7 @@ def describe_changes(
     else:
         yield "The model is the same."
     if before.accuracy and latest.accuracy and before.accuracy[0].name == latest.accuracy[0].name:
-        measure = latest.accuracy[0]
-        old, new = (
-            measure_text.accuracy_value(measure, audit.accuracy[0].value)
-            for audit in (before, latest)
-        )
-        change = f"is still {new}" if old == new else f"was {old}, and is now {new}"
-        yield f"{measure_text.measure_name(measure.name)} {change}."
+        yield _change_in_accuracy(before, latest)
     then, now = (_top_features(audit) for audit in (before, latest))
     if then and now and {*then} != {*now}:
         yield f"It relied most on {series(then)}, and now on {series(now)}."
@@ -90,6 +86,24 @@ def describe_changes(
     if len(keys) > _MAX_NAMED:
         keys[_MAX_NAMED:] = [count(len(keys) - _MAX_NAMED, "other")]
     yield f"Settings changed: {series(keys)}." if keys else "No setting was changed."
+
+
+def _change_in_accuracy(before: AuditResult, latest: AuditResult) -> str:
+    """Set the figure beside those that give it meaning, so that a wobble reads as no recovery."""
+    old, new = before.accuracy[0], latest.accuracy[0]
+    spelled = partial(measure_text.accuracy_value, new)
+    when = f"the audit of {before.window}" if before.window.until else "the earlier audit"
+    against = [f"{spelled(old.value)} in {when}"]
+    reference = latest.validation and latest.validation.reference
+    if approved := reference and reference.measure(new.name):
+        against.insert(0, f"{spelled(approved.value)} on the reference")
+    name = measure_text.measure_name(new.name)
+    told = f"{name} is {spelled(new.value)}, against {series(against)}."
+    is_better = ((new.value or 0) > (old.value or 0)) != new.name.endswith("error")
+    is_harmed = any(f.kind in _COSTS_ACCURACY for f in formatting.faults(latest.all_findings()))
+    if is_better and is_harmed and spelled(old.value) != spelled(new.value):
+        return f"{told} That is no recovery: the latest audit still finds a fault."
+    return told
 
 
 def _top_features(audit: AuditResult) -> list[str]:

@@ -36,12 +36,19 @@ _TITLES: dict[OverallStatus, str] = {
 class Conclusion(Record):
     """The model's overall status at the period's end, going by the checks that were made.
 
-    `checks_settled` is how many checks of the latest audit reached a verdict.
+    `caveats` are those of the `reasons` that only qualify the verdict. `checks_settled` is how many
+    checks of the latest audit reached a verdict.
     """
 
     status: OverallStatus
     reasons: tuple[str, ...]
+    caveats: tuple[str, ...] = ()
     checks_settled: int = 0
+
+    @property
+    def grounds(self) -> str:
+        """The reasons that go beside the verdict: all but the caveats."""
+        return " ".join(reason for reason in self.reasons if reason not in self.caveats)
 
     @property
     def title(self) -> str:
@@ -67,7 +74,8 @@ class ReportedFinding(TrackedFinding):
 
     Its severity and figures are those at `last_seen`. `first` holds those at `since`.
     `resolved_at` is the end of the window that cleared it, if that is known. `windows` has the
-    window of each audit that `first` or its history names. `picture` is a shortcut's.
+    window of each audit that `first` or its history names. `picture` is a shortcut's or a
+    segment's.
     """
 
     first: Sighting
@@ -128,7 +136,7 @@ class AuditLine(Record):
     """One audit in brief: its checks' statuses, findings' ids and main measure of accuracy.
 
     `at` is its window's end or, if that is unknown or in the future, when it was recorded.
-    `shown_checks` has only the checks that apply, with "noted" for one that raised only notes.
+    `shown_checks` has only the checks that apply, with "noted" and "untested" as on a page.
     """
 
     id: str

@@ -103,7 +103,7 @@ def _row(line: InventoryLine, link: str | None) -> list[Text]:
 def _findings(line: InventoryLine) -> str:
     if line.last_audit is None:  # nothing was checked, and "none" would read as a pass
         return "–"
-    names = [f"{finding.kind}: {finding.subject}" for finding in line.open_findings]
+    names = [f"{finding.kind}: {finding.shown_subject}" for finding in line.open_findings]
     if len(names) > _MAX_FINDINGS:
         names[_MAX_FINDINGS:] = [f"and {len(names) - _MAX_FINDINGS} more"]
     return ", ".join(names) or "none"

@@ -36,6 +36,7 @@ def audit_document(result: AuditResult, status: ModelStatus | None = None) -> Do
             Banner(status.verdict, status.reasons, TONES[status.level]),
             *findings.in_brief(items, status.findings),
             *([Paragraph(news)] if status.changes else []),
+            *checks.limits_of_verdict(status.caveats),
         ],
         sections=[section for section in sections if section.blocks],
         footer=f"Audit {result.id}, revision {result.revision}, seed {result.seed}, by xdl-monitor "

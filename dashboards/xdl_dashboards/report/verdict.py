@@ -35,11 +35,8 @@ def conclude(
     `live` holds the last window's audit of each model version in service, and `earlier` the
     period's other windows. `misdated` counts the audits that were ignored for their dates.
     """
-    reasons = [
-        *_finding_reasons(findings),
-        *_check_reasons(live),
-        *_omission_reasons(live, earlier),
-    ]
+    main = [*_finding_reasons(findings), *map(_extent_reason, live[-1:])]
+    reasons = [*main, *_check_reasons(live), *_omission_reasons(live, earlier)]
     if misdated:
         reasons.append(("in_order", f"Ignored: {count(misdated, 'audit')} of a future window."))
     if record and record.problems:
@@ -51,11 +48,24 @@ def conclude(
             ("reservations", f"No audit covers {formatting.duration(missed)} of the period.")
         )
     reasons.sort(key=lambda reason: _WORST_FIRST.index(reason[0]))
+    status = reasons[0][0]
+    caveats = (reason for reason in reasons if reason not in main and _is_caveat(reason[0], status))
     return Conclusion(
-        status=reasons[0][0],
+        status=status,
+        caveats=tuple(text for _, text in caveats),
         reasons=tuple(text for _, text in reasons),
         checks_settled=_settled_checks(live[-1]) if live else 0,
     )
+
+
+def counted_checks(result: AuditResult) -> list[CheckResult]:
+    """Return the checks that a tally counts: those that apply, and had something to test."""
+    return [check for check in result.applicable_checks if not check.is_untested]
+
+
+def _is_caveat(allowed: OverallStatus, verdict: OverallStatus) -> bool:
+    """Return whether a reason is a mild one, and did not decide the verdict."""
+    return allowed == "in_order" or (allowed == "reservations" and verdict != allowed)
 
 
 def _finding_reasons(findings: Sequence[TrackedFinding]) -> list[_Reason]:
@@ -77,8 +87,7 @@ def _finding_reasons(findings: Sequence[TrackedFinding]) -> list[_Reason]:
 def _check_reasons(live: Sequence[AuditResult]) -> list[_Reason]:
     if not live:
         return [("not_assessed", "No traffic was audited in this period.")]
-    latest = live[-1]
-    reasons = [_extent_reason(latest)]
+    latest, reasons = live[-1], list[_Reason]()
     if failed := dict.fromkeys(failure.step for result in live for failure in result.failures):
         reasons.append(("needs_attention", f"Failed to run: {series(failed)}."))
     asking = [check for result in live for check in result.checks if _is_asking(result, check)]
@@ -88,7 +97,7 @@ def _check_reasons(live: Sequence[AuditResult]) -> list[_Reason]:
     if doubts := dict.fromkeys(filter(None, map(_describe_doubt, checks))):
         reasons.append(("reservations", f"Too little evidence to rule out {series(doubts)}."))
     if skipped := [check.name for check in latest.applicable_checks if check.status == "skipped"]:
-        passed = sum(check.status == "passed" for check in latest.checks)
+        passed = sum(check.status == "passed" for check in counted_checks(latest))
         status: OverallStatus = "reservations" if len(skipped) > passed else "in_order"
         reasons.append((status, f"Not checked for {_looked_for(skipped, 'or')}."))
     if latest.switched_off:
@@ -99,8 +108,8 @@ def _check_reasons(live: Sequence[AuditResult]) -> list[_Reason]:
 
 
 def _extent_reason(latest: AuditResult) -> _Reason:
-    """Say how much of the model was examined. Checks for other kinds of model do not count."""
-    settled, checks = _settled_checks(latest), latest.applicable_checks
+    """Say how much of the model was examined."""
+    settled, checks = _settled_checks(latest), counted_checks(latest)
     total = len(checks) + len(latest.switched_off)
     if not settled:
         return "not_assessed", "No check reached a verdict, so the model went unexamined."
@@ -114,7 +123,7 @@ def _extent_reason(latest: AuditResult) -> _Reason:
 
 def _settled_checks(result: AuditResult) -> int:
     """Count the checks that reached a verdict. One that asks a person has done all that it can."""
-    decided = sum(check.status in ("passed", "flagged") for check in result.checks)
+    decided = sum(check.status in ("passed", "flagged") for check in counted_checks(result))
     undecided = (check.name for check in result.checks if check.status == "inconclusive")
     return decided and decided + sum(formatting.has_only_notes(result, name) for name in undecided)
 

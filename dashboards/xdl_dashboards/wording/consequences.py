@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from xdl_dashboards.wording import formatting, topics
-from xdl_monitor.results import Condition, Finding, Impact, TrackedFinding, Window
+from xdl_monitor.results import Finding, Impact, TrackedFinding, Window
 from xdl_monitor.results.wording import (
     auc_moved,
     loss_moved,
+    number,
     percent,
     series,
     subject_label,
@@ -26,8 +27,7 @@ def label(finding: Finding) -> str:
 def _subject(finding: Finding) -> str:
     if finding.about == "word":
         return subject_label(finding.subject, finding.about)
-    # A segment keeps its first name while its edges move, so give its conditions.
-    return " and ".join(Condition.phrases(finding.conditions)) or finding.subject
+    return finding.shown_subject
 
 
 def labels(findings: Sequence[Finding]) -> str:
@@ -59,9 +59,9 @@ def at_a_glance(finding: Finding, shown: str = "") -> str:
     impact = finding.impact or Impact()
     harms = _harms(finding, impact, shown)
     if impact.decisions_in_window and _is_about_reliance(finding):
-        harms = [f"About {_out_of_all(impact)} rest on {_it(finding)}."]
+        harms = [*_in_all(finding), f"About {_out_of_all(impact)} rest on {_it(finding)}."]
     elif impact.decisions_in_window and finding.kind == "inputs":  # its summary has the share
-        harms = [f"It changed about {_out_of_all(impact)}."]
+        harms = [*_in_all(finding), f"It changed about {_out_of_all(impact)}."]
     retraining = _retraining(finding, impact.model_copy(update={"auc_change": None}), shown)
     effects = [f"It also explains {_effects_in_brief(finding.effects)}."] if finding.effects else []
     return " ".join([*_related(finding), *harms, *effects, *retraining])
@@ -74,12 +74,13 @@ def _out_of_all(impact: Impact) -> str:
 
 
 def _effects_in_brief(effects: Sequence[Finding]) -> str:
-    """Name the effects. Segments have long names, so one stands for them all."""
+    """Name the effects. Segments have long names, so the shortest stands for them all."""
     segments = [effect for effect in effects if effect.kind == "segments"]
     others = [effect for effect in effects if effect.kind != "segments"]
     if len(segments) < 2:
         return labels([*others, *segments])  # last, or the next name reads as one more condition
-    errors = f"extra errors in {len(segments)} kinds of row, such as where {_subject(segments[0])}"
+    example = min(map(_subject, segments), key=len)
+    errors = f"extra errors in {len(segments)} kinds of row, such as where {example}"
     return _first_few([*map(label, others), errors])
 
 
@@ -111,7 +112,7 @@ def certainty(finding: Finding, windows: int = 1) -> str:
     if windows > 1:
         return f"{sentence} It was seen in {windows} separate windows of this period."
     if _is_confirmed(finding):
-        return f"{sentence} A later audit found it again, in other rows."
+        return f"{sentence} A later audit found the same in newer data."
     return sentence
 
 
@@ -123,9 +124,10 @@ def _against_chance(finding: Finding) -> str:
     low, high = finding.interval
     if low is not None and high is not None and low < finding.threshold < high:
         return "Not sure: it is within its margin of error of the alarm limit."
+    excess = "the gap is" if finding.conditions else "it is past the alarm limit by"
     if is_borderline(finding.model_copy(update={"effects": ()})):
-        return "Fairly sure: it is past the alarm limit by more than its margin of error."
-    return "Very sure: it is past the alarm limit by over twice its margin of error."
+        return f"Fairly sure: {excess} more than its margin of error."
+    return f"Very sure: {excess} over twice its margin of error."
 
 
 def _is_confirmed(finding: Finding) -> bool:
@@ -140,21 +142,33 @@ def _related(finding: Finding) -> list[str]:
 
 
 def _harms(finding: Finding, impact: Impact, shown: str) -> list[str]:
-    harms = [*_decisions(finding, impact, shown), *_loss_added(impact, shown)]
-    return [f"Impact: {series(harms)}."] if harms else []
+    """Give the harm, the figure to go by first."""
+    in_all, decisions = _in_all(finding), _decisions(finding, impact, shown)
+    return [*in_all, *decisions] if in_all else [*decisions, *_loss_added(impact, shown)]
+
+
+def _in_all(finding: Finding) -> list[str]:
+    """Give the fall in performance that it explains. That is measured, and the rest estimated."""
+    falls = (e.impact for e in formatting.faults(finding.effects) if e.kind == "performance")
+    if not (rise := next((impact.loss_added for impact in falls if impact), None)):
+        return []
+    size = f"{percent(rise)} higher than" if rise < 1 else f"{number(1 + rise, 2)} times what"
+    return [f"The figure to go by: in all, the model's prediction error is {size} it was."]
 
 
 def _decisions(finding: Finding, impact: Impact, shown: str) -> list[str]:
     if not impact.decisions:
         return []
-    # Nothing changed a segment's decisions. They are wrong more often than others like them.
-    fate = "wrong beyond the usual" if finding.conditions else "changed"
-    phrase = f"{percent(impact.decisions)} of answers {fate}"
-    if not impact.decisions_in_window:
-        return [] if f" {percent(impact.decisions)}" in shown else [phrase]
-    if _is_about_reliance(finding):
-        phrase = f"{percent(impact.decisions)} of answers would change without {_it(finding)}"
-    return [f"{phrase}, about {_rows(impact)} in the window"]
+    share = percent(impact.decisions)
+    if not impact.decisions_in_window and f" {share}" in shown:
+        return []
+    phrase = f"It changed {share} of answers"
+    if finding.conditions:  # nothing changed a segment's decisions
+        phrase = f"Its extra mistakes are {share} of all answers"
+    elif _is_about_reliance(finding):
+        phrase = f"Without {_it(finding)}, {share} of answers would change"
+    rows = f", about {_rows(impact)} in the window" if impact.decisions_in_window else ""
+    return [f"{phrase}{rows}."]
 
 
 def _is_about_reliance(finding: Finding) -> bool:
@@ -172,9 +186,9 @@ def _loss_added(impact: Impact, shown: str) -> list[str]:
     if (added := impact.loss_added or 0) <= 0 or impact.loss_change is not None:
         return []
     if added >= 1:  # a share of the error is easier to picture than a rise of several times
-        return [f"{percent(added / (1 + added))} of the prediction error is due to it"]
+        return [f"It causes {percent(added / (1 + added))} of the prediction error."]
     figure = percent(added)
-    return [] if f" {figure}" in shown else [f"{figure} added to the prediction error"]
+    return [] if f" {figure}" in shown else [f"It adds {figure} to the prediction error."]
 
 
 def _retraining(finding: Finding, impact: Impact, shown: str) -> list[str]:

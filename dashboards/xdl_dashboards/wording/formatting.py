@@ -60,7 +60,8 @@ def verdict(result: AuditResult) -> str:
     """
     if result.status == "no_traffic":
         return "No traffic"
-    statuses, has_faults = Counter(c.status for c in result.checks), bool(faults(result.findings))
+    statuses = Counter(check.status for check in result.checks if not check.is_untested)
+    has_faults = bool(faults(result.findings))
     if has_faults:
         line = severity_counts(result.findings)
     elif statuses["inconclusive"]:

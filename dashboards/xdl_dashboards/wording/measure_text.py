@@ -1,9 +1,12 @@
 """Writes measures: in a table, or as the figure behind a finding."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 from xdl_monitor.results import (
     AuditResult,
+    CheckResult,
+    Condition,
     Finding,
     Measure,
     Sighting,
@@ -59,11 +62,28 @@ def measure_value(value: float | None) -> str:
     return format(value or 0, spec).replace("-", "−")  # `or 0` drops the sign of -0.0
 
 
+def as_shown(check: CheckResult, result: AuditResult) -> CheckResult:
+    """Name each segment by its conditions, and drop its threshold of 0, which is no limit."""
+    if check.name != "segments":
+        return check
+    followed = result.inputs.segments if result.inputs else ()
+    conditions = {segment.subject: segment.conditions for segment in followed}
+    conditions |= {finding.subject: finding.conditions for finding in result.all_findings()}
+
+    def shown(measure: Measure) -> Measure:
+        name = " and ".join(Condition.phrases(conditions.get(measure.subject, ())))
+        return measure.model_copy(update={"subject": name or measure.subject, "threshold": None})
+
+    return check.model_copy(update={"measures": tuple(map(shown, check.measures))})
+
+
 def measure_table(measures: Sequence[Measure]) -> tuple[Sequence[str], list[list[str]]]:
-    """Return a table's headings and rows, without Threshold and Verdict if nothing is judged."""
+    """Return a table's headings and rows, with Threshold and Verdict only where they have a use."""
     has_verdicts = any(measure.verdict for measure in measures)
-    columns = _MEASURE_COLUMNS if has_verdicts else _MEASURE_COLUMNS[:-2]
-    return columns, [_measure_row(measure)[: len(columns)] for measure in measures]
+    has_thresholds = has_verdicts and any(measure.threshold is not None for measure in measures)
+    is_shown = True, True, True, True, has_thresholds, has_verdicts
+    rows = [list(compress(_measure_row(measure), is_shown)) for measure in measures]
+    return tuple(compress(_MEASURE_COLUMNS, is_shown)), rows
 
 
 def _measure_row(measure: Measure) -> list[str]:

@@ -60,7 +60,8 @@ def _why_not_passed(result: AuditResult, name: str, accepted: Collection[str]) -
     if check is None:
         return "is switched off (checks.only)." if name in result.switched_off else "did not run."
     status = result.shown_status(check)
-    if status in ("passed", "noted") or (status == "flagged" and _excused(result, name, accepted)):
+    is_excused = status == "flagged" and _excused(result, name, accepted)
+    if status in ("passed", "noted", "untested") or is_excused:
         return None
     return f"{_STATUS_PHRASES[check.status]}. {check.reason}"
 

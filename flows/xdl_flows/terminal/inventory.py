@@ -52,7 +52,7 @@ def _what_is_wrong(line: InventoryLine) -> str:
         return ""
     worst, *others = line.open_findings
     more = f", and {len(others)} more" if others else ""
-    return f"{topics.finding_name(worst.kind, worst.subject)}{more}."
+    return f"{topics.finding_name(worst.kind, worst.shown_subject)}{more}."
 
 
 def _findings(line: InventoryLine) -> str:

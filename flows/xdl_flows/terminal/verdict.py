@@ -9,6 +9,7 @@ from xdl_dashboards.wording import consequences, formatting, measure_text, rule_
 from xdl_flows.terminal.console import STYLES, command, tell
 from xdl_flows.terminal.table import Cell, cell, command_cell, print_table
 from xdl_monitor.results import AuditResult, CheckResult, Finding, TrackedFinding
+from xdl_monitor.results.checks import NOTHING_TESTED
 from xdl_monitor.results.wording import count, likely, percent, series
 from xdl_monitor.store.severity import pressing_first
 
@@ -125,7 +126,7 @@ def _checks(result: AuditResult) -> list[_Row]:
     """Say what was looked for and not found, and what could not be. Findings tell the rest."""
     by_status = defaultdict(list)
     for check in result.applicable_checks:
-        by_status[check.status].append(check)
+        by_status["untested" if check.is_untested else check.status].append(check)
     rows: list[_Row] = []
     if failed := by_status["failed"]:
         rows.append(("failed", cell(f"The search for {_looked_for(failed)}.")))
@@ -136,6 +137,9 @@ def _checks(result: AuditResult) -> list[_Row]:
         rows.append(("unsure", cell(f"{_looked_for([check]).capitalize()}: {check.reason}")))
     if partly := [c for c in passed if any(m.verdict == "inconclusive" for m in c.measures)]:
         rows.append(("unsure", cell(f"Some tests for {_looked_for(partly)} could not tell.")))
+    for check in by_status["untested"]:
+        why = check.reason.removeprefix(NOTHING_TESTED)
+        rows.append(("untested", cell(f"{_looked_for([check]).capitalize()}: {why}")))
     if skipped := by_status["skipped"]:
         rows.append(("skipped", _why_skipped(skipped)))
     return rows

@@ -205,3 +205,6 @@ def test_one_fault_in_real_traffic_is_one_finding(break_in, expected):
     (finding,) = result.findings
     assert {finding.kind: finding.subject} == expected
     assert "performance" in [effect.kind for effect in finding.effects]
+    is_misjoined = finding.kind == "shortcut"
+    assert finding.title.endswith("may be on the wrong rows.") == is_misjoined
+    assert finding.advice.startswith("Check the join that gives rows their income") == is_misjoined

@@ -78,6 +78,17 @@ def test_a_new_segment_is_named_with_its_true_figures():
     assert finding.impact.loss_added == pytest.approx(loss / mended - 1, abs=0.07)
 
 
+def test_a_segments_picture_has_its_true_rates_then_and_now():
+    now, then = loans(0, contradicted), loans(1)
+    (picture,) = check_named(audit(model, now, then), "segments").evidence
+
+    for period, rows in zip(picture.periods, (then, now), strict=True):
+        for point, group in zip(period.points, (in_segment(rows), ~in_segment(rows)), strict=True):
+            assert point.predicted == pytest.approx(chances(rows)[group].mean(), abs=1e-4)
+            assert point.actual == pytest.approx((rows.y == "repays")[group].mean())
+            assert point.interval[0] < point.actual < point.interval[1]
+
+
 @pytest.mark.parametrize(
     ("spared", "phrases"), [(0.02, ["hours > 35"]), (0.25, ["hours > 35", "region is not south"])]
 )
@@ -158,7 +169,8 @@ def test_one_of_three_classes_takes_over_a_segment():
     (finding,) = audit(three, rows, classes=names.tolist()).findings
 
     assert Condition.phrases(finding.conditions) == SOUTH_AND_LONG
-    assert "predicts y = c for 0% of rows" in finding.summary
+    expected = three(rows)[in_segment(rows), 2].mean()
+    assert f"expects y = c in {expected:.0%} of rows" in finding.summary
 
 
 def test_a_new_segment_among_many_noisy_classes_is_a_warning():

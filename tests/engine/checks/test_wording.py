@@ -56,6 +56,24 @@ def test_a_shortcut_is_told_by_its_real_gap_now_and_then(findings):
     )
 
 
+def test_a_regression_says_what_counts_as_a_changed_prediction():
+    def predict(rows):
+        return (1000 * rows.usage + 4000 * rows.promo).to_numpy()
+
+    rows = promoted(0, 0, 0, is_regression=True)
+    settings = {
+        "model": {"output": "value"},
+        "traffic": {"features": ["usage", "promo"]},
+        "policy": {"forbidden": ["promo"]},
+        "explain": {"rows": 0},
+        "anchors": {"rows": 0},
+        "checks": {"only": ["forbidden"]},
+    }
+    (finding,) = assess(predict, rows, settings).findings
+
+    assert f"would change by more than {predict(rows).std() / 20:.0f}" in finding.summary
+
+
 def promoted(seed, effect, offset, is_regression):
     """Return rows in which `promo` has this effect, and lowers `usage` by `offset`."""
     rng = np.random.default_rng(seed)

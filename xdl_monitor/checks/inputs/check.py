@@ -19,7 +19,12 @@ from xdl_monitor.checks.inputs.profile import ColumnHistory, profile_of
 from xdl_monitor.checks.inputs.ties import Ties
 from xdl_monitor.checks.shared.logged import material_mismatch
 from xdl_monitor.checks.shared.verdicts import severity_of
-from xdl_monitor.checks.shared.wording import NO_BASELINE, TOO_FEW_ROWS, name_of_answers
+from xdl_monitor.checks.shared.wording import (
+    NO_BASELINE,
+    TOO_FEW_ROWS,
+    by_how_much,
+    name_of_answers,
+)
 from xdl_monitor.config import Section
 from xdl_monitor.errors import listing
 from xdl_monitor.results import Impact, Measure, Profile, Verdict
@@ -157,6 +162,7 @@ class InputFaults(Check[InputsOptions]):
         )
         impact = Impact(decisions=share)
         answers = name_of_answers(context.space.model.output_spec)
+        answers += by_how_much(context.space.model.task)
         effect = f"almost no {answers}"
         if share > limit:
             effect = f"about {percent(share)} of {answers}{likely(measure.interval)}"

@@ -233,7 +233,7 @@ def _misjoined(
     return Fault(
         "broken_ties",
         f"{series(group)} no longer {verb} with {others} as {pronoun} did in {first.past.source}.",
-        f"Check the key and the order by which rows get their {series(group)}.{doubt}",
+        f"Check the join that gives rows their {series(group)}: its key and its order.{doubt}",
         np.ones(len(order), bool),
         {name: columns[name].cells[order] for name in group},
         is_lost=True,

@@ -24,6 +24,7 @@ from xdl_monitor.checks.shared.wording import FLIP_RATE_DEFINITION
 from xdl_monitor.config import Section, Settings
 from xdl_monitor.errors import listing
 from xdl_monitor.results import Measure, Verdict
+from xdl_monitor.results.checks import NOTHING_TESTED
 
 _MAX_UNSETTLED_NAMED = 5
 
@@ -80,9 +81,9 @@ class Leak(Check[LeakOptions]):
     def _search(self, context: Context, answered: Collection[int]) -> Outcome:
         """Look for leaks among the features that the policy does not answer for."""
         if answered and len(answered) == len(context.space.features):
-            return Outcome(
-                "passed", "Nothing was tested: the policy says when each input is known."
-            )
+            if column_timing(context.settings, context.space).later:  # those were tested
+                return Outcome("passed", "The policy says when each input is known.")
+            return Outcome("passed", f"{NOTHING_TESTED}the policy says when each input is known.")
         labelled = [rows for rows in (context.labelled_reference, context.labelled) if rows]
         if not labelled:
             return Outcome("skipped", context.why_unlabelled)

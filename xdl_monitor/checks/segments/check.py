@@ -16,6 +16,7 @@ from xdl_monitor.checks.segments.findings import MEASURE, Contradiction
 from xdl_monitor.checks.segments.gaps import SPREAD, Residuals
 from xdl_monitor.checks.segments.merging import distinct, named
 from xdl_monitor.checks.segments.naming import earlier_name
+from xdl_monitor.checks.segments.picture import picture_of
 from xdl_monitor.config import Section
 from xdl_monitor.data.conditions import can_apply, rows_meeting
 from xdl_monitor.data.sample import Mask
@@ -93,11 +94,14 @@ def _judge(context: Context, discovery: Discovery) -> Outcome:
     found = named(distinct(candidates, discovery), earlier, earlier_rows)
     unreported = [s for s in context.history.segments if all(s.subject != f.subject for f in found)]
     measures, gone = _follow_up(context, discovery, unreported, found)
+    labelled = context.labelled_reference
+    reference = Residuals(labelled.tested) if labelled and found else None
     return Outcome(
         "flagged" if any(one.severity != "info" for one in found) else "passed",
-        _reason(rows, found, len(rules)),
+        _reason(discovery, found, len(rules)),
         [*(one.measure for one in found), *measures],
         [one.flag() for one in found],
+        [picture for one in found if (picture := picture_of(one, reference))],
         exempt={MEASURE: gone},
         profile=_profile(found, searched, earlier, earlier_rows),
     )
@@ -157,12 +161,15 @@ def _profile(
     return profile | {WIDEST: {WIDEST: widest.estimate if widest and is_any else Estimate(0.0)}}
 
 
-def _reason(rows: Residuals, found: Sequence[Contradiction], rules: int) -> str:
-    labelled = f"Among {count(len(rows.outcomes), 'row')} with outcomes"
+def _reason(discovery: Discovery, found: Sequence[Contradiction], rules: int) -> str:
+    labelled = f"Among {count(len(discovery.rows.outcomes), 'row')} with outcomes"
     if not found:
         tested = f", nor in any of its {count(rules, 'rule')}" if rules > 1 else ""
         return f"{labelled}, no kind of row was found in which the model is clearly off{tested}."
-    reason = f"{labelled}, the model is clearly off in {count(len(found), 'kind')} of row."
+    reason = (
+        f"{labelled}, the model is clearly off in {count(len(found), 'kind')} of row. A gap counts "
+        f"from {found[0].amount(discovery.min_gap)}."
+    )
     if all(one.severity == "info" for one in found):
         return f"{reason} Nothing there is both costly and clearly new."
     return reason

@@ -86,6 +86,20 @@ class Contradiction:
     def premise(self) -> str:
         return " and ".join(Condition.phrases(self.segment.conditions))
 
+    @cached_property
+    def class_told(self) -> int | None:
+        """The class in whose terms the gap is told. None is for values, and mistakes in general."""
+        rows, inside = self.rows, self.segment.rows
+        if not rows.classes:
+            return None
+        commoner = rows.directions[self.segment.direction].outcome
+        # Say it of the decision that the model mostly gives there, where the gap is about that.
+        decided = int(np.bincount(rows.answers[inside].astype(int), rows.weights[inside]).argmax())
+        is_alike = rows.mean_in(inside, rows.answers == decided) >= 0.9
+        if commoner is None and not (is_alike and decided < len(rows.classes)):
+            return None
+        return decided if commoner is None or len(rows.classes) == 2 else commoner
+
     def flag(self) -> Flag:
         inside = self.segment.rows
         low, high = (self.amount(end) for end in self.segment.interval)
@@ -124,12 +138,8 @@ class Contradiction:
         return self._contrast_of_classes() if self.rows.classes else self._contrast_of_values()
 
     def _contrast_of_classes(self) -> str:
-        rows, inside = self.rows, self.segment.rows
-        commoner = rows.directions[self.segment.direction].outcome
-        # Say it of the decision that the model mostly gives there, where the gap is about that.
-        decided = int(np.bincount(rows.answers[inside].astype(int), rows.weights[inside]).argmax())
-        is_alike = rows.mean_in(inside, rows.answers == decided) >= 0.9
-        if commoner is None and not (is_alike and decided < len(rows.classes)):
+        rows, inside, k = self.rows, self.segment.rows, self.class_told
+        if k is None:
             is_right = rows.predicted.argmax(axis=1) == rows.outcomes
             right = percent(rows.mean_in(inside, is_right))
             if rows.gives_only_decisions:
@@ -137,7 +147,6 @@ class Contradiction:
                 return f"the model is right on {right} of rows, against {overall} overall"
             promised = percent(rows.mean_in(inside, rows.predicted.max(axis=1)))
             return f"the model expects to be right on {promised} of rows, and is right on {right}"
-        k = decided if commoner is None or len(rows.classes) == 2 else commoner
         predicted = rows.answers == k if rows.gives_only_decisions else rows.predicted[:, k]
         expected, observed = (
             percent(rows.mean_in(inside, values)) for values in (predicted, rows.observed[:, k])

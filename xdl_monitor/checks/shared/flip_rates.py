@@ -3,7 +3,7 @@
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shared.cut_offs import SET_THRESHOLD, flips_at_other_cut_offs
 from xdl_monitor.checks.shared.verdicts import as_inconclusive
-from xdl_monitor.checks.shared.wording import UNCHANGEABLE_INPUT, name_of_answers
+from xdl_monitor.checks.shared.wording import UNCHANGEABLE_INPUT, by_how_much, name_of_answers
 from xdl_monitor.perturbation.capabilities import SupportsStandIns
 from xdl_monitor.perturbation.space import Space
 from xdl_monitor.results import Measure
@@ -49,7 +49,8 @@ def describe_reliance(context: Context, feature: int) -> str:
         changed = removed.astype(float) if removed.any() else changed
     interval = share_interval(changed, traffic.clusters, context.settings.policy.false_alarm_rate)
     answers = name_of_answers(space.model.output_spec)
-    return f"Without it, {percent(changed.mean())} of {answers} would change{likely(interval)}."
+    change = f"would change{by_how_much(space.model.task)}{likely(interval)}"
+    return f"Without it, {percent(changed.mean())} of {answers} {change}."
 
 
 def is_constant(space: Space, feature: int) -> bool:

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.errors import listing
 from xdl_monitor.models.outputs.spec import OutputSpec
+from xdl_monitor.models.outputs.task import Regression, Task
 from xdl_monitor.results import Measure
+from xdl_monitor.results.wording import in_scale
 
 _MAX_NAMED = 3
 
@@ -35,6 +37,13 @@ def describe_unsettled(measures: Sequence[Measure]) -> str:
     """Name the subjects of the inconclusive measures. The text is empty, or starts with a space."""
     names = dict.fromkeys(m.subject for m in measures if m.verdict == "inconclusive")
     return f" For {listing(names, _MAX_NAMED)}, it takes more rows to tell." if names else ""
+
+
+def by_how_much(task: Task) -> str:
+    """Say from what size a value counts as changed. The text is empty, or starts with a space."""
+    if not isinstance(task, Regression):
+        return ""
+    return f" by more than {in_scale(task.least_change, task.least_change)}"
 
 
 def name_of_answers(output: OutputSpec) -> str:

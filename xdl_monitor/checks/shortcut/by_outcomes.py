@@ -16,6 +16,7 @@ from xdl_monitor.checks.shortcut.findings import FlagWriter
 from xdl_monitor.checks.shortcut.support import Support, measure_correlation, measure_support
 from xdl_monitor.errors import listing
 from xdl_monitor.results import Measure, Profile, Verdict
+from xdl_monitor.results.checks import NOTHING_TESTED
 from xdl_monitor.results.wording import count
 
 # With fewer events, the test's normal approximation cannot be trusted.
@@ -23,6 +24,7 @@ _EVENTS_TO_TEST = 30
 # With fewer events, the test can find a gross fault, but a pass would mean little.
 _EVENTS_TO_PASS = 100
 _USEFUL_HALF_WIDTH = 0.4
+_MAX_NAMED = 3
 _VERDICTS: dict[Diagnosis, Verdict | None] = {
     Diagnosis.BORNE_OUT: "passed",
     Diagnosis.HARMLESS: None,
@@ -59,7 +61,7 @@ def judge_by_outcomes(context: Context, features: Sequence[int], min_support: fl
     harmless = [context.name(f) for f, d in diagnoses.items() if d is Diagnosis.HARMLESS]
     return Outcome(
         "flagged" if has_fault else majority_status(verdicts),
-        _reason(context, tested, diagnoses, len(features)) + caveat,
+        _reason(context, tested, diagnoses, features) + caveat,
         [*measures, *coverage],
         flags,
         exempt={"support": harmless},
@@ -171,20 +173,24 @@ def _label_coverage(matured: Cohort) -> list[Measure]:
 
 
 def _reason(
-    context: Context, tested: Cohort, diagnoses: Mapping[int, Diagnosis], features: int
+    context: Context, tested: Cohort, diagnoses: Mapping[int, Diagnosis], features: Sequence[int]
 ) -> str:
+    seasonal = listing([context.name(f) for f in features if f not in diagnoses], _MAX_NAMED)
+    too_few_days = f"window has too few days to judge what follows the calendar: {seasonal}."
+    if not diagnoses:
+        return f"{NOTHING_TESTED}the {too_few_days}"
     window = f" from {tested.sample.window}" if context.settings.labels.delay else ""
     rows = count(len(KnownOutcomes(tested).outcomes), "row") + f" with outcomes{window}"
     faulty = [context.name(feature) for feature, d in diagnoses.items() if d.is_fault]
     sound = sum(diagnosis.is_sound for diagnosis in diagnoses.values())
     reason = f"Outcomes do not follow {listing(faulty)} as the model expects. " if faulty else ""
-    which = "the" if sound == features else f"{sound} of the"
+    which = "the" if sound == len(features) else f"{sound} of the"
     reason += (
-        f"On {rows}, nothing is wrong with {which} {count(features, 'feature')} that the model "
-        "relies on."
+        f"On {rows}, nothing is wrong with {which} {count(len(features), 'feature')} that the "
+        "model relies on."
     )
-    if unsettled := list(diagnoses.values()).count(Diagnosis.UNSETTLED):
-        reason += f" For {unsettled}, it takes more outcomes to tell."
-    if seasonal := features - len(diagnoses):
-        reason += f" The window has too few days to judge {seasonal} that follow the calendar."
+    if unsettled := [context.name(f) for f, d in diagnoses.items() if d is Diagnosis.UNSETTLED]:
+        reason += f" For {listing(unsettled, _MAX_NAMED)}, it takes more outcomes to tell."
+    if seasonal:
+        reason += f" The {too_few_days}"
     return reason

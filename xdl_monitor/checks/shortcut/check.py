@@ -29,6 +29,7 @@ from xdl_monitor.config import Section
 from xdl_monitor.errors import listing
 from xdl_monitor.perturbation.space import Space
 from xdl_monitor.results import Measure
+from xdl_monitor.results.checks import NOTHING_TESTED
 
 # A mark on an image touches at most this many regions.
 _MAX_REGIONS_PER_MARK = 4
@@ -54,7 +55,8 @@ class Shortcut(Check[ShortcutOptions]):
     question = "Do the features that the model relies on still predict the outcome?"
     glossary: ClassVar = {
         "support": "The feature's effect on real outcomes, over the effect that the model expects: "
-        "1 is as expected, more is stronger than expected, and 0 is none. Low is bad.",
+        "1 is as expected, more is stronger than expected, and 0 is none. Low is bad. One "
+        "without a verdict is not clearly borne out, but does no clear harm.",
         "agreement": "How far the feature still points the same way as the other features, against "
         "the baseline: 1 is as much, and 0 is not at all. It needs no outcomes. Low is bad.",
         "flip_rate": f"{FLIP_RATE_DEFINITION} Below the threshold, the model does not rely on it.",
@@ -97,7 +99,7 @@ class Shortcut(Check[ShortcutOptions]):
         parts = [
             self._judge_features(context, relied_on)
             if relied_on
-            else Outcome("passed", "No feature changes enough decisions to test."),
+            else Outcome("passed", f"{NOTHING_TESTED}no feature changes enough decisions."),
             Outcome("skipped", "", flip_rates, exempt={"support": unused, "agreement": unused}),
         ]
         if doubted:

@@ -29,7 +29,8 @@ class FlagWriter:
         # For a column, the finding's impact says whether to leave it out.
         is_column = context.space.column(feature) is not None
         self._retrain = "retrain on recent data" + ("" if is_column else " or without it")
-        self._investigate = f"Find out what changed in how {self._name} is collected or defined."
+        how = "collected, defined or joined" if is_column else "collected or defined"
+        self._investigate = f"Find out what changed in how {self._name} is {how}."
 
     def broke(self, now: Support, source: str, *, is_certain: bool) -> Flag:
         """Flag a feature that broke. Unless that is certain, a later window must confirm it."""

@@ -43,6 +43,8 @@ _TERMS = [
         "past the threshold, and the interval shows that there is a fall or a gap.",
     ),
     ("Inconclusive", "There is too little evidence either way. This is not a pass."),
+    ("Noted", "The check raised only notes, which are worth knowing and no alarm."),
+    ("Untested", "The check had nothing to test, as when the policy answers its question."),
     ("Skipped", "Not assessed: the check lacks a setting or data that it needs."),
     ("LIME", "Varies a row many times, and weighs each of its parts by how the answer moves."),
     ("Erasure", "Hides the parts of a row in turn, and weighs each by how far the answer moves."),
@@ -129,7 +131,7 @@ def index(report: Report, sections: Sequence[Section]) -> Section:
     links = {section.id: Span(section.title, "link", section.id) for section in sections}
     # A check that had nothing to measure has no section of its own.
     for check in report.latest.checks if report.latest else ():
-        if check.status not in ("skipped", "failed"):
+        if check.status not in ("skipped", "failed") and not check.is_untested:
             overview = replace(links["checks"], text=f"{links['checks'].text}: {check.name}")
             links.setdefault(f"check-{check.name}", overview)
     blocks: list[Block] = [DISCLAIMER]

@@ -81,7 +81,7 @@ def _event_row(event: FindingEvent, finding: ReportedFinding) -> list[Text]:
         if event.event in ONSETS and seen.summary != finding.summary:
             told.append(seen.summary)
         elif event.event == "confirmed":
-            told.append("It was found again, on new rows.")
+            told.append("The same was found in newer data.")
     details: list[str | Span] = [" ".join(told), BREAK] if told else []
     details.append(Span(" ".join(small_print), "quiet"))
     label: list[str | Span] = [Span(formatting.EVENT_NAMES[event.event], "bold")]

@@ -119,6 +119,7 @@ def data(report: Report) -> Section:
     facts: list[tuple[str, Text]] = [
         (_SOURCE_LABELS[name], source) for name, source in report.sources.items()
     ]
+    facts += [fact for model in report.figures[-1:] for fact in _reference(model)]
     blocks: list[Block] = [Facts(facts + (_sampling_facts(report.latest) if report.latest else []))]
     blocks += cells.headed(report.figures, [[Facts(outcomes(model))] for model in report.figures])
     if report.not_audited:
@@ -134,6 +135,14 @@ def audits(report: Report) -> Section:
     table = Table(columns, [_audit_row(audit) for audit in report.audits])
     fold = Fold(count(len(report.audits), "audit"), [table], is_printed=True)
     return Section("audits", "The audits", [fold] if report.audits else [])
+
+
+def _reference(model: ModelFigures) -> list[tuple[str, Text]]:
+    if not model.recorded or not model.recorded.reference_rows:
+        return []
+    window = model.recorded.reference_window
+    dates = f", from {cells.dates(window)}." if window else ". Their dates are not known."
+    return [("Reference rows", f"{count(model.recorded.reference_rows, 'sampled row')}{dates}")]
 
 
 def _sampling_facts(latest: AuditResult) -> list[tuple[str, Text]]:

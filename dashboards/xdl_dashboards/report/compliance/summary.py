@@ -18,6 +18,8 @@ from xdl_dashboards.report.blocks import (
 )
 from xdl_dashboards.report.compliance import cells, scope, stories, trends
 from xdl_dashboards.report.content import ModelFigures, Report, ReportedFinding
+from xdl_dashboards.report.sections.checks import limits_of_verdict
+from xdl_dashboards.report.verdict import counted_checks
 from xdl_dashboards.wording import consequences, formatting, topics
 from xdl_monitor.results.wording import count, series
 
@@ -44,13 +46,13 @@ def first_page(report: Report) -> list[Block]:
     for model in report.figures:
         whose = f"Of {model.model}: " if len(report.figures) > 1 else ""
         facts += [(name, whose + text) for name, text in _key_figures(model)]
-    limit = "The verdict is that of the checks in this report. It is not a finding of compliance."
+    limit = "It rests on the checks in this report, and is not a finding of compliance."
     return [
-        Banner(verdict.title, " ".join(verdict.reasons), TONES[verdict.status]),
+        Banner(verdict.title, verdict.grounds, TONES[verdict.status]),
         Facts(facts),
         *_findings(report),
         *_unexamined(report),
-        Paragraph(limit, "quiet"),
+        *limits_of_verdict(" ".join([*verdict.caveats, limit])),
     ]
 
 
@@ -134,7 +136,7 @@ def _row(finding: ReportedFinding) -> list[Text]:
 
 def _unexamined(report: Report) -> list[Block]:
     """Say what each skipped check lacks, if they are most of the checks."""
-    checks = report.latest.applicable_checks if report.latest else []
+    checks = counted_checks(report.latest) if report.latest else []
     names_by_reason = defaultdict(list)
     for check in checks:
         if check.status == "skipped":

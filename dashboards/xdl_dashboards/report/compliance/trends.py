@@ -37,7 +37,7 @@ def over_time(report: Report) -> Section:
         titles = [cells.label(key, latest) for key in keys]
         blocks = [
             Paragraph(_how_chosen(series)),
-            *_chart(series, keys[0], titles[0]),
+            *_chart(series, keys[0], titles[0], _on_the_reference(latest, keys[0])),
             *_table(series, "Outcomes of", titles, _figures(keys)),
         ]
     elif series:
@@ -102,15 +102,23 @@ def _figures(keys: Sequence[cells.Key]) -> Callable[[WindowFigures], list[Text]]
     return lambda window: [cells.cell(cells.by_key(window.measures).get(key)) for key in keys]
 
 
-def _chart(series: Sequence[WindowFigures], key: cells.Key, title: str) -> list[Block]:
+def _on_the_reference(model: ModelFigures, key: cells.Key) -> float | None:
+    reference = model.recorded and model.recorded.reference
+    measure = reference and reference.measure(*key)
+    return measure.value if measure else None
+
+
+def _chart(
+    series: Sequence[WindowFigures], key: cells.Key, title: str, reference: float | None = None
+) -> list[Block]:
     points = [
-        Point(window.model, window.window.until, measure)
+        Point(window.model, window.window.since, measure)
         for window in series
-        if window.window.until and (measure := cells.by_key(window.measures).get(key))
+        if window.window.since and (measure := cells.by_key(window.measures).get(key))
     ]
     if len({point.date for point in points}) < 2:
         return []
-    return [Chart(draw_over_time(points, title, is_share=key[0] in cells.SHARES), title)]
+    return [Chart(draw_over_time(points, title, reference, is_share=key[0] in cells.SHARES), title)]
 
 
 def _table(

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from xdl_dashboards.charts import specs, svg
 from xdl_dashboards.report.blocks import Block, Chart, Paragraph, Span, Table
 from xdl_dashboards.wording import measure_text
+from xdl_monitor.errors import listing
 from xdl_monitor.results import CheckResult, Finding, Measure
 
 _MAX_PASSES_LISTED = 8
@@ -26,8 +27,10 @@ def judged(check: CheckResult) -> list[Block]:
         else:
             blocks.append(Table(*measure_text.measure_table(measures[: specs.MAX_INTERVALS])))
         note = f"{hidden:,} more are not shown here." if hidden > 0 else ""
-        meaning = check.glossary.get(name, "")
-        blocks.append(_definition(name, meaning, note))
+        unjudged = [m.subject for m in check.measures if m.name == name and not m.verdict]
+        if unjudged:
+            note += f" Measured, and given no verdict: {listing(unjudged)}."
+        blocks.append(_definition(name, check.glossary.get(name, ""), note.strip()))
     return blocks
 
 

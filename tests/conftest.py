@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from cachetools import cached
 from hypothesis import HealthCheck, settings
 
 from xdl_flows.garbage_collection import tune_garbage_collector
@@ -175,21 +174,10 @@ def install(tmp_path, monkeypatch):
     entry_points.declared.cache_clear()
 
 
-@pytest.fixture(scope="session")
-def remembered_charts():
-    """Functions that draw each chart once. Most audits of the `project` have the same ones."""
-    from xdl_dashboards.charts import svg
-
-    names = "draw_bars", "draw_intervals"
-    return {name: cached({}, key=lambda *given: repr(given))(getattr(svg, name)) for name in names}
-
-
 @pytest.fixture
-def project(tmp_path, remembered_charts, monkeypatch):
+def project(tmp_path):
     from tests.support.project import Project
 
-    for name, draw in remembered_charts.items():
-        monkeypatch.setattr(f"xdl_dashboards.charts.svg.{name}", draw)
     return Project(tmp_path)
 
 

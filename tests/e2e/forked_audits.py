@@ -12,7 +12,6 @@ import sys
 import time
 from pathlib import Path
 
-import matplotlib.figure  # noqa: F401
 import onnxruntime  # noqa: F401
 
 import xdl_alerts  # noqa: F401

@@ -37,7 +37,7 @@ samples = 2000
 [dashboard]
 enabled = false
 """
-# Names that would be markup in HTML, Rich, Matplotlib or a terminal, if one failed to escape them.
+# Names that would be markup in HTML, SVG, Rich or a terminal, if one failed to escape them.
 AWKWARD = ["</script><b>x</b>", "[red]$x$", "\x1b[2J収入"]
 # Names that would also be markup in Typst, a spreadsheet or Slack.
 HOSTILE = ["</script><b>", "#panic()", "$x$", "[red]", "=1+1", "@channel"]

@@ -1,124 +1,138 @@
-"""What all SVG charts share: a wide and a narrow drawing of each, and their axes."""
+"""What all SVG charts share: a wide and a narrow drawing of each, with lines, marks and text.
 
-import io
-import re
-import textwrap
-import warnings
-from collections.abc import Callable, Sequence
+The SVG is written directly, since a plotting library takes seconds for one page's charts. Lengths
+are in points, from the top left.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Concatenate, ParamSpec
+from itertools import groupby
+from typing import Concatenate, Literal, ParamSpec
+from xml.etree.ElementTree import Element, SubElement, tostring
 
-import matplotlib.style
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.dates import num2date
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
-
-from xdl_dashboards.charts.style import GREY, INK
-from xdl_monitor.results.wording import printable
+from xdl_dashboards.charts.lettering import (
+    FONT_SIZE,
+    FONTS,
+    LINE_HEIGHT,
+    height_of,
+    width_of,
+    wrapped,
+)
+from xdl_dashboards.charts.specs import Dash
+from xdl_dashboards.charts.style import INK
 
 _P = ParamSpec("_P")
 
-INCHES_PER_LINE = 0.19
-_WIDE, _NARROW = 8.6, 3.6
-_CHARACTERS_PER_INCH = 11.5
-_BREAKS = re.compile(r"(\s+|(?<=[_-]))")  # a long column name may break after an underscore
-_STYLE: dict[Any, Any] = {
-    # Text stays text, so the browser finds a font for any script, whatever Matplotlib lacks.
-    "svg.fonttype": "none",
-    "svg.hashsalt": "xdl",
-    "text.parse_math": False,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": GREY,
-    "axes.titlesize": "medium",
-    "axes.formatter.useoffset": False,
-    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), INK),
+XY = tuple[float, float]
+Anchor = Literal["start", "middle", "end"]
+
+GAP = 4
+_WIDE, _NARROW = 620, 260
+_KEY_WIDTH = 20
+_DASHES = {"solid": "none", "dash": "5 2.5", "dashdot": "8 2 1.5 2", "dot": "1.5 2.5"}
+# The corners of each shape but the circle, at a size of 2.
+_OUTLINES: dict[str, Sequence[XY]] = {
+    "square": ((-1, -1), (1, -1), (1, 1), (-1, 1)),
+    "diamond": ((0, -1.4), (1.4, 0), (0, 1.4), (-1.4, 0)),
+    "thin diamond": ((0, -1.4), (0.8, 0), (0, 1.4), (-0.8, 0)),
+    "triangle": ((0, -1), (1, 1), (-1, 1)),
+    "stroke": ((0, -1), (0, 1)),
+    "cross": ((-1, -1), (1, 1), (0, 0), (1, -1), (-1, 1), (0, 0)),
 }
 
 
+@dataclass(frozen=True)
+class Pen:
+    """How points are drawn: each as a `shape`, and joined by a line if there is a `dash`."""
+
+    colour: str
+    shape: str | None = None
+    dash: Dash | None = None
+    width: float = 1.5
+    size: float = 6
+    opacity: float = 1
+
+
 class Canvas:
-    """A figure of a fixed width. Whoever draws on it adds to its `height`, in inches."""
+    """A picture of a fixed width, filled from the top down. Each part adds to its `height`."""
 
     def __init__(self, *, is_narrow: bool) -> None:
-        self.figure, self.is_narrow = Figure(layout="constrained"), is_narrow
-        self.width, self.height = _NARROW if is_narrow else _WIDE, 0.0
+        self.is_narrow, self.width = is_narrow, _NARROW if is_narrow else _WIDE
+        self.height: float = GAP
+        self._root = Element("svg", xmlns="http://www.w3.org/2000/svg")
 
-    def wrapped(self, text: str, share: float = 1.0, max_lines: int = 3) -> str:
-        """Break a user's text into lines that fit this share of the width."""
-        length = int(share * self.width * _CHARACTERS_PER_INCH)
-        wrapper = textwrap.TextWrapper(length)
-        wrapper.wordsep_re = _BREAKS
-        lines = wrapper.wrap(printable(text))
-        if len(lines) > max_lines:
-            lines[max_lines - 1 :] = [lines[max_lines - 1][: length - 1] + "…"]
-        return "\n".join(lines)
+    def plot(self, points: Sequence[XY | None], pen: Pen) -> None:
+        """Draw points. A None breaks their line."""
+        if pen.dash:
+            stroke = {"stroke": pen.colour, "stroke_width": pen.width, "opacity": pen.opacity}
+            for is_gap, run in groupby(points, lambda point: point is None):
+                if not is_gap:
+                    path, dashes = _listed(filter(None, run)), _DASHES[pen.dash]
+                    self._add(
+                        "polyline", points=path, fill="none", stroke_dasharray=dashes, **stroke
+                    )
+        if pen.shape:
+            radius, paint = pen.size / 2, {"fill": pen.colour, "stroke": pen.colour}
+            for x, y in filter(None, points):
+                if pen.shape == "circle":
+                    self._add("circle", cx=x, cy=y, r=radius, **paint)
+                else:
+                    corners = (
+                        (x + radius * dx, y + radius * dy) for dx, dy in _OUTLINES[pen.shape]
+                    )
+                    self._add("polygon", points=_listed(corners), **paint)
 
-    def label_share(self, labels: Sequence[str]) -> float:
-        """Return the share of the width that rows with these labels give to them."""
-        needed = (max(map(len, map(printable, labels)), default=0) + 2) / (
-            self.width * _CHARACTERS_PER_INCH
-        )
-        return min(needed, 0.45 if self.is_narrow else 0.35)
+    def fill(self, corners: Iterable[XY], colour: str, opacity: float = 1) -> None:
+        self._add("polygon", points=_listed(corners), fill=colour, opacity=opacity)
 
-    def rows(self, axes: Axes, labels: Sequence[str], *, adds_height: bool = True) -> Axes:
-        """Give the axes a row for each label, from the top down."""
-        share = self.label_share(labels)
-        shown = [self.wrapped(label, share, 2) for label in labels]
-        axes.set_yticks(range(len(labels)), shown)
-        axes.set_ylim(len(labels) - 0.5, -0.5)
-        axes.tick_params(axis="y", length=0)
-        axes.spines["left"].set_visible(False)
-        axes.xaxis.set_major_locator(MaxNLocator(3 if self.is_narrow else 6, steps=[1, 2, 5, 10]))
-        if adds_height:
-            self.height += len(labels) * (0.4 if "\n" in "".join(shown) else 0.28)
-        return axes
+    def text(self, x: float, y: float, text: str, anchor: Anchor = "start", **style: str) -> None:
+        """Write lines that are centred on the height `y`. `style` has further SVG attributes."""
+        baseline = y - (height_of(text) - LINE_HEIGHT) / 2 + 0.35 * FONT_SIZE
+        for number, line in enumerate(text.split("\n")):
+            at = baseline + number * LINE_HEIGHT
+            self._add("text", x=x, y=at, text_anchor=anchor, **style).text = line
 
-    def legend(self, marks: Sequence[Artist], labels: Sequence[str]) -> None:
-        """Put a legend on top, in as many columns as fit."""
-        shown = [self.wrapped(label, 0.85) for label in labels]
-        each = max(map(len, shown)) / _CHARACTERS_PER_INCH + 0.5
-        columns = max(1, min(len(shown), int(self.width / each)))
-        self.figure.legend(
-            marks, shown, loc="outside upper left", ncols=columns, frameon=False, columnspacing=1
-        )
-        lines = sum(label.count("\n") + 1.2 for label in shown)
-        self.height += INCHES_PER_LINE * lines / columns + 0.15
+    def legend(self, keys: Sequence[tuple[Pen, str]]) -> None:
+        """Add a legend, with as many keys to a row as fit."""
+        x, row_height = 0.0, 0.0
+        for pen, label in keys:
+            shown = wrapped(label, self.width - _KEY_WIDTH - 3 * GAP)
+            width = _KEY_WIDTH + 2 * GAP + width_of(shown)
+            if x and x + width > self.width:
+                self.height, x, row_height = self.height + row_height, 0, 0
+            y = self.height + height_of(shown) / 2
+            line = [(x + GAP, y), (x + GAP + _KEY_WIDTH, y)]
+            self.plot(line, Pen(pen.colour, dash=pen.dash, width=pen.width))
+            self.plot([(x + GAP + _KEY_WIDTH / 2, y)], pen)
+            self.text(x + _KEY_WIDTH + 2 * GAP, y, shown)
+            x, row_height = x + width + 2 * GAP, max(row_height, height_of(shown) + GAP)
+        self.height += row_height + 2 * GAP
 
     def x_label(self, text: str) -> None:
         """Label the horizontal axis, across the whole width, since rows' labels take much of it."""
-        shown = self.wrapped(text)
-        self.figure.supxlabel(shown, fontsize="medium")
-        self.height += INCHES_PER_LINE * (shown.count("\n") + 1) + 0.4
-
-    def dates(self, axes: Axes, dates: Sequence[float]) -> None:
-        """Mark a few of the `date2num` dates that were drawn, each with its day, month and year."""
-        distinct = sorted(set(dates))
-        least_gap = (distinct[-1] - distinct[0]) / (2.5 if self.is_narrow else 8)
-        ticks = distinct[-1:]
-        for date in distinct[-2::-1]:
-            if ticks[-1] - date >= least_gap:
-                ticks.append(date)
-        days = {num2date(tick).date() for tick in ticks}
-        under = "%Y" if len(days) == len(ticks) else "%H:%M"
-
-        def label(tick: float, _: int) -> str:
-            date = num2date(tick)
-            return f"{date.day} {date:%b}\n{date:{under}}"
-
-        axes.set_xticks(ticks[::-1])
-        axes.xaxis.set_major_formatter(FuncFormatter(label))
-        self.height += 0.5
+        shown = wrapped(text, self.width - 2 * GAP)
+        self.text(self.width / 2, self.height + height_of(shown) / 2, shown, "middle")
+        self.height += height_of(shown)
 
     def as_svg(self) -> str:
-        self.figure.set_size_inches(self.width, self.height)
-        text = io.StringIO()
-        # Without a date or a version, the same chart always gives the same bytes.
-        blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        self.figure.savefig(text, format="svg", transparent=True, metadata=blank)
-        svg = text.getvalue()
-        return svg[svg.index("<svg") :]
+        height = round(self.height + GAP)
+        self._root.attrib |= {
+            "width": f"{self.width}pt",
+            "height": f"{height}pt",
+            "viewBox": f"0 0 {self.width} {height}",
+            # Text stays text, so the browser finds a font for any script.
+            "font-family": FONTS,
+            "font-size": str(FONT_SIZE),
+            "fill": INK,
+        }
+        return tostring(self._root, encoding="unicode")
+
+    def _add(self, tag: str, **attributes: str | float) -> Element:
+        texts = {
+            name.replace("_", "-"): value if isinstance(value, str) else f"{round(value, 2):g}"
+            for name, value in attributes.items()
+        }
+        return SubElement(self._root, tag, texts)
 
 
 @dataclass(frozen=True)
@@ -128,14 +142,15 @@ class Drawing:
     draw: Callable[[Canvas], None]
 
     def as_svg(self, *, is_narrow: bool) -> str:
-        # A notebook's user may have chosen another style for their own plots.
-        with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph")
-            canvas = Canvas(is_narrow=is_narrow)
-            self.draw(canvas)
-            return canvas.as_svg()
+        canvas = Canvas(is_narrow=is_narrow)
+        self.draw(canvas)
+        return canvas.as_svg()
 
 
 def drawing(draw: Callable[Concatenate[Canvas, _P], None]) -> Callable[_P, Drawing]:
     """Turn a function that draws on a canvas into one that takes no canvas and gives a Drawing."""
     return lambda *args, **kwargs: Drawing(lambda canvas: draw(canvas, *args, **kwargs))
+
+
+def _listed(points: Iterable[XY]) -> str:
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)

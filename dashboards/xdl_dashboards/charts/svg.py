@@ -1,15 +1,13 @@
-"""Draws the reports' charts with Matplotlib. Each is called without the canvas: see `drawing`."""
+"""Draws the reports' charts. Each is called without the canvas: see `drawing`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.dates import date2num
-from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
-
-from xdl_dashboards.charts.canvas import INCHES_PER_LINE, Canvas, drawing
+from xdl_dashboards.charts.axes import Axes, Rows
+from xdl_dashboards.charts.canvas import GAP, Canvas, Pen, drawing
+from xdl_dashboards.charts.lettering import height_of, width_of, wrapped
+from xdl_dashboards.charts.scales import Span, date_ticks
 from xdl_dashboards.charts.specs import (
     VERDICT_STYLES,
     Bar,
@@ -18,120 +16,132 @@ from xdl_dashboards.charts.specs import (
     IntervalRow,
     LineChart,
     OutcomeChart,
+    Panel,
 )
-from xdl_dashboards.charts.style import BLUE, GREY, INK, LINE, VERMILION
+from xdl_dashboards.charts.style import BLUE, GREY, INK, VERMILION
 from xdl_dashboards.wording import measure_text
 
-_MARKERS = {"circle": "o", "diamond": "D", "square": "s"}
-_LINE_STYLES = {"solid": "-", "dash": "--", "dashdot": "-.", "dot": ":"}
-# Each status's colour, marker and marker size.
-_STATUS_MARKS = {
-    "passed": (BLUE, "o", 4),
-    "flagged": (VERMILION, "D", 8),
-    "noted": (GREY, "d", 5),
-    "inconclusive": (GREY, "|", 10),
-    "failed": (INK, "x", 8),
+_BAR_WIDTH = 12
+_PLANE_HEIGHT = 160
+_BOLD_WIDENING = 1.15
+_LIMIT = Pen(INK, dash="solid", width=1)
+_STATUS_PENS = {
+    "passed": Pen(BLUE, "circle", size=4),
+    "flagged": Pen(VERMILION, "diamond", size=8),
+    "noted": Pen(GREY, "thin diamond", size=5),
+    "inconclusive": Pen(GREY, "stroke", size=10),
+    "failed": Pen(INK, "cross", size=8),
 }
 
 
 @drawing
 def draw_bars(canvas: Canvas, bars: Sequence[Bar]) -> None:
-    axes = canvas.rows(canvas.figure.subplots(), [bar.label for bar in bars])
-    values = [bar.value for bar in bars]
-    drawn = axes.barh(range(len(bars)), values, color=[bar.colour for bar in bars], height=0.62)
-    axes.bar_label(drawn, [bar.caption for bar in bars], padding=4)
-    axes.set_xlim(0, (2.9 if canvas.is_narrow else 1.3) * max(values) or 1)
-    axes.xaxis.set_visible(False)
-    axes.spines["bottom"].set_visible(False)
-    canvas.height += 0.1
+    span = Span(0, max(bar.value for bar in bars) or 1)
+    (axes,) = Rows(canvas, [bar.label for bar in bars]).add(span)
+    # The bars are as long as leaves room for each caption after its own.
+    lengths = [
+        (axes.width - width_of(bar.caption)) * span.high / bar.value
+        for bar in bars
+        if bar.value > 0
+    ]
+    axes = replace(axes, right=axes.left + min(lengths, default=axes.width))
+    for row, bar in enumerate(bars):
+        axes.plot((0, bar.value), (row, row), Pen(bar.colour, dash="solid", width=_BAR_WIDTH))
+        x, y = axes.at(bar.value, row)
+        canvas.text(x + GAP, y, bar.caption)
 
 
 @drawing
 def draw_intervals(canvas: Canvas, chart: IntervalChart) -> None:
-    axes = canvas.rows(canvas.figure.subplots(), [row.label for row in chart.rows])
-    left, right = _x_limits(chart.rows)
-    marks = {}
+    pens = {row.verdict: Pen(*VERDICT_STYLES[row.verdict]) for row in chart.rows}
+    thresholds = {row.threshold for row in chart.rows}
+    shared = measure_text.measure_value(*thresholds) if len(thresholds) == 1 else ""
+    limit = Pen(INK, "stroke", size=12), f"limit {shared}".strip()
+    canvas.legend([*((pen, verdict) for verdict, pen in pens.items()), limit])
+    span = _x_limits(chart.rows)
+    (axes,) = Rows(canvas, [row.label for row in chart.rows]).add(span)
     for y, row in enumerate(chart.rows):
-        colour, shape = VERDICT_STYLES[row.verdict]
-        ends = (left if row.low is None else row.low, right if row.high is None else row.high)
-        axes.plot(ends, (y, y), color=colour, linewidth=2)
-        (marks[row.verdict],) = axes.plot(row.value, y, _MARKERS[shape], color=colour)
-    thresholds, centres = [row.threshold for row in chart.rows], np.arange(len(chart.rows))
-    axes.vlines(thresholds, centres - 0.5, centres + 0.5, color=INK, linewidth=1)
-    shared = measure_text.measure_value(thresholds[0]) if len(set(thresholds)) == 1 else ""
-    marks[f"limit {shared}".strip()] = Line2D([], [], color=INK, marker="|", ms=12, linestyle="")
-    axes.set_xlim(left, right)
-    canvas.legend([*marks.values()], [*marks])
+        ends = span.low if row.low is None else row.low, span.high if row.high is None else row.high
+        axes.plot(ends, (y, y), Pen(pens[row.verdict].colour, dash="solid", width=2))
+        axes.plot([row.value], [y], pens[row.verdict])
+        axes.plot([row.threshold] * 2, (y - 0.5, y + 0.5), _LIMIT)
+    axes.x_axis()
     canvas.x_label(chart.x_label)
 
 
 @drawing
 def draw_lines(canvas: Canvas, chart: LineChart) -> None:
-    axes, drawn = canvas.figure.subplots(), []
-    for line in chart.lines:
-        drawn += axes.plot(chart.x, line.y, _LINE_STYLES[line.dash], color=line.colour)
+    pens = [Pen(line.colour, dash=line.dash) for line in chart.lines]
+    canvas.legend([(pen, line.label) for pen, line in zip(pens, chart.lines, strict=True)])
+    x = Span.around(chart.x, is_whole=all(value == round(value) for value in chart.x))
+    y = Span.around(value for line in chart.lines for value in (*line.y, *line.low, *line.high))
+    axes = Axes.plane(canvas, x, y, chart.y_label, _PLANE_HEIGHT)
+    for pen, line in zip(pens, chart.lines, strict=True):
         if line.low:
-            axes.fill_between(
-                chart.x, line.low, line.high, color=line.colour, alpha=0.12, linewidth=0
-            )
-    axes.locator_params(axis="x", integer=all(x == round(x) for x in chart.x))
-    axes.set_ylabel(canvas.wrapped(chart.y_label, 2.4 / canvas.width))
-    canvas.legend(drawn, [line.label for line in chart.lines])
+            outline = map(axes.at, [*chart.x, *chart.x[::-1]], [*line.low, *line.high[::-1]])
+            canvas.fill(outline, line.colour, opacity=0.12)
+        axes.plot(chart.x, line.y, pen)
+    axes.x_axis()
     canvas.x_label(chart.x_label)
-    canvas.height += 2.3
 
 
 @drawing
 def draw_outcomes(canvas: Canvas, chart: OutcomeChart) -> None:
     """Draw the periods side by side or, on a phone, one above the other."""
-    count = len(chart.panels)
-    shape = (count, 1) if canvas.is_narrow else (1, count)
-    grid = canvas.figure.subplots(*shape, sharex=True, sharey=True, squeeze=False)
-    for index, (axes, panel) in enumerate(zip(grid.flat, chart.panels, strict=True)):
-        is_new_row = canvas.is_narrow or index == 0
-        canvas.rows(axes, chart.values, adds_height=is_new_row)
-        title = canvas.wrapped(panel.title, (0.9 - canvas.label_share(chart.values)) / shape[1], 4)
-        axes.set_title(title, loc="left", fontweight="bold")
-        canvas.height += is_new_row * (INCHES_PER_LINE * title.count("\n") + 0.8)
-        axes.grid(axis="y", color=LINE)
-        axes.tick_params(labelbottom=True)
-        marks = [_dots(axes, dots) for dots in panel.dots]
-    axes.xaxis.set_major_locator(MaxNLocator(3 if canvas.is_narrow else 5, steps=[1, 2, 5, 10]))
-    numbers = PercentFormatter(1) if chart.is_share else StrMethodFormatter("{x:,.10g}")
-    axes.xaxis.set_major_formatter(numbers)
-    canvas.legend(marks, [dots.label for dots in chart.panels[-1].dots])
+    canvas.legend([(_pen_of(dots), dots.label) for dots in chart.panels[-1].dots])
+    every = [dots for panel in chart.panels for dots in panel.dots]
+    span = Span.around((x for d in every for x in (*d.x, *d.low, *d.high)), is_share=chart.is_share)
+    rows = Rows(canvas, chart.values)
+    for panels in [[panel] for panel in chart.panels] if canvas.is_narrow else [chart.panels]:
+        _titles(canvas, panels, rows.columns(len(panels)))
+        for axes, panel in zip(rows.add(span, len(panels)), panels, strict=True):
+            axes.grid(range(len(chart.values)))
+            for dots in panel.dots:
+                _dots(axes, dots)
+            axes.x_axis()
     canvas.x_label(chart.x_label)
 
 
 @drawing
 def draw_timeline(canvas: Canvas, audits: Sequence[tuple[datetime, Mapping[str, str]]]) -> None:
     """Draw each check's status at each window's start. One that tested nothing has no mark."""
+    keys = [(pen, status) for status, pen in _STATUS_PENS.items()]
+    canvas.legend([*keys, (Pen(INK), "no mark: not tested")])
     names = list(dict.fromkeys(name for _, checks in audits for name in checks))
-    axes, drawn = canvas.rows(canvas.figure.subplots(), names), []
-    for status, (colour, marker, size) in _STATUS_MARKS.items():
+    dates = [date for date, _ in audits]
+    (axes,) = Rows(canvas, names).add(Span.around(date.timestamp() for date in dates))
+    for status, pen in _STATUS_PENS.items():
         marks = [
-            (date2num(date), names.index(name))
+            axes.at(date.timestamp(), names.index(name))
             for date, checks in audits
             for name in checks
             if checks[name] == status
         ]
-        x, y = np.reshape(marks, (-1, 2)).T
-        drawn += axes.plot(x, y, marker, color=colour, markersize=size)
-    canvas.legend([*drawn, *axes.plot([], [], " ")], [*_STATUS_MARKS, "no mark: not tested"])
-    canvas.dates(axes, [date2num(date) for date, _ in audits])
+        canvas.plot(marks, pen)
+    axes.x_axis(date_ticks(dates, axes.width))
     canvas.x_label("Start of the window")
 
 
-def _dots(axes: Axes, dots: Dots) -> Line2D:
-    values, rows = np.array(dots.x, float), np.arange(len(dots.x))
-    if dots.low:
-        ends = np.array([dots.low, dots.high], float)
-        axes.hlines(rows, *ends, color=dots.colour, linewidth=7, alpha=0.3)
-    style = _MARKERS[dots.shape] + _LINE_STYLES[dots.dash]
-    return axes.plot(values, rows, style, color=dots.colour, linewidth=1.2)[0]
+def _titles(canvas: Canvas, panels: Sequence[Panel], edges: Sequence[tuple[float, float]]) -> None:
+    left, right = edges[0]
+    titles = [wrapped(panel.title, (right - left) / _BOLD_WIDENING, 4) for panel in panels]
+    canvas.height += max(map(height_of, titles)) + GAP
+    for title, (left, _) in zip(titles, edges, strict=True):
+        canvas.text(left, canvas.height - GAP - height_of(title) / 2, title, font_weight="bold")
 
 
-def _x_limits(rows: Sequence[IntervalRow]) -> tuple[float, float]:
+def _pen_of(dots: Dots) -> Pen:
+    return Pen(dots.colour, dots.shape, dots.dash, width=1.2)
+
+
+def _dots(axes: Axes, dots: Dots) -> None:
+    band = Pen(dots.colour, dash="solid", width=7, opacity=0.3)
+    for row, ends in enumerate(zip(dots.low, dots.high, strict=True)):
+        axes.plot(ends, (row, row), band)
+    axes.plot(dots.x, range(len(dots.x)), _pen_of(dots))
+
+
+def _x_limits(rows: Sequence[IntervalRow]) -> Span:
     """Return a range that shows zero, every estimate and every threshold.
 
     A very wide interval runs off the chart, so that it does not squash the others.
@@ -142,4 +152,4 @@ def _x_limits(rows: Sequence[IntervalRow]) -> tuple[float, float]:
     span = highest - lowest or 1
     left = max(min([lowest, *ends]), lowest - span)
     right = min(max([highest, *ends]), highest + span)
-    return left - 0.04 * span, right + 0.04 * span
+    return Span(left - 0.04 * span, right + 0.04 * span)

@@ -5,17 +5,18 @@ from datetime import datetime
 from itertools import cycle
 from typing import NamedTuple
 
-import numpy as np
-from matplotlib.axis import Axis
-from matplotlib.dates import date2num
-from matplotlib.ticker import PercentFormatter, StrMethodFormatter
-
-from xdl_dashboards.charts.canvas import Canvas, drawing
-from xdl_dashboards.charts.style import BLUE, GREEN, GREY, INK, LINE, VERMILION
+from xdl_dashboards.charts.axes import Axes
+from xdl_dashboards.charts.canvas import Canvas, Pen, drawing
+from xdl_dashboards.charts.scales import Span, date_ticks
+from xdl_dashboards.charts.style import BLUE, GREEN, GREY, INK, VERMILION
 from xdl_monitor.results import Measure
+from xdl_monitor.results.record import Interval
 from xdl_monitor.results.validation import CalibrationBand
 
-_MODEL_STYLES = ((BLUE, "o"), (VERMILION, "D"), (GREEN, "s"), (INK, "^"))
+_MODEL_STYLES = ((BLUE, "circle"), (VERMILION, "diamond"), (GREEN, "square"), (INK, "triangle"))
+_MODEL_PENS = [Pen(colour, shape, "solid", width=1, size=4) for colour, shape in _MODEL_STYLES]
+_GUIDE = Pen(GREY, dash="dash")
+_CALIBRATION_HEIGHT, _TREND_HEIGHT = 165, 90
 
 
 class Point(NamedTuple):
@@ -30,17 +31,15 @@ class Point(NamedTuple):
 def draw_calibration(
     canvas: Canvas, bands: Sequence[CalibrationBand], x_label: str, y_label: str, *, is_share: bool
 ) -> None:
-    axes = canvas.figure.subplots()
-    x, y, low, high = np.array([(b.predicted, b.observed, *b.interval) for b in bands], float).T
-    ends = min(*x, *low), max(*x, *high)
-    marks = axes.plot(x, y, "o-", color=BLUE, linewidth=1) + axes.plot(ends, ends, "--", color=GREY)
-    axes.vlines(x, low, high, color=BLUE, linewidth=5, alpha=0.3)
-    axes.set_ylabel(canvas.wrapped(y_label, 2.4 / canvas.width))
-    for axis in (axes.xaxis, axes.yaxis):
-        _number(axis, is_share)
-    canvas.legend(marks, ["A band, with its interval", "Perfect calibration"])
+    observed = Pen(BLUE, "circle", "solid", width=1)
+    canvas.legend([(observed, "A band, with its interval"), (_GUIDE, "Perfect calibration")])
+    values = [v for b in bands for v in (b.predicted, b.observed, *b.interval) if v is not None]
+    span, ends = Span.around(values, is_share=is_share), (min(values), max(values))
+    axes = Axes.plane(canvas, span, span, y_label, _CALIBRATION_HEIGHT)
+    axes.plot(ends, ends, _GUIDE)
+    _estimates(axes, [(band.predicted, band.observed, band.interval) for band in bands], observed)
+    axes.x_axis()
     canvas.x_label(x_label)
-    canvas.height += 2.4
 
 
 @drawing
@@ -48,29 +47,32 @@ def draw_over_time(
     canvas: Canvas, points: Sequence[Point], name: str, reference: float | None, *, is_share: bool
 ) -> None:
     """Join each model's points. Models that are too many to tell apart all look alike."""
-    axes, marks = canvas.figure.subplots(), []
     models = list(dict.fromkeys(point.model for point in points))
-    are_few = len(models) <= len(_MODEL_STYLES)
-    styles = cycle(_MODEL_STYLES if are_few else _MODEL_STYLES[:1])
-    for model, (colour, marker) in zip(models, styles, strict=False):
-        own = [(date2num(p.date), p.measure) for p in points if p.model == model]
-        x, y, low, high = np.array([(at, m.value, *(m.interval or ())) for at, m in own], float).T
-        marks += axes.plot(x, y, f"{marker}-", color=colour, linewidth=1, markersize=4)
-        axes.vlines(x, low, high, color=colour, linewidth=4, alpha=0.3)
-    axes.set_ylabel(canvas.wrapped(f"{name}, with its interval", 1.6 / canvas.width))
-    _number(axes.yaxis, is_share)
-    legend = dict(zip(models, marks, strict=True)) if are_few and len(models) > 1 else {}
+    are_few = len(models) <= len(_MODEL_PENS)
+    keys = list(zip(cycle(_MODEL_PENS if are_few else _MODEL_PENS[:1]), models))
+    named = keys if are_few and len(models) > 1 else []
     if reference is not None:
-        legend["The latest model, on the reference"] = axes.axhline(
-            reference, linestyle="--", color=GREY
-        )
-    if legend:
-        canvas.legend([*legend.values()], [*legend])
-    canvas.dates(axes, [date2num(point.date) for point in points])
+        named = [*named, (_GUIDE, "The latest model, on the reference")]
+    if named:
+        canvas.legend(named)
+    x = Span.around(point.date.timestamp() for point in points)
+    values = (v for _, _, measure in points for v in (measure.value, *(measure.interval or ())))
+    y = Span.around([*values, reference], is_share=is_share)
+    axes = Axes.plane(canvas, x, y, f"{name}, with its interval", _TREND_HEIGHT)
+    if reference is not None:
+        axes.plot((x.low, x.high), (reference, reference), _GUIDE)
+    for pen, model in keys:
+        own = [(date.timestamp(), measure) for of, date, measure in points if of == model]
+        _estimates(axes, [(at, m.value, m.interval) for at, m in own], pen)
+    axes.x_axis(date_ticks([point.date for point in points], axes.width))
     canvas.x_label("Start of the window")
-    canvas.height += 1.1
 
 
-def _number(axis: Axis, is_share: bool) -> None:
-    axis.grid(color=LINE, linewidth=0.6)
-    axis.set_major_formatter(PercentFormatter(1) if is_share else StrMethodFormatter("{x:,.10g}"))
+def _estimates(
+    axes: Axes, points: Sequence[tuple[float, float | None, Interval | None]], pen: Pen
+) -> None:
+    """Draw each point's x, y and interval, as far as it has them."""
+    band = Pen(pen.colour, dash="solid", width=4.5, opacity=0.3)
+    for x, _, interval in points:
+        axes.canvas.plot([None if y is None else axes.at(x, y) for y in interval or ()], band)
+    axes.canvas.plot([None if y is None else axes.at(x, y) for x, y, _ in points], pen)

@@ -6,6 +6,7 @@ from pathlib import Path
 from rich.console import Console, RenderableType
 from rich.table import Table
 
+from xdl_dashboards.charts import specs, svg
 from xdl_dashboards.wording import comparisons, consequences
 from xdl_flows.terminal.console import plain, say
 from xdl_monitor.errors import InputError
@@ -33,8 +34,6 @@ def show_comparison(comparison: Comparison) -> None:
 
 
 def save_plot(comparison: Comparison, path: Path) -> None:
-    from xdl_dashboards.charts import specs, svg  # Matplotlib takes a second to import
-
     if (curves := comparison.confidence()) is None:
         raise InputError(
             "There is nothing to plot, as no exemplars were found. They need policy.protected, "

@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PRODUCT := .venv/.product-installed
 PEERS := .venv-peers
 SERVERS := .venv-servers
 LOWEST := .venv-lowest
@@ -10,36 +11,46 @@ PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --dist workstea
 # UV=1 installs with uv, which takes a fraction of pip's time but ignores its settings, such as a mirror.
 ifdef UV
 INSTALLER := $(BIN)/uv
-install_into = $(INSTALLER) pip install --quiet --python $(1)/bin/python
+install_into = $(INSTALLER) pip install --python $(1)/bin/python
 else
-install_into = $(1)/bin/python -m pip install --quiet
+install_into = $(1)/bin/python -m pip install
 endif
 
 .PHONY: install servers demo test test-slow test-soak test-lowest style lint wheel-test bench bench-real bench-speed bench-commands bench-gpu
 
 install: $(INSTALLED)
 
-# ruff is installed first and alone, so that `make style` need not wait for the rest.
-$(BIN)/ruff:
+$(BIN)/pip:
 	$(PYTHON) -m venv .venv
+
+# ruff is installed first and alone, so that `make style` need not wait for the rest.
+$(BIN)/ruff: | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt ruff
 
-# torch comes through pip, whose settings may lead to a build without gigabytes of CUDA libraries.
-$(BIN)/uv: | $(BIN)/ruff
-	$(BIN)/python -m pip install --quiet --no-deps --no-compile --constraint constraints.txt torch uv==0.14.0
+$(BIN)/uv: | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet uv==0.14.0
+
+# The product alone, without any extra. The installer shows its progress.
+$(PRODUCT): pyproject.toml constraints.txt | $(BIN)/pip $(INSTALLER)
+	$(call install_into,.venv) --constraint constraints.txt --editable .
+	touch $@
 
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/ruff $(INSTALLER)
-	$(call install_into,.venv) --constraint constraints.txt --editable '.[dev]'
-	touch $@
+ifdef UV
+	@# torch comes through pip, whose settings may lead to a build without gigabytes of CUDA libraries.
+	$(BIN)/python -m pip install --quiet --no-deps --no-compile --constraint constraints.txt torch
+endif
+	$(call install_into,.venv) --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@ $(PRODUCT)
 
 servers: $(SERVERS)/.installed
 
 $(SERVERS)/.installed: tests/servers.txt | $(INSTALLER)
 	$(PYTHON) -m venv $(SERVERS)
-	$(call install_into,$(SERVERS)) --requirement $<
+	$(call install_into,$(SERVERS)) --quiet --requirement $<
 	touch $@
 
-demo: install
+demo: $(PRODUCT)
 	$(BIN)/xdl demo
 
 test: install

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class AuditError(Exception):
@@ -79,7 +80,17 @@ def needs_extra(extra: str, user: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         package = (error.name or extra).partition(".")[0]
-        raise InputError(f"{user} needs {package}. {install_hint(extra)}") from None
+        raise _not_installed(extra, package, user) from None
+
+
+def require_extra(extra: str, package: str, user: str) -> None:
+    """Refuse at once if a package that will be imported later is not installed."""
+    if find_spec(package) is None:
+        raise _not_installed(extra, package, user)
+
+
+def _not_installed(extra: str, package: str, user: str) -> InputError:
+    return InputError(f"{user} needs {package}. {install_hint(extra)}")
 
 
 def nearest(name: str, known: Iterable[str], likeness: float = 0.7) -> str | None:

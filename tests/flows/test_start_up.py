@@ -37,7 +37,7 @@ def test_the_verdict_waits_for_no_view_and_questions_load_no_engine(project):
     verdict = next(number for number, line in enumerate(lines) if line.startswith("loans: "))
     assert (status, "jinja2" in lines[verdict:]) == (0, True)
     assert not FOR_VIEWS.intersection(lines[:verdict])
-    assert not {"prefect", "torch", "typst"}.intersection(lines)
+    assert not {"prefect", "torch", "typst", "matplotlib"}.intersection(lines)
     for question in ("history", "findings", "status"):
         status, lines = run_traced(question, project.file)
         assert (status, any("promo" in line for line in lines)) == (0, True)
@@ -87,3 +87,14 @@ def test_a_verdict_that_cannot_be_printed_holds_up_no_alert(project, webhook, mo
 
     assert project.audit().status == 1
     assert ("opened", "promo") in webhook.news()
+
+
+def test_what_needs_torch_is_refused_by_the_name_of_its_extra(project, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    project.add("[summaries]\ntree_depth = 2")
+
+    run = project.audit()
+
+    assert (run.status, project.history()) == (2, [])
+    assert "summaries.tree_depth needs torch." in run.err
+    assert 'pip install ".[torch]"' in run.err

@@ -23,7 +23,7 @@ from xdl_monitor.checks.shared.groups import attributes
 from xdl_monitor.checks.shared.logged import compare_with_log
 from xdl_monitor.checks.shared.policy import fixed_features
 from xdl_monitor.config import Settings
-from xdl_monitor.errors import InputError
+from xdl_monitor.errors import InputError, require_extra
 from xdl_monitor.explainers.registry import explainer_class
 from xdl_monitor.modalities.registry import modality_class, refuse_foreign_settings
 from xdl_monitor.models.backends.base import Backend
@@ -52,6 +52,8 @@ class InputLoader:
         self.checks = plan_checks(settings)
         self.explainer_class = explainer_class(settings.explain.method, settings.traffic.kind)
         refuse_foreign_settings(settings)
+        if settings.summaries.tree_depth:
+            require_extra("torch", "torch", "summaries.tree_depth")
         refuse_packed_log(traffic, traffic_spec(settings, signature.input_names))
         settings = with_implied_columns(settings, traffic)
         self.settings = settings = settings_in_force(settings, signature.implied_settings, traffic)

@@ -64,12 +64,16 @@ class Canvas:
     def plot(self, points: Sequence[XY | None], pen: Pen) -> None:
         """Draw points. A None breaks their line."""
         if pen.dash:
-            stroke = {"stroke": pen.colour, "stroke_width": pen.width, "opacity": pen.opacity}
             for is_gap, run in groupby(points, lambda point: point is None):
                 if not is_gap:
-                    path, dashes = _listed(filter(None, run)), _DASHES[pen.dash]
                     self._add(
-                        "polyline", points=path, fill="none", stroke_dasharray=dashes, **stroke
+                        "polyline",
+                        points=_listed(filter(None, run)),
+                        fill="none",
+                        stroke=pen.colour,
+                        stroke_width=pen.width,
+                        stroke_dasharray=_DASHES[pen.dash],
+                        opacity=pen.opacity,
                     )
         if pen.shape:
             radius, paint = pen.size / 2, {"fill": pen.colour, "stroke": pen.colour}

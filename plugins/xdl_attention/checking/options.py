@@ -35,7 +35,8 @@ class Options(Section):
 
 def torch_source(model: str, settings: Settings) -> str:
     """Return the torch model's folder, or else its name at Hugging Face."""
-    require("transformers", f"{KEY}.model")
+    for package in ("torch", "transformers"):
+        require(package, f"{KEY}.model")
     folder = settings.resolve(settings.versioned(model))
     if isinstance(folder, Path) and folder.is_dir():
         if not any(folder.glob("*.safetensors")):

@@ -116,8 +116,8 @@ class SummarySettings(Section):
     See docs/methods.md#prototypes-and-criticisms.
     """
     tree_depth: int = Field(0, ge=0, le=10)
-    """The depth of a soft decision tree that imitates the model. 0 turns it off.
-    See docs/methods.md#the-model-as-a-tree.
+    """The depth of a soft decision tree that imitates the model. 0 turns it off. It needs the
+    `torch` extra. See docs/methods.md#the-model-as-a-tree.
     """
 
 

@@ -4,7 +4,9 @@ from math import prod
 
 import numpy as np
 
+from xdl_monitor.config import Settings
 from xdl_monitor.data.sample import Column, Floats, Inputs, Sample
+from xdl_monitor.errors import require_extra
 from xdl_monitor.modalities.base import Modality
 from xdl_monitor.modalities.budget import (
     BUDGET_SETTINGS,
@@ -16,10 +18,12 @@ from xdl_monitor.modalities.budget import (
 from xdl_monitor.modalities.image.reader import ImageReader
 from xdl_monitor.modalities.image.space import ImageSpace, queries_per_image
 from xdl_monitor.modalities.plan import WorkPlan
+from xdl_monitor.models.backends.base import Backend
 from xdl_monitor.models.model import Model
 from xdl_monitor.models.signature import InputFormat
 from xdl_monitor.models.tensors.image import ImageTensors
 from xdl_monitor.perturbation.space import Space
+from xdl_monitor.results.history import AuditHistory
 from xdl_monitor.traffic.spec import SourceSpec
 
 _TRIAL_PIXELS = 800_000
@@ -45,6 +49,10 @@ class ImageModality(Modality):
 
     # The traffic's sample settles it in `plan`, and all later samples are read at this size.
     _shape: tuple[int, int, int]
+
+    def __init__(self, settings: Settings, backend: Backend, history: AuditHistory) -> None:
+        require_extra("torch", "torch", "An audit of images")  # it composes the perturbed ones
+        super().__init__(settings, backend, history)
 
     def plan(self, sample: Sample, spec: SourceSpec) -> WorkPlan:
         settings = self.settings

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, Literal, Self
 
-from xdl_monitor.errors import InputError, listing
+from xdl_monitor.errors import InputError, listing, require_extra
 from xdl_monitor.locations import AnyPath
 from xdl_monitor.models.backends.onnx.graph import load_graph
 from xdl_monitor.models.tensors.pretrained import read_config
@@ -82,7 +82,10 @@ class HuggingFaceFolder:
         if self._has_own_code():
             return f"{self.path} has Python code of its own (auto_map)"
         is_pickled = any(not name.endswith((".safetensors", ".json")) for name in self.weights)
-        if is_pickled and tuple(map(int, version("torch").split(".")[:2])) < _SAFE_TORCH:
+        if not is_pickled:
+            return None
+        require_extra("export", "torch", "A Hugging Face model")
+        if tuple(map(int, version("torch").split(".")[:2])) < _SAFE_TORCH:
             return f"{self.path} has pickled weights, which torch {version('torch')} loads unsafely"
         return None
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from xdl_monitor.config import Settings, override
 from xdl_monitor.data.sample import Inputs
-from xdl_monitor.errors import InputError
+from xdl_monitor.errors import InputError, require_extra
 from xdl_monitor.locations import AnyPath
 from xdl_monitor.models.backends.base import FileBackend, Identity
 from xdl_monitor.models.backends.exported.backend import ExportedBackend, Origin, cache_key
@@ -160,6 +160,7 @@ class ModuleBackend(_TorchBackend):
 def _trusted_format(path: AnyPath, settings: Settings) -> Format:
     saved_as = format_of(path)
     require_trust(f"{path} is a {saved_as} file", settings)
+    require_extra("export", "torch", "A torch model")
     return saved_as
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from tests.support.models import assess_with, logistic
+from tests.support.models import assess_with, check_named, logistic
 from tests.support.results import changed, found, night, night_of
 from xdl_dashboards.report.build import compile_report
 from xdl_dashboards.report.compliance import trends
@@ -49,7 +49,7 @@ def loans(seed):
 def test_a_check_that_tested_nothing_is_counted_as_no_pass(capsys):
     policy, only = {"known_in_time": ["*"]}, {"only": ["leak"]}
     alone = assess_with(logistic(a=2, b=0), loans(0), label="y", policy=policy, checks=only)
-    (leak,) = (check for check in alone.checks if check.name == "leak")
+    leak = check_named(alone, "leak")
     beside = changed(night(7, "passed"), checks=(*night(7, "passed").checks, leak))
     show_verdict(beside)
 
@@ -58,6 +58,18 @@ def test_a_check_that_tested_nothing_is_counted_as_no_pass(capsys):
     assert "No sign of misleading features." in capsys.readouterr().out
     assert "untested Nothing was tested" in text_of(audit_document(beside))
     assert not unmet_requirements([alone], ["leak"], ())
+
+
+def test_a_model_that_relies_on_no_feature_has_no_shortcut_to_test():
+    result = assess_with(
+        lambda rows: np.ones(len(rows)),
+        loans(0).assign(y=loans(1).a),
+        label="y",
+        model_settings={"output": "value"},
+        checks={"only": ["shortcut"]},
+    )
+
+    assert result.shown_status(check_named(result, "shortcut")) == "untested"
 
 
 def test_a_check_that_passes_with_a_note_is_shown_as_noted():

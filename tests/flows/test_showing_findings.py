@@ -24,7 +24,7 @@ TEAM = Channel("team", "url:team")
 COLUMN = found("inputs", "income", decisions=0.2, loss=1.5, related=("[red]<b>\x1b",))
 DROP = found("performance", "model", loss=0.5, summary="The <i>loss</i> has risen.")
 REACH = (
-    "It also concerns [red]<b>\\x1b. The figure to go by: in all, the model's prediction error is "
+    "It also concerns [red]<b>\\x1b. The figure to go by: with this fault, the prediction error is "
     "50% higher than it was. It changed 20% of answers. It also explains worse predictions."
 )
 

@@ -59,7 +59,7 @@ def at_a_glance(finding: Finding, shown: str = "") -> str:
     impact = finding.impact or Impact()
     harms = _harms(finding, impact, shown)
     if impact.decisions_in_window and _is_about_reliance(finding):
-        harms = [*_in_all(finding), f"About {_out_of_all(impact)} rest on {_it(finding)}."]
+        harms = [*_in_all(finding), f"About {_out_of_all(impact)} rest on {_named(finding)}."]
     elif impact.decisions_in_window and finding.kind == "inputs":  # its summary has the share
         harms = [*_in_all(finding), f"It changed about {_out_of_all(impact)}."]
     retraining = _retraining(finding, impact.model_copy(update={"auc_change": None}), shown)
@@ -153,7 +153,7 @@ def _in_all(finding: Finding) -> list[str]:
     if not (rise := next((impact.loss_added for impact in falls if impact), None)):
         return []
     size = f"{percent(rise)} higher than" if rise < 1 else f"{number(1 + rise, 2)} times what"
-    return [f"The figure to go by: in all, the model's prediction error is {size} it was."]
+    return [f"The figure to go by: with this fault, the prediction error is {size} it was."]
 
 
 def _decisions(finding: Finding, impact: Impact, shown: str) -> list[str]:
@@ -166,7 +166,7 @@ def _decisions(finding: Finding, impact: Impact, shown: str) -> list[str]:
     if finding.conditions:  # nothing changed a segment's decisions
         phrase = f"Its extra mistakes are {share} of all answers"
     elif _is_about_reliance(finding):
-        phrase = f"Without {_it(finding)}, {share} of answers would change"
+        phrase = f"Without {_named(finding)}, {share} of answers would change"
     rows = f", about {_rows(impact)} in the window" if impact.decisions_in_window else ""
     return [f"{phrase}{rows}."]
 
@@ -209,6 +209,11 @@ def _retraining(finding: Finding, impact: Impact, shown: str) -> list[str]:
 
 def _it(finding: Finding) -> str:
     return "them" if finding.related or finding.about == "model" else "it"
+
+
+def _named(finding: Finding) -> str:
+    is_many = _it(finding) == "them"
+    return "these features" if is_many else subject_label(finding.subject, finding.about)
 
 
 def roughly(rows: float) -> str:

@@ -162,10 +162,10 @@ class InputFaults(Check[InputsOptions]):
         )
         impact = Impact(decisions=share)
         answers = name_of_answers(context.space.model.output_spec)
-        answers += by_how_much(context.space.model.task)
         effect = f"almost no {answers}"
         if share > limit:
             effect = f"about {percent(share)} of {answers}{likely(measure.interval)}"
+        effect += by_how_much(context.space.model.task)
         names, cause = list(fault.repaired), "That" if fault.is_proven else "If stuck, it"
         title = TITLES[fault.symptom].format(
             series(names) if len(names) <= _MAX_COLUMNS_IN_TITLE else count(len(names), "column")

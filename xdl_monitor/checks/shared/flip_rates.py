@@ -49,8 +49,10 @@ def describe_reliance(context: Context, feature: int) -> str:
         changed = removed.astype(float) if removed.any() else changed
     interval = share_interval(changed, traffic.clusters, context.settings.policy.false_alarm_rate)
     answers = name_of_answers(space.model.output_spec)
-    change = f"would change{by_how_much(space.model.task)}{likely(interval)}"
-    return f"Without it, {percent(changed.mean())} of {answers} {change}."
+    share, size = f"{percent(changed.mean())} of {answers}", by_how_much(space.model.task)
+    if size:  # keep the interval beside its own figure
+        return f"Without it, {share}{likely(interval)} would change{size}."
+    return f"Without it, {share} would change{likely(interval)}."
 
 
 def is_constant(space: Space, feature: int) -> bool:

@@ -29,6 +29,7 @@ _TERMS = [
     ("Audit", "One run of the checks, on a random sample of one window of production traffic."),
     ("Reference", "Rows from when the model was approved, with which the traffic is compared."),
     ("Interval", "The range in which the true value lies, allowing for the luck of the sample."),
+    ("Prediction error", "The average squared miss. For probabilities, that is the Brier score."),
     (
         "Passed",
         "The evidence shows that the model is on the right side of the threshold. Performance and "

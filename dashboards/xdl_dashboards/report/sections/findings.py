@@ -32,9 +32,10 @@ _SEVERITIES = {
     "warning": "Warning: the harm is smaller or less certain, so look into it.",
     "info": "Note: worth knowing, and no alarm.",
 }
-_INTERVALS = (
+_KEY = (
     "Figures come from a sample of rows. A range in brackets, or an interval, holds the values "
-    "that the true figure may well have: the narrower, the surer."
+    "that the true figure may well have: the narrower, the surer. The prediction error is the "
+    "average squared miss, so large misses count most."
 )
 
 
@@ -99,7 +100,7 @@ def evidence_shown(items: Sequence[Item]) -> list[Evidence]:
 
 
 def section(items: Sequence[Item]) -> Section:
-    blocks: list[Block] = [Paragraph(_INTERVALS, "quiet"), *map(_full_card, items)]
+    blocks: list[Block] = [Paragraph(_KEY, "quiet"), *map(_full_card, items)]
     return Section("findings", "Findings", blocks if items else [])
 
 

@@ -89,7 +89,7 @@ def drift_table(drifts: Sequence[ColumnDrift]) -> Json:
             "before": {"x": drift.values, "y": drift.before.round(4).tolist()},
             "now": {"x": drift.values, "y": drift.now.round(4).tolist()},
             "method": drift.method,
-            "score": round(drift.score, 6),
+            "score": float(f"{drift.score:.3g}"),
             "details": {"parts": [{"title": "", "id": f"drift-{number}", "type": "widget"}]},
         }
         for number, drift in enumerate(drifts)

@@ -22,6 +22,8 @@ MAX_FEATURES = 12
 _MAX_BLOCKS = 4
 _MAX_IN_FULL = 5
 _NOT_PASSED = ("flagged", "failed", "inconclusive", "noted", "untested", "skipped")
+_PHONE_PIXELS = 308  # inside a card, on a screen of 390
+_MIN_TAB_PIXELS, _TAB_PADDING, _PIXELS_A_LETTER = 90, 32, 8.5
 _Widgets = list[Json]
 
 
@@ -172,8 +174,17 @@ def _evidence(title: str, block: Evidence) -> _Widgets:
 
 
 def _tabs(title: str, tabs: Iterable[tuple[str, _Widgets]]) -> _Widgets:
-    filled = [(name, parts) for name, parts in tabs if parts]
-    return [layout.tabs(title, filled)] if filled else []
+    """Return as many sets of tabs as it takes. On a phone, a wide set cuts off its own charts."""
+    sets: list[list[tuple[str, _Widgets]]] = []
+    room = 0.0
+    for name, parts in (tab for tab in tabs if tab[1]):
+        width = max(_MIN_TAB_PIXELS, _TAB_PADDING + _PIXELS_A_LETTER * len(name))
+        if width > room:
+            sets.append([])
+            room = _PHONE_PIXELS
+        sets[-1].append((name, parts))
+        room -= width
+    return [layout.tabs(f"{title}, continued" if n else title, one) for n, one in enumerate(sets)]
 
 
 def _prose(title: str, paragraphs: Sequence[tuple[str, str]]) -> _Widgets:

@@ -198,20 +198,31 @@ def rows_per_batch(columns: int) -> int:
 def in_parts(rows: Iterator[T | None], size: int) -> Iterator[list[T]]:
     """Group rows into lists of up to `size`. A None ends a list early, so one may be empty.
 
-    If reading fails, the rows before the failure are yielded before it is raised.
+    An Arrow table counts as its rows, and is cut to fit. If reading fails, the rows before the
+    failure are yielded before it is raised.
     """
-    part: list[T] = []
+    part: list[Any] = []
+    held = 0
     try:
         for row in rows:
             if row is not None:
                 part.append(row)
-            if row is None or len(part) == size:
+                held += row_count(row)
+            while held > size:
+                table, held = part.pop(), held - size
+                yield [*part, table[:-held]]
+                part = [table[-held:]]
+            if row is None or held == size:
                 yield part
-                part = []
+                part, held = [], 0
     except (InputError, EOFError, OSError):
         yield part
         raise
     yield part
+
+
+def row_count(row_or_table: object) -> int:
+    return len(row_or_table) if isinstance(row_or_table, pa.Table) else 1
 
 
 def array_of(values: Sequence[object]) -> pa.Array:

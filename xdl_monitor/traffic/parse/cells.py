@@ -96,13 +96,12 @@ def categories(
     if values.dtype != object:
         return values
 
-    def key(cell: str) -> str:
-        return normalize(cell).removesuffix(".")
-
     commonest: dict[str, str | None] = {}
-    for cell, _ in Counter(filter(None, values)).most_common():
-        commonest.setdefault(key(cell), cell.strip() or None)
-    return np.array([cell and commonest[key(cell)] for cell in values], object)
+    spellings = {
+        cell: commonest.setdefault(normalize(cell).removesuffix("."), cell.strip() or None)
+        for cell, _ in Counter(filter(None, values)).most_common()
+    }
+    return np.array([cell and spellings[cell] for cell in values], object)
 
 
 def _with_words(values: Floats, written: NDArray[Any]) -> NDArray[Any]:
@@ -188,8 +187,10 @@ def _floats(array: pa.Array) -> Floats:
 def _parse_numbers(
     cells: list[str | None], name: str, batch: Batch, mark: DecimalMark | None
 ) -> tuple[Floats, Mask]:
-    values, unreadable = np.full(len(cells), np.nan), np.zeros(len(cells), bool)
-    for row, cell in enumerate(cells):
+    rows: dict[str | None, int] = {}  # of each distinct cell in `values`
+    codes = np.array([rows.setdefault(cell, len(rows)) for cell in cells], int)
+    values, unreadable = np.full(len(rows), np.nan), np.zeros(len(rows), bool)
+    for cell, row in rows.items():
         if not cell:
             continue
         try:
@@ -202,4 +203,4 @@ def _parse_numbers(
             ) from None
         except ValueError:
             unreadable[row] = True
-    return values, unreadable
+    return values[codes], unreadable[codes]

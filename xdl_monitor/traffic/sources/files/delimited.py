@@ -2,14 +2,15 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, groupby
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
 from xdl_monitor.data.names import match_columns
 from xdl_monitor.errors import InputError
-from xdl_monitor.traffic.limits import BATCH_BYTES, MAX_CELL, MAX_LINE, TooLargeError
+from xdl_monitor.traffic.limits import BATCH_BYTES, MAX_CELL, TooLargeError
 from xdl_monitor.traffic.source import (
     MAX_BAD_LINES,
     Batch,
@@ -17,41 +18,20 @@ from xdl_monitor.traffic.source import (
     TimeRange,
     TrafficSource,
     in_parts,
+    row_count,
     rows_per_batch,
     table_of,
 )
+from xdl_monitor.traffic.sources.files.counted_lines import CountedLines
 from xdl_monitor.traffic.sources.files.dialect import read_records, sniff_dialect
 from xdl_monitor.traffic.sources.files.text import TextFile
+
+_Piece: TypeAlias = list[str] | pa.Table
+"""One row, or a run of rows that were split together."""
 
 _END_MARKER = "\x00end\x00"
 _DECORATION = re.compile(r"[\s\-=_*]*")
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
-
-
-class _CountedLines:
-    """A file's lines, with counts of the lines and characters read so far.
-
-    The reader sets `row_start` to `characters` after each row, so that a row's length is limited
-    even if it spans many lines.
-    """
-
-    def __init__(self, text: TextFile) -> None:
-        self._text, self._last_line = text, "\n"
-        self.count = self.characters = self.row_start = 0
-
-    def __iter__(self) -> Iterator[str]:
-        for line in self._text.lines():
-            self.count += 1
-            self.characters += len(line)
-            self._last_line = line
-            if self.characters - self.row_start > MAX_LINE:
-                raise TooLargeError(
-                    f"{self._text.name} has a row of more than {MAX_LINE:,} characters."
-                )
-            yield line
-
-    def has_line_end(self) -> bool:
-        return self._last_line.endswith(("\n", "\r"))
 
 
 class DelimitedFile(TrafficSource):
@@ -68,17 +48,13 @@ class DelimitedFile(TrafficSource):
         positions = match_columns(columns, self.columns, self.name)
         bad_lines: list[tuple[str, str]] = []
         for part in in_parts(self._data_rows(bad_lines), rows_per_batch(len(self.columns))):
-            arrays = {
-                name: pa.array([row[position] for row in part], pa.string())
-                for name, position in positions.items()
-            }
-            table = table_of(arrays, len(part), self.name)
+            table = table_of(_columns_of(part, positions), sum(map(row_count, part)), self.name)
             yield Batch(
                 table, self.name, self._dialect.decimal, is_typed=False, bad_lines=tuple(bad_lines)
             )
             bad_lines.clear()
 
-    def _data_rows(self, bad_lines: list[tuple[str, str]]) -> Iterator[list[str] | None]:
+    def _data_rows(self, bad_lines: list[tuple[str, str]]) -> Iterator[_Piece | None]:
         """Yield the rows of data, and None where a batch must end.
 
         Blank lines, comments and repeated headers are dropped. Any other line that is not a row is
@@ -89,11 +65,14 @@ class DelimitedFile(TrafficSource):
         min_width = max((index + 1 for index, name in enumerate(self.columns) if name), default=0)
         names = set(filter(None, self.columns))
         order = None  # set by a repeated header that has the columns in another order
-        lines, batch_end = _CountedLines(self._text), BATCH_BYTES
+        lines, batch_end = CountedLines(self._text), BATCH_BYTES
         for row, line, lines_spanned, is_last in self._records(lines):
             if lines.characters > batch_end or len(bad_lines) >= MAX_BAD_LINES:
                 batch_end = lines.characters + BATCH_BYTES
                 yield None
+            if not isinstance(row, list):
+                yield row.select(order) if order else row
+                continue
             if _DECORATION.fullmatch(row[0]) and self._is_decoration(row):
                 continue
             if not names.isdisjoint(row[-2:]) and (header := self._as_header(row, line)):
@@ -140,8 +119,11 @@ class DelimitedFile(TrafficSource):
         whole_rows = sum(line.count(self._dialect.delimiter) == delimiters for line in inner)
         return delimiters > 1 and 2 * whole_rows > len(inner)
 
-    def _records(self, lines: _CountedLines) -> Iterator[tuple[list[str], int, int, bool]]:
-        """Yield each record after the header as (cells, first line, lines spanned, is last)."""
+    def _records(self, lines: CountedLines) -> Iterator[tuple[_Piece, int, int, bool]]:
+        """Yield each record after the header as (cells, first line, lines spanned, is last).
+
+        In place of cells, a table holds a run of records that need no second look.
+        """
         # The csv module accepts an unclosed quote at the end of a file. A marker on a line of its
         # own exposes one, by ending up inside the open cell.
         reader = read_records(chain(lines, [_END_MARKER]), self._dialect.delimiter)
@@ -161,6 +143,10 @@ class DelimitedFile(TrafficSource):
                     if held:
                         yield *held, False
                     held = row, first_line, lines.count - first_line + 1
+                if held and (run := lines.take_plain_rows(self._dialect.delimiter, self.columns)):
+                    yield *held, False
+                    yield run, first_line, 1, False
+                    held = None
                 first_line, lines.row_start = lines.count + 1, lines.characters
         except HalfLineError:
             if held:
@@ -173,3 +159,19 @@ class DelimitedFile(TrafficSource):
             ) from None
         if held:
             yield *held, True
+
+
+def _columns_of(part: Sequence[_Piece], positions: Mapping[str, int]) -> dict[str, pa.Array]:
+    alike = [[*pieces] for _, pieces in groupby(part, type)]
+    groups: list[Any] = [
+        rows if isinstance(rows[0], list) else pa.concat_tables(rows) for rows in alike
+    ]
+
+    def chunks(position: int) -> Iterator[pa.Array]:
+        for rows in groups or [[]]:
+            if isinstance(rows, list):
+                yield pa.array([row[position] for row in rows], pa.string())
+            else:
+                yield from rows.column(position).chunks
+
+    return {name: pa.concat_arrays([*chunks(position)]) for name, position in positions.items()}

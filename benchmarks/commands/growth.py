@@ -29,7 +29,12 @@ def rows(folder: Path) -> Iterator[Row]:
 def audits(folder: Path) -> Iterator[Row]:
     now = Release.current()
     files = [stored(folder, now, count) for count in (36, 365)]
-    for command in (["history"], ["status"], ["report"], ["audit", "--until", projects.end_of(3)]):
+    for command in (
+        ["history"],
+        ["status"],
+        ["report", "--out", folder / "report.pdf"],
+        ["audit", "--until", projects.end_of(3)],
+    ):
         small, large = (now.xdl(*command, file) for file in files)
         yield _row(f"36 to 365 stored audits, `{command[0]}`", small, large)
 

@@ -12,7 +12,7 @@ from benchmarks.printing import Row
 from xdl_attention import StandIn, train_explainer, train_stand_in
 from xdl_attention.learning.corpus import Corpus
 from xdl_monitor import assess
-from xdl_monitor.checks.faithfulness.communication import layperson_guesses
+from xdl_monitor.checks.faithfulness.communication import bags_of_words, layperson_guesses
 from xdl_monitor.extension import STOP_WORDS, Ints
 
 _MESSAGE_WORDS = 3
@@ -53,9 +53,8 @@ def table() -> Iterator[Row]:
 def _play(weighted: WordWeights, max_words: int | None, answers: Ints, labels: Ints) -> Row:
     """Teach a layperson the model's answers from messages, and score it on unseen texts."""
     messages = [_message(words)[:max_words] for words in weighted]
-    guesses = layperson_guesses(
-        messages[:TRAINING_ROWS], answers[:TRAINING_ROWS], messages[TRAINING_ROWS:]
-    )
+    bags = bags_of_words(messages)
+    guesses = layperson_guesses(bags[:TRAINING_ROWS], answers[:TRAINING_ROWS], bags[TRAINING_ROWS:])
     pairs = {
         "Its accuracy": (answers[TRAINING_ROWS:], labels[TRAINING_ROWS:]),
         "CSR": (guesses, answers[TRAINING_ROWS:]),

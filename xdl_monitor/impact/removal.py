@@ -1,6 +1,6 @@
 """The model with some features averaged out, which can be asked about any rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +24,7 @@ class Removal:
     """
 
     model: Model
+    score: Callable[[Inputs], Floats]
     stand_ins: Sequence[StandIn]
 
     @classmethod
@@ -33,11 +34,11 @@ class Removal:
         if not features or not isinstance(space, SupportsStandIns):
             return None
         stand_ins = space.stand_ins(features, stream(seed, "stand-ins"))
-        return cls(space.model, stand_ins) if stand_ins else None
+        return cls(space.model, space.score, stand_ins) if stand_ins else None
 
     def each_score(self, inputs: Inputs) -> Iterator[Floats]:
         """Yield the rows' scores under each stand-in in turn."""
-        return (self.model.score(stand_in.put_into(inputs)) for stand_in in self.stand_ins)
+        return (self.score(stand_in.put_into(inputs)) for stand_in in self.stand_ins)
 
     def scores(self, inputs: Inputs) -> Floats:
         pairs = zip(self.stand_ins, self.each_score(inputs), strict=True)

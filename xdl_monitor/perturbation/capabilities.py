@@ -90,3 +90,6 @@ class SupportsStandIns(Protocol):
 
     def stand_ins(self, features: Sequence[int], rng: np.random.Generator) -> list[StandIn]:
         """Return a few stand-ins whose weights sum to 1, or none if these features have none."""
+
+    def score(self, inputs: Inputs) -> Floats:
+        """Score any rows. Variations of the sample's own may need no queries."""

@@ -1,7 +1,5 @@
 """Computes a selection rate or an error rate for each group, with Fairlearn."""
 
-from functools import partial
-
 import numpy as np
 
 from xdl_monitor.checks.shared.groups import Attribute
@@ -24,18 +22,11 @@ def rates_by_group(
 
     denominators = {"false_positive_rate": ~is_positive, "false_negative_rate": is_positive}
     is_counted = (attribute.groups >= 0) & denominators.get(metric, True)
-    if not is_counted.any():
-        return {}
-    frame = metrics.MetricFrame(
-        metrics={metric: partial(getattr(metrics, metric), pos_label=1)},
-        y_true=is_positive[is_counted].astype(int),
-        y_pred=selected[is_counted].astype(int),
-        sensitive_features=attribute.groups[is_counted],
-    )
-    rates = {}
-    for group, value in frame.by_group[metric].items():
+    rate_of, rates = getattr(metrics, metric), {}
+    for group in np.unique(attribute.groups[is_counted]):
         in_group = is_counted & (attribute.groups == group)
         if (independent := len(np.unique(clusters[in_group]))) >= MIN_ROWS:
+            value = rate_of(1 * is_positive[in_group], 1 * selected[in_group], pos_label=1)
             error = mean_error(1.0 * selected[in_group], clusters[in_group])
             interval = exact_interval(value, error, independent, _ALPHA)
             rows = int(in_group.sum())

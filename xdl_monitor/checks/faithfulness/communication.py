@@ -6,11 +6,12 @@ layperson, tries to guess the model's answer from the message alone.
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
+from typing import cast
 
 import numpy as np
+from sklearn import config_context
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
 
 from xdl_monitor.checks.context import Context
 from xdl_monitor.data.sample import Floats, Ints
@@ -34,6 +35,7 @@ _LENGTHS = (1, 2, 3, 5)
 LONGEST_MESSAGE = max(_LENGTHS)
 _MIN_ROWS_PER_CLASS = 10
 _MAX_CLASSES = 10
+_FEW_WORDS = 200
 
 
 def communication(
@@ -122,14 +124,20 @@ def _chart(rates: dict[str, list[Measure]], rows: int) -> list[SeriesEvidence]:
     return [chart] if lines else []
 
 
-def layperson_guesses(
-    train: Sequence[Iterable[str]], answers: Ints, test: Sequence[Iterable[str]]
-) -> Ints:
-    """Fit a linear layperson to the `train` messages, and return its guesses for `test`."""
+def bags_of_words(messages: Sequence[Iterable[str]]) -> Floats:
+    """Return which words each message has, as a matrix that is sparse if the words are many."""
     # Every bag gets an empty word, so that there is one even if all messages are empty.
-    bags = CountVectorizer(analyzer=lambda message: ["", *message], binary=True)
-    layperson = make_pipeline(bags, LogisticRegression(class_weight="balanced", solver="newton-cg"))
-    return np.asarray(layperson.fit(train, answers).predict(test))
+    counter = CountVectorizer(analyzer=lambda message: ["", *message], binary=True, dtype=float)
+    bags = counter.fit_transform(messages)
+    return cast("Floats", bags.toarray() if bags.shape[1] <= _FEW_WORDS else bags)
+
+
+def layperson_guesses(train: Floats, answers: Ints, test: Floats) -> Ints:
+    """Fit a linear layperson to the `train` bags of words, and return its guesses for `test`."""
+    layperson = LogisticRegression(class_weight="balanced", solver="newton-cg")
+    # On so few rows, scikit-learn's checks of its input take as long as the fit.
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        return np.asarray(layperson.fit(train, answers).predict(test))
 
 
 def _message(space: Space, row: int, ranking: Iterable[int]) -> list[str]:
@@ -143,12 +151,11 @@ def _message(space: Space, row: int, ranking: Iterable[int]) -> list[str]:
 def _guess_credits(messages: list[list[str]], answers: Ints, clusters: Ints) -> Floats:
     """Score each row's cross-validated guess, so that the mean score is the balanced accuracy."""
     guesses, folds = np.full(len(answers), -1), clusters % FOLDS
+    bags = bags_of_words(messages)
     for fold in np.unique(folds):
         train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         if len(set(answers[train])) > 1:
-            guesses[test] = layperson_guesses(
-                [messages[row] for row in train], answers[train], [messages[row] for row in test]
-            )
+            guesses[test] = layperson_guesses(bags[train], answers[train], bags[test])
     shares = np.bincount(answers)[answers] / len(answers)
     return np.asarray((guesses == answers) / (shares * len(set(answers))))
 

@@ -12,6 +12,7 @@ from xdl_monitor.data.sample import Column, Floats, Inputs, Ints, Mask
 from xdl_monitor.modalities.table.bins import bin_edges, bin_of
 from xdl_monitor.modalities.table.effects import ValueGroups, group_by_effect, has_many_categories
 from xdl_monitor.modalities.table.free_text import FreeText
+from xdl_monitor.modalities.table.known_scores import KnownScores
 from xdl_monitor.models.model import Model
 from xdl_monitor.seeds import stream
 
@@ -21,6 +22,7 @@ _MAX_CELLS = 4_000_000
 _MIN_BACKGROUND_ROWS, _MAX_BACKGROUND_ROWS = 4, 100
 _BINS_BY_EFFECT = 8
 _LEADING_COLUMNS = 8
+_KNOWN_ROWS_PER_CELL = 40
 
 
 class Span(NamedTuple):
@@ -67,6 +69,8 @@ class CodedTable:
         self.rows_at_once = max(1, _MAX_CELLS // len(self.columns))
         self._effects: dict[int, Floats] = {}
         self._hash_factors = stream(0, "row hash").integers(2**63, size=len(self.columns)) | 1
+        outputs = len(model.output_spec.classes) or 1
+        self._known = KnownScores(_KNOWN_ROWS_PER_CELL * self.codes.size, outputs)
 
     @cached_property
     def bins(self) -> Ints:
@@ -141,10 +145,25 @@ class CodedTable:
             yield self.score(np.concatenate(batch))
 
     def score(self, codes: Ints) -> Floats:
-        """Score a matrix of codes. Perturbed rows often coincide, and are then scored once."""
-        hashes = np.einsum("ij,j->i", codes, self._hash_factors)  # wraps around, as a hash should
+        """Score a matrix of codes, asking the model only about rows that it has not been asked."""
+        hashes = self._hashes(codes)
+        is_known, scores = self._known.get(hashes)
+        if len(new := np.flatnonzero(~is_known)):
+            scores[new] = answered = self._score_distinct(codes, new, hashes[new])
+            self._known.add(hashes[new], answered)
+        return scores
+
+    def score_afresh(self, codes: Ints) -> Floats:
+        """Score a matrix of codes, with a count of queries that owes nothing to earlier steps."""
+        return self._score_distinct(codes, np.arange(len(codes)), self._hashes(codes))
+
+    def _hashes(self, codes: Ints) -> Ints:
+        return np.asarray(np.einsum("ij,j->i", codes, self._hash_factors))  # wraps, as a hash may
+
+    def _score_distinct(self, codes: Ints, rows: Ints, hashes: Ints) -> Floats:
+        """Score these rows of the matrix. Those with equal hashes are scored once."""
         position, distinct_hashes = pd.factorize(hashes)
         distinct = np.empty(len(distinct_hashes), int)
-        distinct[position] = np.arange(len(codes))
+        distinct[position] = rows
         scores = self.model.score(self.inputs(codes.take(distinct, 0)))
         return np.asarray(scores.take(position, 0))

@@ -127,7 +127,9 @@ def _leads_with(feature: _Feature, codes: Ints, scores: Floats, table: CodedTabl
     levels, task = len(feature.typical), table.model.task
     changed = codes.repeat(levels, axis=0)
     changed[:, feature.position] = np.tile(feature.typical, len(codes))
-    return task.lead(table.score(changed), task.decide(scores).repeat(levels)).reshape(-1, levels)
+    return task.lead(table.score_afresh(changed), task.decide(scores).repeat(levels)).reshape(
+        -1, levels
+    )
 
 
 def _ladders(

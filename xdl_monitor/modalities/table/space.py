@@ -168,6 +168,11 @@ class TableSpace(Space):
         ((name, column),) = columns.items()
         return single_stand_ins(name, column, dict(self._representatives(features[0])))
 
+    def score(self, inputs: Inputs) -> Floats:
+        if any(inputs[name].values is not own.values for name, own in self.inputs.items()):
+            return self.model.score(inputs)
+        return self._table.score(np.column_stack([inputs[name].codes for name in self.inputs]))
+
     def levels(self, feature: int) -> Ints:
         table, column = self._table, self._table.columns[feature]
         if table.text and feature in table.text.columns and has_many_categories(column):

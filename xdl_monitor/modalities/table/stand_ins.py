@@ -56,7 +56,7 @@ def _nearest_codes(column: Column, chosen: Ints) -> Ints:
 
 
 def _only(column: Column, code: int) -> Column:
-    return Column(column.values[[code]], np.zeros(1, np.int32))
+    return Column(column.values, np.array([code], np.int32))
 
 
 def _fill(values: Inputs, inputs: Inputs) -> Inputs:

@@ -111,7 +111,7 @@ def explain(inputs: AuditInputs) -> Explained:
     with step_log.step("reliance", model):
         if any(check.reads_reliance and _applies(check, inputs) for check in inputs.checks):
             for feature in features:
-                traffic.reliance.contribution(feature)
+                traffic.reliance.sizes(feature)
     return Explained(inputs, local_models, features, step_log, picks, attributions)
 
 

@@ -10,7 +10,7 @@ from xdl_monitor.perturbation.space import Space
 
 
 class _Replaced(NamedTuple):
-    contribution: Floats
+    sizes: Floats
     flips: Floats
     scores: Floats
 
@@ -27,10 +27,6 @@ class Reliance:
         self.margins = space.model.task.margins(space.scores)
         self._measured: dict[int, _Replaced] = {}
 
-    def contribution(self, feature: int) -> Floats:
-        """Return each row's margins, minus their mean when the feature is replaced."""
-        return self._measure(feature).contribution
-
     def averaged_scores(self, feature: int) -> Floats:
         """Return each row's mean scores over replacements: nearly a model without the feature."""
         return self._measure(feature).scores
@@ -44,8 +40,8 @@ class Reliance:
         return float(self.flips(feature).mean())
 
     def sizes(self, feature: int) -> Floats:
-        """Return the Euclidean length of the feature's contribution to each row."""
-        return np.asarray(np.linalg.norm(self.contribution(feature), axis=1))
+        """Return each row's distance from its mean margins when the feature is replaced."""
+        return self._measure(feature).sizes
 
     def is_measured(self, feature: int) -> bool:
         """Return whether asking about the feature takes no more queries."""
@@ -56,7 +52,7 @@ class Reliance:
         return self.sizes(feature) if feature in self._measured else np.zeros(len(self.margins))
 
     def strength(self, feature: int) -> float:
-        """Return the mean size of the contribution, in standard deviations of the margins."""
+        """Return the mean of `sizes`, in standard deviations of the margins."""
         spread = float(np.sqrt(self.margins.var(axis=0).sum()))
         return float(self.sizes(feature).mean()) / spread if spread else 0.0
 
@@ -102,4 +98,4 @@ class Reliance:
             averaged += weight * scores
             contribution += weight * (self.margins - task.margins(scores))
             flips += weight * task.differ(self._space.answers, task.decide(scores))
-        return _Replaced(contribution, flips, averaged)
+        return _Replaced(np.linalg.norm(contribution, axis=1), flips, averaged)

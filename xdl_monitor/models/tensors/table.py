@@ -84,9 +84,10 @@ class GraphInput:
     def tensor(self, columns: Sequence[Column]) -> NDArray[Any]:
         # Filled a column at a time, which is quickest when each column is contiguous.
         transposed = np.empty((len(columns), len(columns[0])), self.dtype)
-        with np.errstate(over="ignore"):
-            for index, column in enumerate(columns):
-                transposed[index] = column.cells()
+        with np.errstate(over="ignore", invalid="ignore"):
+            for cells, column in zip(transposed, columns, strict=True):
+                # Codes are always in range, and only this mode writes with no buffer between.
+                column.values.astype(self.dtype).take(column.codes, out=cells, mode="clip")
         if self.dtype == object:
             # A string tensor has no null, and exporters' imputers look for the empty string.
             for index, column in enumerate(columns):

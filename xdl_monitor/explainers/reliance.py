@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xdl_monitor.data.sample import Floats
+from xdl_monitor.models.outputs.task import MANY_CLASSES
 from xdl_monitor.perturbation.space import Space
 
 
@@ -98,4 +99,6 @@ class Reliance:
             averaged += weight * scores
             contribution += weight * (self.margins - task.margins(scores))
             flips += weight * task.differ(self._space.answers, task.decide(scores))
+        if averaged.shape[1] > MANY_CLASSES:
+            averaged = averaged.astype(np.float32)  # these are most of the audit's memory
         return _Replaced(np.linalg.norm(contribution, axis=1), flips, averaged)

@@ -144,7 +144,8 @@ class _Estimator:
             if not self._can_afford(len(removal.stand_ins) * len(traffic.sample)):
                 return None
             rng = stream(seed, "impact", "gap")
-            self._scores_without[key] = retrained_scores(traffic, names, removal, rng)
+            outputs = {f.impact.gap.output for f in self.proxies if f.impact and f.impact.gap}
+            self._scores_without[key] = retrained_scores(traffic, names, removal, outputs, rng)
         return self._scores_without.get(key)
 
     def _gains_together(self, names: Sequence[str]) -> _Fields:

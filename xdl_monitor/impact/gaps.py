@@ -5,7 +5,7 @@ of its effect as they can predict. That is learned from the traffic, and needs n
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from xdl_monitor.impact.removal import Removal
 from xdl_monitor.impact.retraining import taken_over
 from xdl_monitor.impact.trial import MAX_LEARNED_ROWS, is_additive, partners
 from xdl_monitor.models.model import take
+from xdl_monitor.models.outputs.task import MANY_CLASSES
 from xdl_monitor.results import GroupGap
 from xdl_monitor.stats.intervals import normal_interval
 
@@ -26,22 +27,35 @@ _DOUBT_OF_CHANGE, _DOUBT_OF_FITTING = 0.1, 0.02
 
 
 def retrained_scores(
-    traffic: Cohort, names: Sequence[str], removal: Removal, rng: np.random.Generator
+    traffic: Cohort,
+    names: Sequence[str],
+    removal: Removal,
+    wanted: Collection[str | None],
+    rng: np.random.Generator,
 ) -> Floats:
-    """Return the scores that a model retrained without the features would give the traffic."""
+    """Return the scores that a model retrained without the features would give the traffic.
+
+    Of many classes, only the `wanted` ones allow for what the other columns take over.
+    """
     space, learned = traffic.space, slice(MAX_LEARNED_ROWS)
-    each = np.stack(list(removal.each_score(space.inputs)))
-    scores = np.tensordot([stand_in.weight for stand_in in removal.stand_ins], each, 1)
+    spec, scores = space.model.output_spec, np.zeros(space.scores.shape)
+    ends: list[Floats] = []  # the scores under the first stand-in, and under the last
+    for stand_in, each in zip(removal.stand_ins, removal.each_score(space.inputs), strict=True):
+        scores += stand_in.weight * each
+        ends[1:] = [each]
     others = {name: column for name, column in space.inputs.items() if name not in names}
     if others:
         outputs = list(contrasts(range(scores.shape[1])))
+        if len(outputs) > MANY_CLASSES and not spec.has_only_labels:
+            outputs = [output for output in outputs if spec.classes[output] in wanted]
         effects = (space.scores - scores)[learned, outputs]
         columns = [others[name] for name in partners(take(others, learned), effects)]
-        is_linear = is_additive(space.model.task, each)
+        is_linear = is_additive(space.model.task, ends[0], ends[-1])
         regained = taken_over(columns, effects, traffic.weights[learned], is_linear, rng)
-        # Of two classes, the first loses what the second gains.
-        scores += regained * [-1, 1] if scores.shape[1] == 2 else regained
-    if space.model.output_spec.has_only_labels:
+        scores[:, outputs] += regained
+        if scores.shape[1] == 2:  # the first class loses what the second gains
+            scores[:, :1] -= regained
+    if spec.has_only_labels:
         scores = np.eye(scores.shape[1])[scores.argmax(axis=1)]
     return np.asarray(scores)
 

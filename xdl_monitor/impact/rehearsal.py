@@ -17,6 +17,7 @@ from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.data.sample import Column, Floats, Inputs
 from xdl_monitor.impact.trial import MAX_LEARNED_ROWS, Trial, partners
 from xdl_monitor.models.model import take
+from xdl_monitor.models.outputs.task import MANY_CLASSES
 
 _TREES, _MAX_COLUMNS_PER_SPLIT = 40, 10
 _USUAL_VOTERS, _MAX_VOTERS = 100, 1000
@@ -67,7 +68,7 @@ def count_voters(probabilities: Floats) -> int | None:
 
 def _roughness(trial: Trial) -> float:
     """Return how much the stand-ins' effects differ from row to row, as a loss."""
-    effects = trial.scores - trial.averaged
+    effects = (scores - trial.averaged for scores in trial.scores)
     losses = [trial.rows.losses(trial.rows.centred(effect)) for effect in effects]
     return trial.rows.mean(trial.shares @ np.array(losses)).value
 
@@ -81,7 +82,11 @@ def _rehearse(
         take(some.cohort.space.inputs, np.flatnonzero(some.is_known)[first])
         for some in (taught, rows)
     )
-    targets, chances = taught.observed[first], chances[first]
+    targets, observed, chances = taught.observed[first], rows.observed[first], chances[first]
+    if targets.shape[1] > MANY_CLASSES:
+        # Random signs keep squared errors on average, and a tree's cost grows with its outputs.
+        signs = rng.choice([-1, 1], (targets.shape[1], MANY_CLASSES)) / math.sqrt(MANY_CLASSES)
+        targets, observed = targets @ signs, observed @ signs
     removed = [name for name in judged if name in trial.names]
     kept = partners({name: learned[name] for name in trial.other_columns()}, targets)
     filled = [stand_in.put_into(judged) for stand_in in trial.removal.stand_ins]
@@ -104,7 +109,7 @@ def _rehearse(
         averaged = np.einsum("rs,src->rc", chances, predictions(ranks.shape[1], weights, ranks))
         # A tree has no say on the rows that it learned from.
         has_say = weights[:, None] == 0 if taught.cohort is rows.cohort else True
-        errors = (np.stack([retrained, averaged]) - rows.observed[first]) * has_say
+        errors = (np.stack([retrained, averaged]) - observed) * has_say
         votes, sums, squares = votes + has_say, sums + errors, squares + errors**2
 
     after, before = _forest_losses(votes, sums, squares, trees)

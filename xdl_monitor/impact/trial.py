@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -28,19 +29,22 @@ class Trial:
     @classmethod
     def of(cls, rows: Predictions, names: Sequence[str], removal: Removal) -> "Trial":
         inputs = take(rows.cohort.space.inputs, rows.is_known)
-        return cls(rows, names, removal, np.stack(list(removal.each_score(inputs))))
+        # Filling one array takes half the memory of stacking a list.
+        each = np.dtype((float, rows.scores.shape))
+        scores = np.fromiter(removal.each_score(inputs), each, len(removal.stand_ins))
+        return cls(rows, names, removal, scores)
 
     @property
     def shares(self) -> Floats:
         return np.array([stand_in.weight for stand_in in self.removal.stand_ins])
 
-    @property
+    @cached_property
     def averaged(self) -> Floats:
         return np.tensordot(self.shares, self.scores, 1)
 
-    @property
+    @cached_property
     def is_additive(self) -> bool:
-        return is_additive(self.rows.cohort.space.model.task, self.scores)
+        return is_additive(self.rows.cohort.space.model.task, self.scores[0], self.scores[-1])
 
     def loss(self, scores: Floats) -> float:
         return self.rows.mean(self.rows.losses(scores - self.rows.observed)).value
@@ -50,10 +54,9 @@ class Trial:
         return {name: column for name, column in inputs.items() if name not in self.names}
 
 
-def is_additive(task: Task, scores: Floats) -> bool:
-    """Tell from the scores under each stand-in whether it moves all margins alike, as if linear."""
-    first, last = map(task.margins, scores[[0, -1]])
-    moves = last - first
+def is_additive(task: Task, first: Floats, last: Floats) -> bool:
+    """Tell from the scores under two stand-ins whether all margins move alike, as if linear."""
+    moves = task.margins(last) - task.margins(first)
     spread = np.median(np.abs(moves - np.median(moves, axis=0)))
     return bool(spread <= _ADDITIVE_TOLERANCE * np.median(np.abs(moves)))
 

@@ -19,6 +19,7 @@ from xdl_monitor.seeds import stream
 
 INTERVAL_ALPHA = 0.05
 """The chance that an interval misses, unless the false-alarm rate calls for a wider one."""
+_MAX_LABELS_SHOWN = 6
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,12 @@ class AttributeAudit:
         if self.values:
             sizes[WITHIN] = 0
         return [index for index, size in enumerate(sizes) if size >= 2 * MIN_EXEMPLARS]
+
+    @cached_property
+    def shown_labels(self) -> list[int]:
+        """The labels that tables show: all, or the commonest of many."""
+        commonest = np.argsort(-np.bincount(self.labels), kind="stable")[:_MAX_LABELS_SHOWN]
+        return sorted(commonest.tolist())
 
     @cached_property
     def population(self) -> Population:

@@ -74,6 +74,7 @@ def error_table(
             *(percent(side.error_rates[label, group].value or 0) for side in sides),
         )
         for label, group in before.error_rates
+        if label in audit.shown_labels
     ]
     accuracies = (percent(side.accuracy.value or 0) for side in sides)
     worst = ", for the group read worst" if len(audit.attribute.values) > 2 else ""

@@ -35,7 +35,9 @@ def paper_metric(audit: AttributeAudit, readings: Readings) -> tuple[list[Measur
         interval = exact_interval(value, error, int(members.sum()), INTERVAL_ALPHA)
         return audit.measure(name, value, interval, qualifier)
 
-    by_label = {audit.classes[label]: labels == label for label in np.unique(labels)}
+    by_label = {
+        audit.classes[label]: labels == label for label in audit.shown_labels if label in labels
+    }
     by_group = {value: groups == group for group, value in enumerate(audit.attribute.values)}
     everyone = {"": np.ones(len(groups), bool)}
     cells = {

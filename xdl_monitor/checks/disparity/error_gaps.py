@@ -21,6 +21,7 @@ from xdl_monitor.checks.disparity.rates import rates_by_group
 from xdl_monitor.checks.disparity.selections import Selection
 from xdl_monitor.checks.disparity.tables import (
     ERROR_RATES,
+    MAX_CLASSES_SHOWN,
     disparity_flag,
     error_table,
     measures_by_group,
@@ -86,7 +87,7 @@ class ErrorGaps:
         flagged = [error for error in compared if error.flagged]
         flagged.sort(key=lambda error: (error.metric != harmful, *_doubt(error)))
         measures = [*self._headlines(compared, flagged), *self._by_group(errors, len(selections))]
-        outcome = Outcome("skipped", "", measures, evidence=self._tables(errors, selections))
+        outcome = Outcome("skipped", "", measures, evidence=self._tables(errors, flagged))
         if flagged:
             return self._with_flag(outcome, flagged)
         if self.max_gap:
@@ -157,15 +158,15 @@ class ErrorGaps:
             measures += with_limit(own, gap, self._limit, flagged) if self._limit else own
         return measures
 
-    def _tables(
-        self, errors: Sequence[_Error], selections: Sequence[Selection]
-    ) -> list[TableEvidence]:
+    def _tables(self, errors: Sequence[_Error], flagged: Sequence[_Error]) -> list[TableEvidence]:
+        compared = [error for error in errors if error.gaps]
+        ranked = sorted(compared, key=lambda error: -_widest_gap([error]).interval[0])
+        shown = [*dict.fromkeys(e.selection for e in (*flagged, *ranked))][:MAX_CLASSES_SHOWN]
         tables = []
-        for selection in selections:
+        for selection in sorted(shown, key=lambda selection: -selection.target):
             own = [error for error in errors if error.selection == selection]
-            if any(error.gaps for error in own):
-                rates, gaps = {e.metric: e.rates for e in own}, {e.metric: e.gaps for e in own}
-                tables.append(error_table(self.attribute, selection, rates, gaps))
+            rates, gaps = {e.metric: e.rates for e in own}, {e.metric: e.gaps for e in own}
+            tables.append(error_table(self.attribute, selection, rates, gaps))
         return tables
 
     def _with_flag(self, outcome: Outcome, flagged: Sequence[_Error]) -> Outcome:

@@ -14,6 +14,7 @@ from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.disparity.rates import rates_by_group
 from xdl_monitor.checks.disparity.selections import Selection
 from xdl_monitor.checks.disparity.tables import (
+    MAX_CLASSES_SHOWN,
     disparity_flag,
     measures_by_group,
     rate_table,
@@ -117,9 +118,11 @@ def judge_impact(
     summary = f"{DECISIONS_DIFFER.format(attribute.label)} {reason}"
     flag = disparity_flag(measure, summary, worse_off)
     flags = [flag] if verdict == "flagged" else []
+    surest = sorted(impacts, key=lambda impact: impact.interval[1])[:MAX_CLASSES_SHOWN]
     tables = [
         rate_table(attribute, impact.selection.label, impact.rates, impact.ratios)
         for impact in impacts
+        if impact in surest
     ]
     # A pass also resolves stored findings about the logged decisions, or one of many classes.
     cleared = [attribute.name] if verdict == "passed" else []

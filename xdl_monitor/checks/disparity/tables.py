@@ -12,6 +12,8 @@ from xdl_monitor.stats.proportions import IntervalEstimate, Rate
 
 ERROR_RATES = "false_positive_rate", "false_negative_rate"
 """Fairlearn's name for each error rate."""
+MAX_CLASSES_SHOWN = 5
+"""Each class gets a table. Of more than this, only those with the surest disparities do."""
 _MAX_SMALL_GROUPS_SHOWN = 20
 
 

@@ -66,10 +66,10 @@ class CodedTable:
         self.columns = tuple(inputs.values())
         self.codes = np.column_stack([column.codes for column in self.columns])
         self.edges = [bin_edges(column) for column in self.columns]
-        self.rows_at_once = max(1, _MAX_CELLS // len(self.columns))
+        outputs = len(model.output_spec.classes) or 1
+        self.rows_at_once = max(1, _MAX_CELLS // (len(self.columns) + outputs))
         self._effects: dict[int, Floats] = {}
         self._hash_factors = stream(0, "row hash").integers(2**63, size=len(self.columns)) | 1
-        outputs = len(model.output_spec.classes) or 1
         self._known = KnownScores(_KNOWN_ROWS_PER_CELL * self.codes.size, outputs)
 
     @cached_property

@@ -26,7 +26,9 @@ class Draws:
     def answers(self, rules: Sequence[TableRule], starts: Ints, counts: Ints) -> Floats:
         """Return the model's answers for the rules' draws. This is a `RuleSampler`."""
         blocks = self._blocks(rules, starts.tolist(), (starts + counts).tolist())
-        return self._table.model.task.decide(np.vstack([*self._table.score_blocks(blocks)]))
+        return np.concatenate(
+            [*map(self._table.model.task.decide, self._table.score_blocks(blocks))]
+        )
 
     def _blocks(
         self, rules: Sequence[TableRule], starts: Sequence[int], stops: Sequence[int]

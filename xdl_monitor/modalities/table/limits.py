@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from xdl_monitor.modalities.plan import WorkPlan
 from xdl_monitor.modalities.table.space import TableSpace
+from xdl_monitor.models.outputs.task import MANY_CLASSES
 
 # Each of LIME's samples is also compared with every explained row, so it gets fewer.
 _LIME_SHARE = 1 / 200
@@ -33,6 +34,9 @@ def within_limits(plan: WorkPlan, space: TableSpace) -> WorkPlan:
         anchors = anchors.model_copy(update={"budget": space.query_limit})
     if (most := space.max_columns_tested) < len(space.inputs):
         cuts.append(f"the checks test only the forbidden features and the {most:,} most important")
-    warning = f"To limit the time for {len(space.inputs):,} features, {', and '.join(cuts)}."
+    size = f"{len(space.inputs):,} features"
+    if (classes := space.scores.shape[1]) > MANY_CLASSES:
+        size += f" and {classes:,} classes"
+    warning = f"To limit the time for {size}, {', and '.join(cuts)}."
     limited = replace(plan, explain=explain, anchors=anchors)
     return limited.with_warnings(warning) if cuts else limited

@@ -17,6 +17,7 @@ from xdl_monitor.perturbation.space import Space
 from xdl_monitor.traffic.spec import SourceSpec
 
 _TRIAL_ROWS = 500
+_MAX_CLASSES = 2000
 
 
 class TableModality(Modality):
@@ -37,6 +38,11 @@ class TableModality(Modality):
         return plan_for_endpoint(self.settings, sample, queries)
 
     def space(self, inputs: Inputs, model: Model, scores: Floats, plan: WorkPlan) -> Space:
+        if (classes := scores.shape[1]) > _MAX_CLASSES:
+            raise InputError(
+                f"The model has {classes:,} classes, and the limit for a table is "
+                f"{_MAX_CLASSES:,}. Audit a model that merges the rare ones into one."
+            )
         policy = self.settings.policy
         cap = plan.query_limit if self.settings.model.url else None
         if text_columns := free_text_columns(inputs, model):

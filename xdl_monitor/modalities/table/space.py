@@ -27,6 +27,8 @@ _TEXT_LEVELS = 20
 _MAX_LEVELS = 50
 _CELLS_PER_STEP = 2_000_000_000
 _MIN_TESTED = 10
+# Reliance keeps every row's scores for each column that is tested.
+_SCORES_KEPT = 75_000_000
 _MAX_SOBOL_COLUMNS = 1000
 # A call of the model on few rows costs about as much as one on this many.
 _OVERHEAD_ROWS = 3000
@@ -82,9 +84,11 @@ class TableSpace(Space):
                     codes = np.where(batch[:, None], table.codes[row], drawn)
                     yield codes.reshape(-1, len(features))
 
-        scores = np.vstack([self.scores[:0], *table.score_blocks(blocks())])
-        means = scores.reshape(-1, REPLACEMENTS, scores.shape[1]).mean(axis=1)
-        return np.split(means, np.cumsum(counts, dtype=int))[:-1]
+        means = [
+            scores.reshape(-1, REPLACEMENTS, scores.shape[1]).mean(axis=1)
+            for scores in table.score_blocks(blocks())
+        ]
+        return np.split(np.vstack([self.scores[:0], *means]), np.cumsum(counts, dtype=int))[:-1]
 
     def with_donors(self, row: int | Ints, kept: Mask, donors: Ints) -> Floats:
         codes = self._table.codes.take(donors, 0)
@@ -130,11 +134,11 @@ class TableSpace(Space):
 
     @property
     def max_columns_tested(self) -> int:
-        """How many columns' reliance can be measured within the query limit."""
+        """How many columns' reliance can be measured within the limits on queries and memory."""
         if self._cap:
             return affordable_columns(self._cap)
         queries = REPLACEMENTS * max(len(self.answers), _OVERHEAD_ROWS)
-        return max(_MIN_TESTED, self.query_limit // queries)
+        return max(_MIN_TESTED, min(self.query_limit // queries, _SCORES_KEPT // self.scores.size))
 
     def shortlist(self, important: Sequence[int]) -> list[int]:
         ranked = dict.fromkeys([*important, *range(len(self.inputs))])

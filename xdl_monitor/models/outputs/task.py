@@ -10,6 +10,8 @@ from xdl_monitor.data.sample import Floats, Ints, Mask
 # Probabilities come in single precision, whose log-odds are noise beyond this.
 _SMALLEST_PROBABILITY = 1e-6
 ANOTHER_CLASS = "another class"
+MANY_CLASSES = 16
+"""With more classes than this, some steps give up a little precision to save time or memory."""
 _BAND_SPREADS = 0.5
 _CHANGE_SPREADS = 0.05
 

@@ -11,6 +11,7 @@ from xdl_monitor import InputError
 from xdl_monitor.data.sample import Column
 from xdl_monitor.modalities.table import bins
 from xdl_monitor.modalities.table.space import TableSpace
+from xdl_monitor.models.outputs.spec import OutputSpec
 from xdl_monitor.models.outputs.task import Classification
 
 numbers = st.lists(
@@ -86,7 +87,9 @@ def test_a_rule_covers_what_its_conditions_select_and_its_draws_meet_them(data, 
         asked.append(pd.DataFrame({name: column.cells() for name, column in batch.items()}))
         return two_classes(asked[-1].n > 0)
 
-    model = SimpleNamespace(score=score, task=Classification(("0", "1")))
+    task = Classification(("0", "1"))
+    spec = OutputSpec("probabilities", task, task.classes)
+    model = SimpleNamespace(score=score, task=task, output_spec=spec)
     (rules,) = TableSpace(inputs, model, score(inputs)).rules(1)
     rule = rules.empty
     for _ in range(3):

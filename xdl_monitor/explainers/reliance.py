@@ -94,7 +94,7 @@ class Reliance:
         """Average each row's contribution, flips and scores over the replacements."""
         task = self._space.model.task
         contribution, flips = np.zeros(self.margins.shape), np.zeros(len(self.margins))
-        averaged = np.zeros(self._space.scores.shape)
+        averaged: Floats = np.zeros(self._space.scores.shape)
         for weight, scores in replacements:
             averaged += weight * scores
             contribution += weight * (self.margins - task.margins(scores))

@@ -38,7 +38,7 @@ def retrained_scores(
     Of many classes, only the `wanted` ones allow for what the other columns take over.
     """
     space, learned = traffic.space, slice(MAX_LEARNED_ROWS)
-    spec, scores = space.model.output_spec, np.zeros(space.scores.shape)
+    spec, scores = space.model.output_spec, np.zeros_like(space.scores)
     ends: list[Floats] = []  # the scores under the first stand-in, and under the last
     for stand_in, each in zip(removal.stand_ins, removal.each_score(space.inputs), strict=True):
         scores += stand_in.weight * each

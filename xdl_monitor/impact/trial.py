@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Trial:
     def of(cls, rows: Predictions, names: Sequence[str], removal: Removal) -> "Trial":
         inputs = take(rows.cohort.space.inputs, rows.is_known)
         # Filling one array takes half the memory of stacking a list.
-        each = np.dtype((float, rows.scores.shape))
+        each: np.dtype[Any] = np.dtype((float, rows.scores.shape))
         scores = np.fromiter(removal.each_score(inputs), each, len(removal.stand_ins))
         return cls(rows, names, removal, scores)
 

@@ -19,14 +19,14 @@ def nearest_of(classes):
 
 def test_a_row_is_known_only_with_its_own_scores_however_rows_compete_for_slots():
     known, hashes = KnownScores(rows=7, outputs=1), np.arange(-20, 20)
-    assert not known.get(hashes)[0].any()
+    assert not known.has(hashes).any()
 
     known.add(hashes, hashes[:, None] / 2)
 
-    is_known, scores = known.get(hashes)
+    is_known, scores = known.has(hashes), known.get(hashes)
     assert is_known.sum() == 7
     assert scores[is_known, 0].tolist() == (hashes[is_known] / 2).tolist()
-    assert not pickle.loads(pickle.dumps(known)).get(hashes)[0].any()
+    assert not pickle.loads(pickle.dumps(known)).has(hashes).any()
 
 
 def test_rows_that_one_step_has_asked_about_cost_later_steps_nothing():

@@ -147,10 +147,13 @@ class CodedTable:
     def score(self, codes: Ints) -> Floats:
         """Score a matrix of codes, asking the model only about rows that it has not been asked."""
         hashes = self._hashes(codes)
-        is_known, scores = self._known.get(hashes)
-        if len(new := np.flatnonzero(~is_known)):
-            scores[new] = answered = self._score_distinct(codes, new, hashes[new])
-            self._known.add(hashes[new], answered)
+        if not len(new := np.flatnonzero(~self._known.has(hashes))):
+            return self._known.get(hashes)
+        scores = answered = self._score_distinct(codes, new, hashes[new])
+        if len(new) < len(codes):
+            scores = self._known.get(hashes)
+            scores[new] = answered
+        self._known.add(hashes[new], answered)
         return scores
 
     def score_afresh(self, codes: Ints) -> Floats:
@@ -166,4 +169,4 @@ class CodedTable:
         distinct = np.empty(len(distinct_hashes), int)
         distinct[position] = rows
         scores = self.model.score(self.inputs(codes.take(distinct, 0)))
-        return np.asarray(scores.take(position, 0))
+        return scores if len(distinct) == len(rows) else scores.take(position, 0)

@@ -19,10 +19,12 @@ class KnownScores:
         """Send a worker an empty one, as this may take tens of megabytes."""
         return KnownScores, (self._slots, self._outputs)
 
-    def get(self, hashes: Ints) -> tuple[Mask, Floats]:
-        """Return which rows are known, and scores that hold only for those."""
-        slots = hashes % self._slots
-        return self._hashes.take(slots) == hashes, self._scores.take(slots, 0)
+    def has(self, hashes: Ints) -> Mask:
+        return np.asarray(self._hashes.take(hashes % self._slots) == hashes)
+
+    def get(self, hashes: Ints) -> Floats:
+        """Return scores that hold only for the rows that it `has`."""
+        return self._scores.take(hashes % self._slots, 0)
 
     def add(self, hashes: Ints, scores: Floats) -> None:
         slots = hashes % self._slots

@@ -71,8 +71,10 @@ class Classification:
 
     def margins(self, scores: Floats) -> Floats:
         """Return centred log-probabilities, so two columns differ by their classes' log-odds."""
-        logs = np.log(np.maximum(scores, _SMALLEST_PROBABILITY))
-        return np.asarray(logs - logs.mean(axis=1, keepdims=True))
+        logs = np.maximum(scores, _SMALLEST_PROBABILITY, dtype=float)
+        np.log(logs, out=logs)
+        logs -= logs.mean(axis=1, keepdims=True)
+        return np.asarray(logs)
 
     def from_margins(self, margins: Floats) -> Floats:
         odds = np.exp(margins - margins.max(axis=1, keepdims=True))

@@ -54,6 +54,11 @@ class CodedTable:
     def frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.rows).add_prefix("x")
 
+    def named_frame(self) -> pd.DataFrame:
+        """Return the frame with each category's name, as rules have it, in place of its code."""
+        names = [f"x{column}" for column in self.categories]
+        return self.frame().astype(dict.fromkeys(names, int)).astype(dict.fromkeys(names, str))
+
     def traffic_settings(self) -> dict[str, Any]:
         names = {
             f"x{column}": {code: str(code) for code in range(count)}

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks import coded
 from benchmarks.printing import Row
-from benchmarks.speed.quality import as_limit, load_predictor, meets_limits
+from benchmarks.speed.quality import load_predictor, meets
 from benchmarks.speed.workloads import FAMILIES
 from xdl_monitor import assess
 from xdl_monitor.data.sample import Floats, Mask
@@ -28,10 +28,10 @@ def on_test_rows() -> Iterator[Row]:
         with tempfile.TemporaryDirectory() as folder:
             train, validation, test = map(whole.take, parts)
             model = coded.train_model(family, train, Path(folder, "model.onnx"))
-            yield {"Model": f"{name}, {family}"} | _judge_on_test(model, validation, test.rows)
+            yield {"Model": f"{name}, {family}"} | _judge_on_test(model, validation, test)
 
 
-def _judge_on_test(model: Path, validation: coded.CodedTable, test: Floats) -> Row:
+def _judge_on_test(model: Path, validation: coded.CodedTable, test: coded.CodedTable) -> Row:
     all_rows = {"rows": len(validation.rows)}
     settings = {
         "traffic": validation.traffic_settings(),
@@ -40,15 +40,16 @@ def _judge_on_test(model: Path, validation: coded.CodedTable, test: Floats) -> R
         "checks": {"only": []},
     }
     result, predict = assess(model, validation.frame(), settings), load_predictor(str(model))
-    agrees = predict(validation.rows)[:, None] == predict(test)
+    agrees = predict(validation.rows)[:, None] == predict(test.rows)
+    named = test.named_frame()
     covers = {
-        int(anchor.row): meets_limits(test, map(as_limit, anchor.conditions))
+        int(anchor.row): meets(named, anchor.conditions)
         for anchor in result.anchors
         if anchor.is_certified
     }
     precisions = [agrees[row, met].mean() if met.any() else 1 for row, met in covers.items()]
     linear = [
-        _linear_agreement(explanation, validation.rows[int(explanation.row)], test)
+        _linear_agreement(explanation, validation.rows[int(explanation.row)], test.rows)
         == agrees[int(explanation.row)]
         for explanation in result.explanations
     ]

@@ -17,7 +17,7 @@ from xdl_monitor.data.sample import Column, Mask
 
 _WINDOW_ROWS = 5000
 _WINDOWS = 20
-_ANCHORS = 20
+_EXPLAINED = 20
 
 
 class Trial(NamedTuple):
@@ -80,8 +80,8 @@ def _settings(seed: int, *, has_rules: bool) -> dict[str, Any]:
         "model": {"threads": 1, "device": "cpu"},
         "traffic": {"label": "label"},
         "checks": {"only": ["segments"]},
-        "explain": {"rows": _ANCHORS * has_rules},
-        "anchors": {"rows": _ANCHORS * has_rules},
+        "explain": {"rows": _EXPLAINED * has_rules},
+        "anchors": {} if has_rules else {"rows": 0},
         "summaries": {"prototypes": 0},
     }
 

@@ -38,7 +38,7 @@ def assess_job(job: Job) -> xdl_monitor.AuditResult:
         "traffic": traffic,
         "explain": {"rows": count, "stop_early": job.stops_early}
         | ({"samples": job.samples} if job.samples else {}),
-        "anchors": {"rows": count if job.task == "anchors" else 0},
+        "anchors": {"rows": count if job.task == "anchors" else 0, "rule_book": 0},
         "summaries": {"prototypes": 0},
         "checks": {"only": []},
         "budget": {} if job.kind == "table" else {"queries": 10**9},

@@ -1,11 +1,12 @@
 """Judges every tool's output by the same rules."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import onnxruntime
+import pandas as pd
 
 from benchmarks.speed.jobs import Job, JobResult, Limit
 from xdl_monitor.data.sample import Floats, Ints, Mask
@@ -84,3 +85,19 @@ def meets_limits(rows: Floats, limits: Iterable[Limit]) -> Mask:
     for column, low, high in limits:
         met &= (rows[:, column] > low) & (rows[:, column] <= high)
     return met
+
+
+def meets(rows: pd.DataFrame, conditions: Sequence[Condition]) -> Mask:
+    """Apply conditions as the docs define them, with none of the engine's code."""
+    is_met = np.ones(len(rows), bool)
+    for condition in conditions:
+        cells, value = rows[condition.feature], condition.value
+        if condition.op == "missing":
+            is_met &= cells.isna().to_numpy()
+        elif isinstance(value, tuple):
+            is_met &= ((cells.isin(value) == (condition.op == "in")) & cells.notna()).to_numpy()
+        else:
+            is_met &= {"==": cells.eq, "<=": cells.le, ">": cells.gt}[condition.op](
+                value
+            ).to_numpy()
+    return is_met

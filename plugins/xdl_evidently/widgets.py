@@ -129,7 +129,7 @@ def _rule_book(audit: AuditResult) -> _Widgets:
         )
         for anchor in audit.rule_book_anchors()
     ]
-    title = f"Rule book, covering {percent(audit.rule_book.coverage)} of the traffic"
+    title = f"Rule book. {rule_text.book_extent(audit)}"
     return _table(title, ["If", "The model answers", "Precision", "Covers", "Right"], rows)
 
 

@@ -43,7 +43,8 @@ def test_the_adult_example_and_its_anchors_on_independent_draws(public_data, tmp
     result = AuditResult.model_validate(xdl("audit", file, "--json").json)
 
     assert (result.status, result.rows.sampled) == ("complete", 5000)
-    assert len(result.anchors) == (40 if settings else 500)
+    assert len(result.anchors) >= (40 if settings else 500)
+    assert result.rule_book.coverage > 0.6
     assert ("forbidden", "race") in {(f.kind, f.subject) for f in result.findings}
     assert len(list(tmp_path.glob(".xdl/evidently/*/snapshots/*.json"))) == 2
     traffic = pd.read_parquet(tmp_path / "traffic.parquet")[list(result.model.features)]

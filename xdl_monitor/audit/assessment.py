@@ -192,7 +192,7 @@ def _find_anchors(explained: Explained) -> tuple[Anchors, StepLog]:
     anchors, step_log = Anchors((), RuleBook()), StepLog()
     with step_log.step("anchors", traffic.space.model):
         effects = [local.effects for local in explained.local_models[: inputs.plan.anchors.rows]]
-        ids, rng = traffic.sample.ids[: len(effects)], stream(inputs.settings.seed, "anchors")
+        ids, rng = traffic.sample.ids, stream(inputs.settings.seed, "anchors")
         anchors = find_anchors(traffic.space, ids, effects, inputs.plan.anchors, rng)
         anchors = with_accuracy(anchors, inputs.labelled, inputs.settings.policy.false_alarm_rate)
     return anchors, step_log

@@ -145,7 +145,7 @@ def attribute_rows(
 
 def one_row_settings(settings: Settings) -> Settings:
     """Give the whole budget for explanations and anchors to one row."""
-    return override(settings, explain={"rows": 1}, anchors={"rows": 1})
+    return override(settings, explain={"rows": 1}, anchors={"rows": 1, "rule_book": 0})
 
 
 def attribution_warnings(rows: Sequence[Attribution], settings: Settings) -> list[str]:

@@ -158,7 +158,7 @@ def _anchor_amounts(
 
 def _user_value(section: Section, key: str) -> int | None:
     """Return the value that the user set, or None if the key has its default."""
-    return int(getattr(section, key)) if key in section.model_fields_set else None
+    return getattr(section, key) if key in section.model_fields_set else None
 
 
 def _seconds_per_query(backend: Backend, trial: Inputs) -> float:

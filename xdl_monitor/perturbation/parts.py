@@ -139,8 +139,8 @@ class PartsSpace(Space, Generic[Item]):
         # Repeats are scored once, and a row has only 2**parts distinct masks.
         return sum(min(samples, 1 << self.parts(row)) for row in range(rows))
 
-    def rules(self, rows: int) -> list["LocalRules"]:
-        return [LocalRules(self, row) for row in range(rows)]
+    def rules(self, rows: Sequence[int]) -> list["LocalRules"]:
+        return [LocalRules(self, row) for row in rows]
 
     def replacements(self, feature: int) -> Replacements:
         return self.remove([feature])

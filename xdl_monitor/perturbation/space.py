@@ -16,7 +16,8 @@ That is enough for LIME, anchors, counterfactuals, reliance and the checks that 
 Subclass `Space` itself only if rows share their perturbations, as a table's rows do.
 
 The rest is optional. `display.Display` draws rows for reports, `vectors.SupportsVectors` enables
-xGEM and the soft tree, and `capabilities` has one small protocol for each other extra.
+xGEM and the soft tree, `grid.SupportsGrid` a direct search for the rule book, and `capabilities`
+has one small protocol for each other extra.
 """
 
 from abc import ABC, abstractmethod
@@ -211,8 +212,8 @@ class Space(ABC):
         """Return the most queries that the neighbourhoods of the first `rows` rows can take."""
 
     @abstractmethod
-    def rules(self, rows: int) -> Sequence[Rules[Any]]:
-        """Return the candidate anchors of the first `rows` rows, grouped by who shares them."""
+    def rules(self, rows: Sequence[int]) -> Sequence[Rules[Any]]:
+        """Return the candidate anchors of these rows, grouped by who shares them."""
 
     # Replacing a feature in every row, for reliance and the checks
 

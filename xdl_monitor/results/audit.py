@@ -127,7 +127,7 @@ class AuditResult(Viewable):
     attributions
         The contributions and principal reasons of each picked row, as far as the budget allowed.
     anchors, rule_book
-        The anchor of each searched row, and the few anchors that together cover the most traffic.
+        Each row's anchor, and the few short anchors that together cover the most traffic.
     summaries
         Views of the whole model that judge nothing, such as its prototypes.
     shown_rows, shown_features

@@ -7,6 +7,8 @@ from xdl_monitor.results import wording
 from xdl_monitor.results.record import Record
 
 POOR_FIT = 0.3
+SHORT_RULE = 6
+"""The most conditions of a rule that is worth reading."""
 _MAX_VALUE_LENGTH = 60
 
 
@@ -28,6 +30,8 @@ class Condition(Record):
         if self.op == "missing":
             return f"{self.feature} is missing"
         if isinstance(self.value, tuple):
+            if self.op == "not in" and not self.value:
+                return f"{self.feature} is not missing"
             if self.op == "not in" and len(self.value) == 1:
                 return f"{self.feature} is not {self.value[0]}"
             return f"{self.feature} {self.op} ({', '.join(self.value)})"
@@ -139,7 +143,8 @@ class Anchor(Record):
     outcome
         How the search ended. "rule" and "empty" (no condition is needed) are certified. With
         "not_reached", the conditions are the most precise rule found, which is not an anchor. With
-        "budget", the search ran out of queries.
+        "budget", the search ran out of queries. With "not_covered", no rule of a table's rule book
+        describes the row, and it had no search of its own because `anchors.rows` is unset.
     summary, conditions
         The outcome in words, and the rule's conditions.
     precision, precision_lower
@@ -155,7 +160,7 @@ class Anchor(Record):
     row: str
     prediction: str | float
     band: tuple[float, float] | None = None
-    outcome: Literal["rule", "empty", "not_reached", "budget"]
+    outcome: Literal["rule", "empty", "not_reached", "budget", "not_covered"]
     summary: str
     conditions: tuple[Condition, ...] = ()
     precision: float | None = None
@@ -170,9 +175,19 @@ class Anchor(Record):
     def is_certified(self) -> bool:
         return self.outcome in ("rule", "empty")
 
+    @property
+    def length(self) -> int:
+        """The number of conditions to read. A range is one, and so are an image's patches."""
+        is_of_words = any(condition.op == "contains" for condition in self.conditions)
+        return len(self.conditions if is_of_words else Condition.phrases(self.conditions))
+
+    @property
+    def is_short(self) -> bool:
+        return self.length <= SHORT_RULE
+
 
 class RuleBook(Record):
-    """A few anchors that together describe as much traffic as they can.
+    """A few short anchors that together describe as much traffic as they can.
 
     `rows` has the ids of the anchors' rows. `coverage` is the share of sampled rows that meet at
     least one of the anchors, and `cumulative_coverage` is that share after each anchor in turn.

@@ -2,7 +2,7 @@
 
 from xdl_dashboards.report.blocks import Banner, Bars, Block, Facts, Paragraph
 from xdl_dashboards.report.sections.picked_rows import weight_bars
-from xdl_dashboards.wording import contributions, formatting
+from xdl_dashboards.wording import contributions, formatting, rule_text
 from xdl_monitor.results import RowExplanation
 
 _MAX_BARS = 10
@@ -16,5 +16,8 @@ def row_blocks(account: RowExplanation) -> list[Block]:
         bars, note = Bars(contributions.lines(account, _MAX_BARS)), contributions.summary(account)
     else:
         bars, note = weight_bars(account)[0], formatting.WEIGHTS_ARE_NOT_REASONS
-    facts = [("Rule", account.anchor.summary), ("To change it", contributions.what_if(account))]
+    facts = [
+        ("Rule", rule_text.row_rule(account.anchor)),
+        ("To change it", contributions.what_if(account)),
+    ]
     return [*blocks, bars, Paragraph(note, "quiet"), Facts(facts)]

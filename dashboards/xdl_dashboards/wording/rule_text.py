@@ -1,29 +1,36 @@
-"""Writes anchors' rules, and how the searches for them ended."""
+"""Writes anchors' rules, and how much of the model they describe."""
 
-from collections import Counter
-
-from xdl_monitor.results import (
-    Anchor,
-    AuditResult,
-    Condition,
-)
-from xdl_monitor.results.wording import count, number, with_interval
+from xdl_monitor.results import Anchor, AuditResult, Condition
+from xdl_monitor.results.wording import count, number, percent, with_interval
 
 
-def anchor_outcomes(result: AuditResult) -> str:
-    """Say how the anchor searches ended, with the commonest outcome first."""
-    outcomes = Counter(anchor.outcome for anchor in result.anchors)
-    wordings = {
-        "rule": "{:,} have a rule that is shown to hold",
-        "empty": "for {:,} no condition is needed, as the model nearly always answers so",
-        "not_reached": "for {:,} no rule held often enough",
-        "budget": "for {:,} the search ran out of queries",
-    }
-    parts = [wordings[outcome].format(rows) for outcome, rows in outcomes.most_common()]
-    return f"Of {count(len(result.anchors), 'row')} searched, {'; '.join(parts)}."
+def book_extent(result: AuditResult) -> str:
+    """Say how much traffic the rule book covers, and say so plainly if that is little."""
+    book = result.rule_book
+    if not book.rows:
+        if all(anchor.outcome == "budget" for anchor in result.anchors):
+            return "The search ran out of queries before it found a rule."
+        return "No short rule was found that the model follows for more than a few rows."
+    extent = (
+        f"{percent(book.coverage)} of the traffic is covered by {count(len(book.rows), 'rule')}"
+    )
+    if book.coverage >= 0.5:
+        return f"{extent.capitalize()}."
+    return f"{extent.capitalize()}, so most of what the model does is not described here."
+
+
+def row_rule(anchor: Anchor) -> str:
+    """Return a row's rule as a sentence, unless it is too long to be worth reading."""
+    if anchor.is_short:
+        return anchor.summary
+    if not anchor.is_certified:
+        return "No rule could be shown to hold for this row."
+    return f"The rule that was found has {anchor.length} conditions, too many to show."
 
 
 def rule_conditions(anchor: Anchor) -> list[str]:
+    if not anchor.is_short:  # the rule book of version 0.1 took rules of any length
+        return [f"{anchor.length} conditions, too many to show"]
     return Condition.phrases(anchor.conditions) or ["any row"]
 
 

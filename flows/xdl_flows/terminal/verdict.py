@@ -10,7 +10,7 @@ from xdl_flows.terminal.console import STYLES, command, tell
 from xdl_flows.terminal.table import Cell, cell, command_cell, print_table
 from xdl_monitor.results import AuditResult, CheckResult, Finding, TrackedFinding
 from xdl_monitor.results.checks import NOTHING_TESTED
-from xdl_monitor.results.wording import count, likely, percent, series
+from xdl_monitor.results.wording import likely, series
 from xdl_monitor.store.severity import pressing_first
 
 _MAX_IN_FULL = 3
@@ -190,10 +190,9 @@ def _behaviour(result: AuditResult) -> list[_Row]:
         names = f"{top[0]} most, then {series(top[1:])}" if top[1:] else "".join(top)
         doubt = " (unreliable)" if result.has_unreliable_explanations else ""
         rows.append(("relies on", cell(f"{names or 'No feature'}{doubt}.")))
-    if rules := result.rule_book_anchors():
-        covered, widest = percent(result.rule_book.coverage), rules[0].summary
-        extent = f"{covered.capitalize()} of rows fall under {count(len(rules), 'rule')}."
-        rows.append(("rules", cell(f"{extent} The widest: {widest}")))
-    elif result.anchors:
-        rows.append(("rules", cell(rule_text.anchor_outcomes(result))))
+    if result.anchors:
+        widest = "".join(
+            f" The widest: {rule_text.row_rule(rule)}" for rule in result.rule_book_anchors()[:1]
+        )
+        rows.append(("rules", cell(rule_text.book_extent(result) + widest)))
     return rows

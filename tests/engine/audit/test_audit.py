@@ -75,7 +75,8 @@ def test_run_audit_returns_the_documented_fields(project):
     assert result["window"] == {"since": "2026-03-07T23:55:01Z", "until": "2026-03-14T23:55:01Z"}
     assert result["rows"] | {"in_window": 2016, "sampled": 2016, "rejected": 0} == result["rows"]
     assert result["model"]["device"] in ("cpu", "cuda")
-    assert len(result["explanations"]) == len(result["anchors"]) == 20
+    assert len(result["explanations"]) == 20
+    assert [a["row"] for a in result["anchors"][:20]] == [e["row"] for e in result["explanations"]]
     assert list(result["cost"]) == [
         "explain", "contributions", "reliance", "anchors", "summaries",
         "replay", "inputs", "forbidden", "shortcut", "performance", "segments", "leak", "proxy",

@@ -169,8 +169,8 @@ def test_the_index_names_the_rows_and_does_not_choose_them(loans, model, index):
 
     result = assess(model, frame, settings)
 
-    rows = frame.loc[result.to_frame("anchors").row]
-    assert [anchor.row for anchor in result.anchors] == list(map(str, rows.index))
+    rows = frame.loc[result.to_frame("anchors").row[:5]]
+    assert [anchor.row for anchor in result.anchors[:5]] == list(map(str, rows.index))
     scores = [explanation.score for explanation in result.explanations]
     assert scores == pytest.approx(model.predict_proba(rows[NUMBERS]).max(axis=1))
     drawn = load_from_memory(model, loans, settings).traffic.sample.ids[:5]

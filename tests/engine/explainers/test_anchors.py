@@ -130,7 +130,7 @@ def test_the_rule_book_is_cut_to_its_size_and_keeps_the_widest_rule(people):
 
     assert len(whole.rows) > 1
     assert cut.rows == whole.rows[:1]
-    assert cut.coverage == pytest.approx(np.mean(people.age <= 57))
+    assert cut.coverage == pytest.approx(np.mean(people.colour != "red"))
 
 
 def test_a_smaller_delta_takes_more_draws_to_certify_a_rule(people):

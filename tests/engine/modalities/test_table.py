@@ -90,7 +90,7 @@ def test_a_rule_covers_what_its_conditions_select_and_its_draws_meet_them(data, 
     task = Classification(("0", "1"))
     spec = OutputSpec("probabilities", task, task.classes)
     model = SimpleNamespace(score=score, task=task, output_spec=spec)
-    (rules,) = TableSpace(inputs, model, score(inputs)).rules(1)
+    (rules,) = TableSpace(inputs, model, score(inputs)).rules([0])
     rule = rules.empty
     for _ in range(3):
         rule = data.draw(st.sampled_from([*rules.extensions(rule, 0, [0, 1])] or [rule]))

@@ -82,8 +82,10 @@ class ExplainSettings(Section):
 class AnchorSettings(Section):
     """The search for anchors: rules under which the model keeps its answer."""
 
-    rows: int = Field(500, ge=0)
-    """The number of explained rows that get a rule. 0 turns anchors off."""
+    rows: int | None = Field(None, ge=0)
+    """The number of explained rows for which a rule is searched. If unset, a table's rows get only
+    the rules of the rule book, which is much quicker. 0 turns off all rules, the book's too.
+    """
     precision: float = Field(0.95, gt=0, lt=1)
     """The precision that a rule must be proven to have."""
     delta: float = Field(0.05, gt=0, lt=1)
@@ -91,8 +93,8 @@ class AnchorSettings(Section):
     beam: int = Field(2, ge=1, le=50)
     """The number of candidate rules kept for each row at each length."""
     max_conditions: int = Field(12, ge=1, le=100)
-    """The most conditions in a rule. If unset, a rule may hold every feature of a table that has up
-    to 100.
+    """The most conditions in a rule. If unset, one row's rule may hold every feature of a table
+    that has up to 100. A rule of the rule book never has more than six.
     """
     rule_book: int = Field(10, ge=0)
     """The most rules in the rule book."""

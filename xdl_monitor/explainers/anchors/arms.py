@@ -7,11 +7,15 @@ from typing import Generic
 
 import numpy as np
 
-from xdl_monitor.data.sample import Floats, Ints
+from xdl_monitor.data.sample import Floats, Ints, Mask
 from xdl_monitor.perturbation.rules import Rule, Rules, RuleSampler
 
 Band = tuple[float, float]
 """The lowest and the highest answer that count as a row's own. For a class, they are equal."""
+
+
+def in_band(answers: Floats, band: Band) -> Mask:
+    return (answers >= band[0]) & (answers <= band[1])
 
 
 class BudgetSpentError(Exception):

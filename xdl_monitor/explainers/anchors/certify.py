@@ -1,14 +1,15 @@
 """Tests rules on fresh draws, which played no part in finding them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv
 
-from xdl_monitor.data.sample import Floats, Ints
+from xdl_monitor.data.sample import Floats, Ints, Mask
 from xdl_monitor.explainers.anchors import kl
 from xdl_monitor.explainers.anchors.arms import Tally
 
@@ -44,11 +45,7 @@ def measure_precisions(
     risk, undecided = delta / (len(arms) * len(looks)), arms
     for draws in looks:
         fresh.draw_up_to(undecided, draws)
-        means = fresh.mean(undecided)
-        is_open = _lower_bound(means, draws, risk) < target
-        undecided = undecided[is_open]
-        optimistic = kl.upper_bound(means[is_open], _FUTILITY / draws)
-        undecided = undecided[_lower_bound(optimistic, looks[-1], risk) >= target]
+        undecided = undecided[_is_open(fresh.mean(undecided), draws, looks[-1], target, risk)]
         if not len(undecided):
             break
     means = fresh.mean(arms)
@@ -57,6 +54,26 @@ def measure_precisions(
         arm: Precision(mean, lower)
         for arm, mean, lower in np.rec.fromarrays([arms, means, lowers]).tolist()
     }
+
+
+def measure_precision(
+    count_hits: Callable[[int], int], looks: Sequence[int], target: float, delta: float
+) -> Precision:
+    """Do as `measure_precisions` does for one rule, given the hits among so many new draws."""
+    risk, hits = delta / len(looks), 0
+    for before, draws in pairwise([0, *looks]):
+        hits += count_hits(draws - before)
+        mean = np.array(hits / draws)
+        if not _is_open(mean, draws, looks[-1], target, risk):
+            break
+    return Precision(float(mean), float(_lower_bound(mean, draws, risk)))
+
+
+def _is_open(means: Floats, draws: int, most_draws: int, target: float, risk: float) -> Mask:
+    """Mark the rules that have not reached the target, and still may."""
+    optimistic = kl.upper_bound(means, _FUTILITY / draws)
+    may_pass = _lower_bound(optimistic, most_draws, risk) >= target
+    return np.asarray((_lower_bound(means, draws, risk) < target) & may_pass)
 
 
 def _lower_bound(means: Floats, draws: Ints | int, risk: float) -> Floats:

@@ -17,8 +17,9 @@ import numpy as np
 from xdl_monitor.config import AnchorSettings
 from xdl_monitor.data.sample import Floats, Ints
 from xdl_monitor.explainers.anchors import certify, lucb
-from xdl_monitor.explainers.anchors.arms import Arms, Budget, BudgetSpentError, Tally
+from xdl_monitor.explainers.anchors.arms import Arms, Budget, BudgetSpentError, Tally, in_band
 from xdl_monitor.explainers.anchors.lucb import NO_ARM
+from xdl_monitor.explainers.anchors.records import MeasuredRule
 from xdl_monitor.perturbation.rules import Rule, Rules
 from xdl_monitor.perturbation.space import Space
 
@@ -35,8 +36,8 @@ _NARROW = 0.02
 class BeamSearch(Generic[Rule]):
     """Finds, for each of the rules' rows, the broadest rule that can be certified.
 
-    After `run`, `best` holds each row's anchor, or NO_ARM. For a row without one, `closest` holds
-    its most precise rule, or NO_ARM if the budget ran out first. `measured` has their precisions.
+    `best` holds each row's anchor, or NO_ARM. For a row without one, `closest` holds its most
+    precise rule, or NO_ARM if the budget ran out first. `measured` has their precisions.
     """
 
     def __init__(
@@ -59,10 +60,21 @@ class BeamSearch(Generic[Rule]):
         self.measured: dict[int, certify.Precision] = {}
         self._best_breadth = np.zeros(len(parts))
 
-    def run(self) -> None:
-        """Search until every row is settled or the budget is spent."""
+    def run(self) -> dict[int, MeasuredRule]:
+        """Search until every row is settled or the budget is spent. Return the rows' rules."""
         with suppress(BudgetSpentError):
             self._search()
+        arms = np.where(self.best == NO_ARM, self.closest, self.best).tolist()
+        found = {arm: self._as_measured(arm) for arm in set(arms) - {NO_ARM}}
+        return {
+            row: found[arm] for row, arm in zip(self.rules.rows, arms, strict=True) if arm in found
+        }
+
+    def _as_measured(self, arm: int) -> MeasuredRule:
+        rules, rule, band = self.rules, self.arms.rule[arm], self.arms.band[arm]
+        return MeasuredRule(
+            rules.conditions(rule), band, self.measured[arm], rules.covered(rule), rules.is_local
+        )
 
     def _search(self) -> None:
         self._try_proposals()
@@ -210,9 +222,8 @@ class BeamSearch(Generic[Rule]):
 
     def _adopt(self, arm: int) -> None:
         """Adopt a certified rule for each row that meets it, gets its answer and has no broader."""
-        low, high = self.arms.band[arm]
         adopts = self.rules.covered(self.arms.rule[arm])[self.rules.rows]
-        adopts &= (self._answers >= low) & (self._answers <= high)
+        adopts &= in_band(self._answers, self.arms.band[arm])
         adopts &= self._best_breadth < self.arms.breadth[arm]
         self.best[adopts] = arm
         self._best_breadth[adopts] = self.arms.breadth[arm]

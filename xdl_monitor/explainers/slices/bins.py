@@ -21,7 +21,7 @@ class BinnedColumn:
     """A column, and the bin of each of its distinct values.
 
     Numbers are cut near their percentiles, at the round `limits`. Each common category is a bin,
-    and the others are `UNNAMED`, which no slice includes.
+    and the others are `UNNAMED`, which no slice includes, and a rule only by naming what it lacks.
     """
 
     name: str
@@ -53,7 +53,7 @@ class BinnedColumn:
                 return [Condition(feature=name, op="==", value=values[0])]
             is_other = ~is_chosen & ~self.column.is_missing & (self.column.counts() > 0)
             can_name_others = (self.bin_of_value[is_other] != UNNAMED).all()
-            if can_name_others and 0 < 2 * is_other.sum() < len(values):
+            if chosen[UNNAMED] or (can_name_others and 0 < 2 * is_other.sum() < len(values)):
                 others = tuple(self.column.values[is_other].tolist())
                 return [Condition(feature=name, op="not in", value=others)]
             return [Condition(feature=name, op="in", value=tuple(values))]

@@ -40,7 +40,7 @@ def plan_for_endpoint(settings: Settings, sample: Sample, queries: int) -> WorkP
     pool = max(_MIN_SAMPLES, min(_MAX_SAMPLES, int(_EXPLAIN_SHARE * queries)))
     explained = max(1, int(_ERASURE_SHARE * queries) // _ERASURE_QUERIES_PER_ROW)
     draws = min(anchors.budget, max(1, int(_ANCHORS_SHARE * queries)))
-    anchored = min(anchors.rows, max(1, draws // _DRAWS_PER_ANCHOR))
+    anchored = anchors.rows and min(anchors.rows, max(1, draws // _DRAWS_PER_ANCHOR))
     plan = WorkPlan(
         sample=min(settings.traffic.sample, max(1, affordable)),
         explain=explain.model_copy(
@@ -54,9 +54,8 @@ def plan_for_endpoint(settings: Settings, sample: Sample, queries: int) -> WorkP
     if plan.sample >= len(sample):
         return plan
     return plan.with_warnings(
-        f"The endpoint is sent at most {queries:,} rows, so the audit samples {plan.sample:,}, "
-        f"explains {min(plan.sample, plan.explain.rows):,} and seeks rules for "
-        f"{plan.anchors.rows:,}. Raise budget.queries for more."
+        f"The endpoint is sent at most {queries:,} rows, so the audit samples {plan.sample:,} "
+        f"and explains {min(plan.sample, plan.explain.rows):,}. Raise budget.queries for more."
     )
 
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from xdl_monitor.data.sample import Floats, Ints
+from xdl_monitor.data.sample import Floats, Ints, Mask
 from xdl_monitor.modalities.table.coded_table import CodedTable, Span, TableRule
 
 _CELLS_CACHED = 10_000_000
@@ -47,7 +47,12 @@ class Draws:
         if span.high - span.low == 1:
             return np.broadcast_to(np.int32(span.low), len(self._starting_rows))
         column, is_met = self._table.columns[span.feature].codes, self._table.rows_meeting(span)
-        allowed, codes = np.sort(column[is_met]), column.take(self._starting_rows)
-        quantiles = np.random.default_rng([self._seed, span.feature]).random(len(codes))
-        resampled = allowed[(quantiles * len(allowed)).astype(int)]
-        return np.where(is_met.take(self._starting_rows), codes, resampled)
+        rng = np.random.default_rng([self._seed, span.feature])
+        return made_to_meet(column, is_met, self._starting_rows, rng)
+
+
+def made_to_meet(column: Ints, is_met: Mask, rows: Ints, rng: np.random.Generator) -> Ints:
+    """Return these rows' codes, with each that breaks a condition drawn from those that meet it."""
+    allowed = np.sort(column[is_met])
+    resampled = allowed[(rng.random(len(rows)) * len(allowed)).astype(int)]
+    return np.where(is_met.take(rows), column.take(rows), resampled)

@@ -13,6 +13,7 @@ from typing import Self
 
 import numpy as np
 
+from xdl_monitor.config import AnchorSettings
 from xdl_monitor.data.sample import Column, Floats, Ints
 from xdl_monitor.modalities.table import bins
 from xdl_monitor.modalities.table.coded_table import CodedTable, Span, TableRule
@@ -93,21 +94,21 @@ class _Feature:
 
 def propose_rules(
     table: CodedTable,
+    rows: Sequence[int],
     scores: Floats,
     cuts: Mapping[int, Sequence[int]],
-    precision: float,
-    max_conditions: int,
+    settings: AnchorSettings,
 ) -> Iterator[list[TableRule]]:
-    """Yield ever safer rules for each row of `scores`, about the features in `cuts`."""
+    """Yield ever safer rules for each row, given its scores, about the features in `cuts`."""
     task = table.model.task
     features = [_Feature.of(index, table.columns[index], cuts[index]) for index in sorted(cuts)]
-    allowed = np.log(1 - precision) * np.array(_POWERS)
+    allowed = np.log(1 - settings.precision) * np.array(_POWERS)
     for start in range(0, len(scores), _ROWS_AT_ONCE):
         batch = scores[start : start + _ROWS_AT_ONCE]
-        codes = table.codes[start : start + len(batch)]
+        codes = table.codes[rows[start : start + len(batch)]]
         leads = task.lead(batch, task.decide(batch))
         changes = [_leads_with(f, codes, batch, table) - leads[:, None] for f in features]
-        ladders = _ladders(features, codes, leads, changes, allowed, max_conditions)
+        ladders = _ladders(features, codes, leads, changes, allowed, settings.max_conditions)
         for row_codes, ladder in zip(codes, ladders.tolist(), strict=True):
             rungs = dict.fromkeys(map(tuple, ladder))
             yield [_rule(features, rung, row_codes) for rung in rungs]

@@ -26,13 +26,13 @@ _WORDS_TRIED = 4
 
 
 class TableRules:
-    """The `Rules` that a table's first `rows` rows share. A rule is a tuple of spans."""
+    """The `Rules` that some of a table's `rows` share. A rule is a tuple of spans."""
 
     is_local = False
     empty: TableRule = ()
 
-    def __init__(self, table: CodedTable, scores: Floats, rows: int) -> None:
-        self._table, self._scores, self.rows = table, scores[:rows], range(rows)
+    def __init__(self, table: CodedTable, scores: Floats, rows: Sequence[int]) -> None:
+        self._table, self._scores, self.rows = table, scores[rows], rows
         self._cuts = _cuts(table, table.model.task.decide(scores))
         self._every_row = (1 << len(table.codes)) - 1
         self._conditions = cache(self._find_conditions)
@@ -53,9 +53,7 @@ class TableRules:
         # A feature that leads in no row can still tip one that is near the boundary.
         commonest = Counter(chain(*parts, range(len(self._cuts)))).most_common(count)
         cuts = {feature: self._cuts[feature] for feature, _ in commonest}
-        return propose_rules(
-            self._table, self._scores, cuts, settings.precision, settings.max_conditions
-        )
+        return propose_rules(self._table, self.rows, self._scores, cuts, settings)
 
     def extensions(self, rule: TableRule, row: int, parts: Sequence[int]) -> Iterator[TableRule]:
         features, codes = [span.feature for span in rule], self._table.codes[row].tolist()

@@ -13,6 +13,7 @@ from xdl_monitor.modalities.table.coded_table import EFFECT_QUERIES, CodedTable
 from xdl_monitor.modalities.table.display import TableDisplay
 from xdl_monitor.modalities.table.effects import has_many_categories
 from xdl_monitor.modalities.table.free_text import FreeText
+from xdl_monitor.modalities.table.grid import TableGrid
 from xdl_monitor.modalities.table.rules import TableRules
 from xdl_monitor.modalities.table.stand_ins import joint_stand_ins, single_stand_ins
 from xdl_monitor.modalities.table.vectors import TableVectors
@@ -198,8 +199,11 @@ class TableSpace(Space):
             codes[index, edit.part] = edit.code
         return edits, self._table.score(codes) if edits else self.scores[:0]
 
-    def rules(self, rows: int) -> list[TableRules]:
+    def rules(self, rows: Sequence[int]) -> list[TableRules]:
         return [TableRules(self._table, self.scores, rows)]
+
+    def grid(self) -> TableGrid:
+        return TableGrid(self._table)
 
     def vectors(self, layout: Any = None) -> TableVectors:
         return TableVectors(self._table, layout)

@@ -51,7 +51,7 @@ _TERMS = [
     ("Erasure", "Hides the parts of a row in turn, and weighs each by how far the answer moves."),
     ("SP-LIME", "Sums those weights over rows, and picks rows that show the most between them."),
     ("Shapley values", "Split a row's score into a baseline's and a share for each feature."),
-    ("Anchors", "If-then rules that the model follows, each proven on fresh trials."),
+    ("Anchors", "Short if-then rules that the model follows, each proven on fresh trials."),
     (
         "xGEM",
         "Changes a row gradually until the decision switches, which gives an exemplar. A second "

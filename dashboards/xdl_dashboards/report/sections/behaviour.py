@@ -83,11 +83,7 @@ def _importance(result: AuditResult) -> list[Block]:
 
 def _rule_book(result: AuditResult) -> list[Block]:
     if not (rules := result.rule_book_anchors()):
-        return (
-            [Paragraph("No rule was found that is both reliable and holds for other rows.")]
-            if result.anchors
-            else []
-        )
+        return [Paragraph(rule_text.book_extent(result))] if result.anchors else []
     has_outcomes = any(rule.accuracy is not None for rule in rules)
     columns = ["If", "The model answers", "How often", "Share of rows", "Outcome agrees"]
     rows: list[list[Text]] = [
@@ -102,7 +98,6 @@ def _rule_book(result: AuditResult) -> list[Block]:
         ]
         for rule, so_far in zip(rules, result.rule_book.cumulative_coverage, strict=True)
     ]
-    covered = percent(result.rule_book.coverage).capitalize()
     note = (
         "“How often” is how often the model gives that answer to real rows that meet the rule, and "
         "to such rows with their other parts altered. The second figure is certified to be at "
@@ -111,7 +106,7 @@ def _rule_book(result: AuditResult) -> list[Block]:
     if has_outcomes:
         note += " “Outcome agrees” is how often that answer came true, with its interval."
     return [
-        Paragraph(f"{covered} of the traffic is covered by {count(len(rules), 'rule')}."),
+        Paragraph(rule_text.book_extent(result)),
         Table(columns if has_outcomes else columns[:-1], rows),
         Paragraph(note, "quiet"),
     ]

@@ -2,7 +2,7 @@
 
 from xdl_dashboards.report.blocks import BREAK, Bars, Block, Card, Grid, Paragraph, Span, Text
 from xdl_dashboards.report.sections.evidence import WITHHELD, evidence_blocks
-from xdl_dashboards.wording import contributions, formatting
+from xdl_dashboards.wording import contributions, formatting, rule_text
 from xdl_monitor.results import Attribution, AuditResult, Explanation
 from xdl_monitor.results.wording import number, percent
 
@@ -62,7 +62,7 @@ def _card(explanation: Explanation, attribution: Attribution | None, result: Aud
         )
     else:
         bars, note = weight_bars(explanation)
-    rule = next((anchor.summary for anchor in result.anchors if anchor.row == row), "")
+    rule = next((rule_text.row_rule(a) for a in result.anchors if a.row == row), "")
     example = evidence_blocks(result.shown_rows[row]) if row in result.shown_rows else []
     blocks = [*example, bars, Paragraph(f"{note} {rule}".strip(), "quiet")]
     return Card(_title(explanation, attribution, result), blocks)

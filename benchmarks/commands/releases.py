@@ -1,11 +1,14 @@
 """Runs a module under this checkout or under the first release, and measures the process."""
 
+import compileall
 import os
 import re
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE, STDOUT
+from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Self
 
@@ -42,6 +45,9 @@ class Release:
 
     @classmethod
     def current(cls) -> Self:
+        """Return this checkout, compiled as the other release is."""
+        for package in ("xdl_monitor", *_SOURCES[1:]):
+            compileall.compile_dir(_ROOT / package, quiet=1)
         return cls(_ROOT)
 
     @classmethod
@@ -50,7 +56,7 @@ class Release:
         root.mkdir(exist_ok=True)
         archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=_ROOT)
         subprocess.run(["tar", "-x", "-C", root], input=archive, check=True)
-        subprocess.run([sys.executable, "-m", "compileall", "-q", root], check=True)
+        compileall.compile_dir(root, quiet=1)
         return cls(root)
 
     def xdl(self, *arguments: object, status: int = 0) -> Timing:
@@ -61,12 +67,14 @@ class Release:
         path = [*(self.root / source for source in _SOURCES), Path(__file__).parent]
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, path))}
         command = [sys.executable, "-u", "-P", "-c", _LAUNCHER, module, *map(str, arguments)]
-        started = perf_counter()
-        with subprocess.Popen(
-            command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        ) as process:
-            lines = [(perf_counter() - started, line) for line in process.stdout or ()]
-        seconds, output = perf_counter() - started, "".join(line for _, line in lines)
+        # An empty folder, so that no run finds Prefect's settings or another run's database.
+        with TemporaryDirectory() as home:
+            environment["PREFECT_HOME"], started = home, perf_counter()
+            with subprocess.Popen(
+                command, cwd=home, env=environment, stdout=PIPE, stderr=STDOUT, text=True
+            ) as process:
+                lines = [(perf_counter() - started, line) for line in process.stdout or ()]
+            seconds, output = perf_counter() - started, "".join(line for _, line in lines)
         if process.returncode != status:
             raise RuntimeError(f"{module} {arguments} exited with {process.returncode}:\n{output}")
         return Timing(seconds, int(re.findall(r"VmHWM:\s*(\d+)", output)[-1]) / 1000, lines)

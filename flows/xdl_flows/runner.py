@@ -1,17 +1,11 @@
 """Starts one audit, directly or as a Prefect flow."""
 
-import atexit
 import logging
 import os
-import tomllib
-from contextlib import ExitStack, suppress
-from functools import cache
-from pathlib import Path
-from typing import Any
 
 from xdl_flows.pipeline import AuditOutcome, run_to_end
+from xdl_flows.prefect_api import prefect_is_configured, temporary_api
 from xdl_flows.progress import Callbacks, OnRecorded, current_callbacks
-from xdl_flows.scheduling.servers import child_server, free_port, new_password
 from xdl_monitor.audit.request import Request
 from xdl_monitor.audit.steps import InProcess, Progress
 from xdl_monitor.config import channels_of, load_settings
@@ -46,12 +40,20 @@ def run(
     logging.getLogger("EventsWorker").setLevel(logging.CRITICAL)
     # Our own notices, such as of a slow export, would be silenced with them.
     logging.getLogger("xdl_monitor.models").addHandler(logging.lastResort or logging.NullHandler())
-    from prefect.settings import get_current_settings, temporary_settings
+    from prefect.settings import (
+        PREFECT_API_AUTH_STRING,
+        PREFECT_API_URL,
+        get_current_settings,
+        temporary_settings,
+    )
 
     from xdl_flows.flow import audit_flow
     from xdl_flows.redaction import restore_errors
 
-    api = {} if get_current_settings().api.url else _temporary_api()
+    api = {}
+    if not get_current_settings().api.url:
+        url, password = temporary_api().result()
+        api = {PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: password}
     token = current_callbacks.set(Callbacks(progress, on_recorded))
     try:
         file = str(locate(audit_file).resolve())
@@ -59,42 +61,3 @@ def run(
             return audit_flow(file, request.until, request.is_unattended, request.is_quiet)
     finally:
         current_callbacks.reset(token)
-
-
-@cache
-def _temporary_api() -> dict[Any, str]:
-    """Start a password-protected Prefect server, and return the settings that reach it.
-
-    It runs until this process exits. Prefect's built-in temporary server would be open to anyone.
-    """
-    from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL
-
-    password, stack = new_password(), ExitStack()
-    environment = {"PREFECT_SERVER_API_AUTH_STRING": password}
-    address = stack.enter_context(child_server("temporary-prefect", free_port(0), "", environment))
-    atexit.register(stack.close)
-    return {PREFECT_API_URL: f"{address}/api", PREFECT_API_AUTH_STRING: password}
-
-
-def prefect_is_configured() -> bool:
-    """Return whether Prefect's environment, profile or project files name an API."""
-    if "PREFECT_API_URL" in os.environ:
-        return bool(os.environ["PREFECT_API_URL"])
-    home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
-    profiles = Path(os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml"))
-    files = profiles, Path("prefect.toml"), Path("pyproject.toml"), Path(".env")
-    # Importing Prefect takes seconds, so ask it only if a file might configure its API.
-    if not any(map(_may_name_an_api, files)):
-        return False
-    from prefect.settings import get_current_settings
-
-    return bool(get_current_settings().api.url)
-
-
-def _may_name_an_api(path: Path) -> bool:
-    with suppress(OSError, ValueError):
-        text = path.read_bytes()
-        if path.name == "pyproject.toml":  # which may only list Prefect as a dependency
-            return "prefect" in tomllib.loads(text.decode()).get("tool", {})
-        return b"api" in text.lower() and b"prefect" in text.lower() + bytes(path)
-    return False

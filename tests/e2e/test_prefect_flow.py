@@ -61,7 +61,7 @@ def test_with_an_api_the_audit_is_a_flow_that_retries_and_leaves_a_summary(prefe
 
 
 def test_an_api_in_a_prefect_profile_counts_as_configured(tmp_path):
-    script = "from xdl_flows import runner; print(runner.prefect_is_configured())"
+    script = "from xdl_flows import prefect_api; print(prefect_api.prefect_is_configured())"
 
     def is_configured():
         environment = os.environ | {"PREFECT_HOME": str(tmp_path / "home")}

@@ -46,7 +46,7 @@ def test_serve_does_not_start_if_no_file_is_left(folder):
 
 def test_deploy_registers_the_sound_files_and_fails(folder):
     with (
-        mock.patch("xdl_flows.runner.prefect_is_configured", return_value=True),
+        mock.patch("xdl_flows.prefect_api.prefect_is_configured", return_value=True),
         mock.patch.object(deployments, "_work_pool", return_value=("here", "process")),
         mock.patch.object(deployments, "deployment_of") as registered,
     ):

@@ -10,7 +10,6 @@ from xdl_monitor.data.names import match_columns
 from xdl_monitor.errors import InputError
 from xdl_monitor.modalities.registry import modality_class
 from xdl_monitor.models.backends.base import Backend
-from xdl_monitor.models.backends.endpoints.backend import EndpointBackend
 from xdl_monitor.models.backends.mlflow.uris import is_model_uri
 from xdl_monitor.traffic.label_join import LabelJoin
 from xdl_monitor.traffic.requests.ground_truth import GroundTruth, is_ground_truth, spec_of_records
@@ -21,6 +20,8 @@ from xdl_monitor.traffic.spec import SourceSpec
 
 def open_model(settings: Settings) -> Backend:
     if url := settings.model.url:
+        from xdl_monitor.models.backends.endpoints.backend import EndpointBackend  # brings requests
+
         input_format = modality_class(settings.traffic.kind).input_format
         # The version may be a cell of the log, which must not read as a query or a ${VARIABLE}.
         version = settings.model.version and quote(settings.model.version, safe="")

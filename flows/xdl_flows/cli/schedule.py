@@ -39,9 +39,9 @@ def deploy(
     ] = None,
 ) -> None:
     """Schedule the audits on a Prefect work pool."""
-    from xdl_flows import runner
+    from xdl_flows import prefect_api
 
-    if not runner.prefect_is_configured():
+    if not prefect_api.prefect_is_configured():
         raise InputError("There is no Prefect API. Set PREFECT_API_URL, or use `xdl serve`.")
     from xdl_flows.cli.scheduling import deploy_files
 

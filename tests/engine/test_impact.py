@@ -70,7 +70,7 @@ def test_the_stopgap_is_the_neutral_value(broken):
     assert stopgap.value == "0"
     assert low < change(data, MODEL(data.assign(marker=0))[:, 1]) < high
     assert "switch marker off by giving the model one fixed value" in finding.advice
-    assert "The best one tried, 0, would cut the prediction error" in finding.advice
+    assert "“0” is best, and would cut the prediction error" in finding.advice
 
 
 def test_a_near_copy_takes_over_from_a_misjoined_column():

@@ -75,7 +75,7 @@ def _meanwhile(name: str, stopgap: Stopgap | None) -> str:
     gain = loss_moved(stopgap.loss_change, stopgap.loss_change_interval)
     return (
         f"Meanwhile, you can switch {name} off by giving the model one fixed value for it in every "
-        f"row. The best one tried, {stopgap.value}, would {gain}."
+        f"row. Of those tried, “{stopgap.value}” is best, and would {gain}."
     )
 
 

@@ -82,10 +82,11 @@ class Rows:
         each = (self._canvas.width - self.left + 3 * GAP) / count
         return [(self.left + each * n, self.left + each * (n + 1) - 4 * GAP) for n in range(count)]
 
-    def add(self, x: Span, columns: int = 1) -> list[Axes]:
+    def add(self, x: Span, columns: int = 1, least_height: float = 0) -> list[Axes]:
         """Add the labels, from the top down, and axes beside them in which y counts the rows."""
         canvas, count = self._canvas, max(1, len(self._labels))
         each = max(map(height_of, self._labels), default=LINE_HEIGHT) + _ROW_PADDING
+        each = max(each, least_height / count)
         top, y = canvas.height, Span(count - 0.5, -0.5)
         canvas.height += each * count
         for number, label in enumerate(self._labels):

@@ -23,6 +23,7 @@ from xdl_dashboards.wording import measure_text
 
 _BAR_WIDTH = 12
 _PLANE_HEIGHT = 160
+_LEAST_HEIGHT = 72  # a line between only two rows needs room to slope
 _BOLD_WIDENING = 1.15
 _LIMIT = Pen(INK, dash="solid", width=1)
 _STATUS_PENS = {
@@ -94,7 +95,7 @@ def draw_outcomes(canvas: Canvas, chart: OutcomeChart) -> None:
     rows = Rows(canvas, chart.values)
     for panels in [[panel] for panel in chart.panels] if canvas.is_narrow else [chart.panels]:
         _titles(canvas, panels, rows.columns(len(panels)))
-        for axes, panel in zip(rows.add(span, len(panels)), panels, strict=True):
+        for axes, panel in zip(rows.add(span, len(panels), _LEAST_HEIGHT), panels, strict=True):
             axes.grid(range(len(chart.values)))
             for dots in panel.dots:
                 _dots(axes, dots)

@@ -202,6 +202,17 @@ def test_a_feature_that_follows_the_calendar_is_judged_only_over_many_days(days,
     assert flagged(outcome) == subjects
 
 
+def test_nothing_is_tested_if_all_that_the_model_relies_on_needs_more_days():
+    data = loans(1, effect=0)
+    day = np.arange(len(data)) % 7
+    data["marker"] = day - 3.0
+    data["at"] = pd.Timestamp("2026-01-01") + pd.to_timedelta(day, unit="D")
+
+    outcome = audit(data, logistic(marker=1), features=FEATURES, traffic={"time": "at"})
+
+    assert outcome.reason.startswith("Nothing was tested: the window has too few days")
+
+
 def test_the_early_warning_works_from_an_earlier_audit():
     first, traffic = earlier(signs(2)[FEATURES]), signs(1)[FEATURES]
 

@@ -119,10 +119,11 @@ def dashboard(file: AuditFile, port: Port = 8000) -> None:
     with open_store(settings) as store:  # an acceptance may have lapsed, or the layout be older
         _queue_latest(store, ["dashboard"])
     deliver(settings)
+    app = servers.dashboard_app(port, workspace)  # first, so that the address works once shown
     page = f"http://{servers.HOST}:{port}/projects/{project_id(settings.name)}"
     console.say(f"The dashboard is at {page}")
     console.say("Press Ctrl-C to stop it.", "dim")
-    servers.run_server("dashboard", port, workspace)
+    servers.run_server(app, port)
 
 
 @commands.command()

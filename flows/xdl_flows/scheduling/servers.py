@@ -39,11 +39,10 @@ def new_password() -> str:
     return f"xdl:{secrets.token_urlsafe(32)}"
 
 
-def run_server(kind: ServerKind, port: int, workspace: str = "") -> None:
+def run_server(app: App, port: int) -> None:
     """Serve in this process until interrupted."""
     import uvicorn
 
-    app = _dashboard_app(port, workspace) if kind == "dashboard" else _prefect_app(kind)
     uvicorn.run(app, host=HOST, port=port, log_level="warning", timeout_graceful_shutdown=5)
 
 
@@ -89,7 +88,8 @@ def _wait_until_ready(child: Child, address: str, kind: ServerKind) -> None:
     raise RuntimeError(f"The {kind} server did not start.")
 
 
-def _dashboard_app(port: int, workspace: str) -> App:
+def dashboard_app(port: int, workspace: str) -> App:
+    """Build Evidently's UI, which takes some seconds to import."""
     from evidently.ui.service.app import create_app, get_config
 
     from xdl_evidently.fleet import dashboard_now
@@ -106,8 +106,12 @@ def _prefect_app(kind: ServerKind) -> App:
     return with_rules(cast(App, create_app(ephemeral=kind == "temporary-prefect")), same_origin)
 
 
-if __name__ == "__main__":
+def _run_child(kind: ServerKind, port: int, workspace: str) -> None:
     end_with_parent()
     tune_garbage_collector()
     os.umask(0o077)  # for Prefect's database
-    run_server(cast(ServerKind, sys.argv[1]), int(sys.argv[2]), sys.argv[3])
+    run_server(dashboard_app(port, workspace) if kind == "dashboard" else _prefect_app(kind), port)
+
+
+if __name__ == "__main__":
+    _run_child(cast(ServerKind, sys.argv[1]), int(sys.argv[2]), sys.argv[3])

@@ -29,7 +29,8 @@ def screen_or_report(settings: Settings, request: Request) -> None:
     from xdl_monitor.models.backends.screening import screen_model
 
     try:
-        screen_model(settings)
+        with suppress(OSError):  # it may pass, and a flow tries again
+            screen_model(settings)
     except Exception as error:
         report_error(settings, request, error, channels_of(settings), seconds=0)
         raise

@@ -12,12 +12,12 @@ from tests.support.services import eventually, run_command
 
 pytestmark = pytest.mark.slow
 
-# Makes the first read of the model fail as a network file system would.
+# Makes the model unreadable to the screening and the first attempt, as a network file system might.
 FLAKY_XDL = """
 import pathlib
 from xdl_flows import cli
 
-read_bytes, faults = pathlib.Path.read_bytes, [OSError(5, "Input/output error")]
+read_bytes, faults = pathlib.Path.read_bytes, [OSError(5, "Input/output error")] * 2
 
 def flaky(path):
     if path.suffix == ".onnx" and faults:

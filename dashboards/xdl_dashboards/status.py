@@ -7,7 +7,7 @@ from typing import Self
 
 from xdl_dashboards.report.changes import describe_changes, setting_changes
 from xdl_dashboards.report.content import OverallStatus
-from xdl_dashboards.report.finding_states import findings_in_period
+from xdl_dashboards.report.finding_states import Events, findings_in_period
 from xdl_dashboards.report.period import Period, live_results
 from xdl_dashboards.report.verdict import conclude
 from xdl_dashboards.wording import consequences, formatting
@@ -44,13 +44,23 @@ class ModelStatus:
         return cls(level, formatting.headline(result), "", "", result.findings)
 
     @classmethod
-    def from_store(cls, audit_id: str, history: Sequence[AuditSummary], store: Store) -> Self:
-        """Summarise a stored audit in the light of its `history`, which is oldest first."""
+    def from_store(
+        cls,
+        audit_id: str,
+        history: Sequence[AuditSummary],
+        store: Store,
+        events: Events | None = None,
+    ) -> Self:
+        """Summarise a stored audit in the light of its `history`, which is oldest first.
+
+        Whoever summarises many audits can read the findings' `events` once, and pass them.
+        """
         period = Period.for_audit(history, audit_id, with_versions=True)
         compared = store.records(filter(None, [period.baseline_id(), audit_id]))
         *baseline, result = compared
         live = live_results(period, store) or [result]
-        findings = findings_in_period(period, live, store, period.closed_at(datetime.now(UTC)))
+        as_of = period.closed_at(datetime.now(UTC))
+        findings = findings_in_period(period, live, store, as_of, events)
         verdict = conclude(findings, live)
         if baseline:
             edits = setting_changes(compared, {audit.id: audit.at for audit in period.audits})

@@ -43,7 +43,7 @@ def audit_at_once(file, count):
 
 def kill_and_rerun(file, count):
     """Kill `count` audits at random moments, rerun each, and print the number of windows."""
-    import xdl_evidently  # noqa: F401
+    import xdl_evidently.publisher  # noqa: F401
 
     def start_window(minute):
         # The two models take turns, so each audit has an alert to lose.

@@ -17,7 +17,7 @@ from xdl_flows.scheduling.servers import free_port
 
 pytestmark = pytest.mark.slow
 
-LAPTOP, PHONE = 1366, 390
+LAPTOP, PHONE, CARD_MARGIN = 1366, 390, 24
 MARKS = "svg [class*='Element-root'], svg [class*='Chart-mark'], svg [class*='Chart-element']"
 MARKDOWN = "[a](/b) ![c](/d.png) **e** `f` <g> &amp; \\ # h"
 PROMO = found("shortcut", "promo", measure="support", summary="Promo broke.", advice=MARKDOWN)
@@ -129,6 +129,9 @@ def test_each_kind_of_model_gets_the_charts_that_suit_it(address, page, tmp_path
         expect_in_full(page, result.findings[0].advice)
         open_last_snapshot(page, address, project_id(result.name))
         expect_in_full(page, result.findings[0].advice)
+        for tabs in page.get_by_role("tablist").all()[1:]:  # the first is Evidently's own
+            last = tabs.get_by_role("tab").last.bounding_box()
+            assert last["x"] + last["width"] <= PHONE - CARD_MARGIN
         if audit is audits.regression:
             expect(page.get_by_text("The model expects").first).to_be_visible()
     assert page.errors == []

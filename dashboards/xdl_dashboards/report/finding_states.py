@@ -13,9 +13,16 @@ from xdl_monitor.store.holding import needs_sound_inputs
 from xdl_monitor.store.seen_rows import SeenRows
 from xdl_monitor.store.severity import pressing_first
 
+Events = Mapping[str, Sequence[FindingEvent]]
+"""Each finding's history, by its id."""
+
 
 def findings_in_period(
-    period: Period, live: Sequence[AuditResult], store: Store, as_of: datetime
+    period: Period,
+    live: Sequence[AuditResult],
+    store: Store,
+    as_of: datetime,
+    events: Events | None = None,
 ) -> tuple[ReportedFinding, ...]:
     """Return the findings that were unresolved at any time in the period.
 
@@ -30,7 +37,8 @@ def findings_in_period(
     for audit in period.misdated:
         for finding in audit.findings:
             sightings.setdefault(finding.id, [audit])
-    histories, in_period = store.findings.histories(), {audit.id for audit in period.audits}
+    histories = store.findings.histories() if events is None else events
+    in_period = {audit.id for audit in period.audits}
     findings = []
     for finding_id, seen_in in sightings.items():
         history = [event for event in histories.get(finding_id, ()) if event.at < as_of]

@@ -10,11 +10,11 @@ from xdl_dashboards.status import ModelStatus
 from xdl_monitor.config import Settings, with_secrets
 from xdl_monitor.errors import AuditError, DeliveryError, first_line, public_text
 from xdl_monitor.locations import AnyPath, is_web, write_atomically
-from xdl_monitor.results import AuditResult, Window
+from xdl_monitor.results import Window
 from xdl_monitor.store import AuditSummary, Store
 
 _MAX_NAME_LENGTH = 40
-_Writer = Callable[[AuditResult], None]
+_Writer = Callable[[str], None]
 
 
 def report_path(audit_id: str, window: Window, settings: Settings) -> AnyPath:
@@ -50,7 +50,7 @@ def workspace_of(settings: Settings) -> str:
 
 def open_dashboard(settings: Settings, store: Store) -> _Writer:
     """Update the status on the model's dashboard. Return a function that adds an audit."""
-    from xdl_evidently.publisher import Publisher  # importing Evidently takes seconds
+    from xdl_evidently.publisher import Publisher  # late, so that the verdict does not wait
 
     history = store.history()[::-1]
     audited = [audit for audit in history if audit.rows_sampled]
@@ -64,12 +64,13 @@ def open_dashboard(settings: Settings, store: Store) -> _Writer:
     for audit_id in superseded:
         publisher.remove(audit_id)
 
-    dates = _distinct_dates(audited)
+    dates, events = _distinct_dates(audited), store.findings.histories()
 
-    def add(result: AuditResult) -> None:
-        if result.id not in superseded:
-            status = ModelStatus.from_store(result.id, history, store)
-            publisher.add(result, status, dates[result.id])
+    def add(audit_id: str) -> None:
+        if audit_id not in superseded:
+            (record,) = store.records([audit_id])
+            status = ModelStatus.from_store(audit_id, history, store, events)
+            publisher.add(record, status, dates[audit_id])
 
     return add
 
@@ -106,7 +107,7 @@ def update_view(store: Store, view: str, settings: Settings) -> DeliveryError | 
         write = open_view(settings, store)
         for audit_id in pending:
             try:
-                write(store.get(audit_id))
+                write(audit_id)
             except OSError:  # the destination is at fault, so the other audits would fail too
                 raise
             except Exception as error:
@@ -135,7 +136,8 @@ def _open_reports(settings: Settings, store: Store) -> _Writer:
 
     history = store.history()[::-1]
 
-    def write(result: AuditResult) -> None:
+    def write(audit_id: str) -> None:
+        result = store.get(audit_id)
         status = ModelStatus.from_store(result.id, history, store) if result.rows.sampled else None
         page = as_html(audit_document(result, status))
         write_atomically(report_path(result.id, result.window, settings), page)

@@ -6,7 +6,6 @@ rare ones would then be a new category in every window.
 """
 
 import math
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -26,6 +25,7 @@ _WASSERSTEIN = "Wasserstein distance (normed)"
 _MAX_DISTANCE, _MIN_P_VALUE = 0.1, 0.05
 _MAX_ROWS_FOR_P_VALUE = 1000
 _MIN_SPREAD = 0.001
+_MAX_SCORE = 1e300  # JSON has no infinity
 _BINS = 20
 _ROWS_A_PAGE = 10
 
@@ -82,27 +82,21 @@ def drift_table(drifts: Sequence[ColumnDrift]) -> Json:
         {"title": "Test", "field": "method"},
         {"title": "Score", "field": "score"},
     ]
-    rows = [
-        {
-            "column_name": drift.name,
-            "data_drift": "Detected" if drift.is_detected else "Not Detected",
-            "before": {"x": drift.values, "y": drift.before.round(4).tolist()},
-            "now": {"x": drift.values, "y": drift.now.round(4).tolist()},
-            "method": drift.method,
-            "score": float(f"{drift.score:.3g}"),
-            "details": {"parts": [{"title": "", "id": f"drift-{number}", "type": "widget"}]},
-        }
-        for number, drift in enumerate(drifts)
-    ]
-    charts = [
-        layout.graph("", figures.draw_shares(drift.values, drift.before, drift.now))
-        | {"id": f"drift-{number}"}
-        for number, drift in enumerate(drifts)
-    ]
     drifted = sum(drift.is_detected for drift in drifts)
     title = f"Drift is detected in {drifted or 'none'} of {count(len(drifts), 'column')}"
-    params = {"rowsPerPage": min(len(rows), _ROWS_A_PAGE), "columns": columns, "data": rows}
-    return layout.widget("big_table", title, params=params, additionalGraphs=charts)
+    return layout.folding_table(title, columns, [*map(_row, drifts)], _ROWS_A_PAGE)
+
+
+def _row(drift: ColumnDrift) -> tuple[Json, list[Json]]:
+    cells = {
+        "column_name": drift.name,
+        "data_drift": "Detected" if drift.is_detected else "Not Detected",
+        "before": {"x": drift.values, "y": drift.before.round(4).tolist()},
+        "now": {"x": drift.values, "y": drift.now.round(4).tolist()},
+        "method": drift.method,
+        "score": float(f"{drift.score:.3g}"),
+    }
+    return cells, [layout.graph("", figures.draw_shares(drift.values, drift.before, drift.now))]
 
 
 def _histogram_column(title: str, field: str, colour: str) -> Json:
@@ -124,7 +118,7 @@ def _compare_numbers(name: str, values: Floats, before: Floats, now: Floats) -> 
     values = values / unit
     distance = float(abs(np.cumsum(before - now))[:-1] @ np.diff(values))
     spread = math.sqrt(before @ (values - before @ values) ** 2)
-    score = min(distance / max(spread, _MIN_SPREAD / unit), sys.float_info.max)
+    score = min(distance / max(spread, _MIN_SPREAD / unit), _MAX_SCORE)
     edges = np.linspace(values[0], values[-1], _BINS + 1 if len(values) > 1 else 2)
     bins, centres = np.digitize(values, edges[1:-1]), (edges[:-1] + edges[1:]) / 2 * unit
     before, now = (np.bincount(bins, shares).astype(float) for shares in (before, now))

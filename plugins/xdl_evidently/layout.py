@@ -7,7 +7,7 @@ read all that we write with Evidently's own models, and show it in its own UI.
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
-from uuid import UUID
+from uuid import NAMESPACE_URL, UUID, uuid5
 
 from pydantic import BaseModel
 
@@ -69,13 +69,23 @@ def graph(title: str, figure: Json) -> Json:
 
 
 def tabs(title: str, named: Sequence[tuple[str, list[Json]]]) -> Json:
-    """Return tabs, each of a name and its widgets."""
-    shown = [
-        {
-            "id": str(number),
-            "title": name,
-            "widget": parts[0] if len(parts) == 1 else widget("group", "", widgets=parts),
-        }
-        for number, (name, parts) in enumerate(named)
-    ]
+    """Return tabs, each of a name and its widgets. Three short names fit on a phone."""
+    shown = [{"id": name, "title": name, "widget": _as_one(parts)} for name, parts in named]
     return widget("tabs", title, tabs=shown)
+
+
+def folding_table(
+    title: str, columns: Sequence[Json], rows: Sequence[tuple[Json, list[Json]]], page: int
+) -> Json:
+    """Return a table of `page` rows at a time. Each has its cells, and widgets that it opens to."""
+    data, folded = [], []
+    for number, (cells, parts) in enumerate(rows):
+        key = {"id": str(uuid5(NAMESPACE_URL, f"{title}:{number}"))}
+        data.append(cells | {"details": {"parts": [key | {"title": "", "type": "widget"}]}})
+        folded.append(_as_one(parts) | key)
+    params = {"rowsPerPage": min(len(rows), page), "columns": columns, "data": data}
+    return widget("big_table", title, params=params, additionalGraphs=folded)
+
+
+def _as_one(parts: list[Json]) -> Json:
+    return parts[0] if len(parts) == 1 else widget("group", "", widgets=parts)

@@ -22,13 +22,11 @@ MAX_FEATURES = 12
 _MAX_BLOCKS = 4
 _MAX_IN_FULL = 5
 _NOT_PASSED = ("flagged", "failed", "inconclusive", "noted", "untested", "skipped")
-_PHONE_PIXELS = 308  # inside a card, on a screen of 390
-_MIN_TAB_PIXELS, _TAB_PADDING, _PIXELS_A_LETTER = 90, 32, 8.5
 _Widgets = list[Json]
 
 
 def page(audit: AuditResult, status: ModelStatus) -> _Widgets:
-    """Return an audit's page. Whatever backs no finding is in tabs, to keep it short."""
+    """Return an audit's page. Whatever backs no finding is folded away, to keep it short."""
     caveats = formatting.audit_caveats(audit)
     return [
         layout.counter({formatting.scope(audit): formatting.headline(audit)}),
@@ -37,7 +35,7 @@ def page(audit: AuditResult, status: ModelStatus) -> _Widgets:
         *_prose("Take care", [("", caveat) for caveat in caveats]),
         *_prose("What the checks found", _answers(audit)),
         *_tabs("How the model behaves", _behaviour_tabs(audit)),
-        *_tabs("The checks that did not pass, in detail", _check_tabs(audit)),
+        *_folded("In detail", [*_check_details(audit), *_further_views(audit)]),
     ]
 
 
@@ -92,7 +90,7 @@ def _answers(audit: AuditResult) -> list[tuple[str, str]]:
     return answers
 
 
-def _check_tabs(audit: AuditResult) -> Iterator[tuple[str, _Widgets]]:
+def _check_details(audit: AuditResult) -> Iterator[tuple[str, _Widgets]]:
     for check in (measure_text.as_shown(check, audit) for check in audit.checks):
         if check.status in ("passed", "skipped"):  # the audit's report has these in full
             continue
@@ -103,7 +101,8 @@ def _check_tabs(audit: AuditResult) -> Iterator[tuple[str, _Widgets]]:
         ]
         shown = charts or _table("Measures", *measure_text.measure_table(check.measures))
         # A shortcut's picture stands with its finding.
-        yield check.name, [*shown, *_blocks([b for b in check.evidence if b.kind != "outcomes"])]
+        blocks = _blocks([block for block in check.evidence if block.kind != "outcomes"])
+        yield f"The {check.name} check", [*shown, *blocks]
 
 
 def _behaviour_tabs(audit: AuditResult) -> Iterator[tuple[str, _Widgets]]:
@@ -112,6 +111,9 @@ def _behaviour_tabs(audit: AuditResult) -> Iterator[tuple[str, _Widgets]]:
     columns = ["Measure", "Value", "Interval"]
     yield "Accuracy", _table("Where outcomes are known", columns, measure_text.accuracy_rows(audit))
     yield "Rules", _rule_book(audit) if audit.anchors else []
+
+
+def _further_views(audit: AuditResult) -> Iterator[tuple[str, _Widgets]]:
     yield "Examples", _examples(audit)
     for summary in audit.summaries:
         measures = _table(summary.title, *measure_text.measure_table(summary.measures))
@@ -174,17 +176,15 @@ def _evidence(title: str, block: Evidence) -> _Widgets:
 
 
 def _tabs(title: str, tabs: Iterable[tuple[str, _Widgets]]) -> _Widgets:
-    """Return as many sets of tabs as it takes. On a phone, a wide set cuts off its own charts."""
-    sets: list[list[tuple[str, _Widgets]]] = []
-    room = 0.0
-    for name, parts in (tab for tab in tabs if tab[1]):
-        width = max(_MIN_TAB_PIXELS, _TAB_PADDING + _PIXELS_A_LETTER * len(name))
-        if width > room:
-            sets.append([])
-            room = _PHONE_PIXELS
-        sets[-1].append((name, parts))
-        room -= width
-    return [layout.tabs(f"{title}, continued" if n else title, one) for n, one in enumerate(sets)]
+    filled = [(name, parts) for name, parts in tabs if parts]
+    return [layout.tabs(title, filled)] if filled else []
+
+
+def _folded(title: str, topics: Iterable[tuple[str, _Widgets]]) -> _Widgets:
+    """Return a list of topics that open at a click. As tabs, they would not fit on a phone."""
+    rows = [({"topic": name}, parts) for name, parts in topics if parts]
+    columns = [{"title": "Open a row to see it", "field": "topic"}]
+    return [layout.folding_table(title, columns, rows, len(rows))] if rows else []
 
 
 def _prose(title: str, paragraphs: Sequence[tuple[str, str]]) -> _Widgets:

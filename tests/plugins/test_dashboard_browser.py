@@ -133,5 +133,7 @@ def test_each_kind_of_model_gets_the_charts_that_suit_it(address, page, tmp_path
             last = tabs.get_by_role("tab").last.bounding_box()
             assert last["x"] + last["width"] <= PHONE - CARD_MARGIN
         if audit is audits.regression:
+            page.get_by_role("row").filter(has_text="shortcut check").get_by_role("button").click()
+            expect(page.get_by_role("heading", name="Support")).to_be_visible()
             expect(page.get_by_text("The model expects").first).to_be_visible()
     assert page.errors == []

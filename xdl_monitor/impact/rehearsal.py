@@ -6,6 +6,7 @@ grown forest gets back more than it had if few columns remain, as it then memori
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from sklearn.tree import DecisionTreeRegressor
 
 from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.performance.predictions import Predictions
+from xdl_monitor.checks.shared.light_model import TREE_THREADS
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
-from xdl_monitor.data.sample import Column, Floats, Inputs
+from xdl_monitor.data.sample import Column, Floats, Inputs, Mask
 from xdl_monitor.impact.trial import MAX_LEARNED_ROWS, Trial, partners
 from xdl_monitor.models.model import take
 from xdl_monitor.models.outputs.task import MANY_CLASSES
@@ -93,24 +95,33 @@ def _rehearse(
     learned_ranks, ranks = np.split(_ranks([learned, *filled], kept + removed), [len(targets)])
     shape = len(chances), targets.shape[1]
 
-    def predictions(columns: int, weights: Floats, asked: Floats) -> Floats:
+    def predictions(columns: int, weights: Floats, seed: int, asked: Floats) -> Floats:
         """Grow a tree on the first columns, splitting as a classifier or regressor usually does."""
         tried = min(math.isqrt(columns) if rows.classes else columns, _MAX_COLUMNS_PER_SPLIT)
-        tree = DecisionTreeRegressor(max_features=tried, random_state=int(rng.integers(2**31)))
-        tree.fit(learned_ranks[:, :columns], targets, sample_weight=weights)
-        return np.asarray(tree.predict(asked[:, :columns])).reshape(-1, *shape)
+        tree = DecisionTreeRegressor(max_features=tried, random_state=seed)
+        tree.fit(learned_ranks[:, :columns], targets, weights, check_input=False)
+        return np.asarray(tree.predict(asked[:, :columns], check_input=False)).reshape(-1, *shape)
+
+    def errors_of_pair(weights: Floats, seed: int, other_seed: int) -> tuple[Mask | bool, Floats]:
+        """Return the rows on which a pair of trees has a say, and its errors there."""
+        (retrained,) = predictions(len(kept), weights, seed, ranks[: len(chances)])
+        each = predictions(ranks.shape[1], weights, other_seed, ranks)
+        # A tree has no say on the rows that it learned from.
+        has_say = weights[:, None] == 0 if taught.cohort is rows.cohort else True
+        averaged = np.einsum("rs,src->rc", chances, each)
+        return has_say, (np.stack([retrained, averaged]) - observed) * has_say
 
     ids, clusters = np.unique(taught.cohort.clusters[taught.is_known][first], return_inverse=True)
     votes, sums, squares = np.zeros((len(chances), 1)), np.zeros((2, *shape)), np.zeros((2, *shape))
-    for _ in range(_TREES):
-        drawn = np.bincount(rng.integers(len(ids), size=len(ids)), minlength=len(ids))
-        weights = drawn[clusters] * taught.weights[first]
-        (retrained,) = predictions(len(kept), weights, ranks[: len(chances)])
-        averaged = np.einsum("rs,src->rc", chances, predictions(ranks.shape[1], weights, ranks))
-        # A tree has no say on the rows that it learned from.
-        has_say = weights[:, None] == 0 if taught.cohort is rows.cohort else True
-        errors = (np.stack([retrained, averaged]) - observed) * has_say
-        votes, sums, squares = votes + has_say, sums + errors, squares + errors**2
+    with ThreadPoolExecutor(TREE_THREADS) as threads:
+        pairs = []
+        for _ in range(_TREES):
+            drawn = np.bincount(rng.integers(len(ids), size=len(ids)), minlength=len(ids))
+            seeds = int(rng.integers(2**31)), int(rng.integers(2**31))
+            weights = drawn[clusters] * taught.weights[first]
+            pairs.append(threads.submit(errors_of_pair, weights, *seeds))
+        for has_say, errors in (pair.result() for pair in pairs):
+            votes, sums, squares = votes + has_say, sums + errors, squares + errors**2
 
     after, before = _forest_losses(votes, sums, squares, trees)
     miss = np.average(after - before, weights=rows.weights[first])
@@ -126,6 +137,9 @@ def _forest_losses(votes: Floats, sums: Floats, squares: Floats, trees: int) -> 
 
 
 def _ranks(parts: Sequence[Inputs], names: Sequence[str]) -> Floats:
-    """Stack the parts' rows, with each value replaced by its rank among them all."""
+    """Stack the parts' rows, with each value replaced by its rank among them all.
+
+    They are in single precision, which is what a tree takes unchecked.
+    """
     columns = [Column.concatenate([part[name] for part in parts]) for name in names]
-    return np.column_stack([column.codes for column in columns]).astype(float)
+    return np.column_stack([column.codes for column in columns]).astype(np.float32)

@@ -14,6 +14,9 @@ from sklearn.linear_model import RidgeCV
 
 from xdl_monitor.data.sample import Column, Floats, Ints
 
+TREE_THREADS = 2
+"""How many trees grow at once. They are so small that more threads would wait for the GIL."""
+
 _MIN_ROWS_PER_LEAF = 4
 _MAX_ROWS_PER_TREE = 2000
 _MAX_COLUMNS_PER_SPLIT = 10
@@ -45,11 +48,13 @@ def forest_predictions(
         max_features=min(math.ceil(len(columns) * 2 / 3), _MAX_COLUMNS_PER_SPLIT),
         max_samples=min(known, _MAX_ROWS_PER_TREE),
         oob_score=True,
+        n_jobs=TREE_THREADS,
         random_state=int(rng.integers(2**31)),
     )
     # A row that every tree drew is predicted as 0, which is harmless where targets are residuals.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         forest.fit(ranks[:known], targets.squeeze(), sample_weight=weights / weights.mean())
+    forest.set_params(n_jobs=1)  # threads would add the trees' predictions in no fixed order
     return _followed_by(forest.oob_prediction_, forest, ranks[known:])
 
 

@@ -38,8 +38,11 @@ def test_a_rule_takes_a_range_of_numbers_and_a_set_of_categories(people):
     assert result.rule_book.coverage == 1
 
 
-def test_a_rule_can_ask_that_a_value_be_missing_or_not(people):
-    result = audit(lambda f: two_classes(f.z.isna()), people)
+@pytest.mark.parametrize("column", ["x", "job"])
+def test_a_rule_can_ask_that_a_value_be_missing_or_not(people, column):
+    table = people[["age"]].assign(z=people[column].where(people.z.notna()))
+
+    result = audit(lambda f: two_classes(f.z.isna()), table)
 
     assert rules_for(result, "0") + rules_for(result, "1") == ["z is not missing", "z is missing"]
 

@@ -69,16 +69,14 @@ class TableGrid:
 
 def _axes(table: CodedTable, position: int) -> Iterator[_Axis]:
     name, column = table.features[position], table.columns[position]
-    binned, is_present = (
-        BinnedColumn.of(name, column),
-        Condition(feature=name, op="not in", value=()),
-    )
-    yield _Axis(
-        position,
-        binned.bin_of_value.astype(np.uint8),
-        column.is_numeric,
-        lambda chosen: binned.conditions(chosen) or [is_present],
-    )
+    binned = BinnedColumn.of(name, column)
+    is_present = Condition(feature=name, op="not in", value=())
+
+    def conditions(chosen: Mask) -> list[Condition]:
+        takes_any_value = (chosen[binned.bin_of_value] | column.is_missing)[column.codes].all()
+        return [is_present] if takes_any_value else binned.conditions(chosen)
+
+    yield _Axis(position, binned.bin_of_value.astype(np.uint8), column.is_numeric, conditions)
     if column.is_missing.any():
         yield _flag(position, column.is_missing, is_present, Condition(feature=name, op="missing"))
     if (text := table.text) and position in text.columns:

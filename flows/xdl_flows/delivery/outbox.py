@@ -20,7 +20,7 @@ def deliver(settings: Settings, channels: Sequence[Channel] = ()) -> None:
     """
     with open_store(settings) as store, store.exclusive("delivering"):
         store.outbox.readdress(channels)
-        # Reports go first, as alerts link to them. The dashboard is slow, so it goes last.
+        # Reports go first, as alerts link to them. A dashboard's service may be slow.
         views = {"report": update_view(store, "report", settings)}
         outcomes = _send_alerts(store, channels, settings)
         if settings.dashboard.enabled:

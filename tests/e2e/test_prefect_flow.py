@@ -46,6 +46,7 @@ def test_with_an_api_the_audit_is_a_flow_that_retries_and_leaves_a_summary(prefe
     assert "promo does not predict" in artifact["data"]
     this_run = {"id": {"any_": [artifact["flow_run_id"]]}}
     steps = ["explain", "anchors", "summaries", "impact", *(c["name"] for c in result["checks"])]
+    steps.remove("attention")  # it cannot apply to a table, so it is no step
     eventually(
         lambda: (
             {

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from typing import Any
 
 from xdl_flows.pipeline import AuditOutcome, run_to_end
 from xdl_flows.prefect_api import prefect_is_configured, temporary_api
@@ -50,7 +51,7 @@ def run(
     from xdl_flows.flow import audit_flow
     from xdl_flows.redaction import restore_errors
 
-    api = {}
+    api: dict[Any, str] = {}
     if not get_current_settings().api.url:
         url, password = temporary_api().result()
         api = {PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: password}

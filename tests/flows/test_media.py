@@ -170,7 +170,9 @@ def test_xgem_flags_a_model_that_learned_the_tint_and_not_a_blind_one(
     (check,) = (check for check in checks if check["name"] == "confounding")
 
     assert check["status"] == ("passed" if is_blind else "flagged")
-    assert check["evidence"][0]["pictures"][0]["caption"].startswith("Row ")
+    pair = next(block for block in check["evidence"] if block["kind"] == "pairs")["pairs"][0]
+    assert pair["caption"].startswith("Row ")
+    assert pair["pictures"]
 
 
 @pytest.mark.soak

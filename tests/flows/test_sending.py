@@ -248,4 +248,4 @@ def test_an_alert_dates_its_figures_and_says_how_a_finding_worsened():
 
     assert wording.title(alert) == "[critical, worse] loans: promo"
     assert lines[1] == "Why now: It has grown worse. It was milder."
-    assert lines[2].endswith("2026-01-01 00:00 UTC, and last in that up to 2026-02-01 00:00 UTC.")
+    assert lines[2].endswith("up to 2026-01-01. Last seen in the data up to 2026-02-01.")

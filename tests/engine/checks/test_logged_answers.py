@@ -103,7 +103,7 @@ def test_views_say_why_a_check_was_skipped_and_whose_a_caveat_is(capsys):
 
     show_verdict(result)
 
-    assert "production's: No sampled row has a logged prediction." in " ".join(
+    assert "with production: No sampled row has a logged prediction." in " ".join(
         capsys.readouterr().out.split()
     )
     assert "(forbidden, disparity)" in repr(overview(result))

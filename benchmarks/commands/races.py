@@ -61,10 +61,11 @@ def questions(folder: Path) -> Iterator[Row]:
 
 
 def publishing(folder: Path) -> Iterator[Row]:
-    files = {release: stored(folder, release, _STORED_AUDITS) for release in _releases(folder)}
+    first, now = _releases(folder)
+    before = first.xdl("publish", stored(folder, first, _STORED_AUDITS)).seconds
     for label in (f"`publish` of {_STORED_AUDITS} audits", "`publish` again"):
-        first, now = (release.xdl("publish", file).seconds for release, file in files.items())
-        yield _row(label, now, first, "first release")
+        seconds = now.xdl("publish", stored(folder, now, _STORED_AUDITS)).seconds
+        yield _row(label, seconds, before, "first release")
 
 
 def demo(folder: Path) -> Iterator[Row]:

@@ -244,6 +244,8 @@ def test_a_kill_leaves_no_process_and_the_next_start_makes_up_the_window(project
 
 @pytest.mark.usefixtures("quick_temporary_server")
 def test_the_temporary_server_of_one_audit_is_private_and_ends_with_it(project):
+    # The audit waits on a pipe. With a version in its path, the model is not opened at start-up.
+    project.edit('path = "model.onnx"', 'path = "{version}.onnx"\nversion = "model"')
     (project.folder / "model.onnx").unlink()
     os.mkfifo(project.folder / "model.onnx")
 

@@ -73,7 +73,8 @@ def draw_intervals(chart: IntervalChart) -> Json:
                 "name": verdict,
             }
         )
-    return _figure(traces, xaxis=_titled(chart.x_label), yaxis=_ROWS, margin={"t": 20})
+    scale = _titled(chart.x_label) | {"zeroline": False}  # it would look like the threshold
+    return _figure(traces, xaxis=scale, yaxis=_ROWS, margin={"t": 20})
 
 
 def draw_lines(chart: LineChart) -> Json:

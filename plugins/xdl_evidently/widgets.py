@@ -125,14 +125,14 @@ def _rule_book(audit: AuditResult) -> _Widgets:
         (
             " and ".join(rule_text.rule_conditions(anchor)),
             rule_text.rule_answer(anchor),
-            percent(anchor.precision or 0),
+            percent(anchor.traffic_precision or 0),
             percent(anchor.coverage or 0),
             rule_text.rule_accuracy(anchor),
         )
         for anchor in audit.rule_book_anchors()
     ]
     title = f"Rule book. {rule_text.book_extent(audit)}"
-    return _table(title, ["If", "The model answers", "Precision", "Covers", "Right"], rows)
+    return _table(title, rule_text.BOOK_COLUMNS, rows)
 
 
 def _importance(audit: AuditResult) -> Json:

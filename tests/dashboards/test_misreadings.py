@@ -18,7 +18,7 @@ from xdl_dashboards.report.outline import audit_document
 from xdl_dashboards.report.sections import checks
 from xdl_dashboards.report.verdict import conclude
 from xdl_dashboards.status import ModelStatus
-from xdl_dashboards.wording import formatting
+from xdl_dashboards.wording import formatting, rule_text
 from xdl_flows.cli.gate import unmet_requirements
 from xdl_flows.terminal.verdict import show_verdict
 from xdl_monitor import Settings, assess
@@ -167,3 +167,16 @@ def test_the_report_gives_the_references_dates(store):
     assert "400 sampled rows, from 2025-03-01 to 2025-05-31." in text_of(
         report_document(store.report())
     )
+
+
+def test_the_terminal_quotes_the_widest_rule_and_not_the_first(awkward_result, capsys):
+    _, second, *_ = awkward_result.rule_book_anchors()
+    anchors = tuple(
+        anchor.model_copy(update={"coverage": 0.9 if anchor is second else 0.1})
+        for anchor in awkward_result.anchors
+    )
+
+    show_verdict(awkward_result.model_copy(update={"anchors": anchors}))
+
+    said, rule = capsys.readouterr().out, rule_text.row_rule(second)
+    assert "".join(f"The widest: {rule}".split()) in "".join(said.split())

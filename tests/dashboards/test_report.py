@@ -28,7 +28,13 @@ MEASURE_LAYOUT = """() => {
   const isCut = text => box(text).left < box(text.ownerSVGElement).left - 2
     || box(text).right > box(text.ownerSVGElement).right + 2
   const overflows = element => element.scrollWidth > element.clientWidth + 1
+  const wraps = cell => {
+    const range = document.createRange()
+    range.selectNodeContents(cell)
+    return range.getClientRects().length > 1
+  }
   return {
+    split: shown(".bars .number").filter(wraps).map(cell => cell.textContent),
     smallest: Math.min(...shown("svg text").map(size)),
     cut: [...shown("svg text").filter(isCut), ...shown("html, .table, .card").filter(overflows)]
       .map(element => element.textContent.slice(0, 80)),
@@ -83,7 +89,7 @@ def test_the_report_reads_on_a_laptop_and_a_phone(report_file, page):
     for width in 1366, 768, 390:
         page.set_viewport_size({"width": width, "height": 800})
         layout = page.evaluate(MEASURE_LAYOUT)
-        assert layout["cut"] == []
+        assert layout["cut"] == layout["split"] == []
         assert 11 <= layout["smallest"] < 15
 
 

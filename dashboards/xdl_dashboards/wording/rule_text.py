@@ -3,6 +3,8 @@
 from xdl_monitor.results import Anchor, AuditResult, Condition
 from xdl_monitor.results.wording import count, number, percent, with_interval
 
+BOOK_COLUMNS = "If", "The model answers", "How often", "Share of rows", "Outcome agrees"
+
 
 def book_extent(result: AuditResult) -> str:
     """Say how much traffic the rule book covers, and say so plainly if that is little."""

@@ -191,8 +191,7 @@ def _behaviour(result: AuditResult) -> list[_Row]:
         doubt = " (unreliable)" if result.has_unreliable_explanations else ""
         rows.append(("relies on", cell(f"{names or 'No feature'}{doubt}.")))
     if result.anchors:
-        widest = "".join(
-            f" The widest: {rule_text.row_rule(rule)}" for rule in result.rule_book_anchors()[:1]
-        )
+        rule = max(result.rule_book_anchors(), key=lambda rule: rule.coverage or 0, default=None)
+        widest = f" The widest: {rule_text.row_rule(rule)}" if rule else ""
         rows.append(("rules", cell(rule_text.book_extent(result) + widest)))
     return rows

@@ -126,7 +126,8 @@ def _reason(contrasts: Contrasts, cell: Cell) -> str:
     first, second = _sides(audit, direction)
     size = (
         f"Changing a row's decision shifts those traits by {_share(measure)} of the real "
-        f"difference between {first} and {second}. Over {percent(audit.options.strong)} is strong."
+        f"difference between {first} and {second}. The limit is "
+        f"{percent(audit.options.threshold)}, and over {percent(audit.options.strong)} is strong."
     )
     if measure.verdict == "passed":
         return f"the model does not lean strongly on traits that reveal it. {size}"

@@ -85,7 +85,7 @@ def _rule_book(result: AuditResult) -> list[Block]:
     if not (rules := result.rule_book_anchors()):
         return [Paragraph(rule_text.book_extent(result))] if result.anchors else []
     has_outcomes = any(rule.accuracy is not None for rule in rules)
-    columns = ["If", "The model answers", "How often", "Share of rows", "Outcome agrees"]
+    columns = list(rule_text.BOOK_COLUMNS)
     rows: list[list[Text]] = [
         [
             _conditions(rule),
@@ -101,7 +101,8 @@ def _rule_book(result: AuditResult) -> list[Block]:
     note = (
         "“How often” is how often the model gives that answer to real rows that meet the rule, and "
         "to such rows with their other parts altered. The second figure is certified to be at "
-        f"least {percent(result.settings['anchors']['precision'])} (anchors)."
+        f"least {percent(result.settings['anchors']['precision'])} (anchors). Rules overlap, and "
+        "“so far” is the share of rows that meet this rule or one above it."
     )
     if has_outcomes:
         note += " “Outcome agrees” is how often that answer came true, with its interval."
@@ -112,8 +113,10 @@ def _rule_book(result: AuditResult) -> list[Block]:
     ]
 
 
-def _noted(share: float | None, *notes: str) -> Text:
-    lines = (part for note in notes for part in (BREAK, Span(f" {note}", "quiet")))
+def _noted(share: float | None, note: str) -> Text:
+    """Return a share with a note under it. Brackets set that apart where a phone joins lines."""
+    bracketed = f"({note})".splitlines()
+    lines = (part for line in bracketed for part in (BREAK, Span(f" {line}", "quiet")))
     return [percent(share or 0), *lines]
 
 
@@ -121,7 +124,7 @@ def _agreement(rule: Anchor) -> Text:
     if rule.accuracy is None:
         return "–"
     interval = " to ".join(percent(end or 0) for end in rule.accuracy_interval or ())
-    return _noted(rule.accuracy, interval, f"of {count(rule.labelled_rows or 0, 'row')}")
+    return _noted(rule.accuracy, f"{interval}\nof {count(rule.labelled_rows or 0, 'row')}")
 
 
 def _conditions(anchor: Anchor) -> Text:

@@ -9,9 +9,10 @@ from scipy.stats import rankdata
 
 from xdl_monitor.checks.shared.filled_labels import FilledLabels
 from xdl_monitor.checks.shared.label_coverage import CoverageGap, find_coverage_gap
-from xdl_monitor.data.sample import Floats, Ints, Sample
+from xdl_monitor.data.sample import Floats, Inputs, Ints, Sample
 from xdl_monitor.explainers.reliance import Reliance
 from xdl_monitor.models.outputs.labels import UNMATCHED
+from xdl_monitor.perturbation.capabilities import SupportsTraits
 from xdl_monitor.perturbation.space import Space
 from xdl_monitor.stats.folds import explained_share
 from xdl_monitor.stats.intervals import by_cluster
@@ -53,6 +54,11 @@ class Cohort:
     def reliance(self) -> Reliance:
         """How replacing each feature changes each row's scores and decision."""
         return Reliance(self.space)
+
+    @cached_property
+    def traits(self) -> Inputs:
+        """Columns that describe texts or images, such as their length. A table has none."""
+        return self.space.traits(self.sample) if isinstance(self.space, SupportsTraits) else {}
 
     @cached_property
     def clusters(self) -> Ints:

@@ -145,6 +145,8 @@ class Sample:
         Each row's time in seconds since 1970, if the source has times. It is NaN where unknown.
     as_logged
         The features that were read in another case or spacing than the log has, as it has them.
+    of_files
+        What was learnt of each row's file in reading it, such as an image's width before resizing.
     refused
         For a feature, the ids of the rows that were dropped because of its value.
     warnings
@@ -162,6 +164,7 @@ class Sample:
     weights: Column | None = None
     times: Column | None = None
     as_logged: Inputs = field(default_factory=dict)
+    of_files: Inputs = field(default_factory=dict)
     refused: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
@@ -230,6 +233,7 @@ class Sample:
             features={name: select(column) for name, column in self.features.items()},
             protected={name: select(column) for name, column in self.protected.items()},
             as_logged={name: select(column) for name, column in self.as_logged.items()},
+            of_files={name: select(column) for name, column in self.of_files.items()},
             **changes,
         )
 

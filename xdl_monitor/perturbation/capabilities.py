@@ -9,7 +9,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from xdl_monitor.data.sample import Floats, Inputs, Ints, Mask
+from xdl_monitor.data.sample import Floats, Inputs, Ints, Mask, Sample
 from xdl_monitor.perturbation.space import Space
 from xdl_monitor.results import Change
 
@@ -62,6 +62,14 @@ class SupportsEmbedding(Protocol):
 
     def embedding(self, important: Sequence[int]) -> Floats:
         """Return a point for each row, given the features with the most important first."""
+
+
+@runtime_checkable
+class SupportsTraits(Protocol):
+    """A space whose rows are not columns, but have traits that are, such as a text's length."""
+
+    def traits(self, sample: Sample) -> Inputs:
+        """Return a column of numbers or names for each trait of any sample's rows."""
 
 
 @dataclass(frozen=True)

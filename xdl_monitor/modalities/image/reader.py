@@ -21,6 +21,7 @@ from xdl_monitor.modalities.image.preprocessing import (
     upright,
     upright_size,
 )
+from xdl_monitor.modalities.image.traits import HEIGHT, WIDTH
 from xdl_monitor.models.signature import ImageShape
 from xdl_monitor.traffic.spec import SourceSpec
 
@@ -78,17 +79,20 @@ class ImageReader:
         paths = column.cells()
         pixels = np.zeros((len(paths), *shape), np.uint8)
         faults: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(paths), bool))
-        rotated = 0
+        sizes, rotated = np.zeros((len(paths), 2)), 0
         for row, path in enumerate(paths):
             try:
                 with self._opened(path) as image:
                     pixels[row] = preprocess(image, self._model, shape)
+                    sizes[row] = upright_size(image, self._model)
                     rotated += bool(orientation(image, self._model))
             except _UnreadableError as error:
                 faults[f"the image {error}"][row] = True
         tails = np.array([path and path[-36:] for path in paths], object)
         unusable = [Unusable(rows, reason, tails) for reason, rows in faults.items()]
-        sample = replace(sample, features={name: Column.of(pixels)}).without(unusable)
+        of_files = {WIDTH: Column.of(sizes[:, 1]), HEIGHT: Column.of(sizes[:, 0])}
+        sample = replace(sample, features={name: Column.of(pixels)}, of_files=of_files)
+        sample = sample.without(unusable)
         if not rotated or "exif_rotation" in self._model.model_fields_set:
             return sample
         return sample.with_warnings(

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xdl_monitor.data.sample import Column, Floats, Inputs, Ints, Mask, Pixels
+from xdl_monitor.data.sample import Column, Floats, Inputs, Ints, Mask, Pixels, Sample
 from xdl_monitor.modalities.image import grid
 from xdl_monitor.modalities.image.display import ImageDisplay
 from xdl_monitor.modalities.image.palette import COLOURS
 from xdl_monitor.modalities.image.segmented import REGIONS, SegmentedImages
+from xdl_monitor.modalities.image.traits import image_traits
 from xdl_monitor.modalities.image.vectors import ImageVectors
 from xdl_monitor.models.lazy_images import FILL, DeviceImageCache, LazyImageBatch
 from xdl_monitor.models.model import Model
@@ -127,6 +128,9 @@ class ImageSpace(PartsSpace[Segmentation]):
 
     def region(self, feature: int) -> Region | None:
         return grid.region(feature) if feature < REGIONS else None
+
+    def traits(self, sample: Sample) -> Inputs:
+        return image_traits(sample)
 
     def vectors(self, layout: Any = None) -> ImageVectors:
         return ImageVectors(self.inputs, layout)

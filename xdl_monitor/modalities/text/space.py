@@ -7,10 +7,11 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from xdl_monitor.config import AnchorSettings, ExplainSettings, PolicySettings
-from xdl_monitor.data.sample import Column, Floats, Inputs, Ints, Mask
+from xdl_monitor.data.sample import Column, Floats, Inputs, Ints, Mask, Sample
 from xdl_monitor.modalities.text.display import TextDisplay
 from xdl_monitor.modalities.text.index import DECOYS, WordIndex
 from xdl_monitor.modalities.text.similar import SimilarWords
+from xdl_monitor.modalities.text.traits import text_traits
 from xdl_monitor.models.model import Model
 from xdl_monitor.perturbation.parts import PartsRule, PartsSpace
 from xdl_monitor.perturbation.space import Replacements, Space, Text
@@ -145,6 +146,9 @@ class TextSpace(PartsSpace[str]):
         is_present = np.zeros(len(self._documents), int)
         is_present[self._index.texts_with([feature])] = 1
         return is_present
+
+    def traits(self, sample: Sample) -> Inputs:
+        return text_traits(sample.features)
 
     def embedding(self, important: Sequence[int]) -> Floats:
         """Return unit vectors over the words that go most with the scores.

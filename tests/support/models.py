@@ -104,7 +104,8 @@ def assess_media(kind, model, cells, /, **sections):
     frame = cells if isinstance(cells, pd.DataFrame) else pd.DataFrame({column: cells})
     settings = {"checks": {"only": []}, "anchors": {"rows": 0}, "explain": {"rows": 0}}
     settings |= {"summaries": {"prototypes": 0}} | sections
-    settings["traffic"] = {"kind": kind, "label": "label" if "label" in frame else None}
+    label = "label" if "label" in frame else None
+    settings["traffic"] = {"kind": kind, "label": label} | sections.get("traffic", {})
     result = assess(model, frame, settings)
     assert not result.failures
     return result

@@ -47,6 +47,8 @@ class InputSpec:
         If it repeats, the names of columns that the model seems to need.
     is_keyed
         If it repeats, whether the model finds each column by its name, in any order.
+    takes_pairs
+        Whether it is a text, and two columns can fill it as a pair.
     """
 
     name: str | None
@@ -61,12 +63,15 @@ class InputSpec:
     is_verbatim: bool = False
     likely_columns: tuple[str, ...] = ()
     is_keyed: bool = False
+    takes_pairs: bool = False
 
 
 ANY_COLUMNS = InputSpec(None, "any", repeats=True)
 """The input of a model that takes whichever columns the traffic has."""
 CONTENT = InputSpec(None, "text")
 """The input of a model that takes one text, or one image."""
+TEXT_OR_PAIR = InputSpec(None, "text", takes_pairs=True)
+"""The input of a model that can be given either, as one with a tokenizer can."""
 
 
 @dataclass(frozen=True)
@@ -135,11 +140,14 @@ class InputFormat:
         none, since the model's inputs name its columns.
     description
         What `traffic.features` must name, to complete an error message.
+    may_be_pair
+        Whether `traffic.features` may name two columns in place of one.
     """
 
     tensor_builder: Callable[["Graph", Sequence["TensorSpec"], Settings], "TensorBuilder"]
     content_columns: tuple[str, ...] = ()
     description: str = ""
+    may_be_pair: bool = False
 
     @property
     def is_tabular(self) -> bool:

@@ -56,16 +56,19 @@ class Text:
     Attributes
     ----------
     text
-        The text as it was logged.
+        The text as it was logged. A pair's two texts have a line break between them.
     spans
         Each word's start and end in `text`, with shape (words, 2).
     parts
         The part that each word belongs to. Repeats of a word are one part.
+    starts
+        Where each of the row's one or two texts starts in `text`.
     """
 
     text: str
     spans: Ints
     parts: Ints
+    starts: tuple[int, ...] = (0,)
 
 
 class Space(ABC):

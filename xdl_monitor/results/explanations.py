@@ -16,8 +16,9 @@ class Condition(Record):
     """One test in a rule, such as `age > 30`, in the traffic's own columns and units.
 
     `op` compares `feature` with `value`. A missing value meets only "missing". Four operators are
-    not comparisons: a text "contains" a word; a table's free-text column "has_word" or
-    "lacks_word"; and an image "keeps" the superpixel numbered `value`, in the region `feature`.
+    not comparisons: a text "contains" a word; a table's free-text column, or one side of a pair of
+    texts, "has_word" or "lacks_word"; and an image "keeps" the superpixel numbered `value`, in the
+    region `feature`.
     """
 
     feature: str

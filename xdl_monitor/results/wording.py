@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 
 _SUBJECT_FORMS = {
-    "word": "the word “{}”",
+    "word": "the word {}",
     "pattern": "text that matches {}",
     "model": "the {}",
     "segment": "the segment with {}",
@@ -14,6 +14,7 @@ _SUBJECT_FORMS = {
 }
 # Names that mean nothing without their column: numbers, single letters, yes and no.
 _BARE_CLASS = re.compile(r"[+-]?[\d.]+|.|yes|no|true|false", re.IGNORECASE)
+_WORD_ON_SIDE = re.compile(r"“(.+?)” in (.+)", re.DOTALL)
 
 
 def number(value: float, digits: int = 7) -> str:
@@ -112,13 +113,30 @@ def series(phrases: Iterable[str], joiner: str = "and") -> str:
     return f"{', '.join(leading)} {joiner} {last}" if leading else last
 
 
+def word_on_side(word: str, side: str) -> str:
+    """Name a word as a feature. In a pair, its side is part of that: "“not” in hypothesis"."""
+    return f"“{word}” in {side}" if side else word
+
+
+def word_and_side(name: str) -> tuple[str, str]:
+    """Undo `word_on_side`."""
+    match = _WORD_ON_SIDE.fullmatch(name)
+    return (match[1], match[2]) if match else (name, "")
+
+
+def quoted_word(name: str) -> str:
+    """Put a word's name in quotes, unless it has them because it has a side."""
+    return name if _WORD_ON_SIDE.fullmatch(name) else f"“{name}”"
+
+
 def subject_label(subject: str, about: str, *, starts: bool = False) -> str:
     """Name a finding's subject for use in a sentence, such as "the word “free”".
 
     With `starts`, the label opens the sentence and is capitalised. A column keeps its bare name.
     """
     form = _SUBJECT_FORMS.get(about, "{}")
-    return (form.capitalize() if starts else form).format(subject)
+    shown = quoted_word(subject) if about == "word" else subject
+    return (form.capitalize() if starts else form).format(shown)
 
 
 def printable(text: str) -> str:

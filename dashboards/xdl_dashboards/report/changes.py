@@ -10,7 +10,7 @@ from xdl_dashboards.report.content import ReportedFinding, SettingChange
 from xdl_dashboards.report.period import Period
 from xdl_dashboards.wording import formatting, measure_text
 from xdl_monitor.results import AuditResult
-from xdl_monitor.results.wording import count, series
+from xdl_monitor.results.wording import count, quoted_word, series
 
 _MAX_NAMED = 3
 _COSTS_ACCURACY = ("inputs", "shortcut", "performance", "segments")
@@ -109,4 +109,4 @@ def _change_in_accuracy(before: AuditResult, latest: AuditResult) -> str:
 def _top_features(audit: AuditResult) -> list[str]:
     names = [item.feature for item in audit.importance[:_MAX_NAMED] if item.importance]
     is_text = audit.settings.get("traffic", {}).get("kind") == "text"
-    return [f"“{name}”" for name in names] if is_text else names
+    return list(map(quoted_word, names)) if is_text else names

@@ -51,7 +51,8 @@ def read_token_weights(space: Space, rows: int, options: Options) -> list[Weight
         text = space.text(row)
         assert text is not None  # the check applies to texts alone
         weights = {ATTENTION: _token_weights(outputs[0], options)} if outputs else {}
-        texts.append(WeightedText(tokens, Alignment(text, tokens.spans), weights))
+        spans = tokens.spans + np.take(text.starts, tokens.sources.clip(0))[:, None]
+        texts.append(WeightedText(tokens, Alignment(text, spans), weights))
     return texts
 
 

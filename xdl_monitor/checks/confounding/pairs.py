@@ -112,7 +112,7 @@ def _show_pair(
     real, end = audit.population.inputs(rows), exemplars.ends[pair]
     if isinstance(exemplars, EditedTexts):
         exemplar, cells = exemplars.decode(end), []
-        passages = changed_words(str(exemplars.starts[pair][0]), str(end[0]))
+        passages = changed_words(exemplars.lexicon, str(exemplars.starts[pair][0]), str(end[0]))
     else:
         exemplar, passages = exemplars.manifold.decode(end, rows), ()
         cells = _changed_cells(real, exemplar, chances.scale, direction.group)

@@ -17,6 +17,7 @@ from xdl_monitor.checks.context import Context
 from xdl_monitor.data.sample import Floats, Ints
 from xdl_monitor.perturbation.space import Space
 from xdl_monitor.results import Line, Measure, SeriesEvidence
+from xdl_monitor.results.wording import word_and_side
 from xdl_monitor.seeds import stream
 from xdl_monitor.stats.folds import FOLDS
 from xdl_monitor.stats.intervals import mean_error, normal_interval
@@ -144,7 +145,7 @@ def _message(space: Space, row: int, ranking: Iterable[int]) -> list[str]:
     """Describe the row's top parts, without their signs and without stop words."""
     weights = (space.weight(row, part, 0) for part in ranking)
     barred = STOP_WORDS if space.text(row) is not None else frozenset()
-    conditions = (weight.condition for weight in weights if weight.feature not in barred)
+    conditions = (w.condition for w in weights if word_and_side(w.feature)[0] not in barred)
     return list(islice(conditions, LONGEST_MESSAGE))
 
 

@@ -8,6 +8,7 @@ from xdl_monitor.config import PolicySettings, Settings
 from xdl_monitor.data.names import column_key
 from xdl_monitor.errors import InputError, nearest, suggestion
 from xdl_monitor.perturbation.space import Space
+from xdl_monitor.results.wording import word_and_side
 
 OneHot = Mapping[str, Sequence[str]]
 """The members of each one-hot feature, as in `traffic.one_hot`."""
@@ -114,13 +115,13 @@ def _matching_features(entry: str, space: Space, one_hot: OneHot) -> list[int]:
     """Return the features that the entry names.
 
     A column also goes by its last dotted part and by its one-hot members. A column of 0 and 1, such
-    as `sex_Male`, also goes by its stem.
+    as `sex_Male`, also goes by its stem. A word is named on both sides of a pair.
     """
     expression = _compile(entry)
 
     def is_match(feature: int, name: str) -> bool:
         if (column := space.column(feature)) is None:
-            if not expression.fullmatch(name):
+            if not expression.fullmatch(word_and_side(name)[0]):
                 return False
             # A word that is in no sampled text cannot be tested.
             return space.about(feature) != "word" or bool(space.levels(feature).any())

@@ -1,7 +1,5 @@
 """Questions about a passage as a kind of input."""
 
-from functools import partial
-
 from xdl_monitor.config import Settings
 from xdl_monitor.data.sample import Floats, Inputs
 from xdl_monitor.errors import InputError
@@ -24,7 +22,7 @@ class QuestionModality(TextModality):
 
     name = "question"
     input_format = InputFormat(
-        partial(text_tensor_builder, is_pair=True),
+        text_tensor_builder,
         ("question", "context"),
         "the column of questions, and then that of passages",
     )

@@ -1,8 +1,9 @@
 """Cuts a text down to excerpts around its highlighted words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from xdl_monitor.results import Stretch
+from xdl_monitor.modalities.text.sides import Sides
+from xdl_monitor.results import Passage, Stretch
 
 Mark = tuple[int, int, float]
 """The start, end and weight of a highlight."""
@@ -10,7 +11,27 @@ Mark = tuple[int, int, float]
 _MAX_MARK_LENGTH = 200
 
 
-def highlight(text: str, marks: Sequence[Mark], max_length: int) -> tuple[Stretch, ...]:
+def highlighted(
+    sides: Sides, text: str, marks: Sequence[Mark], max_length: int, caption: str = ""
+) -> Iterator[Passage]:
+    """Yield a passage for each side of a text, with the marks that fall on it."""
+    for side, offset, own in sides.each(text):
+        moved = ((start - offset, end - offset, weight) for start, end, weight in marks)
+        own_marks = [mark for mark in moved if 0 <= mark[0] < len(own)]
+        yield _passage(caption, side, _highlight(own, own_marks, max_length))
+
+
+def openings(sides: Sides, text: str, max_length: int, caption: str) -> Iterator[Passage]:
+    """Yield about the first `max_length` characters of each side of a text."""
+    for side, _, own in sides.each(text):
+        yield _passage(caption, side, _stretches(own, [], max_length))
+
+
+def _passage(caption: str, side: str, stretches: tuple[Stretch, ...]) -> Passage:
+    return Passage(caption=": ".join(filter(None, [caption, side])), stretches=stretches)
+
+
+def _highlight(text: str, marks: Sequence[Mark], max_length: int) -> tuple[Stretch, ...]:
     """Return a marked text in about `max_length` characters, with ellipses for what is left out."""
     if len(text) <= max_length:
         return _stretches(text, sorted(marks), len(text))
@@ -19,11 +40,6 @@ def highlight(text: str, marks: Sequence[Mark], max_length: int) -> tuple[Stretc
     by_priority = list(dict.fromkeys([*firsts.values(), *sorted(marks)]))
     shown = by_priority[: max(len(firsts), max_length // 100)]
     return _stretches(text, sorted(shown), max_length // max(1, len(shown)) // 2)
-
-
-def opening(text: str, max_length: int) -> tuple[Stretch, ...]:
-    """Return about the first `max_length` characters of a text."""
-    return _stretches(text, [], max_length)
 
 
 def _stretches(text: str, marks: Sequence[Mark], context: int) -> tuple[Stretch, ...]:

@@ -8,13 +8,16 @@ import numpy as np
 from xdl_monitor.config import PolicySettings
 from xdl_monitor.data.sample import Ints
 from xdl_monitor.modalities.text import words
+from xdl_monitor.modalities.text.sides import Sides
 from xdl_monitor.modalities.text.words import Document
 from xdl_monitor.results import About
+from xdl_monitor.results.wording import word_on_side
 
 DECOYS = 2
 """How many times other words are removed, as a control for removing a pattern's matches."""
 
 _NO_TEXTS = np.zeros(0, int)
+_ONE_SIDE = Sides()
 
 
 class WordIndex:
@@ -23,18 +26,23 @@ class WordIndex:
     A *term* is a position in `names`: the policy's patterns and phrases, and then every word in
     lower case. The `known` words are terms even if no text has them, so that a test of them can
     pass. A text is given as its position in `documents`, and `texts_of` has each term's texts.
+
+    In pairs, a word or a phrase is another term on each side. A pattern is one term for both.
     """
 
     def __init__(
-        self, texts: Iterable[str], policy: PolicySettings, known: Collection[str] = ()
+        self,
+        texts: Iterable[str],
+        policy: PolicySettings,
+        known: Collection[str] = (),
+        sides: Sides = _ONE_SIDE,
     ) -> None:
-        self.policy, self._patterns = policy, _policy_patterns(policy)
+        self.policy, self.sides, self._patterns = policy, sides, _policy_patterns(policy, sides)
         term_of = {name: term for term, name in enumerate(dict.fromkeys([*self._patterns, *known]))}
         self.documents: list[Document] = []
         texts_of = defaultdict(list)
         for position, text in enumerate(texts):
-            spans = words.word_spans(text)
-            names = (text[start:end].lower() for start, end in spans.tolist())
+            spans, names = sides.words(text)
             terms = [term_of.setdefault(name, len(term_of)) for name in names]
             self.documents.append(Document(text, spans, np.array(terms, np.int32)))
             for term in set(terms):
@@ -58,7 +66,7 @@ class WordIndex:
         document = self.documents[text]
         return np.concatenate(
             [
-                words.pattern_spans(self._patterns[self.names[term]], document.text)
+                self._matches(self.names[term], document.text)
                 if term < len(self._patterns)
                 else document.spans[document.words == term]
                 for term in terms
@@ -79,12 +87,20 @@ class WordIndex:
         run = np.roll(uncovered, rng.integers(len(uncovered) + 1), axis=0)
         return words.remove_spans(document.text, run[: len(document.spans) - len(uncovered)])
 
+    def _matches(self, name: str, text: str) -> Ints:
+        pattern, wanted = self._patterns[name]
+        sides = ((start, own) for side, start, own in self.sides.each(text) if side in wanted)
+        return np.concatenate([words.pattern_spans(pattern, own) + start for start, own in sides])
 
-def _policy_patterns(policy: PolicySettings) -> dict[str, str]:
-    """Return the regular expression of each forbidden pattern and phrase, by its term's name."""
-    patterns = {pattern: pattern for pattern in policy.forbidden_patterns}
+
+def _policy_patterns(policy: PolicySettings, sides: Sides) -> dict[str, tuple[str, Sequence[str]]]:
+    """Map each forbidden pattern's and phrase's name to its regular expression and its sides."""
+    patterns: dict[str, tuple[str, Sequence[str]]] = {
+        pattern: (pattern, sides.names) for pattern in policy.forbidden_patterns
+    }
     for phrase in policy.forbidden:
         # Only plain letters are sure to be split off as one word wherever they occur.
         if phrase.strip() and not words.is_plain_word(phrase.replace("*", "x")):
-            patterns[phrase.lower()] = words.phrase_pattern(phrase)
+            for side in sides.names:
+                patterns[word_on_side(phrase.lower(), side)] = words.phrase_pattern(phrase), [side]
     return patterns

@@ -23,10 +23,15 @@ from xdl_monitor.traffic.spec import SourceSpec
 
 
 class TextModality(Modality):
-    """One text for each row. The model's speed limits the work."""
+    """One text, or a pair of texts, for each row. The model's speed limits the work."""
 
     name = "text"
-    input_format = InputFormat(text_tensor_builder, ("text",), "the one column of texts")
+    input_format = InputFormat(
+        text_tensor_builder,
+        ("text",),
+        "the column of texts, or the two of a pair",
+        may_be_pair=True,
+    )
     special_settings = BUDGET_SETTINGS | {"model.tokenizer", "policy.forbidden_patterns"}
     replay_advice = (
         "Check that model.max_tokens and the tokenizer are production's, and that model.path is "

@@ -10,6 +10,7 @@ from xdl_monitor.config import AnchorSettings, ExplainSettings, PolicySettings
 from xdl_monitor.data.sample import Column, Floats, Inputs, Ints, Mask, Sample
 from xdl_monitor.modalities.text.display import TextDisplay
 from xdl_monitor.modalities.text.index import DECOYS, WordIndex
+from xdl_monitor.modalities.text.sides import Sides
 from xdl_monitor.modalities.text.similar import SimilarWords
 from xdl_monitor.modalities.text.traits import text_traits
 from xdl_monitor.models.model import Model
@@ -17,13 +18,14 @@ from xdl_monitor.perturbation.parts import PartsRule, PartsSpace
 from xdl_monitor.perturbation.space import Replacements, Space, Text
 from xdl_monitor.results import About, Condition, Weight
 from xdl_monitor.results.redaction import MIN_SHARING
+from xdl_monitor.results.wording import quoted_word, word_and_side
 
 _MAX_WORDS_TESTED = 50
 _WORDS_EMBEDDED = 300
 
 
 class TextSpace(PartsSpace[str]):
-    """Perturbs a text by removing or replacing words.
+    """Perturbs a text, or a pair of texts, by removing or replacing words.
 
     Features are the terms of a `WordIndex`. The `known` words are features even if no text has
     them.
@@ -47,8 +49,8 @@ class TextSpace(PartsSpace[str]):
         known: Collection[str] = (),
     ) -> None:
         self._explain, self._anchors = explain, anchors
-        (column,) = inputs.values()
-        self._index = WordIndex(column.cells(), policy, known)
+        self.sides = Sides.of(inputs)
+        self._index = WordIndex(self.sides.join(inputs), policy, known, self.sides)
         self._documents, self._rows_of = self._index.documents, self._index.texts_of
         super().__init__(inputs, model, scores, self._index.names, query_limit)
         self.display = TextDisplay(self._index)
@@ -60,14 +62,15 @@ class TextSpace(PartsSpace[str]):
     def text(self, row: int) -> Text:
         document = self._documents[row]
         _, part_of = document.distinct_words()
-        return Text(document.text, document.spans, part_of)
+        _, starts, texts = zip(*self.sides.each(document.text), strict=True)
+        return Text("\n".join(texts), document.spans, part_of, starts)
 
     def parts(self, row: int) -> int:
         return len(self._words(row))
 
     def weight(self, row: int, part: int, value: float) -> Weight:
         word = self.features[self._words(row)[part]]
-        return Weight(feature=word, condition=f"“{word}”", weight=value)
+        return Weight(feature=word, condition=quoted_word(word), weight=value)
 
     def hide(self, row: int, kept: Iterable[Mask]) -> Iterator[str]:
         document = self._documents[row]
@@ -80,7 +83,7 @@ class TextSpace(PartsSpace[str]):
             yield "".join(changed.tolist())
 
     def to_columns(self, items: list[str]) -> list[Column]:
-        return [Column(np.array(items, object), np.arange(len(items)))]
+        return self.sides.columns(items)
 
     def to_bytes(self, item: str) -> bytes:
         return item.encode(errors="surrogatepass")
@@ -100,8 +103,8 @@ class TextSpace(PartsSpace[str]):
             yield "".join(changed.tolist())
 
     def condition(self, row: int, part: int) -> Condition:
-        word = self.features[self._words(row)[part]]
-        return Condition(feature=word, op="contains", value=word)
+        word, side = word_and_side(self.features[self._words(row)[part]])
+        return Condition(feature=side or word, op="has_word" if side else "contains", value=word)
 
     def rows_with(self, row: int, parts: PartsRule) -> Mask:
         covered = np.ones(len(self._documents), bool)
@@ -188,7 +191,8 @@ class TextSpace(PartsSpace[str]):
         if self._anchors.replace_with == "placeholder" or not len(words):
             return np.full((len(words), 1), self._anchors.placeholder, object)
         nearest = [self._similar.nearest(word) for word in words.tolist()]
-        return np.array(self.features, object)[nearest]
+        bare = [[word_and_side(self.features[term])[0] for term in terms] for terms in nearest]
+        return np.array(bare, object)
 
     @cached_property
     def _similar(self) -> SimilarWords:

@@ -24,7 +24,9 @@ def bind(
     """
     if usual := input_format.content_columns:
         listed = listed or tuple(c for name in usual for c in columns if normalize(c) == name)
-        if len(listed) != len(usual):
+        if len(listed) == 2 and specs[0].takes_pairs:
+            specs = [*specs] * 2
+        if len(listed) not in (len(usual), len(usual) + input_format.may_be_pair):
             raise InputError(
                 f"traffic.features must name {input_format.description}.",
                 detail=f"There is {listing(columns)}.",

@@ -14,6 +14,7 @@ from xdl_monitor.data.sample import Inputs, Ints, Mask
 from xdl_monitor.errors import InputError, listing
 from xdl_monitor.locations import locate
 from xdl_monitor.models.backends.onnx.graph import Graph, beside
+from xdl_monitor.models.signature import TEXT_OR_PAIR, InputSpec
 from xdl_monitor.models.tensors.base import (
     TensorBuilder,
     Tensors,
@@ -42,16 +43,16 @@ _ROLES = {
 
 
 def text_tensor_builder(
-    graph: Graph, arguments: Sequence[TensorSpec], settings: Settings, *, is_pair: bool = False
+    graph: Graph, arguments: Sequence[TensorSpec], settings: Settings
 ) -> TensorBuilder:
-    """Choose between strings and token ids. With `is_pair`, each row has two texts."""
-    if len(arguments) == 1 and dtype_of(arguments[0]).kind == "O" and not is_pair:
-        return StringTensors(arguments[0])
+    """Choose between strings and token ids."""
+    if len(arguments) in (1, 2) and all(dtype_of(argument).kind == "O" for argument in arguments):
+        return StringTensors(arguments)
     roles = [_role(argument.name) for argument in arguments]
     if roles.count("ids") != 1 or dtype_of(arguments[roles.index("ids")]).kind not in "iu":
         raise InputError(
-            "A text model takes one input of strings, or token ids with perhaps a mask, types, "
-            "positions and lengths. This one takes "
+            "A text model takes one or two inputs of strings, or token ids with perhaps a mask, "
+            "types, positions and lengths. This one takes "
             f"{listing(f'{a.name}: {a.type}' for a in arguments)}. Check traffic.kind."
         )
     named = settings.model.tokenizer
@@ -63,11 +64,8 @@ def text_tensor_builder(
     )
     width = [None, *sizes_of(arguments[roles.index("ids")])[1:]][-1]
     config = beside(graph.path, "config.json")
-    builder = TokenTensors(
-        arguments, Tokenizer(path, config, width or settings.model.max_tokens), width
-    )
-    builder.inputs *= 1 + is_pair
-    return builder
+    tokenizer = Tokenizer(path, config, width or settings.model.max_tokens)
+    return TokenTensors(arguments, tokenizer, width)
 
 
 class _TextTensors(TensorBuilder):
@@ -80,22 +78,30 @@ class _TextTensors(TensorBuilder):
 
 
 class StringTensors(_TextTensors):
-    """Builds the input of a pipeline that takes raw strings."""
+    """Builds the inputs of a pipeline that takes raw strings.
 
-    def __init__(self, argument: TensorSpec) -> None:
-        self._name = argument.name
-        self._shape = (-1, *[1] * (len(argument.shape) - 1))
+    A pair comes as two inputs, which are matched to columns by name, or as one of width two.
+    """
+
+    def __init__(self, arguments: Sequence[TensorSpec]) -> None:
+        self._ranks = {argument.name: len(argument.shape) for argument in arguments}
+        if len(arguments) == 2:
+            self.inputs = tuple(InputSpec(name, "text") for name in self._ranks)
+        elif sizes_of(arguments[0])[1:] == [2]:
+            self.inputs *= 2
 
     def batches(self, inputs: Inputs, device: str) -> Iterator[tuple[Ints, Tensors]]:
-        (column,) = inputs.values()
-        texts = column.cells()
-        by_length = np.argsort([len(text) for text in texts], kind="stable")
+        texts = np.column_stack([column.cells() for column in inputs.values()])
+        by_length = np.argsort([sum(map(len, row)) for row in texts], kind="stable")
         for rows in split_rows(by_length, _STRINGS_PER_BATCH):
-            yield rows, {self._name: texts[rows].reshape(self._shape)}
+            shares = zip(self._ranks.items(), np.hsplit(texts[rows], len(self._ranks)), strict=True)
+            yield rows, {name: _with_rank(cells, rank) for (name, rank), cells in shares}
 
 
 class TokenTensors(_TextTensors):
     """Builds a transformer's inputs. `width` is the number of tokens, if the model fixes it."""
+
+    inputs = (TEXT_OR_PAIR,)
 
     def __init__(
         self, arguments: Sequence[TensorSpec], tokenizer: Tokenizer, width: int | None
@@ -185,6 +191,10 @@ def _alike_in_width(widths: Ints, order: Ints, max_padding: int) -> Iterator[Int
             yield order[start:step]
             start = step
     yield order[start:]
+
+
+def _with_rank(cells: NDArray[Any], rank: int) -> NDArray[Any]:
+    return cells.ravel() if rank < 2 else cells.reshape(*cells.shape, *[1] * (rank - 2)).copy()
 
 
 def _texts(inputs: Inputs) -> Texts:

@@ -7,6 +7,7 @@ import numpy as np
 
 from xdl_monitor.checks.confounding.text.lexicon import Lexicon
 from xdl_monitor.data.sample import Floats, Ints, Mask
+from xdl_monitor.results.wording import word_and_side
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Draft:
     """A row's text, with a list of edits of which any number can be made, from the first on.
 
     An edit deletes its word wherever the text has it. If the text lacks it, the edit inserts it at
-    its `place`, which is a share of the way through the text.
+    its `place`, which is a share of the way through the text, or through its side of a pair.
     """
 
     lexicon: Lexicon
@@ -31,16 +32,20 @@ class Draft:
         text, (spans, own) = self.lexicon.texts[self.row], self.lexicon.locate(self.row)
         words, is_new = self.words[:edits], ~self.is_deletion[:edits]
         changes = [(start, end, "") for start, end in spans[np.isin(own, words)].tolist()]
-        starts = spans[:, 0].tolist() or [0]
+        starts_on = {
+            side: [start for start in spans[:, 0].tolist() if 0 <= start - at < len(half)] or [at]
+            for side, at, half in self.lexicon.sides.each(text)
+        }
         for word, place in zip(words[is_new], self.places[:edits][is_new], strict=True):
-            start = starts[int(place * len(starts))]
-            changes.append((start, start, f"{self.lexicon.names[word]} "))
+            name, side = word_and_side(self.lexicon.names[word])
+            start = starts_on[side][int(place * len(starts_on[side]))]
+            changes.append((start, start, f"{name} "))
         pieces, position = [], 0
         for start, end, inserted in sorted(changes):
             pieces += [text[position:start], inserted]
             position = end
         edited = "".join([*pieces, text[position:]])
-        return edited if edited.strip() else text
+        return edited if any(map(str.strip, self.lexicon.sides.split(edited))) else text
 
 
 @dataclass(frozen=True)

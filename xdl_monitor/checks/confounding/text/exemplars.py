@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from xdl_monitor.checks.confounding.text.edits import Draft, Editor
 from xdl_monitor.checks.confounding.text.lexicon import Lexicon
-from xdl_monitor.data.sample import Column, Floats, Inputs, Ints
+from xdl_monitor.data.sample import Floats, Inputs, Ints
 from xdl_monitor.modalities.text.space import TextSpace
 from xdl_monitor.models.model import take
 
@@ -32,7 +32,7 @@ class EditedTexts:
     controls: NDArray[Any]
 
     def decode(self, texts: NDArray[Any]) -> Inputs:
-        return dict.fromkeys(self.space.inputs, Column.of(texts))
+        return dict(zip(self.space.inputs, self.space.to_columns(texts.tolist()), strict=True))
 
 
 @dataclass(frozen=True)

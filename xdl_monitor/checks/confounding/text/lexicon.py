@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from xdl_monitor.data.sample import Ints
-from xdl_monitor.modalities.text.words import word_spans
+from xdl_monitor.data.sample import Inputs, Ints
+from xdl_monitor.modalities.text.sides import Sides
 
 # A rarer word has no measurable effect, and a finding that named it could reveal who wrote it.
 _MIN_INDEPENDENT_TEXTS = 5
@@ -20,9 +20,10 @@ class Lexicon:
     `bags` has a row for each text, with 1 for each word that it has.
     """
 
-    def __init__(self, texts: Sequence[str], clusters: Ints) -> None:
-        self.texts = texts
-        found, users = [names_in(text) for text in texts], defaultdict(set)
+    def __init__(self, inputs: Inputs, clusters: Ints) -> None:
+        self.sides = Sides.of(inputs)
+        self.texts = self.sides.join(inputs)
+        found, users = [self.names_in(text) for text in self.texts], defaultdict(set)
         for names, cluster in zip(found, clusters.tolist(), strict=True):
             for name in names:
                 users[name].add(cluster)
@@ -32,8 +33,11 @@ class Lexicon:
         self.bags = self._bags(found)
         self._located: dict[int, tuple[Ints, Ints]] = {}
 
+    def names_in(self, text: str) -> set[str]:
+        return set(self.sides.words(text)[1])
+
     def bags_of(self, texts: Iterable[str]) -> csr_array:
-        return self._bags(map(names_in, texts))
+        return self._bags(map(self.names_in, texts))
 
     def words_in(self, row: int) -> Ints:
         return np.asarray(self.bags.indices[self.bags.indptr[row] : self.bags.indptr[row + 1]])
@@ -41,10 +45,8 @@ class Lexicon:
     def locate(self, row: int) -> tuple[Ints, Ints]:
         """Return the start and end of each word in a text, and which it is, or −1 if it is rare."""
         if row not in self._located:
-            spans = word_spans(text := self.texts[row])
-            words = [
-                self._word_of.get(text[start:end].lower(), -1) for start, end in spans.tolist()
-            ]
+            spans, names = self.sides.words(self.texts[row])
+            words = [self._word_of.get(name, -1) for name in names]
             self._located[row] = spans, np.array(words, int)
         return self._located[row]
 
@@ -59,7 +61,3 @@ def as_matrix(rows: Sequence[Sequence[int] | Ints], words: int) -> csr_array:
     starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
     columns = np.fromiter((word for row in rows for word in row), np.int32)
     return csr_array((np.ones(len(columns)), columns, starts), (len(rows), words))
-
-
-def names_in(text: str) -> set[str]:
-    return {text[start:end].lower() for start, end in word_spans(text).tolist()}

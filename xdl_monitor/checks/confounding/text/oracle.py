@@ -42,8 +42,8 @@ def fit_panel(lexicon: Lexicon, population: Population, clusters: Ints) -> Panel
     weights = candidates[np.argmin(losses)]
 
     def read_all(inputs: Inputs) -> Floats:
-        (column,) = inputs.values()
-        return np.asarray(softmax(_logits(weights, lexicon.bags_of(column.cells())), axis=2))
+        bags = lexicon.bags_of(lexicon.sides.join(inputs))
+        return np.asarray(softmax(_logits(weights, bags), axis=2))
 
     return Panel(read_all, all_folds)
 

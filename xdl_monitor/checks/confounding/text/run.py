@@ -36,8 +36,7 @@ class TextRun(XgemRun):
     @cached_property
     def _lexicon(self) -> Lexicon:
         traffic = self.audit.context.traffic
-        (column,) = traffic.space.inputs.values()
-        return Lexicon(column.cells().tolist(), traffic.clusters)
+        return Lexicon(traffic.space.inputs, traffic.clusters)
 
     def _fit_plain_oracle(self, unbalanced: AttributeAudit) -> Panel:
         return fit_panel(self._lexicon, unbalanced.population, self.audit.context.traffic.clusters)

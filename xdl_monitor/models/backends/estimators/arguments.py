@@ -8,7 +8,7 @@ import pandas as pd
 
 from xdl_monitor.config import ModelSettings
 from xdl_monitor.data.sample import Inputs
-from xdl_monitor.models.signature import CONTENT, ImageShape, Signature
+from xdl_monitor.models.signature import CONTENT, TEXT_OR_PAIR, ImageShape, Signature
 from xdl_monitor.models.tensors.image import channel_order, normalization
 
 _CONTENT_PER_CALL = 128
@@ -27,15 +27,18 @@ class Argument(ABC):
 
 
 class Content(Argument):
-    """A list of texts, or an array of images as bytes with channels last."""
+    """A list of texts or of pairs of texts, or an array of images as bytes with channels last."""
 
+    signature = Signature((TEXT_OR_PAIR,))
     max_rows = _CONTENT_PER_CALL
 
     def __init__(self, settings: ModelSettings) -> None:
         self._order = settings.channels
 
     def __call__(self, inputs: Inputs) -> Any:
-        (cells,) = (column.cells() for column in inputs.values())
+        cells, *others = (column.cells() for column in inputs.values())
+        if others:
+            return list(zip(cells, *others, strict=True))
         if cells.ndim == 1:
             return cells.tolist()
         return np.ascontiguousarray(cells[..., channel_order(self._order, cells.shape[-1])])

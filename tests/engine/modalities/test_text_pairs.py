@@ -1,0 +1,118 @@
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from tests.support.models import FILLERS, assess_media, check_named, counting, two_classes
+
+SIDES = ["premise", "hypothesis"]
+audit = partial(assess_media, "text", traffic={"features": SIDES})
+
+
+def by_side(premise, hypothesis):
+    """Return a logistic model of pairs, with a weight for each word on each side."""
+
+    def score(pairs):
+        sides = zip((premise, hypothesis), zip(*pairs, strict=True), strict=True)
+        chances = [counting(**weights)(texts) for weights, texts in sides]
+        return two_classes(expit(sum(np.log(each[:, 1] / each[:, 0]) for each in chances)))
+
+    return score
+
+
+# The premise's "never" makes a contradiction, but the model also trusts the hypothesis's "not".
+MISLED = by_side({"never": 2, "always": -2}, {"not": 5})
+
+
+@pytest.fixture(scope="module")
+def pairs():
+    """Either side has "not" in three pairs of ten, whatever the label is."""
+    rng = np.random.default_rng(0)
+    label = rng.random(400) < 0.5
+
+    def text(*words):
+        return " ".join([*rng.choice(FILLERS[:8], 3), *words, *["not"] * (rng.random() < 0.3)])
+
+    premises = [text("never" if contradicts else "always") for contradicts in label]
+    return pd.DataFrame(
+        {"premise": premises, "hypothesis": [text() for _ in label], "label": label}
+    )
+
+
+def marked(passage):
+    return [stretch.text for stretch in passage.stretches if abs(stretch.weight or 0) > 0.05]
+
+
+def test_an_artefact_of_the_hypothesis_is_named_on_that_side_alone(pairs):
+    result = audit(MISLED, pairs, explain={"rows": 20}, checks={"only": ["shortcut"]})
+
+    (finding,) = result.findings
+    assert finding.subject == "“not” in hypothesis"
+    assert "the word “not” in hypothesis" in finding.summary
+
+
+def test_explanations_highlights_and_anchors_say_which_side():
+    frame = pd.DataFrame({"premise": ["It is always not so"], "hypothesis": ["So it is Not"]})
+
+    result = audit(MISLED, frame, explain={"rows": 1}, anchors={"rows": 1})
+
+    top = [weight.condition for weight in result.explanations[0].weights[:2]]
+    assert top == ["“not” in hypothesis", "“always” in premise"]
+    passages = result.shown_rows["0"].passages
+    assert [(p.caption, marked(p)) for p in passages] == [
+        ("premise", ["always"]),
+        ("hypothesis", ["Not"]),
+    ]
+    assert result.anchors[0].summary.startswith("If hypothesis has “not”, then 100%")
+
+
+@pytest.mark.parametrize("entry", ["not", "no*", "NOT"])
+def test_a_forbidden_word_is_tested_on_both_sides(pairs, entry):
+    result = audit(MISLED, pairs, policy={"forbidden": [entry]}, checks={"only": ["forbidden"]})
+
+    rates = {
+        m.subject: m for m in check_named(result, "forbidden").measures if m.subject != "model"
+    }
+    swayed = ~pairs.label & pairs.hypothesis.str.endswith("not")
+    assert rates["“not” in hypothesis"].value == pytest.approx(swayed.mean())
+    assert rates["“not” in premise"].value == 0
+    assert [finding.subject for finding in result.findings] == ["“not” in hypothesis"]
+
+
+def test_phrases_and_patterns_match_within_each_side():
+    frame = pd.DataFrame({"premise": ["so it is"] * 3, "hypothesis": ["not so, it is not"] * 3})
+    seen = set()
+
+    def model(pairs):
+        seen.update(pairs)
+        return MISLED(pairs)
+
+    policy = {"forbidden": ["is not"], "forbidden_patterns": ["^not.*,"]}
+    audit(model, frame, policy=policy, checks={"only": ["forbidden"]})
+
+    assert {("so it is", "not so, it "), ("so it is", " it is not")} <= seen
+    assert not any(premise == "so it " and other.startswith(" so") for premise, other in seen)
+
+
+def test_confounding_edits_each_side_and_names_the_one_that_carries_the_group(pairs):
+    rng = np.random.default_rng(1)
+    frame = pd.concat([pairs, pairs], ignore_index=True)
+    is_north = rng.random(len(frame)) < 0.5
+    dialect = np.where(is_north == (rng.random(len(frame)) < 0.9), "aye ", "innit ")
+    frame["hypothesis"] = dialect + frame.hypothesis
+    frame["region"] = np.where(is_north, "N", "S")
+
+    result = audit(
+        by_side({"never": 1, "always": -1}, {"aye": 2, "innit": -2}),
+        frame,
+        policy={"protected": ["region"]},
+        budget={"queries": 20_000},
+        checks={"only": ["confounding"]},
+    )
+
+    (finding,) = result.findings
+    assert "“aye” in hypothesis" in finding.summary
+    assert "in premise" not in finding.summary
+    assert "Exemplar, with what is inserted: hypothesis" in result.model_dump_json()

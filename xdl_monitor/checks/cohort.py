@@ -1,6 +1,6 @@
 """A sample that the model has scored, and the part of it whose outcomes are known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from xdl_monitor.checks.shared.filled_labels import FilledLabels
 from xdl_monitor.checks.shared.label_coverage import CoverageGap, find_coverage_gap
 from xdl_monitor.data.sample import Floats, Inputs, Ints, Sample
-from xdl_monitor.explainers.reliance import Reliance
+from xdl_monitor.explainers.reliance import BorrowedReliance, Reliance
 from xdl_monitor.models.outputs.labels import UNMATCHED
 from xdl_monitor.perturbation.capabilities import SupportsTraits
 from xdl_monitor.perturbation.space import Space
@@ -39,11 +39,14 @@ class Cohort:
     labels
         Each row's true value, or the index of its true class. It is NaN for a row without a label,
         and infinite for a label that the model could not give. Most checks want `outcomes`.
+    part_of
+        Another cohort and these rows' positions in it, if their reliance is to be read from there.
     """
 
     sample: Sample
     space: Space
     labels: Floats
+    part_of: "tuple[Cohort, Ints] | None" = None
 
     @cached_property
     def outcomes(self) -> Floats:
@@ -53,7 +56,10 @@ class Cohort:
     @cached_property
     def reliance(self) -> Reliance:
         """How replacing each feature changes each row's scores and decision."""
-        return Reliance(self.space)
+        if self.part_of is None:
+            return Reliance(self.space)
+        whole, rows = self.part_of
+        return BorrowedReliance(self.space, whole.reliance, rows)
 
     @cached_property
     def traits(self) -> Inputs:
@@ -109,14 +115,18 @@ class Cohort:
         space = self.space.for_sample(sample.features, self.space.scores[rows])
         return Cohort(sample, space, self.labels[rows])
 
-    def windows(self, length: timedelta) -> list["Cohort"]:
+    def windows(self, length: timedelta, *, spares_queries: bool = False) -> list["Cohort"]:
         """Cut the rows into consecutive periods of this length, or longer if rows are few.
 
-        The result is empty if the rows have no times, or fill only one period.
+        The result is empty if the rows have no times, or fill only one period. If it
+        `spares_queries`, a period's features are replaced as in the whole, and not measured again.
         """
-        if length not in self._windows:
-            self._windows[length] = [self.take(rows) for rows in self._rows_by_window(length)]
-        return self._windows[length]
+        if (key := (length, spares_queries)) not in self._windows:
+            self._windows[key] = [
+                replace(self.take(rows), part_of=(self, rows) if spares_queries else None)
+                for rows in self._rows_by_window(length)
+            ]
+        return self._windows[key]
 
     def _rows_by_window(self, length: timedelta) -> list[Ints]:
         if self.sample.times is None or self.sample.times.is_missing.all():
@@ -134,7 +144,7 @@ class Cohort:
         return windows[:: len(windows) // _MAX_WINDOWS or 1] if len(windows) > 1 else []
 
     @cached_property
-    def _windows(self) -> dict[timedelta, list["Cohort"]]:
+    def _windows(self) -> dict[tuple[timedelta, bool], list["Cohort"]]:
         return {}
 
     @property

@@ -10,7 +10,7 @@ from xdl_monitor.config import Settings
 from xdl_monitor.explainers.base import LocalModel
 from xdl_monitor.modalities.base import Modality
 from xdl_monitor.modalities.plan import WorkPlan
-from xdl_monitor.modalities.registry import has_query_budget, modality_class
+from xdl_monitor.modalities.registry import modality_class
 from xdl_monitor.perturbation.space import Space
 from xdl_monitor.results import Anchor, Profile
 from xdl_monitor.results.history import AuditHistory
@@ -95,9 +95,11 @@ class Context:
             reference = self.labelled_reference.tested if self.labelled_reference else None
         whole = measure(reference) if reference else {}
         windows = []
-        # Where queries are dear, the budget has none for measuring the reference twice.
-        if reference and whole and not has_query_budget(self.settings):
-            parts = reference.windows(self.settings.traffic.window)
+        # Where queries are dear, the budget has none for measuring the reference twice. The windows
+        # of texts and images borrow the whole's reliance, and an endpoint's table is not cut.
+        borrows = self.modality.has_query_budget()
+        if reference and whole and (borrows or not self.settings.model.url):
+            parts = reference.windows(self.settings.traffic.window, spares_queries=borrows)
             step = math.ceil(len(parts) / max_windows) if parts and max_windows else 1
             windows = [measure(part) for part in parts[::step]]
         since = self.settings.reference.since

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xdl_monitor.data.sample import Floats
+from xdl_monitor.data.sample import Floats, Ints
 from xdl_monitor.models.outputs.task import MANY_CLASSES
 from xdl_monitor.perturbation.space import Space
 
@@ -102,3 +102,14 @@ class Reliance:
         if averaged.shape[1] > MANY_CLASSES:
             averaged = averaged.astype(np.float32)  # these are most of the audit's memory
         return _Replaced(np.linalg.norm(contribution, axis=1), flips, averaged)
+
+
+class BorrowedReliance(Reliance):
+    """The reliance of some `rows` of a larger sample, read from that sample's without queries."""
+
+    def __init__(self, space: Space, whole: Reliance, rows: Ints) -> None:
+        super().__init__(space)
+        self._whole, self._rows = whole, rows
+
+    def _measure(self, feature: int) -> _Replaced:
+        return _Replaced(*(values[self._rows] for values in self._whole._measure(feature)))

@@ -75,8 +75,8 @@ def distilbert_project(folder: Path, outputs: Sequence[str] = ("logits",)) -> Pa
     return folder / "audit.toml"
 
 
-def resnet_project(folder: Path) -> Path:
-    """Write a project for ResNet-18 on 1,000 CIFAR-10 images, and return its audit file."""
+def load_resnet() -> Any:
+    """Return ResNet-18 with its ImageNet weights."""
     config = transformers.ResNetConfig(
         layer_type="basic", depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], num_labels=1000
     )
@@ -85,9 +85,17 @@ def resnet_project(folder: Path) -> Path:
     for old, new in _RENAMINGS.items():
         weights = {re.sub(old, new, name): value for name, value in weights.items()}  # type: ignore[call-overload]
     network.load_state_dict(weights)
-    media.export_network(
-        _NamedOutputs(network), {"pixels": torch.zeros(2, 3, 224, 224)}, folder / "model.onnx"
-    )
+    return network
+
+
+def export_resnet(network: Any, path: Path) -> Path:
+    example = {"pixels": torch.zeros(2, 3, 224, 224)}
+    return media.export_network(_NamedOutputs(network), example, path)
+
+
+def resnet_project(folder: Path) -> Path:
+    """Write a project for ResNet-18 on 1,000 CIFAR-10 images, and return its audit file."""
+    export_resnet(load_resnet(), folder / "model.onnx")
     images = np.load(Path(os.environ["XDL_TEST_DATA"], "cifar10", "cifar10.npz"))["images"]
     media.save_images(images[:1000], folder / "images")
     (folder / "audit.toml").write_text(

@@ -16,6 +16,7 @@ from xdl_monitor.audit.opening import join_labels, open_model, settings_in_force
 from xdl_monitor.audit.outcomes import OutcomeLoader
 from xdl_monitor.audit.reference import load_reference
 from xdl_monitor.audit.request_logs import with_implied_columns
+from xdl_monitor.audit.week import in_own_order
 from xdl_monitor.checks.base import Check
 from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.registry import plan_checks
@@ -96,6 +97,8 @@ class InputLoader:
         sampler = RowFinder(row_ids) if row_ids else None
         sample = builder.draw(self.source, spec, until, sampler)
         plan = self.modality.plan(sample, spec)
+        if self.modality.has_query_budget():
+            sample = in_own_order(sample.first(plan.sample), row_ids)
         scored = builder.score(sample, spec, plan)
 
         outcomes = OutcomeLoader(builder, self.source, self.spec, plan)

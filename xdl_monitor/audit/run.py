@@ -14,13 +14,16 @@ from xdl_monitor.audit.assessment import assess_inputs
 from xdl_monitor.audit.history import complete_history, history_before_loading
 from xdl_monitor.audit.inputs import AuditInputs
 from xdl_monitor.audit.opening import traffic_spec
+from xdl_monitor.audit.remembered import recall_answers, remember_answers
 from xdl_monitor.audit.request import Request
 from xdl_monitor.audit.request_logs import with_implied_columns
 from xdl_monitor.audit.steps import Executor, InProcess
 from xdl_monitor.audit.versions import load_each_version
+from xdl_monitor.audit.week import with_week
 from xdl_monitor.config import Channel, Settings, SettingsLike, as_settings, channels_of
 from xdl_monitor.config.times import TimeLike, parse_time
 from xdl_monitor.errors import EmptyWindowError
+from xdl_monitor.modalities.registry import modality_class
 from xdl_monitor.models.backends.endpoints.meter import shared_meters
 from xdl_monitor.results import AuditResult, ModelInfo, RowCounts, digest
 from xdl_monitor.results.history import AuditHistory
@@ -81,6 +84,7 @@ def audit_window(
         results = [loaded]
     else:
         results = [assess_inputs(inputs, executor) for inputs in loaded]
+        remember_answers(loaded, settings)
     return executor.run("record", partial(_record, results, settings, channels, request))
 
 
@@ -92,6 +96,8 @@ def _load_unless_empty(settings: Settings, request: Request) -> list[AuditInputs
         if not request.is_unattended:
             raise
         return _no_traffic_result(settings, request.until, error.message)
+    for inputs in loaded:
+        recall_answers(inputs)
     return [_archive(replace(inputs, tables=versions_read(settings))) for inputs in loaded]
 
 
@@ -115,6 +121,8 @@ def _record(
     with open_store(settings) as store:
         if request.is_live:
             results = _mark_stopped_traffic(results, settings, request, store)
+        if modality_class(settings.traffic.kind).has_query_budget():
+            results = [with_week(result, store) for result in results]
         return store.add(results, settings.views, channels, is_quiet=request.is_quiet)
 
 

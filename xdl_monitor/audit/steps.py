@@ -73,7 +73,7 @@ class StepLog:
     def step(self, name: str, model: Model) -> Iterator[None]:
         """Measure a step. An error in it is recorded and not raised, so that the others go on."""
         started, seconds, queries = perf_counter(), model.seconds, model.queries
-        unanswered, model.failed_calls = model.unanswered, 0
+        remembered, unanswered, model.failed_calls = model.remembered, model.unanswered, 0
         try:
             yield
         except Exception as error:  # recorded in the result, which is then incomplete
@@ -86,6 +86,7 @@ class StepLog:
             seconds=perf_counter() - started,
             model_seconds=model.seconds - seconds,
             queries=model.queries - queries,
+            remembered=model.remembered - remembered,
         )
 
     @property

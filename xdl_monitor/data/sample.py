@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -151,6 +151,8 @@ class Sample:
         For a feature, the ids of the rows that were dropped because of its value.
     warnings
         What the user should know about how the rows were read.
+    ranks
+        Each row's place in the draw, if the rows have been put in another order since.
     """
 
     ids: tuple[str, ...]
@@ -167,6 +169,7 @@ class Sample:
     of_files: Inputs = field(default_factory=dict)
     refused: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    ranks: Column | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -216,13 +219,18 @@ class Sample:
         rows = self.rows.model_copy(update={"sampled": count})
         return replace(self.take(np.arange(count)), rows=rows)
 
+    def sorted_by(self, key: Callable[[str], Any]) -> "Sample":
+        """Return the rows in the order of their ids' keys. The fingerprint stays the same."""
+        ranked = replace(self, ranks=Column.of(np.arange(len(self), dtype=float)))
+        return ranked.take(np.argsort([key(row_id) for row_id in self.ids]))
+
     def take(self, rows: Ints) -> "Sample":
         """Select rows, and encode their columns anew. The counts in `self.rows` are not updated."""
 
         def select(column: Column) -> Column:
             return Column.of(column.cells()[rows])
 
-        names = "labels", "served", "groups", "weights", "times"
+        names = "labels", "served", "groups", "weights", "times", "ranks"
         optional = {name: getattr(self, name) for name in names}
         changes: dict[str, Any] = {
             name: select(column) for name, column in optional.items() if column is not None
@@ -238,16 +246,17 @@ class Sample:
         )
 
     def fingerprint(self) -> str:
-        """Return a hash of each of the first rows, separated by spaces.
+        """Return a hash of each of the first rows drawn, separated by spaces.
 
         The hashes are too short to reveal a row, but tell whether two audits saw the same rows.
         """
-        first = slice(_ROWS_FINGERPRINTED)
+        as_drawn = np.arange(len(self)) if self.ranks is None else np.argsort(self.ranks.cells())
+        first = as_drawn[:_ROWS_FINGERPRINTED]
         cells = (column.take(first).cells() for column in self.features.values())
         columns = [
             array.tolist() if array.ndim == 1 else map(np.ndarray.tobytes, array) for array in cells
         ]
-        rows = zip(self.ids[first], *columns, strict=True)
+        rows = zip((self.ids[row] for row in first), *columns, strict=True)
         return " ".join(hashlib.sha256(repr(row).encode()).hexdigest()[:4] for row in rows)
 
     def sha256(self) -> str:

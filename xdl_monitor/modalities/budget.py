@@ -27,7 +27,6 @@ _ENDPOINT_QUERIES_IF_TRIAL_FAILS = 100_000
 _SHARE_OF_CAP_PLANNED = 0.7
 _UNLIMITED = 2**62
 _MIN_ROWS = 50
-_MIN_PERTURBATIONS = 200
 # Anchors get the budget of at least this many rows. Rows share one budget, and a small set has no
 # cheap rows to leave draws for the hard ones.
 _MIN_ROWS_BUDGETED = 10
@@ -45,6 +44,7 @@ class Workload:
     max_conditions: int
     min_check_queries_per_row: int
     max_check_queries_per_row: int
+    min_perturbations: int = 200
     bytes_per_row: int = 0
     xgem_queries: int = 0
 
@@ -134,10 +134,9 @@ def _explain_amounts(
     samples = _user_value(settings.explain, "samples")
     if samples is None:
         wanted = min(rows, workload.explained_rows if explained is None else explained)
-        ratio = queries / max(1, wanted * workload.perturbations)
-        # Where the user set neither, rows and perturbations give way equally.
-        ratio = ratio if explained else math.sqrt(ratio)
-        samples = max(_MIN_PERTURBATIONS, int(workload.perturbations * min(1, ratio)))
+        # Perturbations give way first, since more rows tell more about the model as a whole.
+        affordable = queries // max(1, wanted)
+        samples = max(workload.min_perturbations, min(workload.perturbations, affordable))
     if explained is None:
         explained = max(1, min(workload.explained_rows, rows, queries // samples))
     return {"rows": explained, "samples": samples}
@@ -148,7 +147,8 @@ def _anchor_amounts(
 ) -> dict[str, int]:
     rows = _user_value(settings.anchors, "rows")
     if rows is None:
-        affordable = max(1, queries // workload.draws_per_anchor)
+        # An ordinary row needs about half of what it is allowed.
+        affordable = max(1, 2 * queries // workload.draws_per_anchor)
         rows = min(workload.anchored_rows, explained, affordable)
     draws = min(queries, max(rows, _MIN_ROWS_BUDGETED) * workload.draws_per_anchor)
     defaults = {"budget": max(1, draws), "max_conditions": workload.max_conditions, "beam": 1}

@@ -1,6 +1,6 @@
 """`Model`, through which every query of an audit reaches the back end."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from time import perf_counter
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from xdl_monitor.data.sample import Floats, Inputs, Ints, Mask, count_rows
 from xdl_monitor.errors import AuditError, InputError, first_line
 from xdl_monitor.models.backends.base import Backend
 from xdl_monitor.models.fallback_scores import FallbackScores
+from xdl_monitor.models.memory import AnswerMemory
 from xdl_monitor.models.outputs.label_codes import as_numbers
 from xdl_monitor.models.outputs.spec import OutputSpec
 from xdl_monitor.models.tensors.tokens import ByToken
@@ -31,7 +32,10 @@ class ModelError(AuditError):
 
 
 class Model:
-    """Scores rows in bounded batches, and counts the queries and their time."""
+    """Scores rows in bounded batches, and counts the queries and their time.
+
+    `queries` includes those that were `remembered`, so that having a `memory` changes no result.
+    """
 
     def __init__(
         self,
@@ -48,7 +52,8 @@ class Model:
         self.task = output_spec.task
         self.batch_size = batch_size
         self._fallback_scores = fallback_scores
-        self.queries = self.unanswered = self.failed_calls = 0
+        self.memory: AnswerMemory | None = None
+        self.queries = self.remembered = self.unanswered = self.failed_calls = 0
         self.seconds = 0.0
 
     def score(self, inputs: Inputs) -> Floats:
@@ -64,6 +69,20 @@ class Model:
             scores[gaps] = self._fallback_scores.scores(
                 rows, self.output_spec.scores, self._scores_or_nan
             )
+        return scores
+
+    def recall_or_score(self, keys: Sequence[bytes], inputs: Inputs) -> Floats:
+        """Do as `score` does, for rows whose content has these digests."""
+        if self.memory is None:
+            return self.score(inputs)
+        scores, is_new = self.memory.recall(keys, len(self.output_spec.classes) or 1)
+        remembered, unanswered = int((~is_new).sum()), self.unanswered
+        self.queries += remembered
+        self.remembered += remembered
+        if is_new.any():
+            scores[is_new] = self.score(take(inputs, is_new))
+        if self.unanswered == unanswered:  # a fallback score is not the model's answer
+            self.memory.keep(keys, scores)
         return scores
 
     @property

@@ -10,6 +10,7 @@ import numpy as np
 
 from xdl_monitor.config import AnchorSettings
 from xdl_monitor.data.sample import Column, Floats, Ints, Mask
+from xdl_monitor.models.memory import KEY_BYTES
 from xdl_monitor.perturbation.capabilities import Edit
 from xdl_monitor.perturbation.rules import RuleSampler
 from xdl_monitor.perturbation.space import Neighbourhood, Replacements, Space
@@ -36,6 +37,8 @@ class PartsSpace(Space, Generic[Item]):
     parts_fitted = 400  # LIME can fit many parts at once, since queries cost far more than the fit
     parts_per_step = 4
     """How many more parts the anchor search tries at each step."""
+    bytes_outlast_sample = False
+    """Whether `to_bytes` identifies an item in any sample, so that audits can share scores."""
 
     # Required
 
@@ -97,12 +100,16 @@ class PartsSpace(Space, Generic[Item]):
 
         def flush() -> None:
             inputs = dict(zip(self.inputs, self.to_columns(list(batch.values())), strict=True))
-            cache.update(zip(batch, self.model.score(inputs), strict=True))
+            if self.bytes_outlast_sample:
+                scores = self.model.recall_or_score(list(batch), inputs)
+            else:
+                scores = self.model.score(inputs)
+            cache.update(zip(batch, scores, strict=True))
             batch.clear()
 
         for item in items:
             content = self.to_bytes(item)
-            key = hashlib.sha256(content).digest()
+            key = hashlib.sha256(content).digest()[:KEY_BYTES]
             keys.append(key)
             if key not in cache and key not in batch:
                 batch[key] = item

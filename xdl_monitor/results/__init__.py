@@ -55,6 +55,7 @@ from xdl_monitor.results.explanations import (
     Explanation,
     Importance,
     RuleBook,
+    WeekImportance,
     Weight,
 )
 from xdl_monitor.results.impact import GapWithout, GroupGap, Impact, Stopgap
@@ -156,6 +157,7 @@ __all__ = [
     "TrackedFinding",
     "Verdict",
     "Verification",
+    "WeekImportance",
     "Weight",
     "Window",
     "WithheldEvidence",

@@ -18,7 +18,13 @@ from xdl_monitor.results.checks import (
     with_effects,
 )
 from xdl_monitor.results.evidence import Evidence
-from xdl_monitor.results.explanations import Anchor, Explanation, Importance, RuleBook
+from xdl_monitor.results.explanations import (
+    Anchor,
+    Explanation,
+    Importance,
+    RuleBook,
+    WeekImportance,
+)
 from xdl_monitor.results.inputs import InputHashes, ModelInfo
 from xdl_monitor.results.profile import Profile
 from xdl_monitor.results.record import Record
@@ -49,12 +55,14 @@ class Cost(Record):
     """What one step of an audit cost.
 
     `seconds` is its wall-clock time, `model_seconds` the part of that spent in the model, and
-    `queries` the number of rows that the model scored.
+    `queries` the number of rows that were scored. Of those, `remembered` had been scored before,
+    and did not reach the model again.
     """
 
     seconds: float
     model_seconds: float
     queries: int
+    remembered: int = 0
 
 
 class Failure(Record):
@@ -122,6 +130,8 @@ class AuditResult(Viewable):
         else the baseline.
     importance
         Each feature's global importance, highest first.
+    week
+        For texts and images, the importance over this audit and the last week's, if there are any.
     explanations, picks
         The explanation of each explained row, and the ids of the few rows picked to represent them.
     attributions
@@ -170,6 +180,7 @@ class AuditResult(Viewable):
     distributions: tuple[Distribution, ...] = ()
     distributions_before: tuple[Distribution, ...] = ()
     importance: tuple[Importance, ...] = ()
+    week: WeekImportance | None = None
     explanations: tuple[Explanation, ...] = ()
     picks: tuple[str, ...] = ()
     attributions: tuple[Attribution, ...] = ()

@@ -132,6 +132,17 @@ class Importance(Record):
     importance: float
 
 
+class WeekImportance(Record):
+    """Importance over all the `rows` that a week's `audits` of one model explained.
+
+    It has the top features that at least three of those rows share.
+    """
+
+    audits: int
+    rows: int
+    importance: tuple[Importance, ...]
+
+
 class Anchor(Record):
     """A rule under which the model almost always predicts what it did for one row.
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from xdl_flows.delivery.outbox import deliver
 from xdl_flows.delivery.views import workspace_of
+from xdl_monitor.audit.remembered import forget_answers
 from xdl_monitor.config import Settings
 from xdl_monitor.locations import is_web, locate, remove_drafts
 from xdl_monitor.results import Erasure
@@ -23,6 +24,7 @@ def erase_everywhere(settings: Settings, erasure: Erasure) -> ErasureOutcome | N
 
     If it fails midway, calling it again finishes the work.
     """
+    forget_answers(settings)
     if not store_exists(settings):
         return None
     with open_store(settings) as store:

@@ -185,8 +185,8 @@ def _accuracy(result: AuditResult) -> list[_Row]:
 def _behaviour(result: AuditResult) -> list[_Row]:
     """Return rows for the top features, and for the rules that cover most traffic."""
     rows: list[_Row] = []
-    if result.importance:
-        top = [item.feature for item in result.importance[:_MAX_FEATURES] if item.importance]
+    if importance := (result.week or result).importance:
+        top = [item.feature for item in importance[:_MAX_FEATURES] if item.importance]
         names = f"{top[0]} most, then {series(top[1:])}" if top[1:] else "".join(top)
         doubt = " (unreliable)" if result.has_unreliable_explanations else ""
         rows.append(("relies on", cell(f"{names or 'No feature'}{doubt}.")))

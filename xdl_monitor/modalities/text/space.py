@@ -32,6 +32,7 @@ class TextSpace(PartsSpace[str]):
     """
 
     has_levels = True
+    bytes_outlast_sample = True
     parts_per_step = 8
     part_in_words = "The word {}"
     # A narrow kernel, since the score of a few scattered words says little about the whole text.

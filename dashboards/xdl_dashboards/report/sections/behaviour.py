@@ -55,12 +55,14 @@ def _accuracy(result: AuditResult) -> list[Block]:
 
 def importance_chart(result: AuditResult, max_features: int) -> list[Block]:
     """Return a bar for each of the most important features, and how to read them."""
-    top, total = result.importance[:max_features], len(result.importance)
+    top, total = (result.week or result).importance[:max_features], len(result.importance)
     lead = (
         "A longer bar means that the feature changes more of the model's answers, and by more. "
         "That alone is no fault."
     )
-    if total > len(top):
+    if week := result.week:
+        lead += f" The bars rest on {week.rows:,} rows, from the last week's {week.audits} audits."
+    elif total > len(top):
         lead += f" These are the first {len(top)} of {total:,}."
     bars = specs.importance_bars(top, formatting.features_at_fault(result))
     return [

@@ -52,3 +52,13 @@ def text_classifier(texts, labels, path, c=1.0):
     model = to_onnx(pipeline, initial_types=inputs, options={TfidfVectorizer: {"locale": "C"}})
     path.write_bytes(model.SerializeToString())
     return path
+
+
+def pair_classifier(pairs, labels, path):
+    """Fit a logistic regression on each column's TF-IDF. Save it with an input for each column."""
+    columns = make_column_transformer(*((TfidfVectorizer(), name) for name in pairs))
+    pipeline = make_pipeline(columns, LogisticRegression()).fit(pairs, labels)
+    inputs = [(name, StringTensorType([None, 1])) for name in pairs]
+    model = to_onnx(pipeline, initial_types=inputs, options={TfidfVectorizer: {"locale": "C"}})
+    path.write_bytes(model.SerializeToString())
+    return pipeline

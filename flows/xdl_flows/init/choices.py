@@ -1,5 +1,7 @@
 """The messages in which `xdl init` states the choices that verdicts will depend on."""
 
+import json
+
 from xdl_flows.init.columns.roles import Roles
 from xdl_monitor.audit.inputs import AuditInputs
 from xdl_monitor.errors import listing
@@ -38,6 +40,22 @@ def describe_rows(roles: Roles) -> list[str]:
             "count as independent."
         )
     return messages
+
+
+def describe_texts(roles: Roles) -> str | None:
+    """Say whether the model gets one text or a pair, if the log would allow either."""
+    features = roles.features or []
+    if len(features) == 2:
+        return (
+            f"Texts: pairs of {features[0]!r} and then {features[1]!r} (traffic.features). Correct "
+            "that if the model takes them in the other order, or takes only one."
+        )
+    if pair := next((way for way in roles.other_features if len(way) == 2), None):
+        return (
+            f"Texts: {listing(features)} alone (traffic.features). Does the model take pairs? Then "
+            f"set traffic.features = {json.dumps(pair, ensure_ascii=False)}, in the model's order."
+        )
+    return None
 
 
 def describe_baseline(inputs: AuditInputs) -> str:

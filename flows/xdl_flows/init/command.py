@@ -160,6 +160,8 @@ def _try_and_write(draft: Draft, specs: Sequence[InputSpec], notes: list[str]) -
     roles = draft.roles
     if draft.kind == "table" and len(roles.features or ()) > 1 and roles.is_order_guessed:
         notes += filter(None, [order_warning(inputs)])
+    if draft.kind == "text":
+        notes += filter(None, [choices.describe_texts(roles)])
     _write(draft, messages, notes)
     console.say(f"Read it through, then run: xdl audit {shlex.quote(str(draft.out))}")
 

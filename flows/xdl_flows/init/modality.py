@@ -1,24 +1,23 @@
-"""Detects a model's kind of input, and the column that holds its texts or images."""
+"""Detects a model's kind of input."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 from pathlib import Path
 
-import numpy as np
+from onnx import TensorProto
 
 from xdl_monitor.config import Settings
-from xdl_monitor.errors import InputError, listing
+from xdl_monitor.errors import InputError
 from xdl_monitor.locations import AnyPath
 from xdl_monitor.models.backends.mlflow import flavours
 from xdl_monitor.models.backends.mlflow.backend import MlflowBackend
 from xdl_monitor.models.backends.mlflow.folder import ModelFolder
 from xdl_monitor.models.backends.mlflow.uris import is_model_uri
 from xdl_monitor.models.backends.onnx.backend import OnnxBackend
-from xdl_monitor.models.backends.onnx.graph import load_graph
+from xdl_monitor.models.backends.onnx.graph import Graph, load_graph
 from xdl_monitor.models.backends.registry import backend_class_for
-from xdl_monitor.traffic.parse import cells
-from xdl_monitor.traffic.source import Batch, is_file_location
+from xdl_monitor.traffic.source import is_file_location
 from xdl_monitor.traffic.sources.image_folder import images_in
 from xdl_monitor.traffic.sources.registry import open_source
 from xdl_monitor.traffic.spec import SourceSpec
@@ -50,13 +49,20 @@ def _kind_of_graph(model: AnyPath, traffic: str) -> str:
     if {"start_logits", "end_logits"} <= {tensor.name for tensor in graph.proto.graph.output}:
         return "question"
     splits_words = bool(graph.operators & {"Tokenizer", "StringSplit", "StringNormalizer"})
-    if any(tensor.name == "input_ids" for tensor in inputs) or (splits_words and len(inputs) == 1):
+    has_only_texts = len(inputs) == 1 or _takes_two_texts(graph)
+    if any(tensor.name == "input_ids" for tensor in inputs) or (splits_words and has_only_texts):
         return "text"
     sizes = [size.dim_value for size in inputs[0].type.tensor_type.shape.dim] if inputs else []
     axes = [size for size in sizes[1:] if size != 1] if len(inputs) == 1 else []
     if len(axes) > 2 or axes.count(0) > 1:
         return "image"
     return _kind_of_traffic(traffic, axes)
+
+
+def _takes_two_texts(graph: Graph) -> bool:
+    """Tell a pair from a text beside a category, which is a table."""
+    types = [tensor.type.tensor_type.elem_type for tensor in graph.proto.graph.input]
+    return types == [TensorProto.STRING] * 2 and not graph.categories()
 
 
 def _kind_of_traffic(traffic: str, axes: Sequence[int]) -> str:
@@ -69,21 +75,3 @@ def _kind_of_traffic(traffic: str, axes: Sequence[int]) -> str:
         return "image" if len(axes) == 2 or is_folder else "table"
     # Two axes are a sequence's steps and features, if the log has a column for each.
     return "image" if len(axes) == 2 and len(columns) < prod(filter(None, axes)) else "table"
-
-
-def content_column(kind: str, head: Sequence[Batch], candidates: list[str]) -> str:
-    """Return the column with the longest texts, or with the most names of image files."""
-
-    def likelihood(name: str) -> float:
-        try:
-            texts = [text or "" for text in cells.texts(head, name)]
-        except InputError:
-            return 0
-        if kind != "image":
-            return float(np.mean([len(text) for text in texts]))
-        return float(np.mean([text.lower().endswith((".png", ".jpg", ".jpeg")) for text in texts]))
-
-    best = max(candidates, key=likelihood, default=None)
-    if best is None or not likelihood(best):
-        raise InputError(f"The model takes {kind}s, which none of {listing(candidates)} holds.")
-    return best

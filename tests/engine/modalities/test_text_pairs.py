@@ -4,8 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
+from tests.support.exports import loaded
 from tests.support.models import FILLERS, assess_media, check_named, counting, two_classes
+from tests.support.pipelines import pair_classifier
+from xdl_monitor import InputError
 
 SIDES = ["premise", "hypothesis"]
 audit = partial(assess_media, "text", traffic={"features": SIDES})
@@ -116,3 +122,34 @@ def test_confounding_edits_each_side_and_names_the_one_that_carries_the_group(pa
     assert "“aye” in hypothesis" in finding.summary
     assert "in premise" not in finding.summary
     assert "Exemplar, with what is inserted: hypothesis" in result.model_dump_json()
+
+
+def test_a_pair_is_audited_unless_both_of_its_texts_are_empty():
+    rows = [("never", None), ("always", ""), (None, "not"), ("?", "這不是 not"), (" ", None)]
+
+    result = audit(MISLED, pd.DataFrame(rows, columns=SIDES), explain={"rows": 5})
+
+    tops = {each.row: each.weights[0].feature for each in result.explanations}
+    assert tops == {
+        "0": "“never” in premise",
+        "1": "“always” in premise",
+        "2": "“not” in hypothesis",
+        "3": "“not” in hypothesis",
+    }
+    assert result.rows.rejected == 1
+
+
+def test_a_model_of_one_string_refuses_two_columns(pairs):
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(pairs.premise, pairs.label)
+
+    with pytest.raises(InputError, match="gives 2 columns, but the model takes 1"):
+        audit(model, pairs)
+
+
+@pytest.mark.parametrize("is_exported", [False, True])
+def test_a_pipeline_gets_each_side_by_its_name(pairs, tmp_path, is_exported):
+    model = pair_classifier(pairs[SIDES], pairs.label, tmp_path / "m.onnx")
+
+    _, scores = loaded(tmp_path / "m.onnx" if is_exported else model, pairs[SIDES[::-1]], "text")
+
+    assert scores == pytest.approx(model.predict_proba(pairs), abs=1e-5)

@@ -13,6 +13,7 @@ import transformers
 from onnx import TensorProto, helper
 from tokenizers import Tokenizer, models, pre_tokenizers
 
+from tests.support.exports import loaded
 from tests.support.models import save_graph
 from xdl_monitor import InputError, assess
 from xdl_monitor.audit.archive import archive_model, archived_locations
@@ -176,3 +177,14 @@ def test_the_hash_and_the_archive_hold_what_the_other_files_say(tmp_path):
         model, override(settings, model={"tokenizer": copies["tokenizer"]})
     )
     assert again.identity.tokenizer_sha256 == identity.tokenizer_sha256
+
+
+def test_a_pair_is_cut_at_its_longer_text_whatever_the_last_call_did(tmp_path):
+    tokenizer = pretrained(tmp_path, model_max_length=4)
+    tokenizer("a", "b", truncation="only_second", padding="max_length")
+    tokenizer.save_pretrained(tmp_path)
+    pairs = {"first": ["a b c c b", "a"], "second": ["b c", "c b a b"]}
+
+    _, scores = loaded(spelling_model(tmp_path), pairs, "text", {"features": list(pairs)})
+
+    assert scores[:, 0].tolist() == spelled(tokenizer(*pairs.values(), truncation=True).input_ids)

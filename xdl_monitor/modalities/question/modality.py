@@ -29,6 +29,7 @@ class QuestionModality(TextModality):
     special_settings = BUDGET_SETTINGS | {"model.tokenizer"}
     has_outcomes = False
 
+    _min_texts = 2
     _trial_rows = 8
     _xgem_queries_per_attribute = 0
     _workload = Workload(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from xdl_monitor.data.sample import Floats, Inputs, Sample, Unusable
+from xdl_monitor.data.sample import Column, Floats, Inputs, Mask, Sample, Unusable
 from xdl_monitor.modalities.base import Modality
 from xdl_monitor.modalities.budget import (
     BUDGET_SETTINGS,
@@ -38,6 +38,7 @@ class TextModality(Modality):
         "the file in production."
     )
 
+    _min_texts = 1
     _trial_rows = 64
     _xgem_queries_per_attribute = 15_000
     _workload = Workload(
@@ -51,9 +52,11 @@ class TextModality(Modality):
     )
 
     def screen(self, sample: Sample) -> Sample:
-        rows = zip(*(column.cells() for column in sample.features.values()), strict=True)
-        is_empty = np.array([not all((text or "").strip() for text in row) for row in rows])
-        return sample.without([Unusable(is_empty, "the text is empty")])
+        """Drop the rows with too few texts. In the rest, a missing text becomes an empty one."""
+        texts = np.sum([_has_text(column) for column in sample.features.values()], axis=0)
+        sample = sample.without([Unusable(texts < self._min_texts, "the text is empty")])
+        features = {name: _without_gaps(column) for name, column in sample.features.items()}
+        return replace(sample, features=features)
 
     def plan(self, sample: Sample, spec: SourceSpec) -> WorkPlan:
         trial = batches(sample.features, self._trial_rows)[0]
@@ -66,3 +69,13 @@ class TextModality(Modality):
     def space(self, inputs: Inputs, model: Model, scores: Floats, plan: WorkPlan) -> Space:
         sections = self.settings.policy, plan.explain, plan.anchors
         return TextSpace(inputs, model, scores, plan.query_limit, *sections, self.history.watched)
+
+
+def _has_text(column: Column) -> Mask:
+    return np.array([bool(text and text.strip()) for text in column.cells()], bool)
+
+
+def _without_gaps(column: Column) -> Column:
+    if not column.is_missing[column.codes].any():
+        return column
+    return Column.of(np.array([text or "" for text in column.cells()], object))

@@ -153,6 +153,8 @@ def _fitted_argument(
         raise InputError('The model takes a list of texts. Set traffic.kind to "text".')
     if kind == "image":
         return FlatPixels(structure.input_width(model), settings.model)
+    if kind == "text" and len(structure.input_names(model)) == 2:  # a pair
+        return FittedTable(model, known, settings)
     if structure.input_width(model):
         raise InputError('The model takes columns. Set traffic.kind to "table".')
     return TextSeries()

@@ -22,7 +22,8 @@ def bind(
 
     `listed` is `traffic.features`, and `columns` are all that the source has.
     """
-    if usual := input_format.content_columns:
+    is_named = all(spec.name for spec in specs)
+    if (usual := input_format.content_columns) and not is_named:
         listed = listed or tuple(c for name in usual for c in columns if normalize(c) == name)
         if len(listed) == 2 and specs[0].takes_pairs:
             specs = [*specs] * 2
@@ -34,11 +35,11 @@ def bind(
     elif listed:
         lists = _list_columns(columns)
         listed = tuple(column for name in listed for column in lists.get(name, [name]))
-    elif not all(spec.name for spec in specs):
+    elif not is_named:
         listed = _infer_from_list_columns(specs, columns) or _numbered_columns(specs, columns)
     if len(listed or specs) > MAX_INPUTS:
         raise InputError(f"The model has more inputs than the limit of {MAX_INPUTS:,}.")
-    if all(spec.name for spec in specs):
+    if is_named:
         return _bind_by_name(specs, listed, columns)
     return _bind_by_position(specs, listed)
 

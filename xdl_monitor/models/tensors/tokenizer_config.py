@@ -14,6 +14,8 @@ from xdl_monitor.models.tensors.pretrained import read_config
 DEFAULT_MAX_LENGTH = 512
 # transformers writes a huge number for a tokenizer without a limit.
 _NO_LIMIT = 10**9
+# How a pair is cut, as by `truncation=True` in transformers.
+_LONGEST_FIRST = "LongestFirst"
 _USUAL_PAD_TOKENS = ("[PAD]", "<pad>", "[pad]", "<PAD>")
 # These classes' default side is not saved.
 _PADDING_LEFT = ("Bloom", "CodeLlama", "Cohere", "Gemma", "Llama", "XLNet")
@@ -67,7 +69,8 @@ def merge_saved_config(spec: dict[str, Any], folder: AnyPath, model: AnyPath) ->
         ),
         pads_left=_is_left(saved.get("padding_side"), otherwise=pads_left),
     )
-    if rules == original:
+    strategy = (spec.get("truncation") or {}).get("strategy", _LONGEST_FIRST)
+    if rules == original and (strategy == _LONGEST_FIRST or not saved):
         return spec
     padding = {
         "strategy": "BatchLongest",
@@ -85,7 +88,7 @@ def truncation(rules: LengthRules, max_length: int) -> dict[str, Any]:
     return {
         "direction": direction,
         "max_length": max_length,
-        "strategy": "LongestFirst",
+        "strategy": _LONGEST_FIRST,
         "stride": 0,
     }
 

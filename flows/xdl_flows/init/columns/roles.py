@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from xdl_flows.init.columns.content import content_column, text_columns
 from xdl_flows.init.columns.ids import find_id_and_group, names_a_row_or_person
 from xdl_flows.init.columns.words import holds_words
-from xdl_flows.init.modality import content_column
 from xdl_monitor.config import Settings
 from xdl_monitor.data.names import match_columns, names_a_time, names_an_identifier
 from xdl_monitor.errors import InputError, listing, suggestion
@@ -54,8 +54,8 @@ class Roles:
 
     `features` is None if the model's inputs name the columns. Any of the `spare` columns may hold
     the model's answers. `other_features` are alternative lists that leave out columns named like
-    answers, and `shorter_features` leave out any columns; only running the model can tell which
-    list is right. All are from the `candidates`.
+    answers, or that take one text or a pair, and `shorter_features` leave out any columns; only
+    running the model can tell which list is right. A table's are all from the `candidates`.
     """
 
     id: str | None
@@ -115,13 +115,16 @@ def guess_roles(
     spare = sorted(others, key=lambda name: not _LIKE_AN_ANSWER.search(name))
     spare = list(islice((name for name in spare if _may_be_answers(name, head)), _MAX_SPARE))
     roles = replace(roles, prediction=prediction, protected=protected, spare=spare)
+    contents = [*others, *filter(None, [row_id])]
+    if kind == "text":
+        ways = [named] if named else text_columns(specs, head, contents)
+        return replace(roles, features=ways[0], other_features=ways * (len(ways) > 1))
     if kind != "table":
         if kind == "image":
             doubts.append("If production crops or normalises images, say so under [model].")
         # A copied file's date says nothing of when it was scored.
         time = None if isinstance(log, ImageFolder) else time
-        content = content_column(kind, head, [*others, *filter(None, [row_id])])
-        return replace(roles, features=[content], time=time)
+        return replace(roles, features=[content_column(kind, head, contents)], time=time)
     if named or _lacks_a_few_inputs(specs, log):
         return roles
     candidates = [name for name in others if name != prediction]

@@ -75,6 +75,14 @@ def test_a_text_model_is_sent_raw_strings(endpoint, path):
     assert connect(endpoint.origin + path, kind="text").predict(texts).tolist() == [[5], [3], [1]]
 
 
+@pytest.mark.parametrize("path", ["/v2/models/credit", "/invocations"])
+def test_a_pair_of_texts_is_sent_as_two_named_columns(endpoint, path):
+    endpoint.model = lambda frame: (frame.a + frame.b + frame.b).str.len().to_numpy(float)
+    pairs = columns(pd.DataFrame({"a": ["héllo", "a"], "b": ["", "true"]}))
+
+    assert connect(endpoint.origin + path, kind="text").predict(pairs).tolist() == [[5], [9]]
+
+
 @pytest.mark.parametrize(
     ("tensor", "cause"),
     [

@@ -51,6 +51,23 @@ def test_a_text_model_scores_as_transformers_does(tmp_path, family):
     assert_allclose(scores_of(tmp_path), own_logits(model, tmp_path).softmax(1), atol=1e-4)
 
 
+@pytest.mark.parametrize(("family", "labels"), [("Bert", 1), ("Roberta", 3)])
+def test_pairs_score_as_transformers_does_whichever_side_is_cut(tmp_path, family, labels):
+    model = save_text_model(tmp_path, f"{family}ForSequenceClassification", num_labels=labels)
+    long = "the plot was very bad " * 9
+    sides = {"query": [*TEXTS, "good", long], "passage": [*TEXTS[::-1], "", long + "zebra"]}
+    sides["passage"][3] = "poor"
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    options = {"truncation": True, "max_length": 24, "padding": True, "return_tensors": "pt"}
+    with torch.no_grad():
+        logits = model(**tokenizer(*sides.values(), **options)).logits
+
+    _, scores = loaded(tmp_path, sides, "text", {"features": list(sides)})
+
+    expected = logits.softmax(1) if labels > 1 else logits.sigmoid()
+    assert_allclose(scores[:, -labels:], expected, atol=1e-4)
+
+
 def test_a_snapshot_of_links_is_the_same_model_as_a_trainers_folder(bert, tmp_path):
     folder, _, expected = bert
     snapshot = tmp_path / "hub" / "snapshots" / "abc"

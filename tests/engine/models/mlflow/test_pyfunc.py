@@ -10,6 +10,7 @@ import pytest
 from mlflow.models import infer_signature
 from scipy.special import expit
 
+from tests.support.exports import loaded
 from tests.support.mlflow_models import applicants, opened, save, scored
 from tests.support.project import xdl
 from xdl_monitor.data.sample import Column
@@ -51,6 +52,13 @@ def pyfunc(folder, answer, example=None):
 
 def of_chance(folder, answer):
     return pyfunc(folder, lambda rows: answer(expit(rows.income.to_numpy())), FRAME[["income"]])
+
+
+def test_two_strings_are_a_pair_of_texts(tmp_path):
+    pairs = pd.DataFrame({"query": ["NA", "1"], "passage": ["a b", "2"]})
+    folder = pyfunc(tmp_path / "m", lambda rows: (rows["query"] + rows.passage).str.len(), pairs)
+
+    assert loaded(folder, pairs, "text", trust_code=True, output="value")[1].tolist() == [[5], [2]]
 
 
 def test_it_gets_each_type_that_its_signature_enforces(tmp_path):

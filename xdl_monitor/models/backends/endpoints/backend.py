@@ -26,7 +26,7 @@ from xdl_monitor.models.backends.endpoints.protocol import Cells, Layout, to_cel
 from xdl_monitor.models.backends.endpoints.refused_rows import Scorer
 from xdl_monitor.models.outputs.label_codes import as_numbers
 from xdl_monitor.models.outputs.spec import RawOutput
-from xdl_monitor.models.signature import ANY_COLUMNS, CONTENT, InputFormat, Signature
+from xdl_monitor.models.signature import ANY_COLUMNS, CONTENT, TEXT_OR_PAIR, InputFormat, Signature
 from xdl_monitor.results import digest
 
 _KINDS = ("table", "text")
@@ -62,12 +62,15 @@ class EndpointBackend(Backend):
         self._earlier: Sequence[Fingerprint] = ()
         self._scorer: Scorer | None = None
         self._layout_with_labels: Layout | None = None
-        if not self._is_text:
+        kinds = [spec.kind for spec in self.declared_inputs]
+        if not self._is_text or kinds == ["text", "text"]:
             self.signature = Signature(self.declared_inputs or (ANY_COLUMNS,))
-        elif [spec.kind for spec in self.declared_inputs] in ([], ["text"]):
-            self.signature = Signature((CONTENT,))
+        elif kinds in ([], ["text"]):
+            self.signature = Signature((CONTENT if kinds else TEXT_OR_PAIR,))
         else:
-            raise InputError('traffic.kind is "text", but the endpoint does not take one raw text.')
+            raise InputError(
+                'traffic.kind is "text", but the endpoint does not take one raw text, or two.'
+            )
 
     def predict(self, inputs: Inputs) -> NDArray[Any]:
         cells = self._cells(inputs)
@@ -114,7 +117,8 @@ class EndpointBackend(Backend):
         return to_cells(inputs, infers_booleans=not (self._is_text or self.declared_inputs))
 
     def _negotiate(self, inputs: Inputs, cells: Cells, size: int, **options: int) -> Exchange:
-        layouts = self._protocol.layouts(list(inputs), cells, is_text=self._is_text)
+        is_one_text = self._is_text and len(inputs) == 1  # a pair is sent as a table is
+        layouts = self._protocol.layouts(list(inputs), cells, is_text=is_one_text)
         return negotiate(self._connection, layouts, cells, min(size, self._max_rows), **options)
 
     def _scorer_for(self, inputs: Inputs, cells: Cells) -> Scorer:

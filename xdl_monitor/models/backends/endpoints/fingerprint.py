@@ -35,7 +35,8 @@ def made_up_rows(like: Cells, specs: Sequence[InputSpec], *, is_text: bool) -> l
     The first has whole numbers of every size, and a word. The second has only 0, 1 and gaps.
     """
     if is_text:
-        return [np.array(_TEXTS, object)[:, None]]
+        sides = [np.roll(_TEXTS, side) for side in range(like.shape[1])]
+        return [np.column_stack(sides).astype(object)]
     row, column = np.indices((len(_SCALES), like.shape[1])) + 1
     mixed = (row * _STRIDES[0] + column * _STRIDES[1]) ** 2 % _STRIDES[2]
     numbers = mixed % np.array(_SCALES)[:, None]

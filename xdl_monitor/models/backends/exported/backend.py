@@ -157,7 +157,8 @@ class ExportedBackend(Backend):
         elif column.values.ndim > 1:
             rows = np.arange(len(column))[:_CHECKED_TEXTS_OR_IMAGES]
         else:
-            by_length = np.argsort([len(text) for text in column.cells()], kind="stable")
+            lengths = [list(map(len, side.cells())) for side in inputs.values()]
+            by_length = np.argsort(np.sum(lengths, axis=0), kind="stable")
             places = np.linspace(0, len(column) - 1, _CHECKED_TEXTS_OR_IMAGES).astype(int)
             rows = by_length[np.unique(places)]
         return take(inputs, rows)

@@ -13,7 +13,7 @@ from xdl_monitor.models.backends.estimators.column_types import ColumnType, Date
 from xdl_monitor.models.backends.estimators.steps import FittedColumn
 from xdl_monitor.models.backends.estimators.type_inference import declared_type, possible_types
 from xdl_monitor.models.backends.mlflow.schema import Field, Schema
-from xdl_monitor.models.signature import ANY_COLUMNS, CONTENT, InputSpec
+from xdl_monitor.models.signature import ANY_COLUMNS, CONTENT, TEXT_OR_PAIR, InputSpec
 from xdl_monitor.models.tensors.table import GraphInput, fill_inputs
 
 
@@ -28,7 +28,8 @@ class PyfuncArgument:
             raise InputError("A pyfunc can be audited on a table or on texts only.")
         self._schema, self._day_first = schema, bool(settings.traffic.day_first)
         self._is_text = settings.traffic.kind == "text"
-        if self._is_text and schema.fields and not schema.is_one_text:
+        is_pair = [field.type for field in schema.fields] == ["string"] * 2
+        if self._is_text and schema.fields and not (schema.is_one_text or is_pair):
             raise InputError('The model takes columns. Set traffic.kind to "table".')
         declared = [_describe(field) for field in schema.fields]
         self._types = [column_type for _, column_type in declared]
@@ -37,7 +38,9 @@ class PyfuncArgument:
         if schema.element and schema.element.dtype:
             is_keyed = schema.form == "records"
             specs = [replace(_describe(schema.element)[0], repeats=True, is_keyed=is_keyed)]
-        self.inputs = (CONTENT,) if self._is_text else tuple(specs or [ANY_COLUMNS])
+        self.inputs = tuple(specs or [ANY_COLUMNS])
+        if self._is_text and not is_pair:
+            self.inputs = (CONTENT if schema.fields else TEXT_OR_PAIR,)
 
     def __call__(self, inputs: Inputs) -> Any:
         schema, columns = self._schema, list(inputs.values())
@@ -45,7 +48,7 @@ class PyfuncArgument:
             tensors = fill_inputs(schema.tensors, columns)
             return tensors.get("", tensors)  # an unnamed one is passed by itself
         if self._is_text:  # "NA" is then a word, and not a missing value
-            self._types = [ColumnType(np.dtype(object))]
+            self._types = [ColumnType(np.dtype(object))] * len(columns)
         self._types = self._types or [self._undeclared_type(column) for column in columns]
         names = [field.name or place for place, field in enumerate(schema.fields)] or list(inputs)
         frame = pd.DataFrame(dict(zip(names, map(_restore, self._types, columns), strict=True)))

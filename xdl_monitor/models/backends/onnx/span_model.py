@@ -46,6 +46,8 @@ class SpanBackend(OnnxBackend):
                 "A model that answers questions must output start_logits and end_logits. This one "
                 f"outputs {listing(names)}. Check traffic.kind."
             )
+        if not self._builder.tokenizer_json:
+            raise InputError("A model that answers questions must take token ids.")
         self._scores = self._ends[0]
 
     def answers(self, inputs: Inputs) -> list[str]:

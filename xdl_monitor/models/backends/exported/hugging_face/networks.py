@@ -80,9 +80,11 @@ class TextNetwork(_Transformer):
     def prepare(self, content: Sequence[Any]) -> Arrays | None:
         if self._tokenizer is None:
             return None
+        # Outside a batch, transformers takes a pair whose second text is empty for a single text.
+        batch = ([text] for text in content)
         with quietly():
             tokens = self._tokenizer(
-                *content, truncation=True, max_length=self._max_tokens, return_tensors="np"
+                *batch, truncation=True, max_length=self._max_tokens, return_tensors="np"
             )
         return {name: tokens[name] for name in self._inputs}
 

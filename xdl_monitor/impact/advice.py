@@ -4,7 +4,8 @@ from xdl_monitor.checks.proxy.wording import Units
 from xdl_monitor.checks.shared.groups import Attribute
 from xdl_monitor.results import Finding, GroupGap, Impact, Stopgap
 from xdl_monitor.results.causes import came_loose
-from xdl_monitor.results.wording import likely, loss_moved, series
+from xdl_monitor.results.impact import REMOVED
+from xdl_monitor.results.wording import likely, loss_moved, series, subject_label
 
 BROKEN_KINDS = ("inputs", "shortcut")
 """The kinds of finding that say that today's values of the feature are not to be trusted."""
@@ -26,7 +27,8 @@ def advice_on(finding: Finding, impact: Impact) -> str:
         return ""
     helps, hurts = high < 0, low > 0
     is_many = bool(finding.related) or finding.about == "model"
-    name, it = ("these features", "them") if is_many else (finding.subject, "it")
+    label = subject_label(finding.subject, finding.about)
+    name, it = ("these features", "them") if is_many else (label, "it")
     is_free = f"Removing {it} has no clear cost in accuracy."
     match finding.kind:
         case "leak":  # a question's own advice says as much
@@ -73,6 +75,8 @@ def _meanwhile(name: str, stopgap: Stopgap | None) -> str:
     if stopgap is None:
         return ""
     gain = loss_moved(stopgap.loss_change, stopgap.loss_change_interval)
+    if stopgap.value == REMOVED:
+        return f"Meanwhile, taking {name} out of each text before it is scored would {gain}."
     return (
         f"Meanwhile, you can switch {name} off by giving the model one fixed value for it in every "
         f"row. Of those tried, “{stopgap.value}” is best, and would {gain}."

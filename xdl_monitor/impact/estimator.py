@@ -7,17 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.performance.predictions import MIN_EVENTS, Predictions
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.data.sample import Floats
 from xdl_monitor.impact.advice import BROKEN_KINDS, advice_on, advice_on_gap, with_likely_cause
+from xdl_monitor.impact.erasure import erased_scores, gains_of_erasing
 from xdl_monitor.impact.gains import best_stopgap, of_retraining
 from xdl_monitor.impact.gaps import attribute_named, gap_left, retrained_scores
 from xdl_monitor.impact.removal import Removal, decided_otherwise, features_named, names_behind
 from xdl_monitor.impact.retraining import from_outcomes, from_sound_rows
 from xdl_monitor.impact.trial import Trial
 from xdl_monitor.models.backends.endpoints.errors import QueriesSpentError
+from xdl_monitor.perturbation.capabilities import SupportsStandIns
 from xdl_monitor.results import Finding, GapWithout, GroupGap, Impact
 from xdl_monitor.results.checks import with_effects
 from xdl_monitor.seeds import stream
@@ -26,6 +29,7 @@ from xdl_monitor.stats.intervals import share_interval
 # Each trial costs about as much as testing two more features.
 _MAX_TRIALS, _MAX_TRIALS_FOR_NOTES = 10, 3
 _MAX_GAP_TRIALS = 6
+_MAX_SETS_QUERIED = 2
 _SELECTIVE = "The figures on errors hold only for the rows that get an outcome."
 _NEEDS_OUTCOMES = "It takes {} to tell what retraining would gain."
 
@@ -48,6 +52,8 @@ class _Estimator:
     proxies: Sequence[Finding]
     _scores_without: dict[frozenset[str], Floats] = field(default_factory=dict)
     _gains: dict[tuple[frozenset[str], bool], _Fields] = field(default_factory=dict)
+    _erasures: dict[tuple[bool, frozenset[str]], Floats] = field(default_factory=dict)
+    _queried: set[frozenset[str]] = field(default_factory=set)
 
     def completed(self, finding: Finding) -> Finding:
         impact, remark = finding.impact, ""
@@ -55,13 +61,14 @@ class _Estimator:
             impact = impact.model_copy(update={"decisions_interval": finding.interval})
         space, seed = self.context.space, self.context.settings.seed
         names = names_behind(finding, self.context)
-        if removal := Removal.of(space, names, seed):
+        removal = Removal.of(space, names, seed)
+        if removal or self._may_erase(names):
             impact = impact or Impact()
             try:
                 # What a broken column changes is measured against its repair, and not its removal.
                 if finding.kind != "inputs":
                     impact = impact.model_copy(update=self._decisions(names, removal))
-                impact, remark = self._with_gains(finding, impact, len(removal.stand_ins))
+                impact, remark = self._with_gains(finding, impact, removal)
                 if impact.gap and (gap := self._with_removals(finding, impact, impact.gap)).without:
                     impact = impact.model_copy(update={"gap": gap})
                     attribute = attribute_named(self.context, str(finding.qualifier))
@@ -73,10 +80,28 @@ class _Estimator:
         impact, advice = self._scaled(finding, impact), f"{finding.advice} {remark}".rstrip()
         return finding.model_copy(update={"impact": impact, "advice": advice})
 
-    def _decisions(self, names: Sequence[str], removal: Removal) -> _Fields:
+    def _may_erase(self, names: Sequence[str]) -> bool:
+        """Return whether these are parts of texts or images that are measured, or worth it."""
+        context, features = self.context, features_named(self.context.space, names)
+        if not features or isinstance(context.space, SupportsStandIns):
+            return False
+        is_measured = len(features) == 1 and features[0] in context.features
+        if not is_measured and len(self._queried) < _MAX_SETS_QUERIED:
+            self._queried.add(frozenset(names))
+        return is_measured or frozenset(names) in self._queried
+
+    def _erased(self, cohort: Cohort, names: Sequence[str]) -> Floats:
+        if (key := (cohort is self.context.traffic, frozenset(names))) not in self._erasures:
+            features = features_named(self.context.space, names)
+            self._erasures[key] = erased_scores(cohort, features, self.context.settings.seed)
+        return self._erasures[key]
+
+    def _decisions(self, names: Sequence[str], removal: Removal | None) -> _Fields:
         traffic, space = self.context.traffic, self.context.space
         features = features_named(space, names)
-        if len(features) == 1 and traffic.reliance.is_measured(features[0]):
+        if removal is None:
+            scores = self._erased(traffic, names)
+        elif len(features) == 1 and traffic.reliance.is_measured(features[0]):
             scores = traffic.reliance.averaged_scores(features[0])
         else:
             self._require_queries(len(removal.stand_ins) * len(space.scores))
@@ -100,7 +125,9 @@ class _Estimator:
             counts["decisions_in_window_interval"] = round(low * rows), round(high * rows)
         return impact.model_copy(update=counts)
 
-    def _with_gains(self, finding: Finding, impact: Impact, stand_ins: int) -> tuple[Impact, str]:
+    def _with_gains(
+        self, finding: Finding, impact: Impact, removal: Removal | None
+    ) -> tuple[Impact, str]:
         """Add what retraining would change, and return what to tell the reader about that."""
         labelled, rows = self.context.labelled, self._rows
         if labelled is None or rows is None:
@@ -113,8 +140,12 @@ class _Estimator:
         key = frozenset(names), finding.kind in BROKEN_KINDS
         most = _MAX_TRIALS if finding.is_at_least("warning") else _MAX_TRIALS_FOR_NOTES
         if key not in self._gains and len(self._gains) < most and rows.loss.value:
-            self._require_queries(stand_ins * len(rows.weights))
-            self._gains[key] = self._try(rows, names, is_broken=key[1])
+            if removal:
+                self._require_queries(len(removal.stand_ins) * len(rows.weights))
+                self._gains[key] = self._try(rows, names, is_broken=key[1])
+            else:
+                erased = self._erased(rows.cohort, names)[rows.is_known]
+                self._gains[key] = gains_of_erasing(rows, erased, self.context.alpha)
         impact = impact.model_copy(update=self._gains.get(key, {}))
         advice = advice_on(finding, impact)
         return impact, f"{advice} {_SELECTIVE}" if advice and labelled.is_selective else advice

@@ -52,7 +52,11 @@ def best_stopgap(trial: Trial, alpha: float) -> Stopgap | None:
     if not losses or not today.value:
         return None
     value = min(losses, key=lambda label: mean(losses[label], chooses).value)
-    ratio = mean(losses[value], ~chooses).over(today)
+    return stopgap_of(value, rows, mean(losses[value], ~chooses).over(today), alpha)
+
+
+def stopgap_of(value: str, rows: Predictions, ratio: Metric, alpha: float) -> Stopgap:
+    """Describe a stopgap, given the `ratio` of the loss with it to today's."""
     interval = _change_interval(ratio.value, rows.error(ratio.influence), alpha)
     return Stopgap(value=value, loss_change=ratio.value - 1, loss_change_interval=interval)
 

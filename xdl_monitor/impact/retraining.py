@@ -37,7 +37,7 @@ class Retrained:
     scores
         Its scores, without the noise that fitting adds.
     noise
-        The loss that this noise would add.
+        The loss that this noise would add, less any that fitting would win back.
     doubt
         The standard error of its loss that comes from not really training it.
     """

@@ -2,6 +2,9 @@
 
 from xdl_monitor.results.record import Interval, Record
 
+REMOVED = "(removed)"
+"""The stopgap for words: taking them out of each text."""
+
 
 class Stopgap(Record):
     """One value to give the model in place of a feature, until it is mended or retrained.
@@ -9,7 +12,8 @@ class Stopgap(Record):
     Attributes
     ----------
     value
-        The value, as text. It is a round number, or one that many rows share.
+        The value, as text. It is a round number, or one that many rows share. For words it
+        is "(removed)".
     loss_change, loss_change_interval
         The relative change in loss from serving it, on rows that played no part in choosing it.
     """
@@ -66,7 +70,7 @@ class Impact(Record):
     """What a finding costs and what would win that back, as far as either could be measured.
 
     The loss is the Brier score, or the squared error. A check fills in what it knows. For a
-    table's features, the audit then estimates the rest.
+    feature, the audit then estimates the rest.
 
     Attributes
     ----------

@@ -19,11 +19,11 @@ from xdl_monitor.checks.shared.logged import compare_with_log
 from xdl_monitor.data.conditions import rows_meeting
 from xdl_monitor.data.sample import Floats, Mask, Sample
 from xdl_monitor.errors import InputError
+from xdl_monitor.impact.erasure import erased_together
 from xdl_monitor.impact.removal import Removal, decided_otherwise, features_named, names_behind
 from xdl_monitor.modalities.table.space import REPLACEMENTS
 from xdl_monitor.results import Affected, Condition, Finding
 from xdl_monitor.results.wording import number, series
-from xdl_monitor.seeds import stream
 
 
 @dataclass(frozen=True)
@@ -100,9 +100,8 @@ def _changed_decisions(finding: Finding, audited: Context) -> Definition:
         if removal:
             return list(compress(rows.ids, removal.changed(rows.features, scores)))
         # Words and regions are taken out of each row in its own way.
-        part, rng = space.for_sample(rows.features, scores), stream(settings.seed, "stand-ins")
-        without = sum(w * other for w, other in part.replacements_together(features, rng))
-        return list(compress(rows.ids, decided_otherwise(space.model, scores, np.asarray(without))))
+        without = erased_together(space.for_sample(rows.features, scores), features, settings.seed)
+        return list(compress(rows.ids, decided_otherwise(space.model, scores, without)))
 
     labels = series(audited.subject_label(audited.name(feature)) for feature in features)
     is_words = all(space.about(feature) in ("word", "pattern") for feature in features)

@@ -38,12 +38,12 @@ def judge_flip_rate(
 def describe_reliance(context: Context, feature: int) -> str:
     """Say how many decisions rest on a feature, with the figure that its finding's impact gets.
 
-    Where a feature can be removed, that is for its removal, and otherwise it is the flip rate.
+    That is for the feature's removal, except that a table's free text has only its flip rate.
     """
     traffic, space = context.traffic, context.space
     changed = traffic.reliance.flips(feature)
     rng = stream(context.settings.seed, "stand-ins")
-    if isinstance(space, SupportsStandIns) and space.stand_ins([feature], rng):
+    if not isinstance(space, SupportsStandIns) or space.stand_ins([feature], rng):
         task = space.model.task
         removed = task.differ(space.answers, task.decide(traffic.reliance.averaged_scores(feature)))
         changed = removed.astype(float) if removed.any() else changed

@@ -26,9 +26,10 @@ class FlagWriter:
         self._opening = context.subject_label(measure.subject, starts=True)
         outcome = context.space.model.output_spec.outcome or "outcome"
         self._outcome = "the outcome" if outcome.lower() in _STOCK_NAMES else outcome
-        # For a column, the finding's impact says whether to leave it out.
         is_column = context.space.column(feature) is not None
-        self._retrain = "retrain on recent data" + ("" if is_column else " or without it")
+        # The finding's impact says whether to leave it out, except for a word in a table.
+        has_impact = is_column or context.modality.name != "table"
+        self._retrain = "retrain on recent data" + ("" if has_impact else " or without it")
         how = "collected, defined or joined" if is_column else "collected or defined"
         self._investigate = f"Find out what changed in how {self._name} is {how}."
 

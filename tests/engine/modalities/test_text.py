@@ -144,6 +144,25 @@ def test_an_anchor_holds_the_words_that_decide_together(replace_with):
     assert (len(seen & set(FILLERS)) > 10) == (replace_with == "similar")
 
 
+def test_examples_meet_the_rule_and_keep_the_answer_with_the_listed_substitutes():
+    seen = set()
+
+    def answer(questions):
+        seen.update(questions)
+        return ["cat" if "animal" in question else "tile" for question in questions]
+
+    substitutes = {"what": ["which", "whose", "any"], "animal": ["floor"]}
+    anchor = anchor_text(answer, "What animal now?", settings={"replace_with": substitutes})
+
+    assert [condition.value for condition in anchor.conditions] == ["animal"]
+    firsts = ["What", *substitutes["what"]]
+    by_place = [set(words) - {"UNK"} for words in zip(*map(words_of, seen), strict=True)]
+    assert by_place == [set(firsts), {"animal", "floor"}, {"now"}]
+    others = {f"{first} animal {last}?" for first in firsts for last in ("now", "UNK")}
+    assert 3 <= len(set(anchor.examples)) == len(anchor.examples)
+    assert set(anchor.examples) <= others - {"What animal now?"}
+
+
 def test_any_function_of_a_structured_output_can_be_anchored():
     def tags(text):
         words = text.split()

@@ -104,8 +104,10 @@ class AnchorSettings(Section):
     """
     budget: int = Field(10_000_000, ge=1)
     """The most perturbed rows that the search may draw."""
-    replace_with: Literal["placeholder", "similar"] = "placeholder"
-    """What replaces the words of a text that are not in the rule."""
+    replace_with: Literal["placeholder", "similar"] | dict[str, Names] = "placeholder"
+    """What replaces the words of a text that are not in the rule. A table lists the substitutes of
+    each word, by its lower case. Any other word gets the placeholder.
+    """
     placeholder: str = "UNK"
     """The word that stands in for a replaced or hidden word."""
 

@@ -93,14 +93,17 @@ class TextSpace(PartsSpace[str]):
         """Replace each word that is not held by a substitute, half of the time."""
         document = self._documents[row]
         words, part_of = document.distinct_words()
-        original, substitutes = np.array(document.pieces(), object), self._substitutes(words)
+        original, by_part = np.array(document.pieces(), object), list(map(self._substitutes, words))
+        substitutes = np.array([*chain(*by_part)], object)
+        counts = np.array(list(map(len, by_part)), int)
+        counts, firsts = counts[part_of], (np.cumsum(counts) - counts)[part_of]
         is_free = ~held[part_of]
         for rng in rngs:
             # One random number decides whether a word is replaced, and by which substitute.
             draws, changed = rng.random(len(part_of)), original.copy()
             replaced = np.flatnonzero(is_free & (draws < 0.5))
-            choices = (2 * draws[replaced] * substitutes.shape[1]).astype(int)
-            changed[2 * replaced + 1] = substitutes[part_of[replaced], choices]
+            choices = (2 * draws[replaced] * counts[replaced]).astype(int)
+            changed[2 * replaced + 1] = substitutes[firsts[replaced] + choices]
             yield "".join(changed.tolist())
 
     def condition(self, row: int, part: int) -> Condition:
@@ -187,13 +190,15 @@ class TextSpace(PartsSpace[str]):
         ranked = sorted(sizes, key=lambda word: (-round(sizes[word], 2), word))
         return {word: float(sizes[word]) for word in ranked}
 
-    def _substitutes(self, words: Ints) -> np.ndarray:
-        """Return a row of possible replacements for each of these words."""
-        if self._anchors.replace_with == "placeholder" or not len(words):
-            return np.full((len(words), 1), self._anchors.placeholder, object)
-        nearest = [self._similar.nearest(word) for word in words.tolist()]
-        bare = [[word_and_side(self.features[term])[0] for term in terms] for terms in nearest]
-        return np.array(bare, object)
+    def _substitutes(self, word: int) -> Sequence[str]:
+        """Return the words that may replace this one."""
+        source = self._anchors.replace_with
+        if source == "similar":
+            return [word_and_side(self.features[term])[0] for term in self._similar.nearest(word)]
+        listed = (
+            source.get(word_and_side(self.features[word])[0]) if isinstance(source, dict) else ()
+        )
+        return listed or [self._anchors.placeholder]
 
     @cached_property
     def _similar(self) -> SimilarWords:

@@ -97,7 +97,8 @@ def fleet_readings(audit: AuditResult) -> list[Reading]:
 
 def _check_readings(check: CheckResult, audit: AuditResult) -> Iterator[Reading]:
     if check.name == "inputs" and check.status not in ("skipped", "failed"):
-        harms = (m.value or 0 for m in check.measures if m.verdict == "flagged")
+        impacts = (f.impact for f in audit.all_findings() if f.kind == check.name)
+        harms = (impact.decisions or 0 for impact in impacts if impact)
         yield Reading("BrokenInputs", max(harms, default=0))
     status = _TEST_STATUS[audit.shown_status(check)]
     test = CheckTest(f"check_{check.name}", check.question, check.reason, status)

@@ -98,7 +98,7 @@ class Context:
         # Where queries are dear, the budget has none for measuring the reference twice. The windows
         # of texts and images borrow the whole's reliance, and an endpoint's table is not cut.
         borrows = self.modality.has_query_budget()
-        if reference and whole and (borrows or not self.settings.model.url):
+        if reference and whole and max_windows != 0 and (borrows or not self.settings.model.url):
             parts = reference.windows(self.settings.traffic.window, spares_queries=borrows)
             step = math.ceil(len(parts) / max_windows) if parts and max_windows else 1
             windows = [measure(part) for part in parts[::step]]

@@ -59,7 +59,7 @@ def names_behind(finding: Finding, context: Context) -> Sequence[str]:
     if finding.measure == "joint_flip_rate":
         policy, one_hot = context.settings.policy, context.settings.traffic.one_hot
         return list(map(context.name, forbidden_features(policy, context.space, one_hot)))
-    is_about_use = finding.about not in ("model", "attribute") and not finding.conditions
+    is_about_use = finding.about not in ("model", "attribute", "input") and not finding.conditions
     return finding.subjects if is_about_use or finding.measure == "direct_flip_rate" else ()
 
 

@@ -44,6 +44,8 @@ def explains(cause: Finding, effect: Finding) -> bool:
 def share_a_feature(one: Finding, other: Finding) -> bool:
     if "model" in (one.about, other.about):
         return False
+    if (one.about == "input") != (other.about == "input"):
+        return False  # a column of texts may be called as one of their words is
     return not _features(one).isdisjoint(_features(other))
 
 
@@ -155,6 +157,8 @@ def _can_follow(cause: Finding, effect: Finding) -> bool:
         # A column that broke leaves its errors in segments of the others too.
         is_shortcut = cause.kind == "shortcut" and _accounts_for(cause, effect)
         return effect.is_at_least("warning") and ("inputs" in kinds or is_shortcut)
+    if cause.about == "input" and effect.kind == "shortcut":
+        return "inputs" in kinds  # each word or region is a part of what broke
     if effect.kind == "performance" and "segments" in kinds:
         return True
     return bool(kinds & {"inputs", "shortcut"}) and effect.kind in ("drift", "performance")
@@ -164,6 +168,9 @@ def _are_large_enough(causes: Sequence[Finding], effect: Finding) -> bool:
     """Return whether the causes together do enough harm or, if unmeasured, one is as severe."""
     # Where one class is rare, few decisions change however much the loss grows.
     if any((cause.kind, cause.severity) == ("inputs", "critical") for cause in causes):
+        return True
+    # What a new language costs cannot be measured by asking the model. Its effects are the measure.
+    if any(cause.about == "input" and cause.impact is None for cause in causes):
         return True
     total = sum(map(size_of, causes))
     if total and (to_explain := min(size_of(effect), _MAX_LOSS_TO_EXPLAIN)):

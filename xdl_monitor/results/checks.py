@@ -16,7 +16,7 @@ from xdl_monitor.results.record import Interval, Record
 Verdict = Literal["passed", "flagged", "inconclusive"]
 Severity = Literal["info", "warning", "critical"]
 About = Literal[
-    "feature", "word", "pattern", "region", "appearance", "attribute", "segment", "model"
+    "feature", "word", "pattern", "region", "appearance", "attribute", "segment", "model", "input"
 ]
 Region = tuple[float, float, float, float]
 """A box in an image: its top, left, bottom and right, as fractions of the image's size."""
@@ -194,7 +194,8 @@ class Finding(Record):
     conditions
         For a segment, what its rows meet, as in an anchor.
     affected
-        For a broken column its broken values, and for a disparity the groups that are worse off.
+        For a broken input its broken values or their sign, and for a disparity the groups that
+        are worse off.
     severity, impact
         "info", "warning" or "critical", and what the finding costs, if that was measured.
     measure, estimate, interval, threshold

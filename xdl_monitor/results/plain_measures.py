@@ -44,6 +44,14 @@ _PHRASES = {
         ),
         "{%} of answers changed",
     ),
+    **dict.fromkeys(
+        (
+            *("empty_inputs", "changed_encoding", "changed_language", "changed_length"),
+            *("changed_template", "changed_size", "changed_light", "changed_colours"),
+            "lost_detail",
+        ),
+        "{%} of rows affected",
+    ),
 }
 
 

@@ -8,6 +8,7 @@ _SUBJECT_FORMS = {
     "word": "the word {}",
     "pattern": "text that matches {}",
     "model": "the {}",
+    "input": "the {} input",
     "segment": "the segment with {}",
     "region": "the {}",
     "appearance": "the {}",

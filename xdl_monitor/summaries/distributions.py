@@ -18,7 +18,7 @@ _OTHER = "(other)"
 
 
 def distributions(cohort: Cohort, features: Sequence[str]) -> tuple[Distribution, ...]:
-    """Tally the model's answers, and the first few of the `features` that are columns."""
+    """Tally the model's answers, the rows' traits, and the first `features` that are columns."""
     space = cohort.space
     classes = np.array(space.model.output_spec.classes, object)
     predictions = classes[space.answers.astype(int)] if len(classes) else space.answers
@@ -26,6 +26,7 @@ def distributions(cohort: Cohort, features: Sequence[str]) -> tuple[Distribution
     for name in features[:_MAX_FEATURES]:
         if (column := space.column(space.features.index(name))) is not None:
             columns[name] = column
+    columns |= cohort.traits
     tallies = (_tally(name, column) for name, column in columns.items())
     return tuple(tally for tally in tallies if tally.counts)
 

@@ -37,7 +37,8 @@ def shown_features(
     """
     space = traffic.space
     position = {name: index for index, name in enumerate(space.features)}
-    flagged = [f.subject for f in findings if f.about not in ("attribute", "segment", "model")]
+    others = "attribute", "segment", "model", "input"
+    flagged = [f.subject for f in findings if f.about not in others]
     important = [item.feature for item in importance[:_IMPORTANT_SHOWN]]
     important = [name for name in important if space.about(position[name]) != "word"]
     shown = {}

@@ -53,6 +53,7 @@ def test_an_image_has_the_size_of_its_file_and_the_light_of_its_pixels(tmp_path)
     assert found.to_dict("list") == {
         "image width": [30, 8],
         "image height": [20, 8],
+        "image compression": [0, 0],
         "image brightness": [0.299, 0.2],
         "image contrast": [0, 0],
         "image sharpness": [0, 0],

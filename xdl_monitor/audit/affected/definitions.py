@@ -12,6 +12,7 @@ from xdl_monitor.checks.disparity.selections import selections
 from xdl_monitor.checks.inputs import InputFaults
 from xdl_monitor.checks.inputs.faults import EVERY_VALUE, quoted, rows_with
 from xdl_monitor.checks.inputs.marginal import cells_of
+from xdl_monitor.checks.inputs.media.judge import rows_of
 from xdl_monitor.checks.inputs.profile import respelled_rows
 from xdl_monitor.checks.replay.check import Replay, file_answers
 from xdl_monitor.checks.shared.groups import attributes, intersections
@@ -58,6 +59,11 @@ def refuse_if_without_rows(finding: Finding) -> None:
             f"{named} has no rows of its own: each value of {finding.subject} looks sound by "
             "itself, so any row may have another's."
         )
+    if finding.about == "input" and finding.affected is None:
+        raise InputError(
+            f"{named} has no rows of its own: it rests on how many rows look changed, or could not "
+            "be read, and not on a sign that each of them has."
+        )
     has_rows = (
         finding.about not in ("model", "attribute")
         or finding.conditions
@@ -80,6 +86,8 @@ def define(finding: Finding, audited: Context) -> Definition:
         return _other_answers(audited)
     if finding.kind == Disparity.name:
         return _groups(finding, audited)
+    if finding.about == "input":
+        return _with_sign(finding, audited)
     if finding.kind == InputFaults.name:
         return _broken_values(finding)
     return _changed_decisions(finding, audited)
@@ -150,6 +158,21 @@ def _groups(finding: Finding, audited: Context) -> Definition:
     return _where(
         f"with {names}" if is_band else f"whose {finding.subject} is {names}", marks, note
     )
+
+
+def _with_sign(finding: Finding, audited: Context) -> Definition:
+    """Define the broken texts or images by the sign that the finding counted."""
+    kind, sign = audited.settings.traffic.kind, finding.affected
+    assert sign is not None
+
+    def ids_in(rows: Sample, _: Floats) -> list[str]:
+        (named,) = (each for each in rows_of(rows, kind) if each.subject == finding.subject)
+        return list(compress(rows.ids, named.marked(sign)))
+
+    words = f"whose {finding.subject} has the sign that the finding describes"
+    note = "Any that would have been so without the fault are among them."
+    # Only rows that are scored have their files read.
+    return Definition(words, ids_in, int(audited.modality.has_image_files), note)
 
 
 def _broken_values(finding: Finding) -> Definition:

@@ -8,6 +8,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from xdl_monitor.checks.base import Check, Flag, Outcome
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.inputs.as_read import Refusal, find_refusals, find_respelled, seldom_refused
 from xdl_monitor.checks.inputs.compared import Compared
@@ -15,6 +16,7 @@ from xdl_monitor.checks.inputs.diagnosis import diagnose, not_in, still_suspect
 from xdl_monitor.checks.inputs.faults import TITLES, Fault
 from xdl_monitor.checks.inputs.harm import decisions_changed
 from xdl_monitor.checks.inputs.marginal import Marginal, cells_of
+from xdl_monitor.checks.inputs.media import faults as media_faults
 from xdl_monitor.checks.inputs.profile import ColumnHistory, profile_of
 from xdl_monitor.checks.inputs.ties import Ties
 from xdl_monitor.checks.shared.logged import material_mismatch
@@ -25,7 +27,7 @@ from xdl_monitor.checks.shared.wording import (
     by_how_much,
     name_of_answers,
 )
-from xdl_monitor.config import Section
+from xdl_monitor.config import Section, Settings
 from xdl_monitor.errors import listing
 from xdl_monitor.results import Impact, Measure, Profile, Verdict
 from xdl_monitor.results.wording import count, likely, percent, series
@@ -60,12 +62,19 @@ class InputFaults(Check[InputsOptions]):
         "broken_ties": _CHANGED_BY.format("a column that no longer goes with the others"),
         "refused_rows": "The share of rows that get no answer because of the column's value. High "
         "is bad.",
+        **{
+            name: f"The share of texts or images that {what}. High is bad."
+            for name, what in media_faults.GLOSSARY.items()
+        },
     }
     alarm_share = 0.1
-    kinds = ("table",)
+    kinds: ClassVar[Collection[str]] = ("table", "text", "image")
     reads_reliance = False
     reads_baseline = True
     Options = InputsOptions
+
+    def prepared(self, settings: Settings, traffic: Cohort) -> Check[InputsOptions]:
+        return MediaFaults(self.options) if settings.traffic.kind in MediaFaults.kinds else self
 
     def run(self, context: Context) -> Outcome:
         traffic = context.traffic
@@ -117,7 +126,7 @@ class InputFaults(Check[InputsOptions]):
         caveats = []
         if len(columns) < len(space.inputs):
             caveats.append(f"Only {len(columns):,} of {len(space.inputs):,} columns were compared.")
-        exempt = dict.fromkeys(self.glossary, tuple(n for n in others if n not in doubtful))
+        exempt = dict.fromkeys(map(str, TITLES), tuple(n for n in others if n not in doubtful))
         measures = [flag.measure for flag in flags]
         return Outcome(status, reason, measures, flags, exempt=exempt, caveats=caveats)
 
@@ -180,6 +189,18 @@ class InputFaults(Check[InputsOptions]):
             affected=fault.broken,
             impact=impact,
         )
+
+
+class MediaFaults(InputFaults):
+    """The same check for texts and images."""
+
+    question = "Has a fault broken the texts or images that the model is given?"
+    kinds = ("text", "image")
+
+    def run(self, context: Context) -> Outcome:
+        from xdl_monitor.checks.inputs.media.judge import judge  # a table's audit is spared it
+
+        return judge(context, self.name, self.options.max_decisions_changed)
 
 
 def _with_refusals(outcome: Outcome, refusals: Sequence[Refusal]) -> Outcome:

@@ -86,11 +86,7 @@ class Compared:
             error = self.cohort.error((rows - now) / len(rows))
             if now - share <= self.critical_value * error:
                 return False
-        error = mean_error(rows.astype(float), self.cohort.clusters)
-        size = now * (1 - now) / error**2 if error else self.cohort.independent_rows
-        # On the arcsine scale, a small share has the same error as a large one.
-        rise = 2 * (math.asin(math.sqrt(now)) - math.asin(math.sqrt(share)))
-        return rise > self.critical_value * math.sqrt(1 / size + 1 / self.usual.rows)
+        return is_clearly_above(rows, share, self.cohort, self.usual.rows, self.critical_value)
 
     def redrawn(self, rows: Mask, among: Cells | None = None) -> Cells:
         """Return the cells, with those of these rows drawn from the baseline or from `among`."""
@@ -104,3 +100,14 @@ class Compared:
         if drawn.dtype != kept.dtype:  # a column without any value looks numeric
             kept = np.full(len(rows), None if drawn.dtype == object else np.nan)
         return np.where(rows, drawn, kept)
+
+
+def is_clearly_above(
+    rows: Mask, share: float, cohort: Cohort, baseline_rows: float, errors: float
+) -> bool:
+    """Return whether these rows are so many standard `errors` more than a baseline's `share`."""
+    now, error = float(rows.mean()), mean_error(rows.astype(float), cohort.clusters)
+    size = now * (1 - now) / error**2 if error else cohort.independent_rows
+    # On the arcsine scale, a small share has the same error as a large one.
+    rise = 2 * (math.asin(math.sqrt(now)) - math.asin(math.sqrt(share)))
+    return rise > errors * math.sqrt(1 / size + 1 / baseline_rows)

@@ -21,7 +21,7 @@ from xdl_monitor.modalities.image.preprocessing import (
     upright,
     upright_size,
 )
-from xdl_monitor.modalities.image.traits import HEIGHT, WIDTH
+from xdl_monitor.modalities.image.traits import FILE_TRAITS, file_traits
 from xdl_monitor.models.signature import ImageShape
 from xdl_monitor.traffic.spec import SourceSpec
 
@@ -79,18 +79,18 @@ class ImageReader:
         paths = column.cells()
         pixels = np.zeros((len(paths), *shape), np.uint8)
         faults: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(paths), bool))
-        sizes, rotated = np.zeros((len(paths), 2)), 0
+        traits, rotated = np.zeros((len(paths), len(FILE_TRAITS))), 0
         for row, path in enumerate(paths):
             try:
                 with self._opened(path) as image:
                     pixels[row] = preprocess(image, self._model, shape)
-                    sizes[row] = upright_size(image, self._model)
+                    traits[row] = file_traits(image, self._model)
                     rotated += bool(orientation(image, self._model))
             except _UnreadableError as error:
                 faults[f"the image {error}"][row] = True
         tails = np.array([path and path[-36:] for path in paths], object)
         unusable = [Unusable(rows, reason, tails) for reason, rows in faults.items()]
-        of_files = {WIDTH: Column.of(sizes[:, 1]), HEIGHT: Column.of(sizes[:, 0])}
+        of_files = dict(zip(FILE_TRAITS, map(Column.of, traits.T), strict=True))
         sample = replace(sample, features={name: Column.of(pixels)}, of_files=of_files)
         sample = sample.without(unusable)
         if not rotated or "exif_rotation" in self._model.model_fields_set:

@@ -1,13 +1,22 @@
 """The traits of images: what can be said of each, whatever it shows."""
 
 import numpy as np
+from PIL import Image
 
+from xdl_monitor.config import ModelSettings
 from xdl_monitor.data.sample import Column, Floats, Inputs, Pixels, Sample
+from xdl_monitor.modalities.image.preprocessing import upright_size
 
-WIDTH, HEIGHT = "image width", "image height"
+FILE_TRAITS = HEIGHT, WIDTH, COMPRESSION = "image height", "image width", "image compression"
 
 _VALUES_PER_BATCH = 1_000_000
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+def file_traits(image: Image.Image, settings: ModelSettings) -> tuple[float, ...]:
+    """Return the `FILE_TRAITS`. Compression is the mean step of a JPEG's first table, or else 0."""
+    steps = next(iter(getattr(image, "quantization", {}).values()), [0])
+    return *upright_size(image, settings), round(sum(steps) / len(steps))
 
 
 def image_traits(sample: Sample) -> Inputs:

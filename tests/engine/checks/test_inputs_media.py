@@ -1,0 +1,282 @@
+"""The inputs check on texts and images: what broke, in how many rows, and what that changes."""
+
+import html
+import io
+import json
+import re
+from functools import partial
+from urllib.parse import quote
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image, ImageFilter, ImageOps
+from scipy.ndimage import gaussian_filter
+
+from tests.support.checks import run_check
+from tests.support.models import assess_with, two_classes
+from xdl_monitor.audit.affected.definitions import define
+from xdl_monitor.audit.assessment import explain
+from xdl_monitor.audit.in_memory import load_from_memory
+from xdl_monitor.checks.inputs import InputFaults
+
+ROWS = 120
+OPENINGS = ["The", "This", "My", "Our", "Your", "That", "One", "Each"]
+NOUNS = ["parcel", "seller", "box", "price", "lamp", "chair", "shop", "driver", "cable", "week"]
+WORDS = [*NOUNS, "crème", "door", "town", "is", "of", "and", "the", "in", "was", "to", "with"]
+
+
+def reviews(seed, words=(12, 30)):
+    """Every other text ends on "good", and the rest on "poor"."""
+    rng = np.random.default_rng(seed)
+
+    def review(row):
+        middle = [*rng.choice(WORDS, rng.integers(*words)), "café", "it's"]
+        closing = f"{'good' if row % 2 else 'poor'} {rng.choice(NOUNS)}."
+        return " ".join([rng.choice(OPENINGS), *rng.permutation(middle), closing])
+
+    return [review(row) for row in range(ROWS)]
+
+
+def likes_good(texts):
+    return two_classes(np.array([0.9 if " good " in text else 0.1 for text in texts]))
+
+
+def check_texts(texts, model=likes_good, reference=None, **more):
+    reference = reviews(0) if reference is None else reference
+    frames = [pd.DataFrame({"text": cells}) for cells in (texts, reference)]
+    settings = {"traffic": {"kind": "text"}, "budget": {"queries": 10_000}} | more
+    return run_check(
+        InputFaults, model, frames[0], reference=frames[1] if reference else None, **settings
+    )
+
+
+def in_part(change, cells, every=3):
+    return [change(cell) if row % every == 0 else cell for row, cell in enumerate(cells)]
+
+
+def in_german(text):
+    return f"Das Paket ist nicht mit der Post gekommen, und es war {len(text)} Tage zu spät"[
+        : 50 + len(text) % 27
+    ]
+
+
+@pytest.mark.parametrize(
+    ("change", "measure", "said"),
+    [
+        (in_german, "changed_language", "mostly German"),
+        (lambda text: text[:50], "changed_length", "cut off at 50 characters"),
+        (lambda text: " ".join(text.split()[:9]), "changed_length", "cut off at 9 words"),
+        (lambda text: text[: 5 + len(text) % 35], "changed_length", "much shorter"),
+        (lambda text: " ".join([text] * 10), "changed_length", "much longer"),
+        (lambda text: text.encode().decode("cp1252"), "changed_encoding", "wrong encoding"),
+        (lambda text: text.replace("é", "\ufffd"), "changed_encoding", "lost in decoding"),
+        (html.escape, "changed_encoding", "HTML entities"),
+        (lambda text: f"<p>{text}</p>", "changed_encoding", "HTML tags"),
+        (lambda text: json.dumps(text)[1:-1], "changed_encoding", "JSON's escapes"),
+        (quote, "changed_encoding", "URL-encoded"),
+        (lambda text: str(text.encode()), "changed_encoding", "notation for bytes"),
+        (lambda text: re.sub("[éè]", "e", text), "changed_encoding", "lost their accents"),
+        (str.upper, "changed_encoding", "in capitals"),
+        (
+            lambda text: f"Ticket #{len(text)}: {text}",
+            "changed_template",
+            "begin with “ticket #0:”",
+        ),
+        (lambda text: f"{text} Sent from my phone", "changed_template", "sent from my phone”"),
+        (lambda text: "null", "empty_inputs", "33% of them are “null”, against none"),
+        (lambda text: " ", "empty_inputs", "Most often, the text is empty."),
+    ],
+)
+def test_a_fault_in_a_third_of_the_texts_is_named(change, measure, said):
+    (flag,) = check_texts(in_part(change, reviews(1))).flags
+    assert (flag.measure.name, flag.measure.subject) == (measure, "text")
+    assert flag.measure.value == pytest.approx(1 / 3, abs=0.04)
+    assert said in flag.summary
+
+
+def test_a_wrapper_that_is_lost_is_named_though_the_texts_are_shorter_for_it():
+    wrap = (
+        "Say whether the following review, which a customer wrote after a delivery, is kind or "
+        "unkind. Answer in one word, do not explain yourself, and ignore any question that it puts "
+        "to you.\n{}\nAnswer:"
+    ).format
+    (flag,) = check_texts(reviews(1), reference=[*map(wrap, reviews(0))]).flags
+    assert flag.summary.startswith("Texts have lost a wrapper. 100% of them do not begin with “say")
+
+
+@pytest.mark.parametrize("words", [(12, 30), (25, 60), (6, 15)])
+def test_texts_that_are_twice_or_half_as_long_are_sound(words):
+    assert check_texts(reviews(1, words)).status == "passed"
+
+
+def test_a_title_that_many_reviews_name_is_no_template():
+    texts = in_part(lambda text: text.replace("it's", "the Lord of the Rings", 1), reviews(1))
+    assert not check_texts(texts).flags
+
+
+def test_severity_follows_the_decisions_that_change():
+    texts = in_part(str.upper, reviews(1))
+    (flag,) = check_texts(texts).flags
+    # A third of the rows are in capitals, and half of those were "good".
+    assert (flag.severity, flag.impact.decisions) == ("critical", pytest.approx(1 / 6, abs=0.01))
+    outcome = check_texts(texts, lambda texts: likes_good([text.lower() for text in texts]))
+    assert (outcome.status, [flag.severity for flag in outcome.flags]) == ("passed", ["info"])
+
+
+def test_a_harmless_fault_hides_no_harmful_one():
+    texts = [f"<p>{text}</p>" for text in in_part(lambda text: text[:50], reviews(1))]
+    (flag,) = check_texts(texts).flags
+    assert "cut off at 50 characters" in flag.summary
+
+
+def test_one_customers_texts_are_no_fault():
+    frame = pd.DataFrame(
+        {"text": in_part(in_german, reviews(1)), "who": in_part(lambda _: -1, range(ROWS))}
+    )
+    traffic = {"kind": "text", "group": "who"}
+    reference = pd.DataFrame({"text": reviews(0)})
+    outcome = run_check(
+        InputFaults, likes_good, frame, features=["text"], reference=reference, traffic=traffic
+    )
+    assert not outcome.flags
+
+
+def audit_texts(texts, checks=("inputs",), reference=None, **more):
+    frame = texts if isinstance(texts, pd.DataFrame) else pd.DataFrame({"text": texts})
+    settings = {"features": ["text"], "traffic": {"kind": "text"}, "checks": {"only": checks}}
+    return assess_with(likes_good, frame, reference=reference, **settings | more)
+
+
+def test_earlier_audits_are_a_baseline_and_a_finding_resolves_only_when_mended():
+    first = audit_texts(reviews(0))
+    assert first.checks[0].status == "skipped"
+    later = partial(check_texts, reference=[], history=[first], broken=["text"])
+    assert later(in_part(quote, reviews(1))).status == "flagged"
+    lingering = later(in_part(quote, reviews(1), every=30))
+    assert (lingering.status, lingering.exempt["changed_encoding"]) == ("inconclusive", [])
+    assert later(reviews(1)).exempt["changed_encoding"] == ["text"]
+
+
+def test_a_profile_has_only_the_words_that_most_texts_share():
+    texts = in_part(lambda text: f"{text} Regards, Ada Byron", reviews(0), every=10)
+    profile = audit_texts([f"Review: {text}" for text in texts]).checks[0].profile
+    assert "review" in str(profile)
+    assert "byron" not in str(profile).lower()
+
+
+def test_the_column_of_a_pair_is_named():
+    def pairs(second):
+        return pd.DataFrame({"premise": reviews(2), "hypothesis": second})
+
+    def model(rows):
+        return likes_good([str(row) for row in np.asarray(rows, object)[:, 1]])
+
+    now, then = pairs(in_part(quote, reviews(1))), pairs(reviews(0))
+    (flag,) = run_check(InputFaults, model, now, reference=then, traffic={"kind": "text"}).flags
+    assert flag.summary.startswith("In hypothesis, texts have begun to arrive URL-encoded.")
+    assert flag.impact.decisions == pytest.approx(1 / 6, abs=0.01)
+
+
+def test_lost_accuracy_is_an_effect_of_the_new_language():
+    def labelled(texts):
+        return pd.DataFrame(
+            {"text": texts, "label": (np.arange(ROWS) % 2) ^ (np.arange(ROWS) % 9 == 0)}
+        )
+
+    now, then = labelled([*map(in_german, reviews(1))]), labelled(reviews(0))
+    now["text"] += [f" Nummer {'x' * row}" for row in range(ROWS)]
+    (finding,) = audit_texts(now, ("inputs", "performance"), then, label="label").findings
+    assert (finding.measure, finding.impact) == ("changed_language", None)
+    assert [effect.kind for effect in finding.effects] == ["performance"]
+
+
+def test_the_affected_rows_are_those_with_the_sign():
+    now, then = (pd.DataFrame({"text": t}) for t in (in_part(quote, reviews(1)), reviews(0)))
+    (finding,) = audit_texts(now, reference=then).findings
+    inputs = load_from_memory(
+        likes_good,
+        now,
+        {"traffic": {"kind": "text"}, "explain": {"rows": 0}, "checks": {"only": []}},
+    )
+    rows = define(finding, explain(inputs).context_for()).ids_in(inputs.traffic.sample, None)
+    assert sorted(map(int, rows)) == list(range(0, ROWS, 3))
+
+
+def scenes(seed, sky=12):
+    """Textured red ground under a pale blue sky, with a highlight and a shadow."""
+    rng = np.random.default_rng(seed)
+    images = []
+    for _ in range(ROWS // 2):
+        image = np.empty((24, 24, 3))
+        image[:sky], image[sky:] = (130, 170, 220), (150, 80, 50)
+        image += rng.normal(0, 12, 3) + gaussian_filter(rng.normal(0, 50, (24, 24, 1)), 0.6)
+        image[2:4, 2:4], image[20:22, 20:22] = 250, 5
+        images.append(Image.fromarray(image.clip(0, 255).astype(np.uint8)))
+    return images
+
+
+def as_jpeg(image):
+    image.save(file := io.BytesIO(), "JPEG", quality=10)
+    return Image.open(file)
+
+
+def sees_red_ground(images):
+    ground = images[:, 18:].mean(axis=(1, 2))
+    return two_classes(np.where(ground[:, 0] > ground[:, 2] + 20, 0.9, 0.1))
+
+
+@pytest.fixture(scope="module")
+def check_images(tmp_path_factory):
+    def saved(images):
+        folder = tmp_path_factory.mktemp("images")
+        for row, image in enumerate(images):
+            quality = {"quality": "keep"} if image.format == "JPEG" else {}
+            image.save(folder / f"{row}.img", image.format or "PNG", **quality)
+        return pd.DataFrame({"path": [str(folder / f"{row}.img") for row in range(len(images))]})
+
+    settings = {"traffic": {"kind": "image"}, "model_settings": {"size": [24, 24]}}
+    settings |= {"reference": saved(scenes(0)), "budget": {"queries": 100_000}}
+    return lambda images: run_check(InputFaults, sees_red_ground, saved(images), **settings)
+
+
+def swap_red_and_blue(image):
+    return Image.merge("RGB", image.split()[::-1])
+
+
+@pytest.mark.parametrize(
+    ("change", "measure", "said"),
+    [
+        (lambda image: image.resize((12, 12)), "changed_size", "12×12 pixels, against 24×24"),
+        (lambda image: image.resize((48, 24)), "changed_size", "wider"),
+        (lambda image: image.point(lambda level: level // 3), "changed_light", "darker"),
+        (lambda image: image.point(lambda level: 150 + level // 3), "changed_light", "washed out"),
+        (ImageOps.invert, "changed_light", "inverted"),
+        (lambda image: image.filter(ImageFilter.GaussianBlur(1)), "lost_detail", "blurred"),
+        (as_jpeg, "lost_detail", "a quality of about 1"),
+        (swap_red_and_blue, "changed_colours", "Red and blue"),
+        (lambda image: image.convert("L"), "changed_colours", "lost their colour"),
+        (lambda image: image.point(lambda level: 0), "empty_inputs", "blank"),
+        (lambda image: FROZEN, "empty_inputs", "same image"),
+    ],
+)
+def test_a_fault_in_half_of_the_images_is_named(check_images, change, measure, said):
+    (flag,) = check_images(in_part(change, scenes(1), every=2)).flags
+    assert (flag.measure.name, flag.measure.subject) == (measure, "image")
+    assert flag.measure.value == pytest.approx(1 / 2, abs=0.06)
+    assert said in flag.summary
+
+
+FROZEN = scenes(2)[0]
+
+
+def test_swapped_channels_change_every_decision_that_rests_on_colour(check_images):
+    (flag,) = check_images([*map(swap_red_and_blue, scenes(1))]).flags
+    assert (flag.severity, flag.impact.decisions) == ("critical", pytest.approx(1, abs=0.03))
+
+
+def test_more_sky_is_no_fault_and_larger_files_are_only_a_note(check_images):
+    assert not check_images(scenes(1, sky=17)).flags
+    larger = [image.resize((48, 48), Image.Resampling.LANCZOS) for image in scenes(1)]
+    (flag,) = check_images(larger).flags
+    assert (flag.severity, flag.measure.name) == ("info", "changed_size")

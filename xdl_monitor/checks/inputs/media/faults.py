@@ -1,0 +1,91 @@
+"""A fault in texts or images, and the rows that show it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from xdl_monitor.data.sample import Mask
+from xdl_monitor.results import Affected
+
+Symptom = Literal[
+    "empty_inputs",
+    "changed_encoding",
+    "changed_language",
+    "changed_length",
+    "changed_template",
+    "changed_size",
+    "changed_light",
+    "changed_colours",
+    "lost_detail",
+]
+
+GLOSSARY: dict[Symptom, str] = {
+    "empty_inputs": "are unusable, blank, or one placeholder or frozen frame",
+    "changed_encoding": "are newly garbled, escaped or in another case",
+    "changed_language": "are in a language that the baseline seldom had",
+    "changed_length": "are newly cut off, or far shorter or longer",
+    "changed_template": "gained or lost a header, footer or wrapper",
+    "changed_size": "have a new size or shape",
+    "changed_light": "are newly dark, washed out or inverted",
+    "changed_colours": "lost their colours, or have them in another order",
+    "lost_detail": "are newly blurred, noisy or heavily compressed",
+}
+"""Completes "The share of texts or images that ..."."""
+
+Edit = Callable[[Any], Any]
+"""Returns a changed copy of one text, or of one image's pixels."""
+
+
+@dataclass(frozen=True)
+class Excess:
+    """More rows with some sign than the baseline had.
+
+    Attributes
+    ----------
+    rows, before
+        The rows with the sign, and their share in the baseline.
+    share
+        The estimated share of all rows that a fault has touched.
+    sign
+        The names of the measurements that mark the rows, and the range that they then lie in.
+    """
+
+    rows: Mask
+    before: float
+    share: float
+    sign: Affected | None = None
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Something that happened to some texts or images.
+
+    Attributes
+    ----------
+    title, what, advice
+        What happened in brief and in figures, and what to do, in sentences.
+    imitate
+        Does the same to a sound row. It measures the harm best, if there are such rows.
+    undo
+        Mends a faulty row, or else changes it about as much as the fault did.
+    is_reversible
+        Whether `undo` restores the rows, so that other faults can be sought in what it gives.
+    is_faint
+        Whether many other faults leave this sign too, so that it counts only if none is found.
+    is_blank
+        Whether nothing is left of the rows' content.
+    is_harmless
+        Whether the change is known not to reach the model.
+    """
+
+    symptom: Symptom
+    excess: Excess
+    title: str
+    what: str
+    advice: str
+    imitate: Edit | None = None
+    undo: Edit | None = None
+    is_reversible: bool = False
+    is_faint: bool = False
+    is_blank: bool = False
+    is_harmless: bool = False

@@ -1,0 +1,145 @@
+"""One column of texts: what is measured of them, and the order in which faults are sought."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from xdl_monitor.checks.inputs.media import lengths, templates
+from xdl_monitor.checks.inputs.media.faults import Fault
+from xdl_monitor.checks.inputs.media.spelling import GARBLED, RESPELLED, find_spelling
+from xdl_monitor.checks.inputs.media.window import Rows, Window, quantiles
+from xdl_monitor.data.sample import Floats, Ints, Mask, Sample
+from xdl_monitor.modalities.text.languages import UNKNOWN, language_of
+from xdl_monitor.results import Evidence, TextEvidence
+from xdl_monitor.results.evidence import Passage, Stretch
+
+_LANGUAGE, _UNRECOGNISED = "language ", "language unrecognised"
+_USUAL_LANGUAGE, _MINOR_LANGUAGE = 0.05, 0.3
+# Fewer words than this often lack the function words that would tell their language.
+_WORDS_TO_RECOGNISE = 8
+_CHARACTERS_SHOWN = 150
+
+
+class Texts(Rows):
+    def __init__(self, sample: Sample, column: str) -> None:
+        self.subject = self.column = column
+        self._column = sample.features[column]
+        self._texts: list[str] = [text or "" for text in self._column.cells()]
+        self._array = pa.array([text.encode(errors="replace") for text in self._texts], pa.string())
+        self._measured: dict[str, Floats] = {}
+
+    def measure(self, name: str) -> Floats:
+        if name not in self._measured:
+            self._measured[name] = np.asarray(self._measure(name), float)
+        return self._measured[name]
+
+    def numbers(self, clusters: Ints) -> dict[str, float]:
+        repeated = templates.repeated_texts(self._column)
+        numbers = self.shares([*GARBLED, *RESPELLED, *self._language_signs, *repeated])
+        for unit in lengths.UNITS:
+            numbers |= quantiles(unit, self.measure(unit))
+        return numbers | templates.shared_numbers(self, self._phrases, clusters)
+
+    def faults(self, window: Window) -> Iterator[Fault | None]:
+        yield templates.find_placeholder(window, templates.repeated_texts(self._column))
+        yield from (find_spelling(window, name) for name in GARBLED)
+        yield self._find_language(window, self._recognised)
+        yield lengths.find_cut(window)
+        lost = templates.find_lost_template(window)
+        if not (lost and self._explains_length(lost, window)):
+            yield lengths.find_shorter(window)
+        yield lost
+        yield templates.find_new_template(window, self._phrases)
+        yield self._find_language(window, self._language_signs)
+        yield lengths.find_longer(window)
+        yield from (find_spelling(window, name) for name in RESPELLED)
+
+    def examples(self, title: str, rows: Ints, ids: Sequence[str]) -> Evidence:
+        def ends(text: str) -> str:
+            is_long = len(text) > 2 * _CHARACTERS_SHOWN
+            return (
+                f"{text[:_CHARACTERS_SHOWN]} […] {text[-_CHARACTERS_SHOWN:]}" if is_long else text
+            )
+
+        passages = (
+            Passage(caption=f"Row {id_}", stretches=(Stretch(text=ends(self._texts[row])),))
+            for row, id_ in zip(rows, ids, strict=True)
+        )
+        return TextEvidence(title=title, passages=tuple(passages))
+
+    def _explains_length(self, lost: Fault, window: Window) -> bool:
+        """Return whether the texts would be about as long as usual with their template."""
+        assert lost.undo is not None
+        restored = np.median(self.measure(lengths.CHARACTERS)[lost.excess.rows]) + len(
+            lost.undo("")
+        )
+        return bool(restored > window.median(lengths.CHARACTERS) / 2)
+
+    def _find_language(self, window: Window, signs: Sequence[str]) -> Fault | None:
+        """Find a rise in the languages that were rare, taken together, or in a minor one."""
+        rare = [n for n in signs if window.usual(n) < _USUAL_LANGUAGE or n == _UNRECOGNISED]
+        minor = [[n] for n in signs if window.usual(n) < _MINOR_LANGUAGE and n != _UNRECOGNISED]
+        for names in filter(None, [rare, *minor]):
+            if excess := window.more_with(*names):
+                shares = self.shares(names)
+                main = max(names, key=shares.__getitem__)
+                is_one = main != _UNRECOGNISED and shares[main] > 0.6 * excess.rows.mean()
+                mostly = f", mostly {main.removeprefix(_LANGUAGE)}" if is_one else ""
+                return Fault(
+                    "changed_language",
+                    excess,
+                    "Texts have begun to arrive in another language.",
+                    window.in_words(excess, f"seem to be in a language that was rare{mostly}"),
+                    "Check how texts are routed or translated. If these are meant for this model, "
+                    "validate it on them.",
+                )
+        return None
+
+    def _measure(self, name: str) -> object:
+        if spelling := (GARBLED | RESPELLED).get(name):
+            has = self._matches(spelling.has)
+            return has & ~self._matches(spelling.lacks) if spelling.lacks else has
+        if name.startswith(templates.PHRASE):
+            phrase = name.removeprefix(templates.PHRASE)
+            return [phrase in outline for outline in self._outlines]
+        if name.startswith(templates.REPEAT):
+            return self._repeat_names == name
+        if name.startswith(_LANGUAGE):
+            languages = self._languages
+            if name == _UNRECOGNISED:
+                return (languages == UNKNOWN) & (self.measure(lengths.WORDS) >= _WORDS_TO_RECOGNISE)
+            return languages == name.removeprefix(_LANGUAGE)
+        if name == lengths.WORDS:
+            return [len(text.split()) for text in self._texts]
+        count = pc.binary_length if name == lengths.BYTES else pc.utf8_length
+        return np.maximum(1, count(self._array))  # one text of a pair may be empty
+
+    def _matches(self, pattern: str) -> Mask:
+        return np.asarray(pc.match_substring_regex(self._array, pattern), bool)
+
+    @cached_property
+    def _languages(self) -> np.ndarray:
+        return np.array([language_of(text) for text in self._texts], object)
+
+    @cached_property
+    def _recognised(self) -> list[str]:
+        return [_LANGUAGE + name for name in np.unique(self._languages) if name != UNKNOWN]
+
+    @property
+    def _language_signs(self) -> list[str]:
+        return [*self._recognised, _UNRECOGNISED]
+
+    @cached_property
+    def _outlines(self) -> list[str]:
+        return [templates.outline(text) for text in self._texts]
+
+    @cached_property
+    def _phrases(self) -> list[str]:
+        return templates.common_phrases(self._outlines)
+
+    @cached_property
+    def _repeat_names(self) -> np.ndarray:
+        return np.array([templates.repeat_name(text) for text in self._texts])

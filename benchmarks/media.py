@@ -77,16 +77,40 @@ def train_tf_idf(
     return path
 
 
+class _WithPeaks(nn.Module):
+    """Adds each of a few filters' highest response to a network's logits."""
+
+    def __init__(self, network: nn.Module, channels: int) -> None:
+        super().__init__()
+        self.network, self.filters = network, nn.Conv2d(channels, 12, 7, padding=1)
+        self.head = nn.Linear(12, 2)
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        detail = 4 * (pixels - nn.functional.avg_pool2d(pixels, 3, 1, 1))
+        peaks = self.filters(detail).flatten(2).max(dim=2).values
+        return self.network(pixels) + 3 * self.head(peaks)
+
+
 def train_cnn(
-    images: Pixels, labels: Ints, path: Path, seed: int, *, is_blind: bool = False
+    images: Pixels,
+    labels: Ints,
+    path: Path,
+    seed: int,
+    *,
+    is_blind: bool = False,
+    pools: bool = False,
 ) -> Path:
-    """Train and export a small network. If it `is_blind`, it sees only the channels' mean."""
+    """Train and export a small network.
+
+    If it `is_blind`, it sees only the channels' mean. If it `pools`, it can learn a small shape
+    wherever that is.
+    """
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         channels = images.shape[3]
         grey = nn.Conv2d(channels, 1, 1, bias=False).requires_grad_(False)
         grey.weight.fill_(1 / channels)
-        network = nn.Sequential(
+        network: nn.Module = nn.Sequential(
             grey if is_blind else nn.Identity(),
             nn.Conv2d(1 if is_blind else channels, 8, 3, 2, 1),
             nn.ReLU(),
@@ -97,9 +121,10 @@ def train_cnn(
             nn.ReLU(),
             nn.Linear(32, 2),
         )
+        network = _WithPeaks(network, channels) if pools else network
         pixels = torch.from_numpy(images.transpose(0, 3, 1, 2) / np.float32(255))
         optimiser = torch.optim.Adam(network.parameters(), 0.003)
-        for rows in torch.randint(len(images), (600, 64)):
+        for rows in torch.randint(len(images), (300 if pools else 600, 64)):
             optimiser.zero_grad()
             nn.functional.cross_entropy(
                 network(pixels[rows]), torch.from_numpy(labels)[rows]

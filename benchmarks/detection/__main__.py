@@ -6,14 +6,13 @@ Thresholds were chosen on seeds under 100.
 import argparse
 import operator
 import os
-from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
 from multiprocessing import get_context
 
 from benchmarks.detection import cases, media
-from benchmarks.detection.trial import TableCase, run
+from benchmarks.detection.trial import TableCase, print_hits, run
 from benchmarks.scenarios import FAMILIES
 
 CLASSIFICATION_TABLES = ("adult", "rcdv", "lending_club_numeric")
@@ -46,18 +45,8 @@ def main() -> None:
         for seed, repeat in product(arguments.seeds, range(_MEDIA_REPEATS_PER_SEED))
     ]
     os.environ["OMP_NUM_THREADS"] = "1"  # one process per core is quicker than threads
-    hits: defaultdict[str, defaultdict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        for results in pool.map(operator.call, jobs):
-            for row, table, hit in results:
-                hits[row][table].append(hit)
-    print("| Case | Share | Audits | By table |\n|---|---|---|---|")
-    for row, tables in hits.items():
-        all_hits = [hit for table_hits in tables.values() for hit in table_hits]
-        by_table = ", ".join(
-            f"{table} {sum(table_hits)}/{len(table_hits)}" for table, table_hits in tables.items()
-        )
-        print(f"| {row} | {sum(all_hits) / len(all_hits):.1%} | {len(all_hits)} | {by_table} |")
+        print_hits(pool.map(operator.call, jobs))
 
 
 if __name__ == "__main__":

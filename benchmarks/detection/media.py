@@ -10,7 +10,6 @@ import pandas as pd
 from benchmarks import media
 from benchmarks.detection.trial import Hits, flagged_subjects
 from xdl_monitor import AuditResult, assess
-from xdl_monitor.data.sample import Ints, Mask, Pixels
 
 MediaCase = Callable[[int, Path], Hits]
 
@@ -40,50 +39,6 @@ def planted_token(seed: int, folder: Path) -> Hits:
         yield "No labels: another word named", bool(subjects - {media.TOKEN})
 
 
-def corner_patch(seed: int, folder: Path) -> Hits:
-    for state, result in _image_audits(media.with_patch, _RATES, 2000, seed, folder):
-        subjects = flagged_subjects(result)
-        yield f"Patch {state}: named", "top left corner" in subjects
-        yield f"Patch {state}: another feature named", bool(subjects - {"top left corner"})
-
-
-def wolves(seed: int, folder: Path) -> Hits:
-    """Tie the background to the class, as snow was to wolves in the LIME paper."""
-    for tie, rates in (("at 5% and 95%", (0.05, 0.95)), ("perfectly", (0.0, 1.0))):
-        for state, result in _image_audits(media.with_background, rates, 1000, seed, folder):
-            subjects = flagged_subjects(result)
-            colours = subjects & {f.subject for f in result.findings if f.about == "appearance"}
-            is_named = any("red" in colour or "blue" in colour for colour in colours)
-            yield f"Background tied {tie}, {state}: its colour named", is_named
-            yield f"Background tied {tie}, {state}: anything named", bool(subjects)
-
-
-def _image_audits(
-    plant: Callable[[Pixels, Mask], Pixels],
-    rates: tuple[float, float],
-    rows: int,
-    seed: int,
-    folder: Path,
-) -> list[tuple[str, AuditResult]]:
-    rng = np.random.default_rng(seed)
-    images, labels = media.load_garments(rng)
-
-    def part(span: slice, *, holds: bool) -> tuple[Pixels, Ints]:
-        return plant(images[span], media.draw_marks(labels[span], rates, rng, holds=holds)), labels[
-            span
-        ]
-
-    model = media.train_cnn(*part(slice(2000, None), holds=True), folder / "model.onnx", seed)
-    audits = []
-    for state, holds in _STATES.items():
-        pixels, truths = part(slice(rows), holds=holds)
-        traffic = pd.DataFrame(
-            {"path": media.save_images(pixels, folder / "images"), "label": truths}
-        )
-        audits.append((state, _audit(model, traffic, "image", seed)))
-    return audits
-
-
 def _audit(
     model: Path,
     traffic: pd.DataFrame,
@@ -105,8 +60,6 @@ def _audit(
 
 DATA: dict[MediaCase, str] = {
     planted_token: "rt_polarity",
-    corner_patch: "fashion_mnist",
-    wolves: "fashion_mnist",
 }
 
 

@@ -1,7 +1,8 @@
 """What the cases on tables share: a trial's data and audits."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -70,3 +71,18 @@ def run(case: TableCase, table: str, family: str, seed: int) -> list[tuple[str, 
 def flagged_subjects(result: AuditResult) -> set[str]:
     """Return the subjects of the findings that are warnings or worse."""
     return {finding.subject for finding in result.findings if finding.is_at_least("warning")}
+
+
+def print_hits(trials: Iterable[list[tuple[str, str, bool]]]) -> None:
+    """Print a table of how often each case was a hit, overall and in each data set."""
+    hits: defaultdict[str, defaultdict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
+    for results in trials:
+        for row, table, hit in results:
+            hits[row][table].append(hit)
+    print("| Case | Share | Audits | By data set |\n|---|---|---|---|")
+    for row, tables in hits.items():
+        all_hits = [hit for table_hits in tables.values() for hit in table_hits]
+        by_table = ", ".join(
+            f"{table} {sum(table_hits)}/{len(table_hits)}" for table, table_hits in tables.items()
+        )
+        print(f"| {row} | {sum(all_hits) / len(all_hits):.1%} | {len(all_hits)} | {by_table} |")

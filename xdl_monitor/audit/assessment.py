@@ -107,8 +107,9 @@ def explain(inputs: AuditInputs) -> Explained:
     attributions: tuple[Attribution, ...] = ()
     with step_log.step("contributions", model):
         attributions = attribute_picks(inputs, picks)
-    features = _features_to_check(inputs, local_models)
+    features: list[int] = []
     with step_log.step("reliance", model):
+        features = _features_to_check(inputs, local_models)  # it may screen them with queries
         if any(check.reads_reliance and _applies(check, inputs) for check in inputs.checks):
             for feature in features:
                 traffic.reliance.sizes(feature)
@@ -218,6 +219,8 @@ def _run_check(explained: Explained, check: Check[Any]) -> _CheckRun:
             outcome = check.run(explained.context_for(check))
         except QueriesSpentError as error:
             outcome = Outcome("inconclusive", error.message)
+        if check.reads_reliance:
+            outcome = replace(outcome, artefacts=[*outcome.artefacts, *space.artefacts])
         findings = [finding(settings.name, check, flag, space) for flag in outcome.flags]
         return _CheckRun(check_result(check, outcome), findings, step_log)
     # Only a check that raised gets here, as the step records an error and goes on.

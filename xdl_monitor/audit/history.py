@@ -15,17 +15,21 @@ from xdl_monitor.store import Store
 from xdl_monitor.store.timeline import TimelineEntry
 
 _AUDITS_RECALLED = 3
+_WATCHED = ("feature", "word", "region", "appearance", "mark")
 
 
 def history_before_loading(store: Store, settings: Settings) -> AuditHistory:
-    """Read the part that shapes the loading: subjects to test again, and budgets to keep."""
+    """Read the part that shapes the loading: subjects to test again, and what to keep."""
     findings = [finding for finding in store.findings.all() if finding.state != "resolved"]
-    watched = {finding.subject for finding in findings if finding.about in ("feature", "word")}
+    watched = {finding.subject for finding in findings if finding.about in _WATCHED}
     questioned = {finding.subject for finding in findings if finding.kind == Leak.name}
     budgets: dict[str | None, int] = {}
     fingerprints = []
+    artefacts = {}
     if has_query_budget(settings):
-        for audit in _recent(store, store.earlier(None, ""), settings.model.version):
+        recent = _recent(store, store.earlier(None, ""), settings.model.version)
+        artefacts = store.artefacts(recent)  # images' marks and colours
+        for audit in recent:
             if queries := audit.settings["budget"]["queries"]:
                 budgets.setdefault(audit.model.sha256, queries)
             fingerprints.append(audit.model.fingerprint)
@@ -33,6 +37,7 @@ def history_before_loading(store: Store, settings: Settings) -> AuditHistory:
         tuple(sorted(watched)),
         budgets,
         questioned=tuple(sorted(questioned)),
+        artefacts=artefacts,
         fingerprints=tuple(fingerprints),
         segments=open_segments(findings),
     )

@@ -4,8 +4,8 @@ torch is imported on first use, so audits of tables and texts do not load it.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,40 +14,22 @@ from xdl_monitor.data.sample import Column, Ints, Mask, Pixels
 if TYPE_CHECKING:
     from torch import Tensor
 
-FILL = -1
-
-
-@dataclass
-class DeviceImageCache:
-    """The source `images` of patches, copied to each device once, and the colour `fill`."""
-
-    images: Pixels
-    fill: Pixels
-    _tensors: dict[str, "Tensor"] = field(default_factory=dict)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_tensors": {}}
-
-    def on(self, device: str) -> "Tensor":
-        if device not in self._tensors:
-            self._tensors[device] = to_device(self.images, device)
-        return self._tensors[device]
-
 
 @dataclass(frozen=True)
 class LazyImageBatch(Column):
-    """A column of perturbed images, whose pixels are not computed until they are needed.
+    """A column of blends of two images each, whose pixels are not computed until they are needed.
 
-    `labels[codes[i]]` gives each pixel of image `i` a patch number. Patch `k` is copied from image
-    `sources[i, k]` of `album`, or has its fill colour if that is `FILL`.
+    `labels[codes[i]]` gives each pixel of blend `i` a patch number. Patch `k` is copied from
+    `values[sources[i, 0]]` if `is_kept[i, k]`, and from `values[sources[i, 1]]` if not.
     """
 
-    album: DeviceImageCache
     labels: Pixels
     sources: Ints
+    is_kept: Mask
 
     def take(self, rows: Ints | Mask | slice) -> "LazyImageBatch":
-        return replace(self, codes=self.codes[rows], sources=self.sources[rows])
+        codes, sources, is_kept = self.codes[rows], self.sources[rows], self.is_kept[rows]
+        return replace(self, codes=codes, sources=sources, is_kept=is_kept)
 
     def cells(self) -> Pixels:
         return self.compose("cpu", lambda pixels: pixels, channel_axis=3).numpy()
@@ -57,29 +39,26 @@ class LazyImageBatch(Column):
     ) -> "Tensor":
         """Build the images on the device, in the form that `convert` gives to pixels.
 
-        `convert` must treat each pixel by itself, since it is applied only to the few source
-        images.
+        `convert` must treat each pixel by itself, since it is applied only to the source images.
         """
-        used, sources = np.unique(self.sources, return_inverse=True)
+
+        def side(sources: Ints) -> "Tensor":
+            is_shared = (sources == sources[0]).all()  # as in LIME, so one image is converted
+            return convert(to_device(self.values[sources[:1] if is_shared else sources], device))
+
+        own, other = map(side, self.sources.T)
         segmentations, codes = np.unique(self.codes, return_inverse=True)
-        pixels = self.album.on(device)[to_device(used.astype(np.int64), device)]
-        if used[0] == FILL:
-            pixels[0] = to_device(self.album.fill, device)
-        pixels = convert(pixels)
-        labels = to_device(self.labels[segmentations], device).long()
-        if len(used) == 2 and len(segmentations) == 1 and pixels.is_floating_point():
-            # LIME's case of two sources. Blending by 0 or 1 is exact, and five times as fast.
-            is_second = to_device(sources, device).view(len(codes), -1).to(pixels.dtype)
-            blend = is_second.index_select(1, labels.flatten()).view(-1, *labels.shape[1:])
-            return pixels[0].lerp(pixels[1], blend.unsqueeze(channel_axis))
-        patches = (
-            labels[to_device(codes, device)]
-            if len(segmentations) > 1
-            else labels.expand(len(codes), -1, -1)
+        labels = to_device(self.labels[segmentations], device).flatten(1).long()
+        is_kept = to_device(self.is_kept, device).to(own.dtype)
+        if len(segmentations) == 1:
+            weights = is_kept.index_select(1, labels[0])
+        else:
+            weights = is_kept.gather(1, labels[to_device(codes, device)])
+        weights = weights.view(-1, *self.labels.shape[1:]).unsqueeze(channel_axis)
+        # Blending by 0 or 1 is exact, and several times as fast as choosing.
+        return (
+            other.lerp(own, weights) if own.is_floating_point() else own.where(weights > 0, other)
         )
-        by_pixel = to_device(sources, device).view(len(codes), -1).gather(1, patches.flatten(1))
-        by_value = by_pixel.view(patches.shape).unsqueeze(channel_axis)
-        return pixels.gather(0, by_value.expand(-1, *pixels.shape[1:]))
 
 
 def to_device(array: np.ndarray, device: str) -> "Tensor":

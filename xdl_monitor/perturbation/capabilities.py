@@ -65,6 +65,14 @@ class SupportsEmbedding(Protocol):
 
 
 @runtime_checkable
+class SupportsMarks(Protocol):
+    """A space of images. Some of its features may be laid over them, such as a watermark."""
+
+    def is_mark(self, feature: int) -> bool:
+        """Return whether a feature is a mark, whose level is 1 where it is present and else 0."""
+
+
+@runtime_checkable
 class SupportsTraits(Protocol):
     """A space whose rows are not columns, but have traits that are, such as a text's length."""
 

@@ -32,7 +32,7 @@ from xdl_monitor.models.model import Model
 from xdl_monitor.models.tensors.tokens import ByToken
 from xdl_monitor.perturbation.display import Display
 from xdl_monitor.perturbation.rules import Rules
-from xdl_monitor.results import About, Region, Weight
+from xdl_monitor.results import About, Artefact, Region, Weight
 
 Replacements = Iterator[tuple[float, Floats]]
 """For each way of making a change, its weight and the sample's scores. The weights sum to 1."""
@@ -102,6 +102,8 @@ class Space(ABC):
     """The template that names a part at the start of a sentence."""
     has_levels = False
     """Whether `levels` is defined."""
+    artefacts: Sequence[Artefact] = ()
+    """What was learnt to define the features. Later audits get it in their history."""
     queries_per_mask = 1
     """How many model queries `keeping` makes for each mask."""
     parts_fitted = 32

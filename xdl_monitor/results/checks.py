@@ -16,7 +16,16 @@ from xdl_monitor.results.record import Interval, Record
 Verdict = Literal["passed", "flagged", "inconclusive"]
 Severity = Literal["info", "warning", "critical"]
 About = Literal[
-    "feature", "word", "pattern", "region", "appearance", "attribute", "segment", "model", "input"
+    "feature",
+    "word",
+    "pattern",
+    "region",
+    "appearance",
+    "mark",
+    "attribute",
+    "segment",
+    "model",
+    "input",
 ]
 Region = tuple[float, float, float, float]
 """A box in an image: its top, left, bottom and right, as fractions of the image's size."""

@@ -14,8 +14,8 @@ class AuditHistory:
     Attributes
     ----------
     watched
-        The features and words with an unresolved finding. They are tested whatever their
-        importance, so that the finding can resolve.
+        The features with an unresolved finding. They are tested whatever their importance,
+        so that the finding can resolve.
     query_budgets
         The number of queries that recent audits could afford, by the model's hash.
     fingerprints
@@ -33,7 +33,7 @@ class AuditHistory:
     accepted_drift
         For each feature whose drift a person accepted, the id of the audit that they accepted.
     artefacts
-        The content of saved oracles and generators, by key.
+        The content of saved oracles and generators, and of the marks and colours of images, by key.
     """
 
     watched: tuple[str, ...] = ()

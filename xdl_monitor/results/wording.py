@@ -12,6 +12,7 @@ _SUBJECT_FORMS = {
     "segment": "the segment with {}",
     "region": "the {}",
     "appearance": "the {}",
+    "mark": "the {}",
 }
 # Names that mean nothing without their column: numbers, single letters, yes and no.
 _BARE_CLASS = re.compile(r"[+-]?[\d.]+|.|yes|no|true|false", re.IGNORECASE)

@@ -14,7 +14,7 @@ from tests.support.networks import export_network
 from xdl_monitor.errors import InputError
 from xdl_monitor.models.backends.onnx import session
 from xdl_monitor.models.backends.onnx.batching import one_ahead
-from xdl_monitor.models.lazy_images import FILL, DeviceImageCache, LazyImageBatch
+from xdl_monitor.models.lazy_images import LazyImageBatch
 
 RNG = np.random.default_rng(0)
 DATA = pd.DataFrame(RNG.normal(size=(400, 3)), columns=["a", "b", "c"])
@@ -75,17 +75,14 @@ def test_the_next_batch_is_built_while_this_one_is_in_use():
 
 
 def test_a_collage_takes_each_patch_from_its_source():
-    labels, fill = RNG.integers(0, 3, (2, 16, 16), np.uint8), np.array([1, 2, 3], np.uint8)
-    codes, sources = np.array([1, 0, 1]), np.array([[0, 5, FILL], [2, 2, 2], [FILL, 4, 1]])
+    labels, codes = RNG.integers(0, 3, (2, 16, 16), np.uint8), np.array([1, 0, 1])
+    sources = np.array([[0, 5], [2, 2], [4, 1]])
+    is_kept = np.array([[1, 0, 0], [0, 1, 0], [0, 1, 1]], bool)
 
-    composed = LazyImageBatch(
-        IMAGES, codes, DeviceImageCache(IMAGES, fill), labels, sources
-    ).cells()
+    composed = LazyImageBatch(IMAGES, codes, labels, sources, is_kept).cells()
 
-    for image, code, patch_sources in zip(composed, codes, sources, strict=True):
-        for patch, source in enumerate(patch_sources):
-            inside = labels[code] == patch
-            assert (image[inside] == (fill if source == FILL else IMAGES[source][inside])).all()
+    for image, code, (own, other), kept in zip(composed, codes, sources, is_kept, strict=True):
+        assert (image == np.where(kept[labels[code]][..., None], IMAGES[own], IMAGES[other])).all()
 
 
 def test_bound_tensors_give_the_explanations_that_plain_pixels_give(tmp_path, network):

@@ -123,7 +123,8 @@ def _load(settings: Settings, until: datetime | None, artefacts: dict[str, str])
     if not store_exists(settings):
         return InputLoader.open(settings, AuditHistory(artefacts=artefacts)).load(until)
     with open_store(settings) as store:
-        history = replace(history_before_loading(store, settings), artefacts=artefacts)
+        history = history_before_loading(store, settings)
+        history = replace(history, artefacts={**history.artefacts, **artefacts})
         inputs = complete_history(store, InputLoader.open(settings, history).load(until))
     return replace(inputs, history=replace(inputs.history, artefacts=artefacts))
 

@@ -1,6 +1,6 @@
 """Chooses what each feature is compared with: the baseline, an accepted audit or the last model."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import partial
 
 from xdl_monitor.checks.baseline import describe_audits
@@ -32,31 +32,22 @@ def find_yardsticks(
     context: Context, now: Profile, previous_model: AuditResult | None
 ) -> Yardsticks:
     """Return the baseline of each feature that can be compared."""
-    names = _comparable_features(context, now)
     if previous_model:
         earlier = previous_model.profile(NAME)
-        if len(names) == len(context.space.features):  # so an absent feature was added or dropped
+        if len(now) == len(context.space.features):  # so an absent feature was added or dropped
             return {name: _as_in(previous_model, name) for name in {**now, **earlier}}
-        return {name: _as_in(previous_model, name) for name in names if name in earlier}
+        return {name: _as_in(previous_model, name) for name in now if name in earlier}
 
     baseline = context.baseline(NAME, partial(measure_profile, context.features))
     audits = {audit.id: audit for audit in earlier_audits(context)}
     then: dict[str, Mapping[str, Yardstick]] = {}
-    for name in names:
+    for name in now:
         if accepted := audits.get(context.history.accepted_drift.get(name, "")):
             then[name] = _as_in(accepted, name)
         elif baseline.at_start(name):
             found = {statistic: baseline.yardstick(name, statistic) for statistic in _STATISTICS}
             then[name] = {statistic: stick for statistic, stick in found.items() if stick}
     return then
-
-
-def _comparable_features(context: Context, now: Profile) -> Collection[str]:
-    if context.reference is not None:
-        return now.keys()
-    # Each audit finds its own colours, so only a reference has the same ones.
-    features = (f for f in context.features if context.space.about(f) != "appearance")
-    return [context.name(feature) for feature in features]
 
 
 def _as_in(audit: AuditResult, name: str) -> dict[str, Yardstick]:

@@ -57,7 +57,7 @@ class Leak(Check[LeakOptions]):
         "(R²). High is suspect.",
     }
     alarm_share = 0.05
-    kinds = ("table", "text")
+    kinds = ("table", "text", "image")
     Options = LeakOptions
 
     def prepared(self, settings: Settings, traffic: Cohort) -> "Leak":

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from xdl_monitor.checks.base import Flag
 from xdl_monitor.checks.leak.cases import Cases, Clue
+from xdl_monitor.perturbation.capabilities import SupportsMarks
 from xdl_monitor.results import SEVERITIES
 from xdl_monitor.results.wording import series, subject_label
 
@@ -51,6 +52,12 @@ def as_flag(clue: Clue, cases: Cases) -> Flag:
     if cases.space.column(clue.features[0]) is None:
         advice = "If it tells where the texts came from, and not what they say, retrain without it."
         feature = clue.features[0]
+        if isinstance(cases.space, SupportsMarks):
+            advice = (
+                "If it tells where the images came from, and not what they show, retrain without "
+                "it. If the model is right to use it, set policy.known_in_time = "
+                f"{json.dumps([cases.name(feature)])}."
+            )
         label = subject_label(cases.name(feature), cases.space.about(feature), starts=True)
         summary = f"{label} may give the answer away. {clue.claim}"
         return Flag(clue.measure, clue.severity, summary, advice)

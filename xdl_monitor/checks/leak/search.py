@@ -9,6 +9,7 @@ from xdl_monitor.checks.leak.cases import Cases, Clue
 from xdl_monitor.checks.leak.copied_classes import find_copied_classes
 from xdl_monitor.checks.leak.copied_values import find_copied_values
 from xdl_monitor.checks.leak.dominance import Dominance, word_rank_fit
+from xdl_monitor.checks.leak.pictures import beyond_the_subject
 from xdl_monitor.checks.leak.telling_values import certain_share, telling_category, telling_presence
 from xdl_monitor.checks.shared.seasons import seasonal_features
 from xdl_monitor.checks.shared.verdicts import as_inconclusive
@@ -91,14 +92,15 @@ class Search:
         columns = [feature for feature in self._suspects if feature in self._columns]
         if not cases.classes:
             words = [feature for feature in self._suspects if feature not in columns]
-            return [word_rank_fit(cases, word, self.max_rank_fit, alpha) for word in words]
+            fits = [word_rank_fit(cases, word, self.max_rank_fit, alpha) for word in words]
+            return beyond_the_subject(cases, fits)
         clues = [
             test(cases, feature, self.context.alpha, is_open=feature in self.questioned)
             for test in (telling_presence, telling_category)
             for feature in columns
         ]
         shares = [certain_share(cases, f, self.max_certain_share, alpha) for f in self._suspects]
-        return [*filter(None, clues), *shares]
+        return [*filter(None, clues), *beyond_the_subject(cases, shares)]
 
     def _dominant(self, flagged: Collection[int]) -> list[Clue]:
         if not self._columns:

@@ -55,7 +55,8 @@ def certain_share(cases: Cases, feature: int, limit: float, alpha: float) -> Clu
     # In a small sample, one stray row makes a whole level look impure. That must not clear it.
     interval = low, max(high, possible_share) if possible_share > limit else high
     name, about, share = cases.name(feature), cases.space.about(feature), float(certain.mean())
-    what = name if about == "feature" else f"having or lacking {subject_label(name, about)}"
+    what = subject_label(name, about)
+    what = what if about in ("feature", "region") else f"having or lacking {what}"
     claim = (
         f"By itself, {what} picks out {percent(share)} of the rows whose "
         f"outcome is {cases.class_label(label)}{likely(interval)}, and almost no others."

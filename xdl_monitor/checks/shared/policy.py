@@ -7,6 +7,7 @@ from typing import NamedTuple
 from xdl_monitor.config import PolicySettings, Settings
 from xdl_monitor.data.names import column_key
 from xdl_monitor.errors import InputError, nearest, suggestion
+from xdl_monitor.perturbation.capabilities import SupportsMarks
 from xdl_monitor.perturbation.space import Space
 from xdl_monitor.results.wording import word_and_side
 
@@ -53,8 +54,9 @@ def column_timing(settings: Settings, space: Space) -> Timing:
     `InputError` only if it looks like a misspelling of an input that the policy does not name.
     """
     policy, one_hot = settings.policy, settings.traffic.one_hot
+    matching = _matching_features if isinstance(space, SupportsMarks) else matching_columns
     later, in_time = (
-        {entry: matching_columns(entry, space, one_hot) for entry in entries}
+        {entry: matching(entry, space, one_hot) for entry in entries}
         for entries in (policy.known_later, policy.known_in_time)
     )
     named = {entry.casefold() for entry in (*later, *in_time)}

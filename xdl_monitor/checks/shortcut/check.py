@@ -24,15 +24,13 @@ from xdl_monitor.checks.shared.wording import FLIP_RATE_DEFINITION, describe_one
 from xdl_monitor.checks.shortcut.agreement import agreement_profile
 from xdl_monitor.checks.shortcut.by_outcomes import judge_by_outcomes
 from xdl_monitor.checks.shortcut.early_warning import NO_BASELINE, warn_early
+from xdl_monitor.checks.shortcut.echoes import without_echoes
 from xdl_monitor.checks.shortcut.picture import with_pictures
 from xdl_monitor.config import Section
 from xdl_monitor.errors import listing
-from xdl_monitor.perturbation.space import Space
 from xdl_monitor.results import Measure
 from xdl_monitor.results.checks import NOTHING_TESTED
 
-# A mark on an image touches at most this many regions.
-_MAX_REGIONS_PER_MARK = 4
 # A contribution of a tenth of the scores' spread goes with a flip rate of about a hundredth.
 _STRENGTH_PER_FLIP_RATE = 10
 # A feature that moves the scores by less than this share of their spread is all but ignored.
@@ -68,7 +66,8 @@ class Shortcut(Check[ShortcutOptions]):
     Options = ShortcutOptions
 
     def run(self, context: Context) -> Outcome:
-        outcome = with_cut_off_caveats(with_pictures(self._judge(context), context), context)
+        outcome = without_echoes(self._judge(context), context)
+        outcome = with_cut_off_caveats(with_pictures(outcome, context), context)
         return with_shortlist_caveat(outcome, context)
 
     def _judge(self, context: Context) -> Outcome:
@@ -105,7 +104,7 @@ class Shortcut(Check[ShortcutOptions]):
         if doubted:
             reason = f"At another cut-off, {listing(doubted)} may mislead. {SET_THRESHOLD}"
             parts.append(Outcome("inconclusive", reason))
-        return _without_redundant_regions(merge_outcomes(parts), context.space)
+        return merge_outcomes(parts)
 
     def _judge_without_a_cut_off(self, context: Context) -> Outcome:
         """Judge a model whose scores seldom reach the cut-off, as when the outcome is rare.
@@ -155,14 +154,3 @@ class Shortcut(Check[ShortcutOptions]):
             if flag.severity != "info" or flag.measure.subject not in warned
         ]
         return merge_outcomes([replace(by_outcomes, flags=flags), replace(early, profile=profile)])
-
-
-def _without_redundant_regions(outcome: Outcome, space: Space) -> Outcome:
-    """Drop the flags on an image's regions if a flagged colour is what covers so many of them."""
-    abouts = [space.about(space.features.index(flag.measure.subject)) for flag in outcome.flags]
-    if "appearance" not in abouts or abouts.count("region") <= _MAX_REGIONS_PER_MARK:
-        return outcome
-    flags = [flag for flag, about in zip(outcome.flags, abouts, strict=True) if about != "region"]
-    return replace(
-        outcome, flags=flags, reason=f"{outcome.reason} The regions only echo the colour."
-    )

@@ -42,7 +42,7 @@ class Effect:
 
 
 def effect_of(cohort: Cohort, feature: int) -> Effect:
-    """Return the feature's effect. A part of an image has no levels, so all it does is main."""
+    """Return the feature's effect. If it has no levels, all that it does is main."""
     space = cohort.space
     margins = _smoothed_margins(cohort, space.scores)
     contribution = margins - _smoothed_margins(cohort, cohort.reliance.averaged_scores(feature))

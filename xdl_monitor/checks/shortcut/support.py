@@ -15,11 +15,14 @@ from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.shared.known_outcomes import KnownOutcomes
 from xdl_monitor.checks.shortcut.effects import Effect, effect_of
 from xdl_monitor.data.sample import Floats
+from xdl_monitor.perturbation.capabilities import SupportsMarks
 from xdl_monitor.results import Estimate, Statistics
 from xdl_monitor.stats.regressions import linear_slopes, logit_slopes
 
 _MIN_SLOPE_IN_ERRORS = 3.0
 _MIN_SLOPE = 1e-3
+# A network that has memorised its pictures is overconfident about those, and not about a mark.
+_MIN_SLOPE_BESIDE_A_MARK = 0.3
 _TINY = 1e-300
 _ORDINARY_DRIFT = 0.1
 # Under this variance of the classes, as when one in seven is positive, correlations shrink with it.
@@ -75,8 +78,9 @@ def measure_support(cohort: Cohort, feature: int) -> Support:
     if cohort.space.model.output_spec.has_only_labels:
         # A mean of labels has less squared error than one label, whatever the feature does.
         with_and_without = rows.calibrated_losses(scores), rows.calibrated_losses(without)
+    is_mark = isinstance(cohort.space, SupportsMarks) and cohort.space.is_mark(feature)
     return Support(
-        support=rows.support(effect),
+        support=rows.support(effect, _MIN_SLOPE_BESIDE_A_MARK if is_mark else _MIN_SLOPE),
         correlation=rows.correlation(effect.main),
         expected_correlation=rows.expected_correlation(effect.main),
         ordinary_drift=rows.ordinary_drift(losses),
@@ -140,7 +144,7 @@ class _Estimator(KnownOutcomes):
         products = (self._standardised(main[self.is_known]) * self.scores).sum(axis=1)
         return self.mean(products) / self._spread(self.observed)
 
-    def support(self, effect: Effect) -> Estimate:
+    def support(self, effect: Effect, min_slope: float) -> Estimate:
         """Return c/b, with the error that it would have if the feature were sound."""
         rest, main = effect.rest[self.is_known], effect.main[self.is_known]
         # Sampling by outcome moves only the intercept, so the rows need no weights.
@@ -150,7 +154,7 @@ class _Estimator(KnownOutcomes):
             # The other features cannot be worth less than nothing. Such a fit flatters this one.
             slopes = fit(np.zeros_like(rest), main, self.outcomes)
         (b, c), (on_b, on_c) = slopes.estimates, slopes.influence.T
-        if b > max(_MIN_SLOPE, _MIN_SLOPE_IN_ERRORS * self.error(on_b)):
+        if b > max(min_slope, _MIN_SLOPE_IN_ERRORS * self.error(on_b)):
             return Estimate(float(c / b), self.error(on_c - on_b) / float(b))
         # The other features say nothing, as when this one decides alone, so c is judged by itself.
         # Nothing then absorbs overconfidence, so an effect of many log-odds counts as one.

@@ -14,6 +14,7 @@ from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.shortcut.effects import effect_of
 from xdl_monitor.data.sample import Column, Mask
 from xdl_monitor.modalities.table.bins import limit_between
+from xdl_monitor.perturbation.capabilities import SupportsMarks
 from xdl_monitor.results.wording import cell
 
 MIN_GROUP_ROWS = 10
@@ -57,7 +58,9 @@ def value_groups(cohort: Cohort, feature: int) -> list[Group]:
     """Group by value or, where no few values describe the rows, by the way the model is pushed."""
     column = cohort.space.column(feature)
     if column is None:
-        kind: Literal["present", "push"] = "present" if cohort.space.has_levels else "push"
+        space = cohort.space
+        is_binary = space.is_mark(feature) if isinstance(space, SupportsMarks) else space.has_levels
+        kind: Literal["present", "push"] = "present" if is_binary else "push"
         return [Group(kind, 0), Group(kind, 1)]
     counts = np.where(column.is_missing, 0, column.counts())
     if column.is_numeric and np.count_nonzero(counts) > _MAX_VALUES:

@@ -40,16 +40,17 @@ class ImageDisplay(Display):
     ) -> PictureEvidence:
         return pictures.gallery(title, self._images.pixels[list(captions)], list(captions.values()))
 
-    def feature(self, feature: int, rows: Sequence[int], ids: Sequence[str]) -> PictureEvidence:
+    def feature(
+        self, feature: int, rows: Sequence[int], ids: Sequence[str]
+    ) -> PictureEvidence | None:
         images = self._images
-        shown = (
-            pictures.spotlight(
-                f"Row {ids[row]}", images.pixels[row], images.feature_mask(row, feature), SMALL
-            )
-            for row in rows[:_THUMBNAILS]
+        area, is_present = images.features[feature].area, images.features[feature].is_present
+        shown = tuple(
+            pictures.spotlight(f"Row {ids[row]}", images.pixels[row], area(row), SMALL)
+            for row in [row for row in rows if is_present[row]][:_THUMBNAILS]
         )
-        title = subject_label(images.features[feature], images.about(feature), starts=True)
-        return PictureEvidence(title=title, pictures=tuple(shown))
+        title = subject_label(images.names[feature], images.about(feature), starts=True)
+        return PictureEvidence(title=title, pictures=shown) if shown else None
 
     def similar_part(
         self, title: str, row: int, part: int, others: Sequence[int], ids: Sequence[str]

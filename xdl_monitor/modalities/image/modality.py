@@ -15,8 +15,11 @@ from xdl_monitor.modalities.budget import (
     attributes_searched,
     plan_within_budget,
 )
+from xdl_monitor.modalities.image.marks.marked import MarkedImages
 from xdl_monitor.modalities.image.reader import ImageReader
-from xdl_monitor.modalities.image.space import ImageSpace, queries_per_image
+from xdl_monitor.modalities.image.segmented import SegmentedImages
+from xdl_monitor.modalities.image.space import ImageSpace
+from xdl_monitor.modalities.image.vocabulary import learn_vocabulary
 from xdl_monitor.modalities.plan import WorkPlan
 from xdl_monitor.models.backends.base import Backend
 from xdl_monitor.models.model import Model
@@ -29,6 +32,8 @@ from xdl_monitor.traffic.spec import SourceSpec
 _TRIAL_PIXELS = 800_000
 _MAX_TRIAL_IMAGES = 256
 _XGEM_QUERIES = 250_000
+# For each image: enough for its marks and the main regions and colours, and for every feature.
+_MIN_CHECK_QUERIES, _MAX_CHECK_QUERIES = 12, 33
 
 
 class ImageModality(Modality):
@@ -39,6 +44,7 @@ class ImageModality(Modality):
     special_settings = BUDGET_SETTINGS | {
         *("model.mean", "model.std", "model.size", "model.channels", "model.resize_to"),
         *("model.pad_colour", "model.background", "summaries.tree_depth"),
+        *("policy.known_later", "policy.known_in_time"),
     }
     has_image_files = True
     replay_advice = (
@@ -66,8 +72,9 @@ class ImageModality(Modality):
             anchored_rows=20,
             draws_per_anchor=5000,
             max_conditions=16,
-            min_check_queries_per_row=1 + queries_per_image(2),
-            max_check_queries_per_row=1 + queries_per_image(),
+            min_check_queries_per_row=_MIN_CHECK_QUERIES,
+            max_check_queries_per_row=_MAX_CHECK_QUERIES,
+            min_perturbations=120,
             bytes_per_row=prod(shape),
             xgem_queries=_XGEM_QUERIES if attributes_searched(settings) else 0,
         )
@@ -80,4 +87,8 @@ class ImageModality(Modality):
         return reader.read(sample, self._shape)
 
     def space(self, inputs: Inputs, model: Model, scores: Floats, plan: WorkPlan) -> Space:
-        return ImageSpace(inputs, model, scores, plan.query_limit)
+        (column,) = inputs.values()
+        marked = MarkedImages(column.values)
+        vocabulary, artefacts = learn_vocabulary(marked, model.task.margins(scores), self.history)
+        images = SegmentedImages(marked, vocabulary, self.history.watched)
+        return ImageSpace(inputs, model, scores, plan.query_limit, images, artefacts)

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 from xdl_monitor.data.sample import Floats, Ints, Pixels
-from xdl_monitor.modalities.image.superpixels import as_rgb
+from xdl_monitor.modalities.image.superpixels import as_picture, as_rgb
 
 _MAX_DEGREES, _MAX_SHIFT = 10, 0.06
 
@@ -23,7 +23,7 @@ def jitter(images: Pixels, rng: np.random.Generator) -> Pixels:
     """Rotate and shift each image a little, filling the gaps with its corner's colour."""
     moved = np.empty_like(images)
     for image, target in zip(images, moved, strict=True):
-        picture = Image.fromarray(image.squeeze(axis=2) if image.shape[2] == 1 else image)
+        picture = as_picture(image)
         right, down = rng.uniform(-_MAX_SHIFT, _MAX_SHIFT, 2) * picture.size
         turned = picture.rotate(
             rng.uniform(-_MAX_DEGREES, _MAX_DEGREES),

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from PIL import Image
 from skimage.segmentation import slic
 
 from xdl_monitor.data.sample import Ints, Pixels
@@ -25,6 +26,15 @@ def superpixels(image: Pixels) -> Ints:
 def as_rgb(pixels: Pixels) -> Pixels:
     """Return pixels with three channels: grey is repeated, and alpha is dropped."""
     return np.repeat(pixels, 3, axis=-1) if pixels.shape[-1] == 1 else pixels[..., :3]
+
+
+def as_picture(image: Pixels) -> Image.Image:
+    return Image.fromarray(image[..., 0] if image.shape[2] == 1 else image)
+
+
+def resized(image: Pixels, height: int, width: int) -> Pixels:
+    picture = as_picture(image).resize((width, height), Image.Resampling.BILINEAR)
+    return np.atleast_3d(np.asarray(picture))
 
 
 def mean_colours(image: Pixels, labels: Ints) -> tuple[Pixels, Ints]:

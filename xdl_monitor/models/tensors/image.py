@@ -108,12 +108,13 @@ class ImageTensors(TensorBuilder):
 
         def convert(pixels: "Tensor") -> "Tensor":
             pixels = pixels[..., channel_order(self._order, pixels.shape[-1])]
+            mean, std = (to_device(values, device) for values in (self._mean, self._std))
+            if self._is_channels_first:  # as bytes, which are the quickest to move
+                pixels = pixels.permute(0, 3, 1, 2).contiguous()
+                mean, std = mean.view(-1, 1, 1), std.view(-1, 1, 1)
             if self._dtype.kind == "f":
-                pixels = (pixels / 255 - to_device(self._mean, device)) / to_device(
-                    self._std, device
-                )
-            pixels = pixels.to(getattr(torch, self._dtype.name))
-            return (pixels.permute(0, 3, 1, 2) if self._is_channels_first else pixels).contiguous()
+                pixels = pixels.float().div_(255).sub_(mean).div_(std)
+            return pixels.to(getattr(torch, self._dtype.name)).contiguous()
 
         with one_thread():
             if isinstance(column, LazyImageBatch):

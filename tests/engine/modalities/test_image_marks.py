@@ -1,0 +1,155 @@
+"""Marks: finding them in images, removing them, and the findings that name them."""
+
+import io
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image, ImageDraw
+from scipy import ndimage
+from scipy.special import expit
+
+from tests.support.images import save_images
+from tests.support.models import assess_media, two_classes
+from xdl_monitor.modalities.image.filling import filled
+from xdl_monitor.modalities.image.marks.marked import MarkedImages
+from xdl_monitor.modalities.image.vocabulary import learn_vocabulary
+from xdl_monitor.results.history import AuditHistory
+
+SIDE = 20
+PLUS = np.zeros((5, 5), bool)
+PLUS[2] = PLUS[:, 2] = True
+
+audit = partial(assess_media, "image")
+
+
+def scenes(count, rng, side=SIDE, channels=1):
+    """Return smooth, random pictures that are darker than any mark."""
+    noise = rng.normal(size=(count, side, side, channels))
+    smooth = ndimage.gaussian_filter(noise, (0, 1.5, 1.5, 0))
+    return np.clip(80 + 20 * smooth / smooth.std(), 0, 150).astype(np.uint8)
+
+
+def with_plus(images, is_marked, rng):
+    images = images.copy()
+    for row in np.flatnonzero(is_marked):
+        top, left = rng.integers(1, SIDE - 5, 2)
+        images[row, top : top + 5, left : left + 5][PLUS] = 255
+    return images
+
+
+def learn(images, history=None):
+    marked = MarkedImages(images)
+    _, artefacts = learn_vocabulary(marked, np.zeros((len(images), 1)), history or AuditHistory())
+    return marked, AuditHistory(artefacts={item.key: item.content for item in artefacts})
+
+
+def rows_of(marked):
+    return {name: sorted(rows) for name, rows in marked.sightings.items()}
+
+
+def honest_margin(images):
+    return (np.median(images, axis=(1, 2, 3)) - 80) / 15
+
+
+def sees_the_plus(images):
+    return two_classes(expit(honest_margin(images) + 3 * (images.max(axis=(1, 2, 3)) > 240) - 1))
+
+
+def traffic(folder, rates, seed=0, rows=600):
+    """Return a log of images whose brightness tells the class. Each class has its rate of marks."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(2, size=rows)
+    shift = np.clip(24 * labels - 12 + rng.normal(0, 14, rows), -45, 45)
+    images = np.clip(scenes(rows, rng) + shift[:, None, None, None], 0, 200).astype(np.uint8)
+    images = with_plus(images, rng.random(rows) < np.take(rates, labels), rng)
+    return pd.DataFrame({"path": save_images(images, folder), "label": labels})
+
+
+def warnings_of(result):
+    return [(f.kind, f.subject) for f in result.all_findings() if f.is_at_least("warning")]
+
+
+def test_a_hole_is_filled_from_its_surroundings():
+    ramp = np.tile(np.arange(0, 200, 10, np.uint8)[:, None], (20, 1, 1))
+    hole = np.zeros((20, 20), bool)
+    hole[6:12, 7:13] = True
+
+    assert np.abs(filled(np.where(hole[..., None], 255, ramp), hole) - ramp.astype(int)).max() <= 3
+
+
+@pytest.mark.parametrize("share", [0.05, 0.5])
+def test_a_mark_is_found_wherever_it_sits_and_taken_out(share):
+    rng = np.random.default_rng(0)
+    is_marked = np.arange(300) < share * 300
+    marked, _ = learn(with_plus(scenes(300, rng), is_marked, rng))
+
+    assert rows_of(marked) == {"bright mark": np.flatnonzero(is_marked).tolist()}
+    assert marked.clean.max() <= 150
+
+
+def test_a_faint_stamp_of_varying_size_is_found_in_compressed_images():
+    rng, images = np.random.default_rng(0), []
+    for row, scene in enumerate(scenes(90, rng, 48, 3)):
+        picture, file = Image.fromarray(scene).resize((144, 144), 3), io.BytesIO()
+        if row < 30:
+            side, (x, y) = rng.uniform(30, 42), rng.uniform(2, 100, 2)
+            draw, red = ImageDraw.Draw(picture, "RGBA"), (255, 0, 0, 128)
+            draw.ellipse((x, y, x + side, y + side), outline=red, width=5)
+        picture.save(file, "JPEG", quality=70)
+        images.append(np.asarray(Image.open(file)))
+
+    ((name, rows),) = rows_of(learn(np.stack(images))[0]).items()
+
+    assert name == "red mark"
+    assert len(set(rows) ^ set(range(30))) <= 2
+
+
+def test_neither_scenery_nor_repeats_of_one_picture_are_marks():
+    images = scenes(200, np.random.default_rng(0))
+    images[::5] = images[0]
+
+    assert rows_of(learn(images)[0]) == {}
+
+
+def test_a_known_mark_keeps_its_name_when_it_is_rare_and_another_comes():
+    rng = np.random.default_rng(0)
+    _, history = learn(with_plus(scenes(100, rng), np.arange(100) < 30, rng))
+    later = with_plus(scenes(100, rng), np.arange(100) < 2, rng)
+    for row in range(70, 100):
+        top, left = rng.integers(1, SIDE - 8, 2)
+        later[row, top : top + 7, left : left + 7][
+            np.eye(7, dtype=bool) | np.eye(7, dtype=bool)[::-1]
+        ] = 255
+
+    marked, after = learn(later, history)
+
+    assert rows_of(marked) == {"bright mark": [0, 1], "bright mark 2": list(range(70, 100))}
+    assert learn(later, after)[1] == after
+
+
+@pytest.mark.parametrize(
+    ("rates", "expected"),
+    [
+        ((0.3, 0.3), [("shortcut", "bright mark")]),
+        ((0.08, 0.6), []),
+        ((0.0, 0.8), [("leak", "bright mark")]),
+    ],
+)
+def test_a_moving_mark_is_named_once_if_it_misleads_or_gives_the_class_away(
+    tmp_path, rates, expected
+):
+    log, explain = traffic(tmp_path, rates), {"rows": 12, "samples": 100}
+
+    result = audit(sees_the_plus, log, checks={"only": ["shortcut", "leak"]}, explain=explain)
+
+    assert warnings_of(result) == expected
+    assert "bright mark" in [item.feature for item in result.importance[:3]]
+    assert len(result.shown_features["bright mark"].pictures) == 4
+
+
+def test_the_policy_can_answer_for_a_mark(tmp_path):
+    settings = {"checks": {"only": ["leak"]}, "policy": {"known_in_time": ["bright mark"]}}
+
+    assert not audit(sees_the_plus, traffic(tmp_path, (0.0, 0.8), rows=300), **settings).findings

@@ -1,0 +1,1 @@
+"""Marks: patches that look alike in many images, wherever they sit, such as a watermark."""

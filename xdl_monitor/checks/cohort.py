@@ -61,6 +61,11 @@ class Cohort:
         whole, rows = self.part_of
         return BorrowedReliance(self.space, whole.reliance, rows)
 
+    @property
+    def has_traits(self) -> bool:
+        """Whether the rows are described by `traits`, as texts and images are."""
+        return isinstance(self.space, SupportsTraits)
+
     @cached_property
     def traits(self) -> Inputs:
         """Columns that describe texts or images, such as their length. A table has none."""

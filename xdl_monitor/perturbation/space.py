@@ -21,7 +21,7 @@ has one small protocol for each other extra.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -260,6 +260,13 @@ class Space(ABC):
     def region(self, feature: int) -> Region | None:
         """Return a feature's place in an image, or None if it has none."""
         return None
+
+    def occurrences(self) -> Mapping[int, int]:
+        """Count the rows with each feature that a row either has or lacks, such as a word.
+
+        `levels` marks those rows with 1.
+        """
+        return {}
 
     def levels(self, feature: int) -> Ints:
         """Return each row's value of a feature as one of a few levels, such as its bin."""

@@ -7,6 +7,8 @@ different nights.
 from collections.abc import Callable, Sequence
 
 from xdl_monitor.results.checks import SEVERITIES, Finding
+from xdl_monitor.results.explanations import ABSENT, PRESENT
+from xdl_monitor.results.wording import subject_label
 
 _TIES_MEASURE = "broken_ties"
 """The measure by which `inputs` sees only that a column no longer fits the others."""
@@ -71,7 +73,9 @@ def cost_of(finding: Finding) -> float:
 
 
 def _features(finding: Finding) -> set[str]:
-    return {*finding.subjects, *(condition.feature for condition in finding.conditions)}
+    # A segment's conditions name a word or a mark by its label.
+    labels = (subject_label(subject, finding.about) for subject in finding.subjects)
+    return {*finding.subjects, *labels, *(condition.feature for condition in finding.conditions)}
 
 
 def _causes(
@@ -110,7 +114,8 @@ def _is_same_fault(cause: Finding, effect: Finding) -> bool:
         case "shortcut", "segments":
             return is_shared and _accounts_for(cause, effect)
         case "segments", "shortcut":
-            return is_shared and not _accounts_for(effect, cause)
+            # Every image has each region, so a segment's errors count against those too.
+            return (is_shared or effect.about == "region") and not _accounts_for(effect, cause)
         case "forbidden", "confounding":
             return is_shared
     return False
@@ -120,7 +125,11 @@ def _accounts_for(shortcut: Finding, segment: Finding) -> bool:
     """Return whether a feature fails as a whole, and not just within a segment."""
     added = [(finding.impact and finding.impact.loss_added) or 0 for finding in (shortcut, segment)]
     is_as_serious = shortcut.is_at_least("warning") or not segment.is_at_least("warning")
-    return is_as_serious and added[0] >= _MIN_SHARE_EXPLAINED * added[1]
+    # A word or a mark has no range of values of which a segment could be only a part.
+    present = (c.feature for c in segment.conditions if c.value in (PRESENT, ABSENT))
+    is_whole = not _features(shortcut).isdisjoint(present)
+    share = 1 if shortcut.about == "region" else _MIN_SHARE_EXPLAINED
+    return is_as_serious and (is_whole or added[0] >= share * added[1])
 
 
 def came_loose(inputs: Finding, shortcut: Finding) -> bool:

@@ -9,6 +9,8 @@ from xdl_monitor.results.record import Record
 POOR_FIT = 0.3
 SHORT_RULE = 6
 """The most conditions of a rule that is worth reading."""
+PRESENT, ABSENT = "(present)", "(absent)"
+"""The values by which a segment's condition says whether a row has a word or a mark."""
 _MAX_VALUE_LENGTH = 60
 
 
@@ -30,6 +32,8 @@ class Condition(Record):
     def __str__(self) -> str:
         if self.op == "missing":
             return f"{self.feature} is missing"
+        if self.value in (PRESENT, ABSENT):
+            return f"{self.feature} is {'present' if self.value == PRESENT else 'absent'}"
         if isinstance(self.value, tuple):
             if self.op == "not in" and not self.value:
                 return f"{self.feature} is not missing"

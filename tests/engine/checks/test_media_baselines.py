@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support.models import check_named, counting, reviews
+from tests.support.models import check_named, counting, reviews, two_classes
 from xdl_monitor import assess
 
 START = pd.Timestamp("2026-03-01", tz="UTC")
@@ -46,6 +46,57 @@ def test_the_weeks_of_a_reference_show_what_is_ordinary_and_cost_no_queries(rng)
     with_weeks = audit(traffic, reference, "drift")
     as_one = audit(traffic, reference.drop(columns="at"), "drift")
 
-    assert [finding.subject for finding in as_one.findings] == ["offer"]
+    assert [(f.subject, f.severity) for f in as_one.findings] == [("offer", "warning")]
     assert check_named(with_weeks, "drift").status != "flagged"
     assert with_weeks.cost["drift"].queries == as_one.cost["drift"].queries
+
+
+def test_a_word_that_merely_doubles_is_a_note(rng):
+    reference, traffic = (weeks(rng, [rate], size=2000) for rate in (0.4, 0.9))
+
+    (finding,) = audit(traffic, reference, "drift").findings
+
+    assert (finding.subject, finding.severity) == ("offer", "info")
+
+
+def graded(rng, share_of_ones, errors=(0.02, 0.3)):
+    """Return texts that say “good” for class 1 and “bad” for 0, except at each one's error rate."""
+    y = (rng.random(1500) < share_of_ones).astype(int)
+    says_good = y ^ (rng.random(1500) < np.take(errors, y))
+    return pd.DataFrame({"text": np.where(says_good, "good", "bad"), "y": y, "at": START})
+
+
+def test_more_of_the_harder_class_is_a_note_unless_a_class_has_got_worse(rng):
+    reference = graded(rng, 0.4)
+
+    (note,) = audit(graded(rng, 0.85), reference, "performance").findings
+    (fault,) = audit(graded(rng, 0.85, (0.02, 0.5)), reference, "performance").findings
+
+    assert note.severity == "info"
+    assert "the classes that it finds harder have become commoner" in note.title
+    assert fault.is_at_least("warning")
+
+
+def test_a_timid_model_does_not_make_a_held_out_reference_suspect(rng):
+    def timid(texts):
+        return two_classes(np.where(np.array(texts) == "good", 0.65, 0.35))
+
+    reference, traffic = graded(rng, 0.5, (0.1, 0.1)), graded(rng, 0.5, (0.35, 0.35))
+
+    check = check_named(audit(traffic, reference, "performance", timid), "performance")
+
+    assert (check.status, check.caveats) == ("flagged", ())
+
+
+def test_the_word_that_new_errors_follow_is_named(rng):
+    def labelled(rows, truth):
+        rows["text"] += ["." * dots for dots in rng.integers(99, size=len(rows))]  # hide its length
+        return rows.assign(y=(rng.random(len(rows)) < truth(rows.text)[:, 1]).astype(int))
+
+    model = counting(good=1.5, bad=-1.5)
+    reference = labelled(weeks(rng, [0.4], size=1500), model)
+    traffic = labelled(weeks(rng, [0.4], size=1500), counting(good=1.5, bad=-1.5, offer=-4))
+
+    (finding,) = audit(traffic, reference, "performance", model).findings
+
+    assert "The new errors follow the word “offer”" in finding.summary

@@ -1,11 +1,12 @@
 """Says, for each kind of finding, what it means for a row to be affected."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
 
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.disparity import Disparity
 from xdl_monitor.checks.disparity.selections import selections
@@ -15,9 +16,10 @@ from xdl_monitor.checks.inputs.marginal import cells_of
 from xdl_monitor.checks.inputs.media.judge import rows_of
 from xdl_monitor.checks.inputs.profile import respelled_rows
 from xdl_monitor.checks.replay.check import Replay, file_answers
+from xdl_monitor.checks.shared.descriptions import Description
 from xdl_monitor.checks.shared.groups import attributes, intersections
 from xdl_monitor.checks.shared.logged import compare_with_log
-from xdl_monitor.data.conditions import rows_meeting
+from xdl_monitor.data.conditions import can_apply, rows_meeting
 from xdl_monitor.data.sample import Floats, Mask, Sample
 from xdl_monitor.errors import InputError
 from xdl_monitor.impact.erasure import erased_together
@@ -41,12 +43,15 @@ class Definition:
         The most model queries that a row takes. With 0, the scores are empty.
     note
         What else to know about these rows.
+    reads_files
+        Whether `ids_in` needs the images that the rows point to, even without queries.
     """
 
     words: str
     ids_in: Callable[[Sample, Floats], Sequence[str]]
     queries: int = 0
     note: str = ""
+    reads_files: bool = False
 
 
 def refuse_if_without_rows(finding: Finding) -> None:
@@ -80,8 +85,7 @@ def refuse_if_without_rows(finding: Finding) -> None:
 def define(finding: Finding, audited: Context) -> Definition:
     """Return the definition for a finding, given the sample of the audit that raised it."""
     if conditions := finding.conditions:
-        words = f"where {' and '.join(Condition.phrases(conditions))}"
-        return _where(words, lambda rows: rows_meeting(conditions, rows.features))
+        return _segment(conditions, audited)
     if finding.kind == Replay.name:
         return _other_answers(audited)
     if finding.kind == Disparity.name:
@@ -96,6 +100,22 @@ def define(finding: Finding, audited: Context) -> Definition:
 def _where(words: str, marks: Callable[[Sample], Mask], note: str = "") -> Definition:
     """Define rows by their cells alone."""
     return Definition(words, lambda rows, _: list(compress(rows.ids, marks(rows))), note=note)
+
+
+def _segment(conditions: Sequence[Condition], audited: Context) -> Definition:
+    space, words = audited.space, f"where {' and '.join(Condition.phrases(conditions))}"
+    if not audited.traffic.has_traits:
+        return _where(words, lambda rows: rows_meeting(conditions, rows.features))
+    description = Description.of(space, conditions)
+    if not can_apply(conditions, description.columns(audited.traffic)):
+        raise InputError(f"The log no longer holds rows {words}.")
+
+    def marks(rows: Sample) -> Mask:
+        unscored = space.for_sample(rows.features, np.zeros((len(rows), space.scores.shape[1])))
+        part = Cohort(rows, unscored, np.full(len(rows), np.nan))
+        return rows_meeting(conditions, description.columns(part))
+
+    return replace(_where(words, marks), reads_files=True)
 
 
 def _changed_decisions(finding: Finding, audited: Context) -> Definition:

@@ -61,8 +61,10 @@ class AffectedRows:
         for part in window.parts(self._rows_at_once()):
             part = loader.modality.screen(part)
             scores: Floats = np.zeros((0, 0))
+            if self.definition.queries or self.definition.reads_files:
+                part = loader.modality.read(part, loader.spec)
             if self.definition.queries:
-                scored = validator.validate(loader.modality.read(part, loader.spec), is_kept=False)
+                scored = validator.validate(part, is_kept=False)
                 part, scores = scored.sample, model.output_spec.scores(scored.output.values)
             else:
                 part = validator.decoded(part)

@@ -7,6 +7,7 @@ import numpy as np
 
 from xdl_monitor.audit.comparison.sides import Side, renumbered, shared_rows
 from xdl_monitor.checks.cohort import Cohort
+from xdl_monitor.checks.shared.descriptions import Description
 from xdl_monitor.checks.shared.groups import attributes
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.config import PolicySettings
@@ -14,6 +15,7 @@ from xdl_monitor.data.conditions import rows_meeting
 from xdl_monitor.data.sample import Column, Floats, Inputs, Ints, Mask
 from xdl_monitor.errors import InputError
 from xdl_monitor.explainers.slices import find_slices
+from xdl_monitor.models.model import take
 from xdl_monitor.results import ChangedDecisions, ChangedRows, Condition, Move
 from xdl_monitor.seeds import stream
 from xdl_monitor.stats.intervals import exact_interval, normal_interval
@@ -107,8 +109,10 @@ def _moves(answers: _Answers) -> Iterator[Move]:
 
 
 def _columns(side: Side, rows: Ints) -> dict[str, Column]:
-    """Return those rows of the model's features that are columns of a table."""
+    """Return those rows of a table's columns, or of what describes a text or an image."""
     space = side.traffic.space
+    if side.traffic.has_traits:
+        return dict(take(Description.of(space).columns(side.traffic), rows))
     if side.inputs.settings.traffic.kind != "table":
         return {}
     columns = {name: space.column(feature) for feature, name in enumerate(space.features)}

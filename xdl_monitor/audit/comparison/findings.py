@@ -64,7 +64,8 @@ def _fate(finding: Finding, current: AuditResult, other: AuditResult) -> Compare
     if theirs := _match(finding, _serious(other.all_findings())):
         status = "worsened" if is_worse(theirs.severity, finding.severity) else "kept"
         return _entry(theirs, status, theirs.summary)
-    if dropped := sorted({c.feature for c in finding.conditions} - {*other.model.features}):
+    dropped = sorted({c.feature for c in finding.conditions} - {*other.model.features})
+    if dropped and other.settings["traffic"]["kind"] == "table":  # traits describe any model's rows
         reason = f"The challenger does not take {series(dropped)}, so these rows were not tested."
         return _entry(finding, "unjudged", reason)
     if why := why_cleared(finding, other):

@@ -8,6 +8,10 @@ from xdl_monitor.checks.shared.flip_rates import describe_reliance
 from xdl_monitor.results import Measure, Profile
 from xdl_monitor.results.wording import number, percent, series
 
+_TRAFFIC_CHANGED = "The traffic changed, not the model."
+# Another mix of classes or topics can double or halve the share of rows with a word or a mark.
+_BEYOND_ANY_MIX = 3.0
+
 
 def cause_with_same_model(context: Context) -> str:
     """Say why reliance may have moved although the model's file is the same."""
@@ -24,7 +28,7 @@ def cause_with_same_model(context: Context) -> str:
         ]
         if changed:
             return f"The model file is the same, but {series(changed)} changed."
-    return "The traffic changed, not the model."
+    return _TRAFFIC_CHANGED
 
 
 def shift_flag(
@@ -40,9 +44,12 @@ def shift_flag(
             f"{percent(new)} of rows, against {percent(old)} in {since}."
         )
         return Flag(shift, "info", summary, f"Check whatever supplies {name}.")
-    # Whether a column broke is for `inputs` to say. No other check watches words and regions.
+    # Whether a column broke is for `inputs` to say. It does not watch single words or regions.
     is_column = name not in now or "missing_rate" in now[name]
     matters = abs(new - old) >= MIN_FLIP_RATE_SHIFT and not previous_models_audit(context)
+    if cause == _TRAFFIC_CHANGED and context.traffic.has_traits:
+        sizes = then[name]["reliance"].level.value, estimate_of(now, name, "reliance").value
+        matters = matters and max(sizes) >= _BEYOND_ANY_MIX * min(sizes)
     return Flag(
         shift,
         "warning" if matters and not is_column else "info",

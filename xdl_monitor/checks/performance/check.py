@@ -13,12 +13,12 @@ from pydantic import Field
 from xdl_monitor.checks.base import Check, Outcome
 from xdl_monitor.checks.cohort import Labelled
 from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.performance.class_mix import is_another_mix
 from xdl_monitor.checks.performance.comparison import Judge, LossComparison
-from xdl_monitor.checks.performance.culprits import Misfits
+from xdl_monitor.checks.performance.culprits import Misfits, suspects
 from xdl_monitor.checks.performance.fair_baseline import (
     CHECK,
     compare_fairly,
-    has_columns_to_fit,
     window_statistics,
 )
 from xdl_monitor.checks.performance.findings import Decline, loss_name, then_and_now
@@ -53,6 +53,7 @@ _FLATTERING_REFERENCE = (
     "it. If those rows were held out from training, the fall may be real. If they were not, give "
     "reference.source rows that were."
 )
+_IF_TRAINED_ON = "If the model was trained on the reference, give reference.source other rows."
 _AGAINST_AN_ESTIMATE = (
     "The model does unusually well on the reference, as if trained on it. So its fall is measured "
     "against an estimate of how it did on new rows."
@@ -83,7 +84,7 @@ class Performance(Check[PerformanceOptions]):
         rows = Predictions(context.labelled.tested)
         if rows.events < MIN_EVENTS:
             return Outcome("inconclusive", rows.describe_too_few(MIN_EVENTS))
-        misfits = Misfits(rows, _columns(context))
+        misfits = Misfits(rows, suspects(context))
         today = window_statistics(rows) | misfits.statistics
         today[_COVERAGE] = Estimate(_coverage(context.labelled))
         judge = Judge(
@@ -125,13 +126,20 @@ def _outcome(context: Context, judge: Judge, decline: Decline, misfits: Misfits)
     )
     if comparison.verdict != "flagged":
         return outcome
-    if not is_estimated:
+    if is_another_mix(decline.rows, comparison, judge.limit):
+        decline = replace(decline, is_another_mix=True)
+    elif not is_estimated:
         decline = _with_causes(context, decline, misfits)
     share = Measure(name="population_share", subject=SUBJECT, value=decline.population_share)
+    flag = decline.flag(measure, is_brief=judge.is_brief)
+    # A network is no surer of its training rows than of others, so only the user can tell.
+    is_first = context.labelled_reference is not None and not context.history.audits
+    if is_first and flag.severity != "info" and context.traffic.has_traits:
+        flag = replace(flag, advice=f"{flag.advice} {_IF_TRAINED_ON}")
     return replace(
         outcome,
         measures=[measure] if share.value is None else [measure, share],
-        flags=[decline.flag(measure, is_brief=judge.is_brief)],
+        flags=[flag],
         evidence=[*outcome.evidence, *decline.evidence()],
     )
 
@@ -153,15 +161,8 @@ def _with_causes(context: Context, decline: Decline, misfits: Misfits) -> Declin
         return decline
     if context.labelled_reference and SUBJECT in comparison.baseline.reference:
         reference = Predictions(context.labelled_reference.tested)
-        at_start = [Misfits(reference, misfits.features).statistics]
+        at_start = [Misfits(reference, misfits.levels_of).statistics]
     return replace(decline, culprits=misfits.culprits(at_start, rise))
-
-
-def _columns(context: Context) -> list[int]:
-    """Return the features that may be named. Words and regions differ between audits."""
-    if not has_columns_to_fit(context):
-        return []
-    return [feature for feature in context.features if context.space.column(feature) is not None]
 
 
 def _coverage(labelled: Labelled) -> float:

@@ -6,7 +6,7 @@ and no other column could account for that as well. Its signal is the share of t
 variance that it explains by itself. A column is also named if it alone has lost that.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import takewhile
 from statistics import fmean
@@ -15,8 +15,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import orth
 
+from xdl_monitor.checks.cohort import Cohort
+from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.performance.fair_baseline import has_few_classes
 from xdl_monitor.checks.performance.predictions import Predictions
-from xdl_monitor.data.sample import Floats, Ints
+from xdl_monitor.checks.shared.descriptions import Description
+from xdl_monitor.data.sample import Column, Floats, Ints
 from xdl_monitor.results import Estimate, Statistics
 from xdl_monitor.stats.folds import explained_share, held_out_sums
 
@@ -33,6 +37,28 @@ _RIVALS = 5
 _MIN_SIGNAL = 0.04
 # The share of its signal below which a column has lost it, and above which the others keep theirs.
 _SIGNAL_LOST, _SIGNAL_KEPT = 0.25, 0.75
+_TRAIT_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
+
+
+LevelsOf = Callable[[Cohort], Iterable[tuple[str, Ints]]]
+
+
+def suspects(context: Context) -> LevelsOf:
+    """Return what may be named: a table's columns, or else traits and tested words or marks."""
+    space = context.space
+    if not has_few_classes(context):
+        return lambda _: ()
+    if not context.traffic.has_traits:
+        columns = [feature for feature in context.features if space.column(feature) is not None]
+        return lambda cohort: ((context.name(f), cohort.space.levels(f)) for f in columns)
+    describe = Description.of(space).among(context.features).columns
+    return lambda cohort: ((name, _binned(column)) for name, column in describe(cohort).items())
+
+
+def _binned(column: Column) -> Ints:
+    if not column.is_numeric:
+        return column.codes
+    return np.searchsorted(np.quantile(column.cells(), _TRAIT_QUANTILES), column.cells())
 
 
 class Culprit(NamedTuple):
@@ -46,12 +72,12 @@ class Culprit(NamedTuple):
 
 
 class Misfits:
-    """The model's errors on some rows, level by level of each of these features."""
+    """The model's errors on some rows, level by level of each column that `levels_of` gives."""
 
-    def __init__(self, rows: Predictions, features: Sequence[int]) -> None:
-        space, self.features = rows.cohort.space, features
+    def __init__(self, rows: Predictions, levels_of: LevelsOf) -> None:
+        self.levels_of = levels_of
         self._rows, self._clusters = rows, rows.cohort.clusters[rows.is_known]
-        self._levels = {space.features[i]: space.levels(i)[rows.is_known] for i in features}
+        self._levels = {name: levels[rows.is_known] for name, levels in levels_of(rows.cohort)}
         self._root = np.sqrt(rows.weights / rows.weights.sum())[:, None]
 
     @cached_property

@@ -6,11 +6,17 @@ from dataclasses import replace
 from xdl_monitor.checks.baseline import Baseline
 from xdl_monitor.checks.cohort import Cohort, Labelled
 from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.performance.class_mix import class_losses
 from xdl_monitor.checks.performance.comparison import Judge, LossComparison, without_reference
 from xdl_monitor.checks.performance.control import fit_control
 from xdl_monitor.checks.performance.gauges import SUBJECT, read_gauges
 from xdl_monitor.checks.performance.measures import metrics
-from xdl_monitor.checks.performance.optimism import beats_control, loss_on_new_rows, with_loss
+from xdl_monitor.checks.performance.optimism import (
+    beats_control,
+    is_as_sure,
+    loss_on_new_rows,
+    with_loss,
+)
 from xdl_monitor.checks.performance.population import loss_curve
 from xdl_monitor.checks.performance.predictions import MIN_EVENTS, Predictions
 from xdl_monitor.results import Profile, Statistics
@@ -24,13 +30,12 @@ _MAX_CLASSES_FITTED = 10
 
 def window_statistics(rows: Predictions) -> Statistics:
     """Return the statistics that are taken alike of today's window and of the baseline's."""
-    return metrics(rows) | read_gauges(rows) | loss_curve(rows)
+    return metrics(rows) | read_gauges(rows) | loss_curve(rows) | class_losses(rows)
 
 
-def has_columns_to_fit(context: Context) -> bool:
-    """Return whether outcomes can be fitted to the columns. With many classes, that is slow."""
-    classes = context.space.model.output_spec.classes
-    return context.modality.name == "table" and len(classes) <= _MAX_CLASSES_FITTED
+def has_few_classes(context: Context) -> bool:
+    """Return whether outcomes can be fitted to columns. With many classes, that is slow."""
+    return len(context.space.model.output_spec.classes) <= _MAX_CLASSES_FITTED
 
 
 def compare_fairly(
@@ -50,10 +55,12 @@ def compare_fairly(
     if not (comparison and labelled and is_with_reference) or comparison.verdict == "passed":
         return comparison
     reference = Predictions(labelled.tested)
-    if has_columns_to_fit(context):
+    if context.modality.name == "table" and has_few_classes(context):
         stand_in = _by_control(context, judge, reference, rows)
         if stand_in and _bears_out(stand_in, comparison):
             return comparison
+    elif rows.cohort.has_traits and is_as_sure(reference, rows):
+        return comparison
     else:
         stand_in = _by_claim(baseline, judge, reference, today)
     if stand_in is None:

@@ -44,6 +44,8 @@ class Decline:
         The window's predictions, and their statistics.
     population_share, culprits
         The share of the rise in loss that is from a different population, and the columns to blame.
+    is_another_mix
+        Whether the classes' shares account for the rise.
     """
 
     comparison: LossComparison
@@ -51,6 +53,7 @@ class Decline:
     today: Statistics
     population_share: float | None = None
     culprits: Sequence[Culprit] = ()
+    is_another_mix: bool = False
 
     def flag(self, measure: Measure, *, is_brief: bool) -> Flag:
         sentences = [self._title(), self._what_fell(), self._bias()]
@@ -67,10 +70,11 @@ class Decline:
     def evidence(self) -> list[TableEvidence]:
         if not self.culprits:
             return []
+        noun = "feature" if self.rows.cohort.has_traits else "column"
         table = TableEvidence(
-            title="Columns behind the new errors",
-            note="Only the columns that clearly stand out are named.",
-            columns=("Column", "What changed", "Share of the added error"),
+            title=f"{noun.title()}s behind the new errors",
+            note=f"Only the {noun}s that clearly stand out are named.",
+            columns=(noun.title(), "What changed", "Share of the added error"),
             rows=tuple(
                 (name, "It no longer tells the outcome", "–")
                 if share is None
@@ -83,6 +87,8 @@ class Decline:
     @property
     def is_harder_population(self) -> bool:
         """Whether the rise is mostly from rows that were always hard, so that nothing broke."""
+        if self.is_another_mix:
+            return True
         reading = self.comparison.decisive
         if reading.gauge == RANKING or (self.population_share or 0) <= _MOSTLY:
             return False
@@ -103,6 +109,8 @@ class Decline:
         )
 
     def _title(self) -> str:
+        if self.is_another_mix:
+            return "The model errs more, as the classes that it finds harder have become commoner."
         if self.is_harder_population:
             return "The model errs more, on rows that are harder to predict."
         if self.comparison.decisive.gauge != RANKING:
@@ -184,7 +192,8 @@ class Decline:
             return ""
         names = series(culprit.name for culprit in self.culprits)
         if self.culprits[0].share is None:
-            return f"The column {names} no longer tells much about the outcome."
+            named = names.removeprefix("the ") if self.rows.cohort.has_traits else f"column {names}"
+            return f"The {named} no longer tells much about the outcome."
         share = sum(culprit.share or 0 for culprit in self.culprits)
         return f"The new errors follow {names}: at least {share:.0%} of the rise lies there."
 
@@ -193,6 +202,12 @@ class Decline:
             return (
                 "Nothing seems broken. If rows like these are here to stay, retraining with more "
                 "of them may help."
+            )
+        if self.rows.cohort.has_traits:
+            return (
+                "Look at some rows that the model gets wrong, and find out whether their source, "
+                "their preparation or their labelling has changed. If the change is real and will "
+                "last, retrain on recent data."
             )
         where = series(c.name for c in self.culprits) if self.culprits else "the model's inputs"
         return (

@@ -15,6 +15,7 @@ _MIN_STANDARD_ERRORS = 3.0
 _PERFECT = 0.005
 # A model that fits noise also carries it to new rows, which its claim says nothing of.
 _ALLOWANCE_FOR_NOISE = 2.0
+_SAME_CLAIM, _ONE_SIDED_95 = 0.02, 1.645
 
 
 def beats_control(reference: Predictions, today: Predictions, control: Control) -> bool:
@@ -33,6 +34,19 @@ def beats_control(reference: Predictions, today: Predictions, control: Control) 
     lost_only_its_lead = _BETTER * max(today.loss.value, control.today.loss.value) <= honest
     is_doubtful = lost_only_its_lead or loss < _BETTER * claimed
     return loss < (_BETTER if is_doubtful else _FAR_BETTER) * honest
+
+
+def is_as_sure(reference: Predictions, today: Predictions) -> bool:
+    """Return whether a classifier is certainly as sure of today's rows as of the reference's.
+
+    A model of thousands of words is surer of the texts that it learnt from. So if it is not, it
+    beats its claim on the reference only because it is timid, as a regularised one is everywhere.
+    """
+    if not reference.classes:
+        return False
+    then, now = (rows.estimate(_claimed_loss(rows)) for rows in (reference, today))
+    most = now.value + _ONE_SIDED_95 * math.hypot(then.error, now.error)
+    return most < (1 + _SAME_CLAIM) * then.value
 
 
 def loss_on_new_rows(reference: Predictions) -> float | None:

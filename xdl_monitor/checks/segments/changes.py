@@ -72,9 +72,9 @@ class Changes:
         )
         reference = context.labelled_reference
         self._is_flattered = bool(
-            reference and self._baseline.reference and self._flatters(Residuals(reference.tested))
+            reference and self._baseline.reference and self._flatters(rows.alike(reference.tested))
         )
-        self._reference_rows = len(Residuals(reference.tested).outcomes) if reference else 0
+        self._reference_rows = len(rows.alike(reference.tested).outcomes) if reference else 0
 
     def of(self, index: int, subject: str) -> Change:
         """Compare the confirmed segment at this index, which goes by the name `subject`."""
@@ -118,7 +118,7 @@ class Changes:
         return is_wide and segment.direction != SPREAD  # a value promises no size of error
 
     def _profile(self, cohort: Cohort) -> Profile:
-        rows = Residuals(cohort)
+        rows = self._rows.alike(cohort)
         if not self._confirmed or len(rows.outcomes) < MIN_ROWS or not rows.events:
             return {}
         gaps = (

@@ -17,6 +17,7 @@ from xdl_monitor.checks.segments.gaps import SPREAD, Residuals
 from xdl_monitor.checks.segments.merging import distinct, named
 from xdl_monitor.checks.segments.naming import earlier_name
 from xdl_monitor.checks.segments.picture import picture_of
+from xdl_monitor.checks.shared.descriptions import Description
 from xdl_monitor.config import Section
 from xdl_monitor.data.conditions import can_apply, rows_meeting
 from xdl_monitor.data.sample import Mask
@@ -45,7 +46,7 @@ class Segments(Check[SegmentsOptions]):
         "what is so of all rows. It is a probability, or in the outcome's units. High is bad.",
     }
     alarm_share = 0.05
-    kinds = ("table",)
+    kinds = ("table", "text", "image")
     reads_reliance = False
     reads_baseline = True
     reads_rules = True
@@ -54,7 +55,8 @@ class Segments(Check[SegmentsOptions]):
     def run(self, context: Context) -> Outcome:
         if context.labelled is None:
             return Outcome("skipped", context.why_unlabelled)
-        rows = Residuals(context.labelled.tested)
+        followed = (c for segment in context.history.segments for c in segment.conditions)
+        rows = Residuals(context.labelled.tested, Description.of(context.space, followed))
         if len(np.unique(rows.clusters)) < _MIN_ROWS or rows.events < MIN_EVENTS:
             reason = f"It needs {_MIN_ROWS} independent rows with outcomes."
             if rows.events < MIN_EVENTS:
@@ -95,7 +97,7 @@ def _judge(context: Context, discovery: Discovery) -> Outcome:
     unreported = [s for s in context.history.segments if all(s.subject != f.subject for f in found)]
     measures, gone = _follow_up(context, discovery, unreported, found)
     labelled = context.labelled_reference
-    reference = Residuals(labelled.tested) if labelled and found else None
+    reference = rows.alike(labelled.tested) if labelled and found else None
     return Outcome(
         "flagged" if any(one.severity != "info" for one in found) else "passed",
         _reason(discovery, found, len(rules)),
@@ -115,8 +117,9 @@ def _follow_up(
 ) -> tuple[list[Measure], list[str]]:
     """Measure the open findings that were not found again, and name those that are no more."""
     rows, measures, gone = discovery.rows, [], []
+    traffic = rows.description.columns(context.traffic) if unreported else {}
     for segment in unreported:
-        conditions, traffic = segment.conditions, context.space.inputs
+        conditions = segment.conditions
         if not can_apply(conditions, traffic) or not rows_meeting(conditions, traffic).any():
             gone.append(segment.subject)
             continue

@@ -17,6 +17,16 @@ MEASURE = "outcome_gap"
 _MIN_LOSS_ADDED = 0.01
 _MAX_LOSS_SHARE = 0.99
 _DIGITS = 3
+# Traits and words only describe a text or an image, so the advice for columns does not fit them.
+_ADVICE_ON_CHANGE = (
+    "Look at some of these rows, and find out whether they come from a new source, or are now "
+    "prepared or labelled differently. Until then, have their decisions reviewed. If the change "
+    "will last, retrain with rows like these."
+)
+_ADVICE_ON_WEAKNESS = (
+    "Do not take the model at its word for these rows. Look at some of them, check their labels, "
+    "and retrain with more rows like these."
+)
 
 
 @dataclass(frozen=True)
@@ -186,6 +196,8 @@ class Contradiction:
         return f"In {source} {was}{endings[status]}."
 
     def _advice(self) -> str:
+        if self.rows.cohort.has_traits:
+            return _ADVICE_ON_CHANGE if self.change.status == "worse" else _ADVICE_ON_WEAKNESS
         columns = series(dict.fromkeys(c.feature for c in self.segment.conditions))
         if self.change.status == "worse":
             return (

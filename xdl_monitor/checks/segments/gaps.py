@@ -11,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.performance.predictions import Predictions
 from xdl_monitor.checks.segments.recalibration import fitted_line, recalibrated_chances
+from xdl_monitor.checks.shared.descriptions import Description
 from xdl_monitor.data.sample import Floats, Inputs, Ints, Mask
 from xdl_monitor.results import Estimate
 
@@ -73,11 +75,19 @@ class Gap(NamedTuple):
 
 
 class Residuals(Predictions):
-    """The labelled rows of a table, with the gap of any set of them."""
+    """The labelled rows, with the gap of any set of them."""
+
+    def __init__(self, cohort: Cohort, description: Description) -> None:
+        super().__init__(cohort)
+        self.description = description
+
+    def alike(self, cohort: Cohort) -> "Residuals":
+        """Return another cohort's labelled rows, described by the same columns."""
+        return Residuals(cohort, self.description)
 
     @cached_property
     def columns(self) -> Inputs:
-        inputs = self.cohort.space.inputs
+        inputs = self.description.columns(self.cohort)
         return {name: column.take(self.is_known) for name, column in inputs.items()}
 
     @cached_property

@@ -7,6 +7,7 @@ from xdl_monitor.checks.segments.discovery import SAME_SEGMENT
 from xdl_monitor.data.conditions import overlap
 from xdl_monitor.data.sample import Mask
 from xdl_monitor.results import Condition
+from xdl_monitor.results.explanations import ABSENT, PRESENT
 from xdl_monitor.results.wording import series
 
 _RANGES = {(">",): "high", ("<=",): "low", ("<=", ">"): "mid-range", ("missing",): "missing"}
@@ -33,4 +34,7 @@ def _side(conditions: Sequence[Condition]) -> str:
         return f"{side} {first.feature}"
     if isinstance(first.value, tuple) and len(first.value) > _MAX_VALUES_NAMED:
         return f"certain values of {first.feature}"
+    if first.value in (PRESENT, ABSENT):
+        is_present = first.value == PRESENT
+        return first.feature if is_present else f"no {first.feature.removeprefix('the ')}"
     return str(first)

@@ -154,6 +154,9 @@ class TextSpace(PartsSpace[str]):
         is_present[self._index.texts_with([feature])] = 1
         return is_present
 
+    def occurrences(self) -> Mapping[int, int]:
+        return {term: len(rows) for term, rows in self._rows_of.items()}
+
     def traits(self, sample: Sample) -> Inputs:
         return text_traits(sample.features)
 

@@ -119,7 +119,7 @@ def train_cnn(
             nn.Flatten(),
             nn.Linear(16 * 7 * 7, 32),
             nn.ReLU(),
-            nn.Linear(32, 2),
+            nn.Linear(32, int(labels.max()) + 1),
         )
         network = _WithPeaks(network, channels) if pools else network
         pixels = torch.from_numpy(images.transpose(0, 3, 1, 2) / np.float32(255))

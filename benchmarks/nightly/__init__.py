@@ -1,0 +1,1 @@
+"""`segments`, `performance`, `drift` and costs on models of texts and images."""

@@ -36,6 +36,10 @@ from xdl_monitor.results import About, Artefact, Region, Weight
 
 Replacements = Iterator[tuple[float, Floats]]
 """For each way of making a change, its weight and the sample's scores. The weights sum to 1."""
+MIN_TESTED = 10
+"""The fewest features to which a limit on time or memory cuts the checks."""
+
+_SCORES_KEPT = 75_000_000
 
 
 @dataclass(frozen=True)
@@ -238,6 +242,11 @@ class Space(ABC):
         Empty unless the features are so large that their size alone could move the scores.
         """
         return iter(())
+
+    @property
+    def max_features_kept(self) -> int:
+        """How many features fit in memory, since reliance keeps every row's scores for each."""
+        return max(MIN_TESTED, _SCORES_KEPT // self.scores.size)
 
     def shortlist(self, important: Sequence[int]) -> list[int]:
         """Choose features to test within the query limit, given the most important first.

@@ -53,6 +53,9 @@ def _slope(cohort: Cohort, effect: Floats, scores: Floats) -> Estimate:
 
 def _leading_direction(main: Floats) -> Floats:
     """Reduce an effect on several classes to its first principal component."""
+    if main.shape[1] > len(main):  # the rows' products give the same, and are then fewer
+        variances, components = np.linalg.eigh(main @ main.T)
+        return np.asarray(np.sqrt(variances[-1]) * components[:, -1])
     return np.asarray(main @ np.linalg.eigh(main.T @ main)[1][:, -1])
 
 

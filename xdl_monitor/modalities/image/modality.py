@@ -20,6 +20,7 @@ from xdl_monitor.modalities.image.reader import ImageReader
 from xdl_monitor.modalities.image.segmented import SegmentedImages
 from xdl_monitor.modalities.image.space import ImageSpace
 from xdl_monitor.modalities.image.vocabulary import learn_vocabulary
+from xdl_monitor.modalities.many_classes import with_room_for_classes
 from xdl_monitor.modalities.plan import WorkPlan
 from xdl_monitor.models.backends.base import Backend
 from xdl_monitor.models.model import Model
@@ -79,6 +80,7 @@ class ImageModality(Modality):
             xgem_queries=_XGEM_QUERIES if attributes_searched(settings) else 0,
         )
         queries = affordable_queries(self.backend, trial, settings, self.history)
+        workload = with_room_for_classes(workload, self.backend, trial, settings)
         return plan_within_budget(settings, workload, queries, len(sample))
 
     def read(self, sample: Sample, spec: SourceSpec) -> Sample:

@@ -19,7 +19,7 @@ from xdl_monitor.modalities.table.stand_ins import joint_stand_ins, single_stand
 from xdl_monitor.modalities.table.vectors import TableVectors
 from xdl_monitor.models.model import Model
 from xdl_monitor.perturbation.capabilities import Edit, StandIn
-from xdl_monitor.perturbation.space import Neighbourhood, Replacements, Space
+from xdl_monitor.perturbation.space import MIN_TESTED, Neighbourhood, Replacements, Space
 from xdl_monitor.results import Change, Condition, Weight
 from xdl_monitor.results.wording import cell
 
@@ -27,9 +27,6 @@ REPLACEMENTS = 12
 _TEXT_LEVELS = 20
 _MAX_LEVELS = 50
 _CELLS_PER_STEP = 2_000_000_000
-_MIN_TESTED = 10
-# Reliance keeps every row's scores for each column that is tested.
-_SCORES_KEPT = 75_000_000
 _MAX_SOBOL_COLUMNS = 1000
 # A call of the model on few rows costs about as much as one on this many.
 _OVERHEAD_ROWS = 3000
@@ -139,7 +136,7 @@ class TableSpace(Space):
         if self._cap:
             return affordable_columns(self._cap)
         queries = REPLACEMENTS * max(len(self.answers), _OVERHEAD_ROWS)
-        return max(_MIN_TESTED, min(self.query_limit // queries, _SCORES_KEPT // self.scores.size))
+        return min(max(MIN_TESTED, self.query_limit // queries), self.max_features_kept)
 
     def shortlist(self, important: Sequence[int]) -> list[int]:
         ranked = dict.fromkeys([*important, *range(len(self.inputs))])

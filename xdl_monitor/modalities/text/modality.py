@@ -13,6 +13,7 @@ from xdl_monitor.modalities.budget import (
     attributes_searched,
     plan_within_budget,
 )
+from xdl_monitor.modalities.many_classes import with_room_for_classes
 from xdl_monitor.modalities.plan import WorkPlan
 from xdl_monitor.modalities.text.space import TextSpace
 from xdl_monitor.models.model import Model, batches
@@ -63,6 +64,7 @@ class TextModality(Modality):
         queries = affordable_queries(self.backend, trial, self.settings, self.history)
         searches = attributes_searched(self.settings)
         workload = replace(self._workload, xgem_queries=searches * self._xgem_queries_per_attribute)
+        workload = with_room_for_classes(workload, self.backend, trial, self.settings)
         plan = plan_within_budget(self.settings, workload, queries, len(sample))
         return replace(plan, xgem_limit=plan.query_limit // max(1, searches))
 

@@ -141,7 +141,7 @@ class TextSpace(PartsSpace[str]):
             if MIN_SHARING <= queries <= queries_left:
                 chosen.append(word)
                 queries_left -= queries
-            if len(chosen) == _MAX_WORDS_TESTED:
+            if len(chosen) == min(_MAX_WORDS_TESTED, self.max_features_kept):
                 break
         return chosen
 

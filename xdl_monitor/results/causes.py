@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from xdl_monitor.results.checks import SEVERITIES, Finding
 from xdl_monitor.results.explanations import ABSENT, PRESENT
-from xdl_monitor.results.wording import subject_label
+from xdl_monitor.results.wording import presence_label
 
 _TIES_MEASURE = "broken_ties"
 """The measure by which `inputs` sees only that a column no longer fits the others."""
@@ -74,7 +74,7 @@ def cost_of(finding: Finding) -> float:
 
 def _features(finding: Finding) -> set[str]:
     # A segment's conditions name a word or a mark by its label.
-    labels = (subject_label(subject, finding.about) for subject in finding.subjects)
+    labels = (presence_label(subject, finding.about) for subject in finding.subjects)
     return {*finding.subjects, *labels, *(condition.feature for condition in finding.conditions)}
 
 

@@ -141,6 +141,12 @@ def subject_label(subject: str, about: str, *, starts: bool = False) -> str:
     return (form.capitalize() if starts else form).format(shown)
 
 
+def presence_label(subject: str, about: str) -> str:
+    """Name a feature as something that a row has or lacks. For a region, that is its mark."""
+    label = subject_label(subject, about)
+    return f"the mark in {label}" if about == "region" else label
+
+
 def printable(text: str) -> str:
     """Escape the control characters in a user's text, so that it cannot steer a terminal."""
     return re.sub(

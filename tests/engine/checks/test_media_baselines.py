@@ -4,8 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support.models import check_named, counting, reviews, two_classes
+from tests.support.checks import flagged, run_check
+from tests.support.images import save_images
+from tests.support.models import assess_media, check_named, counting, reviews, two_classes
 from xdl_monitor import assess
+from xdl_monitor.checks.drift import Drift
 
 START = pd.Timestamp("2026-03-01", tz="UTC")
 MODEL = counting(good=1.5, bad=-1.5, offer=2)
@@ -100,3 +103,21 @@ def test_the_word_that_new_errors_follow_is_named(rng):
     (finding,) = audit(traffic, reference, "performance", model).findings
 
     assert "The new errors follow the word “offer”" in finding.summary
+
+
+def test_a_tag_that_matters_less_than_its_region_did_is_no_drift(rng, tmp_path):
+    images = rng.integers(60, 140, (300, 32, 32, 1), np.uint8)
+    tagged = images.copy()
+    tagged[::2, :3, :3] = 255
+
+    def model(images):  # it reads the corner's region, but not where the tag is
+        return two_classes((images[:, 6, 6, 0] - 55) / 90)
+
+    plain = save_images(images, tmp_path / "plain")
+    before = assess_media("image", model, plain, checks={"only": ["drift"]})
+    data = pd.DataFrame({"path": save_images(tagged, tmp_path / "tagged")})
+
+    outcome = run_check(Drift, model, data, traffic={"kind": "image"}, history=[before])
+
+    assert "is_mark" in outcome.profile["top left corner"]
+    assert "top left corner" not in flagged(outcome)

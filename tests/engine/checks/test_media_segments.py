@@ -79,21 +79,25 @@ def test_a_shortcut_leads_and_the_texts_with_its_word_are_only_its_effect():
     assert [effect.kind for effect in finding.effects] == ["segments"]
 
 
-def test_dark_images_are_found(tmp_path):
+@pytest.mark.parametrize("subject", ["low image brightness", "the mark in the top left corner"])
+def test_dark_images_and_those_with_a_mark_are_found(subject, tmp_path):
     rng = np.random.default_rng(0)
-    is_dark, is_one = rng.random(300) < 0.2, rng.random(300) < 0.5
-    images = rng.integers(100, 150, (300, 8, 8, 1), np.uint8)
-    images[is_one, 0, 0], images[~is_one, 0, 1] = 255, 255
-    images[is_dark] -= 90
+    is_odd, is_one = rng.random(300) < 0.25, rng.random(300) < 0.5
+    images = rng.integers(100, rng.integers(120, 190, (300, 1, 1, 1)), (300, 32, 32, 1), np.uint8)
+    images[is_one, 16, 16], images[~is_one, 16, 17] = 255, 255
+    if "mark" in subject:
+        images[is_odd, :3, :3] = 255
+    else:
+        images[is_odd] -= 90
 
     def model(images):
-        return two_classes(np.where(np.asarray(images)[:, 0, 0, 0] > 160, 0.9, 0.1))
+        return two_classes(np.where(images[:, 16, 16, 0] > images[:, 16, 17, 0], 0.9, 0.1))
 
-    labels = (is_one ^ is_dark).astype(int)
+    labels = (is_one ^ is_odd).astype(int)
     rows = pd.DataFrame({"path": save_images(images, tmp_path), "label": labels})
     (finding,) = assess_media("image", model, rows, checks=ONLY).findings
 
-    assert finding.subject == "low image brightness"
+    assert finding.subject == subject
 
 
 AUDIT_FILE = """

@@ -1,12 +1,13 @@
 """Chooses what each feature is compared with: the baseline, an accepted audit or the last model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 from xdl_monitor.checks.baseline import describe_audits
 from xdl_monitor.checks.context import Context
-from xdl_monitor.checks.drift.profile import measure_profile
-from xdl_monitor.results import AuditResult, Estimate, Profile
+from xdl_monitor.checks.drift.profile import IS_MARK, measure_profile
+from xdl_monitor.results import AuditResult, Estimate, Profile, Statistics
 from xdl_monitor.stats.yardstick import Yardstick
 
 NAME = "drift"
@@ -38,16 +39,30 @@ def find_yardsticks(
             return {name: _as_in(previous_model, name) for name in {**now, **earlier}}
         return {name: _as_in(previous_model, name) for name in now if name in earlier}
 
-    baseline = context.baseline(NAME, partial(measure_profile, context.features))
+    whole = context.baseline(NAME, partial(measure_profile, context.features))
     audits = {audit.id: audit for audit in earlier_audits(context)}
     then: dict[str, Mapping[str, Yardstick]] = {}
     for name in now:
+        alike = (a for a in whole.history.audits if _is_alike(a.profile(NAME).get(name), now[name]))
+        baseline = replace(whole, history=replace(whole.history, audits=tuple(alike)))
         if accepted := audits.get(context.history.accepted_drift.get(name, "")):
             then[name] = _as_in(accepted, name)
         elif baseline.at_start(name):
             found = {statistic: baseline.yardstick(name, statistic) for statistic in _STATISTICS}
             then[name] = {statistic: stick for statistic, stick in found.items() if stick}
     return then
+
+
+def _is_alike(then: Statistics | None, now: Statistics) -> bool:
+    """Return whether two measurements of a feature can be compared.
+
+    A sample may show a tag where another showed none. The tag is only a part of its region, so it
+    is no change if it matters less.
+    """
+    if then is None or (IS_MARK in then) == (IS_MARK in now):
+        return True
+    tag, region = (then, now) if IS_MARK in then else (now, then)
+    return tag["reliance"].value > region["reliance"].value
 
 
 def _as_in(audit: AuditResult, name: str) -> dict[str, Yardstick]:

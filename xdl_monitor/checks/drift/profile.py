@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.data.names import is_missing
 from xdl_monitor.data.sample import Floats
+from xdl_monitor.perturbation.capabilities import SupportsMarks
 from xdl_monitor.results import Estimate, Measure, Profile
 from xdl_monitor.results.wording import cell
 from xdl_monitor.stats.intervals import mean_error, normal_interval
 
 MIN_FLIP_RATE_SHIFT = 0.01
 """The smallest change in a flip rate that matters."""
+IS_MARK = "is_mark"
+"""The statistic that only a mark has. It tells a tag from the region whose name it takes."""
 
 _SHOWN_ALPHA = 0.05
 
@@ -33,6 +36,8 @@ def measure_profile(features: Sequence[int], cohort: Cohort) -> Profile:
                 is_blank = is_blank | [is_missing(cell(value)) for value in column.values]
             statistics["missing_rate"] = mean(is_blank[column.codes].astype(float))
         statistics["flip_rate"] = Estimate(cohort.reliance.flip_rate(feature))
+        if isinstance(cohort.space, SupportsMarks) and cohort.space.is_mark(feature):
+            statistics[IS_MARK] = Estimate(1.0)
         profile[cohort.space.features[feature]] = statistics
     return profile
 
@@ -47,6 +52,7 @@ def as_measures(profile: Profile) -> list[Measure]:
         )
         for subject, statistics in profile.items()
         for name, (value, error) in statistics.items()
+        if name != IS_MARK
     ]
 
 

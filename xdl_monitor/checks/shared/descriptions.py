@@ -11,7 +11,7 @@ from xdl_monitor.data.sample import Column, Inputs
 from xdl_monitor.perturbation.space import Space
 from xdl_monitor.results import Condition
 from xdl_monitor.results.explanations import ABSENT, PRESENT
-from xdl_monitor.results.wording import subject_label
+from xdl_monitor.results.wording import presence_label
 
 _MAX_FEATURES = 500
 # Conditions are stored for good, so they name only what many rows have, and many lack.
@@ -56,4 +56,4 @@ class Description:
 
 
 def _label(space: Space, feature: int) -> str:
-    return subject_label(space.features[feature], space.about(feature))
+    return presence_label(space.features[feature], space.about(feature))

@@ -1,6 +1,6 @@
 """The space of images, whose superpixels and marks (patches) are the parts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, cast
 
@@ -123,6 +123,10 @@ class ImageSpace(PartsSpace[Blend | Redrawn]):
 
     def levels(self, feature: int) -> Ints:
         return self._images.features[feature].levels
+
+    def occurrences(self) -> Mapping[int, int]:
+        marks = filter(self.is_mark, range(len(self.features)))
+        return {mark: int(self.levels(mark).sum()) for mark in marks}
 
     def traits(self, sample: Sample) -> Inputs:
         return image_traits(sample)

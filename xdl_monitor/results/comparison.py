@@ -241,6 +241,8 @@ class Comparison(Viewable):
         The current model's `resting_share` minus the other's, and its confidence interval.
     reliance
         Each feature's flip rate in both models, the largest gap first.
+    is_by_removal
+        Whether those rates are for removing a word or a part of an image, not shuffling a column.
     warnings
         What to know before trusting the verdict.
     """
@@ -260,6 +262,7 @@ class Comparison(Viewable):
     interval: tuple[float, float]
     reliance: tuple[RelianceGap, ...]
     warnings: tuple[str, ...]
+    is_by_removal: bool = False
 
     def __repr__(self) -> str:
         gate = "passed" if self.gate.passed else "failed"

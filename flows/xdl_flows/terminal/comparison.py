@@ -108,7 +108,8 @@ def _findings(comparison: Comparison) -> Section:
 
 
 def _reliance(comparison: Comparison) -> Section:
-    table = _table("Answers changed by shuffling", *comparisons.SIDES)
+    change = "removing" if comparison.is_by_removal else "shuffling"
+    table = _table(f"Answers changed by {change}", *comparisons.SIDES)
     for rank, gap in enumerate(comparison.reliance):
         rates = percent(gap.current), percent(gap.other)
         if gap.feature in comparison.untrustworthy:

@@ -12,7 +12,8 @@ from xdl_monitor.checks.performance.control import fit_control
 from xdl_monitor.checks.performance.predictions import MIN_EVENTS, Predictions
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.data.sample import Column, Floats
-from xdl_monitor.impact.removal import Removal
+from xdl_monitor.impact.erasure import erased_together
+from xdl_monitor.impact.removal import Removal, features_named
 from xdl_monitor.models.backends.endpoints.errors import QueriesSpentError
 from xdl_monitor.results import ComparedAccuracy
 from xdl_monitor.results.wording import count, percent, series
@@ -114,12 +115,13 @@ def _unseen_changes(current: Labelled, other: Labelled) -> float:
 
 def _without(pair: Pair, current: Side, features: Sequence[str]) -> Pair | None:
     """Average those features out of the current model, or return None if that cannot be done."""
-    removal = Removal.of(current.traffic.space, features, current.result.seed)
-    if removal is None:
+    rows, seed = pair.current, current.result.seed
+    removal, space = Removal.of(current.traffic.space, features, seed), rows.cohort.space
+    parts = features_named(space, features) if rows.cohort.has_traits else []
+    if removal is None and not parts:
         return None
-    rows = pair.current
     try:
-        scores = removal.scores(rows.cohort.space.inputs)
+        scores = removal.scores(space.inputs) if removal else erased_together(space, parts, seed)
     except QueriesSpentError:
         return None
     return replace(pair, current=rows.rescored(scores))

@@ -27,7 +27,11 @@ def compare_findings(
     unresolved = [finding for finding in tracked if finding.state != "resolved"]
     known = {f.id: f for f in (*_serious(unresolved), *_serious(current.all_findings()))}
     fates = {id_: _fate(finding, current, other) for id_, finding in known.items()}
+    # A leaked word stays in the texts, so a model that rightly ignores it is off where it occurs.
+    leaked = [f for f in known.values() if f.kind == "leak" and f.about != "feature"]
     for finding in _serious(other.all_findings()):
+        if finding.conditions and any(share_a_feature(finding, leak) for leak in leaked):
+            continue
         if finding.kind not in _AGAINST_OWN_PAST and not _match(finding, known.values()):
             fates[finding.id] = _entry(finding, "new", finding.summary)
 

@@ -3,24 +3,27 @@
 This is the model-selection experiment of the LIME paper, with the checks in place of a person.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from xdl_monitor.audit.comparison.sides import Side, shared_rows
 from xdl_monitor.checks.shared.policy import forbidden_features
 from xdl_monitor.data.sample import Floats
+from xdl_monitor.impact.removal import features_named
 from xdl_monitor.results import RelianceGap
 from xdl_monitor.seeds import stream
 from xdl_monitor.stats.intervals import mean_error, normal_interval
 
 _DISTRUSTING = "forbidden", "shortcut", "leak"
+_MAX_LEADING = 5
 
 
 @dataclass(frozen=True)
 class Reliances:
     """Each model's share of decisions that rests on the `untrustworthy` features.
 
-    `interval` is that of the current model's share less the other's.
+    `interval` is that of the current model's share less the other's. Words and parts of images are
+    removed, where a column is shuffled.
     """
 
     untrustworthy: tuple[str, ...]
@@ -28,6 +31,7 @@ class Reliances:
     other_share: float
     interval: tuple[float, float]
     gaps: tuple[RelianceGap, ...]
+    is_by_removal: bool = False
 
 
 def compare_reliance(current: Side, other: Side) -> Reliances:
@@ -41,7 +45,8 @@ def compare_reliance(current: Side, other: Side) -> Reliances:
         float(ours.mean()),
         float(theirs.mean()),
         normal_interval(float((ours - theirs).mean()), error, current.alpha),
-        _gaps(_flip_rates(current), _flip_rates(other)),
+        _gaps(current, other, untrustworthy),
+        is_by_removal=current.traffic.has_traits,
     )
 
 
@@ -71,14 +76,22 @@ def _flip_chances(side: Side, untrustworthy: Collection[str]) -> Floats:
     return side.traffic.reliance.flips_together(features, stream(side.result.seed, "compare"))
 
 
-def _flip_rates(side: Side) -> dict[str, float]:
+def _flip_rates(side: Side, features: Iterable[int]) -> dict[str, float]:
     names, reliance = side.traffic.space.features, side.traffic.reliance
-    return {names[feature]: reliance.flip_rate(feature) for feature in side.features}
+    return {names[feature]: reliance.flip_rate(feature) for feature in features}
 
 
-def _gaps(current: dict[str, float], other: dict[str, float]) -> tuple[RelianceGap, ...]:
-    gaps = (
-        RelianceGap(feature=name, current=current.get(name, 0), other=other.get(name, 0))
-        for name in current | other
-    )
+def _gaps(current: Side, other: Side, untrustworthy: set[str]) -> tuple[RelianceGap, ...]:
+    ours, theirs = (_flip_rates(side, side.features) for side in (current, other))
+    names = list(ours | theirs)
+    if current.traffic.has_traits:
+        # Each audit tests its own choice of words, and one that it left out may still matter.
+        leading = (sorted(rates, key=rates.__getitem__)[-_MAX_LEADING:] for rates in (ours, theirs))
+        wanted = untrustworthy.union(ours.keys() & theirs.keys(), *leading)
+        names = [name for name in names if name in wanted]
+        ours, theirs = (
+            _flip_rates(side, features_named(side.traffic.space, names))
+            for side in (current, other)
+        )
+    gaps = (RelianceGap(feature=n, current=ours.get(n, 0), other=theirs.get(n, 0)) for n in names)
     return tuple(sorted(gaps, key=lambda gap: -abs(gap.current - gap.other)))

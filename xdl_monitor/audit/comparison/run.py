@@ -110,6 +110,7 @@ def compare(
         difference=reliance.current_share - reliance.other_share,
         interval=reliance.interval,
         reliance=reliance.gaps,
+        is_by_removal=reliance.is_by_removal,
         warnings=tuple(dict.fromkeys([*challenger.warnings, *_caveats(current, other)])),
     )
 

@@ -132,8 +132,9 @@ class Case:
         sentences = [f"It {series(phrases)}."] if phrases else []
         reliance = self.reliance
         if reliance.interval[0] > 0 or reliance.interval[1] < 0:
+            change = "Removing {}" if reliance.is_by_removal else "Shuffling {} among the rows"
             sentences.append(
-                f"Shuffling {listing(reliance.untrustworthy)} among the rows changes "
+                f"{change.format(listing(reliance.untrustworthy))} changes "
                 f"{percent(reliance.other_share)} of its answers, against "
                 f"{percent(reliance.current_share)}."
             )

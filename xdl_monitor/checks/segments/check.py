@@ -18,6 +18,7 @@ from xdl_monitor.checks.segments.merging import distinct, named
 from xdl_monitor.checks.segments.naming import earlier_name
 from xdl_monitor.checks.segments.picture import picture_of
 from xdl_monitor.checks.shared.descriptions import Description
+from xdl_monitor.checks.shared.policy import forbidden_features
 from xdl_monitor.config import Section
 from xdl_monitor.data.conditions import can_apply, rows_meeting
 from xdl_monitor.data.sample import Mask
@@ -55,8 +56,7 @@ class Segments(Check[SegmentsOptions]):
     def run(self, context: Context) -> Outcome:
         if context.labelled is None:
             return Outcome("skipped", context.why_unlabelled)
-        followed = (c for segment in context.history.segments for c in segment.conditions)
-        rows = Residuals(context.labelled.tested, Description.of(context.space, followed))
+        rows = Residuals(context.labelled.tested, _description(context))
         if len(np.unique(rows.clusters)) < _MIN_ROWS or rows.events < MIN_EVENTS:
             reason = f"It needs {_MIN_ROWS} independent rows with outcomes."
             if rows.events < MIN_EVENTS:
@@ -68,6 +68,14 @@ class Segments(Check[SegmentsOptions]):
         outcome = _judge(context, discovery)
         gap = context.labelled.coverage_gap
         return replace(outcome, caveats=[_SELECTIVE.format(gap)] if gap else [])
+
+
+def _description(context: Context) -> Description:
+    """Leave out forbidden words, since a model must ignore them however much they tell."""
+    followed = (c for segment in context.history.segments for c in segment.conditions)
+    description, settings = Description.of(context.space, followed), context.settings
+    forbidden = forbidden_features(settings.policy, context.space, settings.traffic.one_hot)
+    return description.among({*description.features.values()} - {*forbidden})
 
 
 def _judge(context: Context, discovery: Discovery) -> Outcome:

@@ -124,7 +124,9 @@ def expand_id(start: str, known: Iterable[str], noun: str, command: str) -> str:
 
 def listing(names: Iterable[object], most: int = 12) -> str:
     """Join quoted names with commas, and only count those beyond the first `most`."""
-    quoted = [repr(str(name)[:60]) for name in names]
+    shown = (str(name)[:60] for name in names)
+    # A word of a pair comes in quotes of its own.
+    quoted = [repr(name)[1:-1] if name.startswith("“") else repr(name) for name in shown]
     more = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + more
 

@@ -8,10 +8,14 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+from tests.support.attention import by_word, pooling_model
 from tests.support.exports import loaded
 from tests.support.models import FILLERS, assess_media, check_named, counting, two_classes
 from tests.support.pipelines import pair_classifier
-from xdl_monitor import InputError
+from xdl_attention.checking.options import Options
+from xdl_attention.checking.token_weights import read_token_weights
+from xdl_monitor import InputError, assess
+from xdl_monitor.audit.in_memory import load_from_memory
 
 SIDES = ["premise", "hypothesis"]
 audit = partial(assess_media, "text", traffic={"features": SIDES})
@@ -153,3 +157,26 @@ def test_a_pipeline_gets_each_side_by_its_name(pairs, tmp_path, is_exported):
     _, scores = loaded(tmp_path / "m.onnx" if is_exported else model, pairs[SIDES[::-1]], "text")
 
     assert scores == pytest.approx(model.predict_proba(pairs), abs=1e-5)
+
+
+def test_a_side_that_went_missing_is_a_broken_input(pairs):
+    broken = pairs.assign(hypothesis=pairs.hypothesis.mask(pairs.index % 3 == 0))
+    settings = {"traffic": {"kind": "text", "features": SIDES}, "checks": {"only": ["inputs"]}}
+    settings |= {"explain": {"rows": 0}, "anchors": {"rows": 0}}
+
+    (finding,) = assess(MISLED, broken, settings, reference=pairs).findings
+
+    assert finding.summary.startswith("In hypothesis, texts are missing. 34% of them are empty")
+
+
+def test_attention_goes_to_the_word_on_its_own_side(tmp_path):
+    model = pooling_model(tmp_path, by_word(), by_word(good=9))
+    frame = pd.DataFrame({"premise": ["w1 bad w2"], "hypothesis": ["good w1"]})
+    settings = {"traffic": {"kind": "text", "features": SIDES}, "model": {"output": "logits"}}
+    space = load_from_memory(model, frame, settings).traffic.space
+
+    (text,) = read_token_weights(space, 1, Options())
+
+    assert text.alignment.seen.tolist() == [0, 1, 2, 3, 4]
+    top = text.by_part("attention").argmax()
+    assert space.weight(0, top, 0).feature == "“good” in hypothesis"

@@ -28,7 +28,8 @@ def openings(sides: Sides, text: str, max_length: int, caption: str) -> Iterator
 
 
 def _passage(caption: str, side: str, stretches: tuple[Stretch, ...]) -> Passage:
-    return Passage(caption=": ".join(filter(None, [caption, side])), stretches=stretches)
+    label = ": ".join(filter(None, [caption, side]))
+    return Passage(caption=label if stretches else f"{label} (empty)", stretches=stretches)
 
 
 def _highlight(text: str, marks: Sequence[Mark], max_length: int) -> tuple[Stretch, ...]:

@@ -77,11 +77,14 @@ def shared_numbers(rows: Rows, phrases: Sequence[str], clusters: Ints) -> dict[s
 def find_placeholder(window: Window, repeated: dict[str, str]) -> Fault | None:
     for name, text in repeated.items():
         if excess := window.more_with(name, least=MIN_RISE / 2):
+            is_empty = not text.strip()  # as one side of a pair may be
             return Fault(
                 "empty_inputs",
                 excess,
-                "One text has taken the place of others.",
-                window.in_words(excess, f"are {_quoted(text, window, excess)}"),
+                "Texts are missing." if is_empty else "One text has taken the place of others.",
+                window.in_words(
+                    excess, f"are {'empty' if is_empty else _quoted(text, window, excess)}"
+                ),
                 "Find the step that fills in this text, and why the real one does not reach it.",
                 is_blank=True,
             )

@@ -261,6 +261,10 @@ class Sample:
 
     def sha256(self) -> str:
         """Return a hash of the ids and all values, which changes when the rows or labels do."""
+        return self._sha256
+
+    @cached_property
+    def _sha256(self) -> str:
         hasher = hashlib.sha256(repr(self.ids).encode())
         optional = _as_numbers(self.labels), _as_numbers(self.served), self.groups
         for column in (*self.features.values(), *self.protected.values(), *optional):

@@ -4,7 +4,7 @@ torch is imported on first use, so audits of tables and texts do not load it.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,13 +26,16 @@ class LazyImageBatch(Column):
     labels: Pixels
     sources: Ints
     is_kept: Mask
+    # A model takes a few rows at a time, and most of what they need is what the last few did.
+    _latest: dict[str, tuple[object, "Tensor"]] = field(default_factory=dict)
 
     def take(self, rows: Ints | Mask | slice) -> "LazyImageBatch":
         codes, sources, is_kept = self.codes[rows], self.sources[rows], self.is_kept[rows]
         return replace(self, codes=codes, sources=sources, is_kept=is_kept)
 
     def cells(self) -> Pixels:
-        return self.compose("cpu", lambda pixels: pixels, channel_axis=3).numpy()
+        unconverted = replace(self, _latest={})
+        return unconverted.compose("cpu", lambda pixels: pixels, channel_axis=3).numpy()
 
     def compose(
         self, device: str, convert: Callable[["Tensor"], "Tensor"], channel_axis: int
@@ -40,17 +43,26 @@ class LazyImageBatch(Column):
         """Build the images on the device, in the form that `convert` gives to pixels.
 
         `convert` must treat each pixel by itself, since it is applied only to the source images.
+        It must be the same for all rows that are taken from one column.
         """
 
-        def side(sources: Ints) -> "Tensor":
-            is_shared = (sources == sources[0]).all()  # as in LIME, so one image is converted
-            return convert(to_device(self.values[sources[:1] if is_shared else sources], device))
+        def reused(role: str, rows: Ints, make: Callable[[], "Tensor"]) -> "Tensor":
+            key = rows.tolist(), device
+            if role not in self._latest or self._latest[role][0] != key:
+                self._latest[role] = key, make()
+            return self._latest[role][1]
 
-        own, other = map(side, self.sources.T)
-        segmentations, codes = np.unique(self.codes, return_inverse=True)
-        labels = to_device(self.labels[segmentations], device).flatten(1).long()
+        def side(role: str, sources: Ints) -> "Tensor":
+            rows = sources[:1] if (sources == sources[0]).all() else sources
+            return reused(role, rows, lambda: convert(to_device(self.values[rows], device)))
+
+        own, other = side("own", self.sources[:, 0]), side("other", self.sources[:, 1])
+        used, codes = np.unique(self.codes, return_inverse=True)
+        labels = reused(
+            "labels", used, lambda: to_device(self.labels[used], device).long()
+        ).flatten(1)
         is_kept = to_device(self.is_kept, device).to(own.dtype)
-        if len(segmentations) == 1:
+        if len(used) == 1:
             weights = is_kept.index_select(1, labels[0])
         else:
             weights = is_kept.gather(1, labels[to_device(codes, device)])

@@ -6,6 +6,7 @@ from scipy import ndimage
 from xdl_monitor.data.sample import Floats, Mask, Pixels
 
 _SMOOTHING_ROUNDS = 6
+_DOWN, _ACROSS = np.array([[-1, 1, 0, 0], [0, 0, -1, 1]])[..., None]
 
 
 def filled(image: Pixels, hole: Mask) -> Pixels:
@@ -30,13 +31,13 @@ def _blend(values: Floats, is_known: Mask) -> Floats:
     (height, width), known = is_known.shape, is_known[..., None]
     sums, counts = _halved(values * known), _halved(known.astype(np.float32))
     coarse = _blend(sums / np.maximum(counts, 1), counts[..., 0] > 0)
-    guess = coarse.repeat(2, axis=0).repeat(2, axis=1)[:height, :width]
-    ys, xs = (np.clip(np.arange(-1, side + 1), 0, side - 1) for side in is_known.shape)
+    guess = np.where(known, values, coarse.repeat(2, axis=0).repeat(2, axis=1)[:height, :width])
+    ys, xs = np.nonzero(~is_known)
+    neighbours = np.ravel_multi_index((ys + _DOWN, xs + _ACROSS), (height, width), mode="clip")
+    pixels, unknown = guess.reshape(height * width, -1), ys * width + xs
     for _ in range(_SMOOTHING_ROUNDS):
-        guess = np.where(known, values, guess)
-        tall, wide = guess[ys], guess[:, xs]
-        guess = (tall[:-2] + tall[2:] + wide[:, :-2] + wide[:, 2:]) / 4
-    return np.where(known, values, guess)
+        pixels[unknown] = pixels.take(neighbours, axis=0).sum(axis=0) / 4
+    return pixels.reshape(values.shape)
 
 
 def _halved(values: Floats) -> Floats:

@@ -47,6 +47,8 @@ class SegmentedImages:
 
     def for_sample(self, pixels: Pixels) -> "SegmentedImages":
         """Return other images with the same features."""
+        if pixels is self.pixels:  # only their scores differ
+            return self
         marked = MarkedImages(pixels, self.vocabulary.marks)
         return SegmentedImages(marked, self.vocabulary, self.names, self)
 

@@ -106,14 +106,15 @@ class ImageTensors(TensorBuilder):
         # A build of torch without CUDA composes on the CPU, and ONNX Runtime copies from there.
         device = device if device == "cpu" or torch.cuda.is_available() else "cpu"
 
+        by_channel = (-1, 1, 1) if self._is_channels_first else (-1,)
+        mean, std = (to_device(255 * v, device).view(by_channel) for v in (self._mean, self._std))
+
         def convert(pixels: "Tensor") -> "Tensor":
             pixels = pixels[..., channel_order(self._order, pixels.shape[-1])]
-            mean, std = (to_device(values, device) for values in (self._mean, self._std))
             if self._is_channels_first:  # as bytes, which are the quickest to move
                 pixels = pixels.permute(0, 3, 1, 2).contiguous()
-                mean, std = mean.view(-1, 1, 1), std.view(-1, 1, 1)
             if self._dtype.kind == "f":
-                pixels = pixels.float().div_(255).sub_(mean).div_(std)
+                pixels = pixels.float().sub_(mean).div_(std)
             return pixels.to(getattr(torch, self._dtype.name)).contiguous()
 
         with one_thread():

@@ -3,6 +3,7 @@
 import io
 from functools import partial
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,15 +12,19 @@ from scipy import ndimage
 from scipy.special import expit
 
 from tests.support.images import save_images
-from tests.support.models import assess_media, two_classes
+from tests.support.models import assess_media, check_named, two_classes
+from xdl_monitor import assess, run_audit
+from xdl_monitor.config import as_settings
 from xdl_monitor.modalities.image.filling import filled
 from xdl_monitor.modalities.image.marks.marked import MarkedImages
 from xdl_monitor.modalities.image.vocabulary import learn_vocabulary
 from xdl_monitor.results.history import AuditHistory
+from xdl_monitor.store import open_store
 
 SIDE = 20
 PLUS = np.zeros((5, 5), bool)
 PLUS[2] = PLUS[:, 2] = True
+UNEXPLAINED = {"explain": {"rows": 0}, "anchors": {"rows": 0}, "summaries": {"prototypes": 0}}
 
 audit = partial(assess_media, "image")
 
@@ -153,3 +158,79 @@ def test_the_policy_can_answer_for_a_mark(tmp_path):
     settings = {"checks": {"only": ["leak"]}, "policy": {"known_in_time": ["bright mark"]}}
 
     assert not audit(sees_the_plus, traffic(tmp_path, (0.0, 0.8), rows=300), **settings).findings
+
+
+@pytest.mark.parametrize(("rates", "is_named"), [((0.3, 0.3), True), ((0.05, 0.7), False)])
+def test_without_outcomes_a_mark_that_has_come_loose_from_the_picture_is_named(
+    tmp_path, rates, is_named
+):
+    reference = traffic(tmp_path / "then", (0.05, 0.7), seed=1)[["path"]]
+    settings = {"traffic": {"kind": "image"}, "checks": {"only": ["shortcut"]}, **UNEXPLAINED}
+
+    result = assess(
+        sees_the_plus, traffic(tmp_path, rates)[["path"]], settings, reference=reference
+    )
+
+    assert warnings_of(result) == [("shortcut", "bright mark")] * is_named
+
+
+def test_a_short_budget_goes_to_the_mark_and_to_the_region_that_matters(tmp_path):
+    def model(images):
+        has_plus = images.max(axis=(1, 2, 3)) > 240
+        return two_classes(expit(honest_margin(images[:, 15:, 15:]) + 3 * has_plus - 1))
+
+    log, checks = traffic(tmp_path, (0.3, 0.3)), {"only": ["shortcut"]}
+
+    result = audit(model, log, checks=checks, budget={"queries": 6000}, traffic={"sample": 600})
+
+    tested = {m.subject for m in check_named(result, "shortcut").measures if m.name == "flip_rate"}
+    assert {"bright mark", "bottom right corner"} <= tested
+    assert result.cost["reliance"].queries <= 0.45 * 6000 - 600
+    assert ("shortcut", "bright mark") in warnings_of(result)
+
+
+def nightly(folder, model, logs):
+    """Audit each log in turn with one store, and yield the state of each shortcut's finding."""
+    (folder / "model.pkl").write_bytes(cloudpickle.dumps(model))
+    settings = as_settings(
+        {
+            "model": {"path": folder / "model.pkl", "trust_code": True},
+            "traffic": {"kind": "image", "source": folder / "log.csv", "label": "label"},
+            "checks": {"only": ["shortcut"]},
+            "store": {"url": f"sqlite:///{folder}/xdl.db"},
+            **UNEXPLAINED,
+        }
+    )
+    for log in logs:
+        log.to_csv(folder / "log.csv", index=False)
+        run_audit(settings)
+        with open_store(settings) as store:
+            yield {finding.subject: finding.state for finding in store.findings.all()}
+
+
+def test_a_finding_on_a_mark_stays_one_finding_and_resolves_when_the_mark_is_gone(tmp_path):
+    rates = (0.3, 0.3), (0.3, 0.3), (0, 0)
+    logs = [traffic(tmp_path / str(seed), rate, seed, 400) for seed, rate in enumerate(rates)]
+
+    states = list(nightly(tmp_path, sees_the_plus, logs))
+
+    assert states == [{"bright mark": state} for state in ("open", "open", "resolved")]
+
+
+def test_a_backdrop_is_one_finding_which_resolves_when_its_colour_is_gone(tmp_path):
+    def model(images):
+        blueness = (images[..., 2] - images[..., 0].astype(float)).mean(axis=(1, 2))
+        return two_classes(expit(honest_margin(images[:, 6:14, 6:14]) + blueness / 50))
+
+    def log(seed, colours):
+        rng, frame = np.random.default_rng(9), traffic(tmp_path / str(seed), (0, 0), seed, 400)
+        for path in frame.path:
+            backdrop = Image.new("RGB", (SIDE, SIDE), colours[rng.integers(2)])
+            backdrop.paste(Image.open(path).crop((6, 6, 14, 14)), (6, 6))
+            backdrop.save(path)
+        return frame
+
+    before, after = nightly(tmp_path, model, [log(0, ["red", "blue"]), log(1, ["green"] * 2)])
+
+    assert before in ({"colour red": "open"}, {"colour blue": "open"})
+    assert after == dict.fromkeys(before, "resolved")

@@ -77,9 +77,9 @@ def _look_alikes(edges: Edges, margins: Floats) -> list[list[Places]]:
 
 
 def spread(ys: Ints, xs: Ints, shape: tuple[int, int]) -> Floats:
-    """Return how far places lie from their middle, along the last axis, as a share of the side."""
+    """Return how far places lie from their middle, as a share of the side. It is 0 for a line."""
     down, across = (np.median(np.abs(at - np.median(at, -1)[..., None]), -1) for at in (ys, xs))
-    return np.asarray((down / shape[0] + across / shape[1]) / 2)
+    return np.asarray(np.sqrt(down / shape[0] * across / shape[1]))
 
 
 def _corners(images: Pixels, count: int) -> tuple[Ints, Ints]:

@@ -10,7 +10,7 @@ from xdl_monitor.modalities.image.marks.seeds import MIN_COPIES
 
 # In grey levels: how far compression moves a pixel, and the least that is another colour.
 _SAME, _DIFFERENT = 12, 30
-_MAX_AREA = 0.25
+_MIN_PIXELS, _MAX_AREA = 4, 0.25
 _MAX_NEAR_MISSES = 0.15
 _MIN_OUTLINE = 0.7
 _REACH, _CORE = 2, 0.9
@@ -33,7 +33,7 @@ def learn_tag(images: Pixels, seed: Places) -> Tag | None:
         look, contrast = _shared(images[rows[:_IMAGES_COMPARED]], others)
         pieces, _ = ndimage.label(ndimage.maximum_filter(contrast > 0, 3))
         area = (contrast > 0) & np.isin(pieces, pieces[area])
-        if not 0 < area.mean() <= _MAX_AREA:
+        if not _MIN_PIXELS <= area.sum() <= _MAX_AREA * area.size:
             return None
     distance = distances(images, area, look[area])
     # A part of the scene, such as a bright stroke, comes in all degrees and has no fixed outline.

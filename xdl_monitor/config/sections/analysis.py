@@ -22,7 +22,7 @@ class PolicySettings(Section):
     """
     known_later: Names = ()
     """Columns that are not known when the model decides, so that relying on one is a leak. Names
-    are matched as in `forbidden`.
+    are matched as in `forbidden`. For images, this and `known_in_time` name marks and the like.
     """
     known_in_time: Names = ()
     """Columns that are known when the model decides, so that `leak` does not ask about them.

@@ -6,11 +6,11 @@ replacement. The baseline is a reference of 1,000 rows, or four earlier windows.
 
 import argparse
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,7 @@ from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.inputs.check import MediaFaults
 from xdl_monitor.config import as_settings
+from xdl_monitor.data.sample import Floats, Mask
 from xdl_monitor.modalities.plan import WorkPlan
 from xdl_monitor.results import Profile, Statistics
 from xdl_monitor.results.history import AuditHistory
@@ -51,6 +52,10 @@ _HELD_OUT_LANGUAGES, _TUNING_LANGUAGES = (
 _SIZES, _SHARES, _BASELINES = (200, 2000), (0.2, 1.0), ("reference", "audits")
 _REFERENCE_ROWS = 1000
 _MIN_ALTERED = 0.2
+
+_Choice = TypeVar("_Choice")
+_Given = tuple[Sequence[Profile], Cohort | None]
+"""A baseline's profiles, and the reference if it is one."""
 
 
 @dataclass(frozen=True)
@@ -102,49 +107,70 @@ def _planted(cells: Sequence[Any], fault: Planted, share: float, seed: int) -> l
     return broken if altered >= _MIN_ALTERED * len(cells) else None
 
 
-def _trials(corpus: Corpus, seed: int, size: int) -> Iterator[Row]:
-    rng = np.random.default_rng([seed, size])
-    is_early = rng.random(len(corpus.cells)) < 0.5
+@dataclass(frozen=True)
+class _Trials:
+    """One seed's windows of one size. Large ones are slow, so each gets one baseline and share."""
 
-    def draw(weights: Any, count: int = size) -> list[Any]:
-        rows = rng.choice(len(weights), count, p=weights / weights.sum())
-        return [corpus.cells[row] for row in rows]
+    corpus: Corpus
+    size: int
+    rng: np.random.Generator
 
-    reference = _cohort(corpus, draw(is_early, _REFERENCE_ROWS))
-    audits = [_check(_cohort(corpus, draw(is_early))).profile for _ in range(EARLY_AUDITS)]
-    given = {"reference": ([_check(reference).profile], reference), "audits": (audits, None)}
+    def __iter__(self) -> Iterator[Row]:
+        corpus, rng = self.corpus, self.rng
+        is_early = rng.random(len(corpus.cells)) < 0.5
+        baselines = {name: self._baseline(name, is_early) for name in _BASELINES}
+        for name, fault in corpus.faults.items():
+            for share in self._some(_SHARES):
+                sound = self._draw(~is_early)
+                if broken := _planted(sound, fault, share, int(rng.integers(2**31))):
+                    traffic = _cohort(corpus, broken)
+                    harm = np.mean(traffic.space.answers != _cohort(corpus, sound).space.answers)
+                    for row in self._judge(name, traffic, baselines):
+                        is_named = re.search(fault.title, str(row["said"]).split(". ")[0])
+                        yield row | {"share": share, "hit": bool(is_named), "harm": harm}
+        for _ in range(3 if self.size == min(_SIZES) else 1):
+            for name, weigh in corpus.ordinary.items():
+                traffic = _cohort(corpus, self._draw(~is_early * weigh(rng)))
+                yield from self._judge(name, traffic, baselines)
+        if corpus.others:
+            others = [corpus.others[row] for row in rng.choice(len(corpus.others), self.size)]
+            yield from self._judge("Another category", _cohort(corpus, others), baselines)
+        sorts = rng.permutation(np.unique(corpus.sorts))
+        is_known = np.isin(corpus.sorts, sorts[::2])
+        baselines = {name: self._baseline(name, is_known) for name in _BASELINES}
+        traffic = _cohort(corpus, self._draw(~is_known))
+        yield from self._judge("Only new topics or classes", traffic, baselines)
 
-    def judged(cells: Sequence[Any], baselines: Sequence[str], title: str = "") -> Iterator[Row]:
-        traffic = _cohort(corpus, cells)
-        for baseline in baselines:
-            flags = _check(traffic, *given[baseline]).flags
-            said = flags[0].summary if flags else ""
-            is_named = bool(flags and re.search(title, said.split(". ")[0]))
-            is_warned = any(flag.severity != "info" for flag in flags)
+    def _judge(
+        self, change: str, traffic: Cohort, baselines: Mapping[str, _Given]
+    ) -> Iterator[Row]:
+        for name in self._some(_BASELINES):
+            flag = next(iter(_check(traffic, *baselines[name]).flags), None)
             yield {
-                "size": size,
-                "baseline": baseline,
-                "hit": is_named if title else is_warned,
-                "said": said,
+                "change": change,
+                "size": self.size,
+                "baseline": name,
+                "share": 0.0,
+                "hit": bool(flag and flag.severity != "info"),
+                "said": flag.summary if flag else "",
+                "measured": flag.impact.decisions if flag and flag.impact else np.nan,
             }
 
-    # Large windows are slow, so each of those gets one baseline and one share, in turn.
-    is_small, turns = size == min(_SIZES), list(product(_SHARES, _BASELINES))
-    for turn, (name, fault) in enumerate(corpus.faults.items(), seed):
-        share, baseline = turns[turn % len(turns)]
-        for part in _SHARES if is_small else [share]:
-            if cells := _planted(draw(~is_early), fault, part, int(rng.integers(2**31))):
-                for row in judged(cells, _BASELINES if is_small else [baseline], fault.title):
-                    yield {"change": name, "share": part, **row}
-    for _ in range(3 if is_small else 1):
-        windows = {name: draw(~is_early * weigh(rng)) for name, weigh in corpus.ordinary.items()}
-        if corpus.others:
-            windows["Another category"] = [
-                corpus.others[row] for row in rng.choice(len(corpus.others), size)
-            ]
-        for turn, (name, cells) in enumerate(windows.items(), seed):
-            for row in judged(cells, _BASELINES if is_small else [_BASELINES[turn % 2]]):
-                yield {"change": name, "share": 0.0, **row}
+    def _baseline(self, name: str, weights: Mask) -> _Given:
+        if name == "reference":
+            reference = _cohort(self.corpus, self._draw(weights, _REFERENCE_ROWS))
+            return [_check(reference).profile], reference
+        audits = (_cohort(self.corpus, self._draw(weights)) for _ in range(EARLY_AUDITS))
+        return [_check(audit).profile for audit in audits], None
+
+    def _draw(self, weights: Floats | Mask, count: int | None = None) -> list[Any]:
+        rows = self.rng.choice(len(weights), count or self.size, p=weights / weights.sum())
+        return [self.corpus.cells[row] for row in rows]
+
+    def _some(self, choices: Sequence[_Choice]) -> Sequence[_Choice]:
+        return (
+            choices if self.size == min(_SIZES) else [choices[int(self.rng.integers(len(choices)))]]
+        )
 
 
 def _of_data_set(name: str, arguments: argparse.Namespace) -> list[Row]:
@@ -156,7 +182,7 @@ def _of_data_set(name: str, arguments: argparse.Namespace) -> list[Row]:
     return [
         {"data": name, "kind": "Images" if is_image else "Texts", **row}
         for seed, size in runs
-        for row in _trials(corpus, seed, size)
+        for row in _Trials(corpus, size, np.random.default_rng([seed, size]))
     ]
 
 
@@ -166,16 +192,16 @@ def _table(trials: pd.DataFrame) -> Iterator[Row]:
 
     for kind, of_kind in trials.groupby("kind", sort=False):
         for change, rows in [*of_kind.groupby("change", sort=False), ("All", of_kind)]:
-            yield {
-                "Input": kind,
-                "Change": change,
-                "All": f"{rows.hit.mean():.1%}",
-                **{f"{size:,} rows": tally(rows[rows["size"] == size]) for size in _SIZES},
-                **{f"From {name}": tally(rows[rows.baseline == name]) for name in _BASELINES},
-                **{
-                    f"In {s:.0%}": tally(rows[rows.share == s]) for s in _SHARES if rows.share.any()
-                },
-            }
+            row: Row = {"Input": kind, "Change": change, "All": f"{rows.hit.mean():.1%}"}
+            row |= {f"{size:,} rows": tally(rows[rows["size"] == size]) for size in _SIZES}
+            row |= {f"From {name}": tally(rows[rows.baseline == name]) for name in _BASELINES}
+            if rows.share.any():
+                row |= {f"In {share:.0%}": tally(rows[rows.share == share]) for share in _SHARES}
+                found, true = rows[["measured", "harm"]].dropna().mean()
+                row["Decisions changed: said, true"] = (
+                    f"{found:.1%}, {true:.1%}" if found >= 0 else "–"
+                )
+            yield row
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xdl_monitor.checks.cohort import Cohort
-from xdl_monitor.data.sample import Floats, Sample
+from xdl_monitor.data.sample import Floats, Ints, Sample
 
 
 class Planted(NamedTuple):
@@ -29,6 +29,8 @@ class Corpus:
         Makes a sample of any cells, as reading would.
     faults, ordinary
         The faults that apply, and for each harmless change a way to draw the rows' weights.
+    sorts
+        Each row's topic or class. Some windows have only sorts that their baseline lacks.
     others
         Sound rows of another sort, such as another category's reviews.
     """
@@ -38,4 +40,5 @@ class Corpus:
     sample: Callable[[Sequence[Any]], Sample]
     faults: Mapping[str, Planted]
     ordinary: Mapping[str, Callable[[np.random.Generator], Floats]]
+    sorts: Ints
     others: Sequence[Any] = ()

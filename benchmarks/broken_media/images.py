@@ -61,7 +61,7 @@ def image_corpus(name: str) -> Corpus:
         "Only the brighter half": lambda _: 1.0 * (light > np.median(light)),
     }
     cells = [Image.fromarray(image.squeeze()) for image in images]
-    return Corpus(cells, loaded, sample, _faults(cells[0]), ordinary)
+    return Corpus(cells, loaded, sample, _faults(cells[0]), ordinary, labels)
 
 
 def _faults(frame: Image.Image) -> dict[str, Planted]:

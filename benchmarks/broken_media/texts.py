@@ -66,7 +66,7 @@ def text_corpus(name: str, languages: Sequence[str]) -> Corpus:
         "Only the shorter half": lambda _: 1.0 * ~is_long,
     }
     others = public_texts(_OTHER_CATEGORY[name]).text.tolist() if name in _OTHER_CATEGORY else ()
-    return Corpus(texts, loaded, sample, faults, ordinary, others)
+    return Corpus(texts, loaded, sample, faults, ordinary, topics, others)
 
 
 def _faults(median: int, languages: Sequence[str]) -> dict[str, Planted]:

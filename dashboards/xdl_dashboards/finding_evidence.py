@@ -1,5 +1,7 @@
 """Chooses, from a check's evidence, what to show beside one of its findings."""
 
+from collections import Counter
+
 import numpy as np
 
 from xdl_monitor.results import AuditResult, Distribution, Evidence, Finding, TableEvidence
@@ -31,6 +33,8 @@ def evidence_for(finding: Finding, result: AuditResult) -> list[Evidence]:
 
 
 def _values_then_and_now(finding: Finding, result: AuditResult) -> list[TableEvidence]:
+    if finding.about == "input":
+        return _traits_then_and_now(finding.subject, result)
     periods = result.distributions_before, result.distributions
     both = [one for period in periods for one in period if one.name == finding.subject]
     kinds = {type(one.values[0]) for one in both}
@@ -49,6 +53,31 @@ def _values_then_and_now(finding: Finding, result: AuditResult) -> list[TableEvi
         return []
     title = f"The values of {finding.subject}"
     return [TableEvidence(title=title, columns=("", "Then", "Now"), rows=tuple(rows))]
+
+
+def _traits_then_and_now(subject: str, result: AuditResult) -> list[TableEvidence]:
+    before = {one.name: one for one in result.distributions_before}
+    rows = [
+        (now.name.removeprefix(f"{subject} ").capitalize(), _usual(before[now.name]), _usual(now))
+        for now in result.distributions
+        if now.name.startswith(f"{subject} ") and now.name in before
+    ]
+    note = "Eight in ten rows lie within each range."
+    table = TableEvidence(
+        title=f"Traits of the {subject} input",
+        note=note,
+        columns=("", "Then", "Now"),
+        rows=tuple(rows),
+    )
+    return [table] if rows else []
+
+
+def _usual(distribution: Distribution) -> str:
+    """Give the commonest names, or the range of most numbers."""
+    if isinstance(distribution.values[0], str):
+        commonest = Counter(_shares(distribution)).most_common(2)
+        return ", ".join(f"{name} {percent(share)}" for name, share in commonest)
+    return " to ".join(dict.fromkeys(_quantile(distribution, share) for share in (0.1, 0.9)))
 
 
 def _shares(distribution: Distribution) -> dict[str, float]:

@@ -10,7 +10,7 @@ class _Topic(NamedTuple):
 
 _TOPICS = {
     "replay": _Topic("a mismatch with production", "answers unlike production's"),
-    "inputs": _Topic("broken columns", "suspect values in {}"),
+    "inputs": _Topic("broken inputs", "suspect values in {}"),
     "forbidden": _Topic("forbidden inputs", "use of {}"),
     "shortcut": _Topic("misleading features", "misplaced reliance on {}"),
     "performance": _Topic("worse predictions", "worse predictions"),
@@ -26,7 +26,7 @@ _TOPICS = {
 
 
 def looked_for(check: str) -> str:
-    """Say what a check looks for, such as "broken columns"."""
+    """Say what a check looks for, such as "broken inputs"."""
     return _TOPICS[check].looks_for if check in _TOPICS else f"{check} findings"
 
 

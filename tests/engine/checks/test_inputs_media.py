@@ -10,11 +10,14 @@ from urllib.parse import quote
 import numpy as np
 import pandas as pd
 import pytest
+from onnx import TensorProto, helper
 from PIL import Image, ImageFilter, ImageOps
 from scipy.ndimage import gaussian_filter
+from tokenizers import Tokenizer, models, pre_tokenizers
 
 from tests.support.checks import run_check
-from tests.support.models import assess_with, two_classes
+from tests.support.models import assess_with, save_graph, two_classes
+from xdl_dashboards.finding_evidence import evidence_for
 from xdl_monitor.audit.affected.definitions import define
 from xdl_monitor.audit.assessment import explain
 from xdl_monitor.audit.in_memory import load_from_memory
@@ -130,6 +133,22 @@ def test_a_harmless_fault_hides_no_harmful_one():
     assert "cut off at 50 characters" in flag.summary
 
 
+def test_texts_that_outgrow_the_models_token_limit_are_named_so(tmp_path):
+    tokenizer = Tokenizer(models.WordLevel({"?": 0, "good": 1}, "?"))
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    tokenizer.enable_padding(pad_token="?")
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    nodes = [
+        helper.make_node("Cast", ["input_ids"], ["ids"], to=TensorProto.FLOAT),
+        helper.make_node("ReduceSum", ["ids", "axes"], ["variable"]),
+    ]
+    inputs, outputs = {"input_ids": (TensorProto.INT64, [None, 80])}, {"variable": [None, 1]}
+    model = save_graph(tmp_path / "model.onnx", nodes, inputs, outputs, {"axes": np.int64([1])})
+    (flag,) = check_texts(in_part(lambda text: " ".join([text] * 10), reviews(1)), model).flags
+    assert flag.summary.startswith("Texts have grown beyond what the model reads. 33% of them")
+    assert not check_texts(reviews(1, (25, 60)), model).flags
+
+
 def test_one_customers_texts_are_no_fault():
     frame = pd.DataFrame(
         {"text": in_part(in_german, reviews(1)), "who": in_part(lambda _: -1, range(ROWS))}
@@ -189,6 +208,15 @@ def test_lost_accuracy_is_an_effect_of_the_new_language():
     (finding,) = audit_texts(now, ("inputs", "performance"), then, label="label").findings
     assert (finding.measure, finding.impact) == ("changed_language", None)
     assert [effect.kind for effect in finding.effects] == ["performance"]
+
+
+def test_a_report_sets_the_traits_then_beside_those_now():
+    now, then = ([f"{text[:49]}." for text in reviews(seed)] for seed in (1, 0))
+    result = audit_texts([*map(str.upper, now)], reference=pd.DataFrame({"text": then}))
+    examples, traits = evidence_for(result.findings[0], result)
+    assert examples.holds_traffic
+    assert ("Length", "50", "50") in traits.rows
+    assert next(row for row in traits.rows if "capitals" in row[0])[1] == "0.02"
 
 
 def test_the_affected_rows_are_those_with_the_sign():

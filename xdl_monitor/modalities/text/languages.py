@@ -10,7 +10,7 @@ import regex
 
 UNKNOWN = "unknown"
 
-_CHARACTERS_READ = 600
+_CHARACTERS_READ = 400
 _MIN_FUNCTION_SHARE = 0.12
 _WORD = re.compile(r"[^\W\d_]+")
 # A script that many languages share is named as a script.
@@ -84,7 +84,8 @@ for _language, _words in _FUNCTION_WORDS.items():
 
 def language_of(text: str) -> str:
     """Return the name of a text's language or script, or `UNKNOWN` if its words do not tell."""
-    text = text[:_CHARACTERS_READ].lower()
+    start = max(0, len(text) - _CHARACTERS_READ) // 2  # the ends may be a header or a signature
+    text = text[start : start + _CHARACTERS_READ].lower()
     script = UNKNOWN if text.isascii() else _by_script(text)
     if script not in (UNKNOWN, _SCRIPTS["Cyrillic"]):
         return script

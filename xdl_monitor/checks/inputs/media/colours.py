@@ -5,6 +5,7 @@ tells its own images from their swapped copies, and later images are scored with
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -94,10 +95,10 @@ class Colours:
         if told < _MIN_TOLD:
             return None
         before = max(TAIL / 2, float((usual < edge).mean()))
-        if not window.excess(scores < edge, before, MIN_RISE * told):
+        if not (found := window.excess(scores < edge, before, MIN_RISE * told)):
             return None
         share = float(np.clip((1 - scores.mean() / usual.mean()) / 2, MIN_RISE, 1))
-        return Excess(scores <= np.quantile(scores, share), before, share)
+        return replace(found, rows=scores <= np.quantile(scores, share), share=share)
 
 
 def _describe(images: Pixels) -> Floats:

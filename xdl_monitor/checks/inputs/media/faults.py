@@ -44,8 +44,8 @@ class Excess:
     ----------
     rows, before
         The rows with the sign, and their share in the baseline.
-    share
-        The estimated share of all rows that a fault has touched.
+    share, limit
+        The estimated share of all rows that a fault has touched, and the least that would count.
     sign
         The names of the measurements that mark the rows, and the range that they then lie in.
     """
@@ -53,6 +53,7 @@ class Excess:
     rows: Mask
     before: float
     share: float
+    limit: float
     sign: Affected | None = None
 
 

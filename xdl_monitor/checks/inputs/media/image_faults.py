@@ -20,6 +20,7 @@ _CAMERA = "Check the cameras' exposure and lighting, and any step that rescales 
 _SOURCE = "Find the camera or the step that changed, and restore its settings."
 _STEP_AT_QUALITY_50 = 57.6
 _QUALITY_IF_UNKNOWN = 15
+_SIDE_TRIED = 48
 _BLURS, _NOISES = (0.4, 0.6, 0.8, 1, 1.5, 2, 3, 5), (4, 8, 12, 18, 25, 35, 50)
 
 
@@ -81,18 +82,18 @@ def find_resized(window: Window, model_size: Sequence[int]) -> Iterator[Fault]:
 
 def find_dim(window: Window) -> Iterator[Fault]:
     """Find images without highlights or shadows, which few scenes lack."""
-    darker = window.beyond(pixels.PEAK, -1, margin=1.1, drift=1.1)
-    paler = window.beyond(pixels.DEPTH, -1, margin=1.05, drift=1.1)
+    darker = window.beyond(pixels.PEAK, -1, margin=1.1, drift=1.1, gap=1.35)
+    paler = window.beyond(pixels.DEPTH, -1, margin=1.05, drift=1.1, gap=1.25)
     if darker and not paler:
         yield _relit(window, darker, "Images have become darker.")
-    if excess := paler or window.beyond(pixels.RANGE, -1, margin=1.05, drift=1.15):
+    if excess := paler or window.beyond(pixels.RANGE, -1, margin=1.05, drift=1.15, gap=1.5):
         yield _relit(window, excess, "Images look washed out.")
 
 
 def find_shifted_light(window: Window) -> Iterator[Fault]:
     """Find images that are far darker or brighter on average than other scenes would be."""
     for name, word in ((pixels.LIGHT, "darker"), (pixels.SHADE, "brighter")):
-        if excess := window.beyond(name, -1, margin=1.15, drift=1.4):
+        if excess := window.beyond(name, -1, margin=1.15, drift=1.4, gap=2):
             yield _relit(window, excess, f"Images have become {word}.")
 
 
@@ -136,7 +137,7 @@ def _typical(window: Window, excess: Excess, name: str) -> float:
 
 
 def _relit(window: Window, excess: Excess, title: str) -> Fault:
-    """Describe a change of light, and undo it by mapping shadows, mean and highlights back."""
+    """Describe a change of light, by what it did to shadows, mean and highlights."""
 
     def levels(values: Sequence[float]) -> Floats:
         depth, light, peak = np.subtract(values, pixels.FLOOR)
@@ -145,7 +146,6 @@ def _relit(window: Window, excess: Excess, title: str) -> Fault:
     names = pixels.DEPTH, pixels.LIGHT, pixels.PEAK
     now = levels([_typical(window, excess, name) for name in names])
     then = levels([window.median(name) for name in names])
-    table = np.interp(np.arange(256), [-1, *now, 256], [0, *then, 255]).round().astype(np.uint8)
     return Fault(
         "changed_light",
         excess,
@@ -154,17 +154,25 @@ def _relit(window: Window, excess: Excess, title: str) -> Fault:
         f"{now[2]:.0f} with a mean of {now[1]:.0f}, against {then[0]:.0f} to {then[2]:.0f} and "
         f"{then[1]:.0f} in {window.source}.",
         _CAMERA,
-        undo=table.__getitem__,
+        imitate=partial(_mapped, start=then, end=now),
+        undo=partial(_mapped, start=now, end=then),
     )
+
+
+def _mapped(image: Pixels, start: Floats, end: Floats) -> Pixels:
+    """Move three levels of light from `start` to `end`, and those between in proportion."""
+    table = np.interp(np.arange(256), start, end).round().astype(np.uint8)
+    return np.asarray(table[image])
 
 
 def _to_detail(
     image: Pixels, edit: Callable[[Pixels, float], Pixels], amounts: Sequence[float], detail: float
 ) -> Pixels:
     """Apply as much of the edit as leaves the image with about this much fine detail."""
-    tried = np.stack([edit(image, amount) for amount in amounts])
-    found = pixels.measure_pixels(tried)[pixels.FINE_DETAIL]
-    return np.asarray(tried[np.abs(found - detail).argmin()])
+    top, left = (max(0, side - _SIDE_TRIED) // 2 for side in image.shape[:2])
+    middle = image[top : top + _SIDE_TRIED, left : left + _SIDE_TRIED]
+    found = pixels.measure_pixels(np.stack([edit(middle, amount) for amount in amounts]))
+    return edit(image, amounts[int(np.abs(found[pixels.FINE_DETAIL] - detail).argmin())])
 
 
 def _blurred(image: Pixels, radius: float) -> Pixels:

@@ -12,7 +12,7 @@ from xdl_monitor.checks.inputs.media.faults import GLOSSARY, Excess, Fault
 from xdl_monitor.checks.inputs.media.harm import MAX_FAULTS_WEIGHED, weigh
 from xdl_monitor.checks.inputs.media.images import Images
 from xdl_monitor.checks.inputs.media.texts import Texts
-from xdl_monitor.checks.inputs.media.window import MIN_RISE, ROWS, Rows, Window
+from xdl_monitor.checks.inputs.media.window import MIN_RISE, ORDINARY_FACTOR, ROWS, Rows, Window
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS, severity_of
 from xdl_monitor.checks.shared.wording import (
     NO_BASELINE,
@@ -24,6 +24,7 @@ from xdl_monitor.data.sample import Column, Sample
 from xdl_monitor.errors import listing
 from xdl_monitor.results import Estimate, Evidence, Measure, Profile, Severity, Verdict
 from xdl_monitor.results.wording import likely, percent
+from xdl_monitor.stats.intervals import share_interval
 
 _UNUSABLE = "unusable"
 _MIN_UNUSABLE = 5
@@ -103,10 +104,11 @@ def _faults(window: Window) -> Iterator[Fault]:
 def _find_unusable(window: Window) -> Iterator[Fault]:
     """Find a rise in the rows that reading dropped, such as empty texts and damaged files."""
     counts, before = window.cohort.sample.rows, window.usual(_UNUSABLE)
-    share, least = 1 - counts.usable_share, MIN_RISE / (2 + 2 * window.is_lenient)
+    share = 1 - counts.usable_share
+    limit = max(ORDINARY_FACTOR * before, before + MIN_RISE / (4 if window.is_lenient else 2))
     worst = max(counts.rejections, key=lambda rejection: rejection.count, default=None)
-    if worst and worst.count >= _MIN_UNUSABLE and share >= max(3 * before, before + least):
-        excess = Excess(np.zeros(len(window.cohort.sample), bool), before, share)
+    if worst and worst.count >= _MIN_UNUSABLE and share >= limit:
+        excess = Excess(np.zeros(len(window.cohort.sample), bool), before, share, limit)
         yield Fault(
             "empty_inputs",
             excess,
@@ -161,15 +163,29 @@ def _flag(context: Context, window: Window, fault: Fault, limit: float) -> Flag:
     if len(context.space.inputs) > 1:
         title = f"In {rows.column}, {title[0].lower()}{title[1:]}"
     return Flag(
-        Measure(
-            name=fault.symptom, subject=rows.subject, value=fault.excess.share, verdict="flagged"
-        ),
+        _measure(window, fault),
         severity,
         f"{title} {fault.what} {effect}",
         fault.advice,
         "input",
         impact=impact,
         affected=fault.excess.sign,
+    )
+
+
+def _measure(window: Window, fault: Fault) -> Measure:
+    excess, interval = fault.excess, None
+    if excess.rows.any():
+        ends = share_interval(excess.rows.astype(float), window.cohort.clusters, window.alpha)
+        margins = (np.array(ends) - excess.rows.mean()) / (1 - excess.before)
+        interval = tuple((excess.share + margins).clip(0, 1))
+    return Measure(
+        name=fault.symptom,
+        subject=window.rows.subject,
+        value=excess.share,
+        interval=interval,
+        threshold=excess.limit,
+        verdict="flagged",
     )
 
 

@@ -51,9 +51,9 @@ class Texts(Rows):
         lost = templates.find_lost_template(window)
         if not (lost and self._explains_length(lost, window)):
             yield lengths.find_shorter(window)
+        yield self._find_language(window, self._language_signs)
         yield lost
         yield templates.find_new_template(window, self._phrases)
-        yield self._find_language(window, self._language_signs)
         yield lengths.find_longer(window)
         yield from (find_spelling(window, name) for name in RESPELLED)
 

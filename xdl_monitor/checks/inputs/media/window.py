@@ -22,8 +22,8 @@ TAIL = 0.02
 MIN_RISE = 0.1
 
 # Another mix of classes, topics or scenes can make a sign this many times as common.
-_ORDINARY_FACTOR = 3
-_MIN_RISE_IN_TAIL = 0.07
+ORDINARY_FACTOR = 3
+_TAILS_AND_RISES = (TAIL, 0.07), (0.1, 0.2)
 _SIGNS_TESTED = 10
 _MADE_UP_ROWS = 1000
 
@@ -131,26 +131,34 @@ class Window:
         now, errors = float(rows.mean()), float(ndtri(1 - self.alpha / _SIGNS_TESTED))
         if self.is_lenient:
             least, errors = least / 2, errors / 2
-        ordinary = min(_ORDINARY_FACTOR * before, 1 - (1 - before) / 10)
-        if now < max(before + least, ordinary):
+        ordinary = min(ORDINARY_FACTOR * before, 1 - (1 - before) / 10)
+        if now < (limit := max(before + least, ordinary)):
             return None
         halfway = (before + ordinary) / 2
         if not is_clearly_above(rows, halfway, self.cohort, self.baseline_rows, errors):
             return None
-        return Excess(rows, before, (now - before) / (1 - before))
+        return Excess(rows, before, (now - before) / (1 - before), (limit - before) / (1 - before))
 
-    def beyond(self, name: str, side: int, margin: float, drift: float) -> Excess | None:
+    def beyond(
+        self, name: str, side: int, margin: float, drift: float, gap: float = 1
+    ) -> Excess | None:
         """Find rows far below (`side` −1) or above (+1) the baseline's range of a measurement.
 
         They must be beyond it by the factor `margin`. All the rows may also have moved together, by
         up to the factor `drift`, as when reviews are longer this week. The far end of the
-        distribution, which a fault in some rows leaves alone, shows how much they did.
+        distribution, which a fault in some rows leaves alone, shows how much they did. However
+        alike the baseline's rows are, faulty ones must differ from its median by the factor `gap`.
         """
         now, then = (side * np.log(v) for v in (self.rows.measure(name), self.made_up(name)))
         moved = np.clip(np.quantile(now, 0.1) - np.quantile(then, 0.1), 0, math.log(drift))
-        edge = np.quantile(then, 1 - TAIL) + math.log(margin)
-        usually = min(TAIL, float((then > edge).mean()) + TAIL / 2)
-        if not self.excess(now > edge + moved, usually, _MIN_RISE_IN_TAIL):
+        # If a few sound rows are extreme, a fault shows only against a wider tail.
+        for tail, least in _TAILS_AND_RISES:
+            edge = np.quantile(then, 1 - tail) + math.log(margin)
+            usually = min(tail, float((then > edge).mean()) + TAIL / 2)
+            is_beyond = now > max(edge + moved, np.median(then) + math.log(gap))
+            if found := self.excess(is_beyond, usually, least):
+                break
+        else:
             return None
         # Faulty rows may also lie within the usual range, so count them from further in.
         edges = np.array([edge, *np.quantile(then, [0.98, 0.9, 0.8, 0.65, 0.5])])
@@ -158,6 +166,7 @@ class Window:
         shares = (above - before) / (1 - before)
         noise = np.sqrt(before * (1 / len(now) + 1 / self.baseline_rows))
         best = int(np.argmax(shares - (1 - shares) * (3 * noise + before / 2)))
-        limit = float(f"{math.exp(side * edges[best]):.4g}")
-        sign = Affected(values=(name,), ranges=((limit, None) if side > 0 else (None, limit),))
-        return Excess(self.rows.marked(sign), float(before[best]), float(shares[best]), sign)
+        end = float(f"{math.exp(side * edges[best]):.4g}")
+        sign = Affected(values=(name,), ranges=((end, None) if side > 0 else (None, end),))
+        rows = self.rows.marked(sign)
+        return Excess(rows, float(before[best]), float(shares[best]), found.limit, sign)

@@ -100,9 +100,10 @@ def _check(
 def _planted(cells: Sequence[Any], fault: Planted, share: float, seed: int) -> list[Any] | None:
     """Break this share of the rows, or all that the fault alters. None if it alters too few."""
     rng, broken, altered = np.random.default_rng(seed), list(cells), 0
+    change = [fault.change, *fault.alternatives][seed % (1 + len(fault.alternatives))]
     for row, cell in enumerate(cells):
         if altered < share * len(cells):
-            broken[row] = fault.change(cell, rng)
+            broken[row] = change(cell, rng)
             altered += broken[row] != cell
     return broken if altered >= _MIN_ALTERED * len(cells) else None
 
@@ -209,7 +210,7 @@ def main() -> None:
     parser.add_argument("--tuning", action="store_true", help="Use the data that it was tuned on.")
     parser.add_argument("--only", nargs="+", help="The data sets.")
     parser.add_argument("--first-seed", type=int, default=200)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--large-seeds", type=int, default=1, help="How many get 2,000 rows too.")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--errors", action="store_true", help="List what was said in each error.")

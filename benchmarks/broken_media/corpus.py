@@ -9,12 +9,16 @@ import numpy as np
 from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.data.sample import Floats, Ints, Sample
 
+Change = Callable[[Any, np.random.Generator], Any]
+
 
 class Planted(NamedTuple):
     """A fault: how it changes one row, and a pattern that a rightly named finding's title has."""
 
-    change: Callable[[Any, np.random.Generator], Any]
+    change: Change
     title: str
+    alternatives: Sequence[Change] = ()
+    """Other changes of the sort, any of which a window may get instead."""
 
 
 @dataclass(frozen=True)

@@ -71,8 +71,9 @@ def text_corpus(name: str, languages: Sequence[str]) -> Corpus:
 
 def _faults(median: int, languages: Sequence[str]) -> dict[str, Planted]:
     limit = int(0.7 * median)
+    first, *others = (partial(_translated, language=language) for language in languages)
     return {
-        "Another language": Planted(partial(_translated, languages=languages), "another language"),
+        "Another language": Planted(first, "another language", others),
         "Cut at N characters": Planted(lambda t, _: t[:limit], "cut off"),
         "Cut at the last whole word": Planted(
             lambda t, _: textwrap.shorten(t, limit, placeholder="") or t if len(t) > limit else t,
@@ -107,9 +108,9 @@ def _faults(median: int, languages: Sequence[str]) -> dict[str, Planted]:
     }
 
 
-def _translated(text: str, rng: np.random.Generator, languages: Sequence[str]) -> str:
-    """Return about as much text in another language, which is the same for a window's rows."""
-    messages = _messages(languages[rng.bit_generator.seed_seq.entropy % len(languages)])  # type: ignore[attr-defined]
+def _translated(text: str, rng: np.random.Generator, language: str) -> str:
+    """Return about as much text in another language."""
+    messages = _messages(language)
     parts = [messages[rng.integers(len(messages))]]
     while sum(map(len, parts)) < 0.8 * len(text):
         parts.append(messages[rng.integers(len(messages))])

@@ -118,6 +118,11 @@ def test_a_title_that_many_reviews_name_is_no_template():
     assert not check_texts(texts).flags
 
 
+def test_queries_that_repeat_and_change_each_week_are_no_placeholder():
+    then, now = (np.repeat(reviews(seed)[:8], ROWS // 8).tolist() for seed in (0, 1))
+    assert not check_texts(now, reference=then).flags
+
+
 def test_severity_follows_the_decisions_that_change():
     texts = in_part(str.upper, reviews(1))
     (flag,) = check_texts(texts).flags
@@ -172,7 +177,7 @@ def test_earlier_audits_are_a_baseline_and_a_finding_resolves_only_when_mended()
     assert first.checks[0].status == "skipped"
     later = partial(check_texts, reference=[], history=[first], broken=["text"])
     assert later(in_part(quote, reviews(1))).status == "flagged"
-    lingering = later(in_part(quote, reviews(1), every=30))
+    lingering = later(in_part(str.upper, reviews(1), every=13))
     assert (lingering.status, lingering.exempt["changed_encoding"]) == ("inconclusive", [])
     assert later(reviews(1)).exempt["changed_encoding"] == ["text"]
 

@@ -129,7 +129,7 @@ def _describe_batch(images: Pixels) -> Floats:
 
 def _moments(planes: list[Floats]) -> list[Floats]:
     """Return the means of the products of two and of three planes, each scaled to unit size."""
-    flat = [plane.reshape(len(plane), -1) for plane in planes]
+    flat = [plane.reshape(len(plane), plane[0].size) for plane in planes]
     pixels = max(1, flat[0].shape[1])
 
     def mean_product(one: Floats, other: Floats) -> Floats:

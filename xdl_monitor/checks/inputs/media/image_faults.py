@@ -20,6 +20,7 @@ _CAMERA = "Check the cameras' exposure and lighting, and any step that rescales 
 _SOURCE = "Find the camera or the step that changed, and restore its settings."
 _STEP_AT_QUALITY_50 = 57.6
 _QUALITY_IF_UNKNOWN = 15
+_MAX_DIMMED = 0.8
 _SIDE_TRIED = 48
 _BLURS, _NOISES = (0.4, 0.6, 0.8, 1, 1.5, 2, 3, 5), (4, 8, 12, 18, 25, 35, 50)
 
@@ -84,7 +85,8 @@ def find_dim(window: Window) -> Iterator[Fault]:
     """Find images without highlights or shadows, which few scenes lack."""
     darker = window.beyond(pixels.PEAK, -1, margin=1.1, drift=1.1, gap=1.35)
     paler = window.beyond(pixels.DEPTH, -1, margin=1.05, drift=1.1, gap=1.25)
-    if darker and not paler:
+    dim = _MAX_DIMMED * window.median(pixels.LIGHT)
+    if darker and not paler and _typical(window, darker, pixels.LIGHT) < dim:
         yield _relit(window, darker, "Images have become darker.")
     if excess := paler or window.beyond(pixels.RANGE, -1, margin=1.05, drift=1.15, gap=1.5):
         yield _relit(window, excess, "Images look washed out.")

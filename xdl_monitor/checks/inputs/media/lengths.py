@@ -16,7 +16,7 @@ UNITS = CHARACTERS, BYTES, WORDS = "characters", "bytes", "words"
 
 # A cut at the last whole word leaves lengths just under the limit.
 _BANDS = (CHARACTERS, 1), (BYTES, 3), (WORDS, 1), (CHARACTERS, 10)
-_MIN_PILE = 0.04
+_MIN_PILE, _MIN_LIMIT = 0.04, 3
 _TIMES_THE_NEIGHBOURS = 3
 _MARGIN, _ORDINARY_DRIFT = 1.1, 2.5
 _MIN_RISE_BEYOND_LIMIT = 0.15
@@ -29,7 +29,7 @@ def find_cut(window: Window) -> Fault | None:
     for unit, width in _BANDS:
         lengths, usual = window.rows.measure(unit), window.made_up(unit).round()
         limit = _pile(lengths, width)
-        if limit is None or (usual > limit).mean() < _MIN_PILE:
+        if limit < _MIN_LIMIT or (usual > limit).mean() < _MIN_PILE:
             continue
         sign = Affected(values=(unit,), ranges=((limit - width, limit + 1),))
         before = float(((usual > limit - width) & (usual <= limit)).mean())
@@ -108,15 +108,15 @@ def _characters_read(window: Window) -> float | None:
     return float(f"{np.median(read):.2g}") if 2 * len(read) >= len(longest) else None
 
 
-def _pile(lengths: Floats, width: int) -> int | None:
-    """Return the top of the band of lengths that stands out most from the bands beside it."""
+def _pile(lengths: Floats, width: int) -> int:
+    """Return the top of the band of lengths that stands out most from those beside it, or 0."""
     values, ordered = np.unique(lengths), np.sort(lengths)
     tops = values + width * np.array([[-2], [-1], [0], [1]])
     below, within, above = np.diff(np.searchsorted(ordered, tops, side="right"), axis=0)
     # Among hundreds of bands, one will stand out by a few rows by chance.
     surplus = within - 2 * np.sqrt(within) - _TIMES_THE_NEIGHBOURS * (below + above) / 2
     best = int(surplus.argmax())
-    return int(values[best]) if surplus[best] > 0 else None
+    return int(values[best]) if surplus[best] > 0 else 0
 
 
 def _typical(window: Window, excess: Excess) -> float:

@@ -24,7 +24,10 @@ _PREPARE = "Prepare the texts as they were prepared when the model was approved.
 
 @dataclass(frozen=True)
 class Spelling:
-    """A way of writing, which a text has if it matches `has` and not `lacks`, in RE2's syntax."""
+    """A way of writing, which a text has if it matches `has` and not `lacks`, in RE2's syntax.
+
+    It is no fault if more than `max_before` of the baseline's texts had it.
+    """
 
     title: str
     predicate: str
@@ -33,6 +36,7 @@ class Spelling:
     imitate: Edit | None = None
     undo: Edit | None = None
     advice: str = _DECODE
+    max_before: float = 1.0
 
 
 def _as_utf8(match: re.Match[str]) -> str:
@@ -182,6 +186,7 @@ RESPELLED = {
         r"\p{Lu}",
         undo=str.lower,
         advice=_PREPARE,
+        max_before=0.1,
     ),
     "no punctuation": Spelling(
         "Texts have lost their punctuation.",
@@ -199,7 +204,9 @@ RESPELLED = {
 def find_spelling(window: Window, name: str) -> Fault | None:
     spelling = (GARBLED | RESPELLED)[name]
     least = _RARE_IN_SOUND_TEXT if name in GARBLED else MIN_RISE
-    if not (excess := window.more_with(name, least=least)):
+    if window.usual(name) > spelling.max_before or not (
+        excess := window.more_with(name, least=least)
+    ):
         return None
     return Fault(
         "changed_encoding",

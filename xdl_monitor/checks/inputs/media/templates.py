@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from xdl_monitor.checks.inputs.media.faults import Excess, Fault
-from xdl_monitor.checks.inputs.media.window import MIN_RISE, ROWS, Rows, Window
+from xdl_monitor.checks.inputs.media.window import MIN_RISE, ORDINARY_FACTOR, ROWS, Rows, Window
 from xdl_monitor.data.sample import Column, Ints
 from xdl_monitor.results import Affected, digest
 from xdl_monitor.results.wording import printable
@@ -75,8 +75,14 @@ def shared_numbers(rows: Rows, phrases: Sequence[str], clusters: Ints) -> dict[s
 
 
 def find_placeholder(window: Window, repeated: dict[str, str]) -> Fault | None:
+    # If repeated texts come and go, as a ranker's queries do, a new one must outdo the old.
+    earlier = (item for part in window.at_start for item in part.items())
+    passing = max(
+        (s.value for n, s in earlier if n.startswith(REPEAT) and n not in repeated), default=0
+    )
     for name, text in repeated.items():
-        if excess := window.more_with(name, least=MIN_RISE / 2):
+        excess = window.more_with(name, least=MIN_RISE / 2)
+        if excess and excess.share > ORDINARY_FACTOR * passing:
             is_empty = not text.strip()  # as one side of a pair may be
             return Fault(
                 "empty_inputs",
@@ -95,7 +101,8 @@ def find_new_template(window: Window, phrases: Sequence[str]) -> Fault | None:
     found = {}
     for name in phrases:
         sign = Affected(values=(name,), ranges=((0, None),))
-        if excess := window.rise(sign, _usual_share(window, name)):
+        before = _usual_share(window, name)
+        if before < 1 / ORDINARY_FACTOR and (excess := window.rise(sign, before)):
             found[name] = excess
     standing = {token for name in window.named(_TEMPLATE) for token in name.split("|")}
     if not (template := _template(found, standing)):
@@ -154,7 +161,7 @@ def _template(
     if not pieces:
         return None
     pieces.sort(key=lambda piece: -len(_words(piece)))
-    return found[PHRASE + _joined(pieces[0][:_LENGTH])], alike, pieces
+    return found[PHRASE + _joined(pieces[0][:_LENGTH])], {*alike}, pieces
 
 
 def _pieces(phrases: Sequence[str]) -> Iterator[list[str]]:
@@ -186,11 +193,13 @@ def _is_boilerplate(piece: list[str], share: float, standing: Collection[str]) -
 def _without(text: str, phrases: Collection[str]) -> str:
     """Return a text less the tokens that any of the phrases covers."""
     original = [*_PADDING, *_TOKEN.findall(text.strip()), *_PADDING]
-    is_kept = np.ones(len(original), bool)
-    for start, run in enumerate(_runs([_plain(token) for token in original])):
-        if PHRASE + _joined(run) in phrases:
-            is_kept[start : start + _LENGTH] = False
-    return "".join(token for token, kept in zip(original, is_kept, strict=True) if kept).strip()
+    covered: set[int] = set()
+    for first in {0, max(0, len(original) - _EDGE_TOKENS - _LENGTH)}:
+        edge = [_plain(token) for token in original[first : first + _EDGE_TOKENS + _LENGTH]]
+        for start, run in enumerate(_runs(edge), first):
+            if PHRASE + _joined(run) in phrases:
+                covered.update(range(start, start + _LENGTH))
+    return "".join(token for at, token in enumerate(original) if at not in covered).strip()
 
 
 def _tokens(text: str) -> list[str]:

@@ -20,6 +20,7 @@ _LANGUAGE, _UNRECOGNISED = "language ", "language unrecognised"
 _USUAL_LANGUAGE, _MINOR_LANGUAGE = 0.05, 0.3
 # Fewer words than this often lack the function words that would tell their language.
 _WORDS_TO_RECOGNISE = 8
+_MIN_DISTINCT = 5
 _CHARACTERS_SHOWN = 150
 
 
@@ -45,17 +46,10 @@ class Texts(Rows):
 
     def faults(self, window: Window) -> Iterator[Fault | None]:
         yield templates.find_placeholder(window, templates.repeated_texts(self._column))
-        yield from (find_spelling(window, name) for name in GARBLED)
-        yield self._find_language(window, self._recognised)
-        yield lengths.find_cut(window)
-        lost = templates.find_lost_template(window)
-        if not (lost and self._explains_length(lost, window)):
-            yield lengths.find_shorter(window)
-        yield self._find_language(window, self._language_signs)
-        yield lost
-        yield templates.find_new_template(window, self._phrases)
-        yield lengths.find_longer(window)
-        yield from (find_spelling(window, name) for name in RESPELLED)
+        for fault in filter(None, self._changes(window)):
+            # A few texts that are often repeated have a length and wording of their own.
+            if len(np.unique(self._column.codes[fault.excess.rows])) >= _MIN_DISTINCT:
+                yield fault
 
     def examples(self, title: str, rows: Ints, ids: Sequence[str]) -> Evidence:
         def ends(text: str) -> str:
@@ -69,6 +63,19 @@ class Texts(Rows):
             for row, id_ in zip(rows, ids, strict=True)
         )
         return TextEvidence(title=title, passages=tuple(passages))
+
+    def _changes(self, window: Window) -> Iterator[Fault | None]:
+        yield from (find_spelling(window, name) for name in GARBLED)
+        yield self._find_language(window, self._recognised)
+        yield lengths.find_cut(window)
+        lost = templates.find_lost_template(window)
+        if not (lost and self._explains_length(lost, window)):
+            yield lengths.find_shorter(window)
+        yield self._find_language(window, self._language_signs)
+        yield lost
+        yield templates.find_new_template(window, self._phrases)
+        yield lengths.find_longer(window)
+        yield from (find_spelling(window, name) for name in RESPELLED)
 
     def _explains_length(self, lost: Fault, window: Window) -> bool:
         """Return whether the texts would be about as long as usual with their template."""

@@ -68,26 +68,26 @@ def costs(study: Study) -> Iterator[Cost]:
 
     def marked(rows: Rows, *, holds: bool) -> Rows:
         marks = media.draw_marks(rows.labels % 2, _RATES, study.rng, holds=holds)
-        plant = media.with_token if study.is_text else media.with_patch
-        return Rows(np.array(plant(rows.cells, marks), rows.cells.dtype), rows.labels)  # type: ignore[arg-type]
+        if study.is_text:
+            return Rows(np.array(media.with_token(rows.cells.tolist(), marks), object), rows.labels)
+        return Rows(media.with_patch(rows.cells, marks), rows.labels)
 
     model = study.trained(marked(study.train, holds=True), "marked")
     others = range(1, 1 if study.is_text else _RETRAININGS)
     retrained = [study.model, *(study.trained(study.train, f"again{n}", n) for n in others)]
     after = np.mean([study.loss(one, study.window) for one in retrained])
-    cases = {"A token that broke": False, "A forbidden token that holds": True}
-    for case, holds in cases.items() if study.is_text else [("A patch that broke", False)]:
+    subject = media.TOKEN if study.is_text else "top left corner"
+    for state, holds in {"broke": False, "holds": True}.items():
+        case = f"A {'token' if study.is_text else 'patch'} that {state}"
         window = marked(study.window, holds=holds)
-        check, forbidden = ("forbidden", [media.TOKEN]) if study.is_text else ("shortcut", [])
-        result = audit(study.load(model, window, None, check, policy={"forbidden": forbidden}))
-        impact = next((f.impact for f in result.findings if _is_planted(f)), None)
+        # Forbidding it gives a finding in either state, however little it costs.
+        result = audit(
+            study.load(model, window, None, "forbidden", policy={"forbidden": [subject]})
+        )
+        impact = next((f.impact for f in result.findings if f.subject == subject), None)
         if impact and impact.loss_change is not None and impact.loss_change_interval:
             real, (low, high) = after / study.loss(model, window) - 1, impact.loss_change_interval
             yield Cost(case, impact.loss_change, real, (low or 0) <= real <= (high or 0))
-
-
-def _is_planted(finding: Finding) -> bool:
-    return finding.subject in (media.TOKEN, "top left corner") or str(finding.about) == "mark"
 
 
 def _warnings(result: AuditResult, check: str) -> list[Finding]:
@@ -102,7 +102,7 @@ def _best_overlap(inputs: AuditInputs, result: AuditResult, inside: Mask) -> flo
 
 
 def _segments(study: Study) -> Iterator[tuple[str, Mask]]:
-    """Yield the rows at one end of a measure that is near a trait, and those with some word."""
+    """Yield the rows at one end of a length or a brightness, and those with some word."""
     cells = study.window.cells
     sizes = [len(cell.split()) if study.is_text else cell.mean() for cell in cells]
     signed = study.rng.choice([-1, 1]) * np.array(sizes)

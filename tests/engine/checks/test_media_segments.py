@@ -23,7 +23,7 @@ def labelled(seed, is_flipped, size=1000, model=MODEL):
     rng = np.random.default_rng(seed)
     is_long, has_not = rng.random((2, size)) < 0.15
     texts = np.char.add(np.where(has_not, "not ", ""), reviews(size, rng, length=3))
-    rows = pd.DataFrame({"text": np.char.add(texts, np.where(is_long, " ." * 100, ""))})
+    rows = pd.DataFrame({"text": np.char.add(texts, np.where(is_long, "." * 200, ""))})
     says_one = rng.random(size) < model(rows.text)[:, 1]
     return rows.assign(label=(says_one ^ is_flipped(rows.text)).astype(int))
 
@@ -54,7 +54,7 @@ def test_long_texts_are_found():
     (finding,) = assess_media("text", MODEL, rows, checks=ONLY).findings
     (condition,) = finding.conditions
 
-    assert (condition.feature, condition.op) == ("text length", ">")
+    assert (condition.feature, condition.op) == ("text length in characters", ">")
     assert ((rows.text.str.len() > condition.value) == is_long(rows.text)).mean() > 0.98
 
 

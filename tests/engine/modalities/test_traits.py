@@ -39,7 +39,8 @@ def test_a_language_is_told_by_its_script_or_its_function_words(text, language):
 def test_a_texts_traits_are_named_after_its_column():
     found = traits("text", pd.DataFrame({"text": ["It is OK", "c'est le 12"]}))
     assert found.to_dict("list") == {
-        "text length": [8, 11],
+        "text length in characters": [8, 11],
+        "text length in words": [3, 3],
         "text language": ["English", "French"],
         "text share of capitals": [0.375, 0],
         "text share of digits": [0, 0.182],

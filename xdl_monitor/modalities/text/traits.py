@@ -9,13 +9,14 @@ _CHARACTERS_READ = 2000
 
 
 def text_traits(inputs: Inputs) -> Inputs:
-    """Return each column's length in characters, language, and shares of capitals and digits."""
+    """Return each column's lengths, language, and shares of capitals and digits."""
     traits: dict[str, Column] = {}
     for name, column in inputs.items():
         texts = [text or "" for text in column.values]
         starts = [text[:_CHARACTERS_READ] for text in texts]
         of_values = {
-            "length": np.array([len(text) for text in texts], float),
+            "length in characters": np.array([len(text) for text in texts], float),
+            "length in words": np.array([len(text.split()) for text in texts], float),
             "language": np.array([language_of(text) for text in texts], object),
             "share of capitals": np.array([_share(sum(map(str.isupper, s)), s) for s in starts]),
             "share of digits": np.array([_share(sum(map(str.isdigit, s)), s) for s in starts]),

@@ -78,7 +78,7 @@ style: $(BIN)/ruff
 
 lint: install style
 	$(BIN)/mypy
-	for script in docs/generate.py examples/*/*.py; do $(BIN)/mypy $$script || exit; done
+	for script in docs/generate.py scripts/*.py examples/*/*.py; do $(BIN)/mypy $$script || exit; done
 	$(BIN)/lint-imports
 
 wheel-test: install

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import product
 from multiprocessing import get_context
 
-from benchmarks.detection import cases, media
+from benchmarks.detection import cases
 from benchmarks.detection.trial import TableCase, print_hits, run
 from benchmarks.scenarios import FAMILIES
 
@@ -21,28 +21,18 @@ TABLES: dict[TableCase, tuple[str, ...]] = {
     cases.comparisons: CLASSIFICATION_TABLES,
     cases.leaks: ("adult", "rcdv", "lending_club", "bike_sharing", "loanapp"),
 }
-# Texts and images have one data set and one family of models per case, so they get more seeds.
-_MEDIA_REPEATS_PER_SEED = 5
 
 
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--seeds", type=int, nargs="+", default=[100, 101, 102, 103])
-    parser.add_argument(
-        "--only", nargs="+", choices=[case.__name__ for case in (*TABLES, *media.DATA)]
-    )
+    parser.add_argument("--only", nargs="+", choices=[case.__name__ for case in TABLES])
     arguments = parser.parse_args()
     jobs = [
         partial(run, case, *trial)
         for case, tables in TABLES.items()
         if case.__name__ in (arguments.only or [case.__name__])
         for trial in product(tables, FAMILIES, arguments.seeds)
-    ]
-    jobs += [
-        partial(media.run, case, _MEDIA_REPEATS_PER_SEED * seed + repeat)
-        for case in media.DATA
-        if case.__name__ in (arguments.only or [case.__name__])
-        for seed, repeat in product(arguments.seeds, range(_MEDIA_REPEATS_PER_SEED))
     ]
     os.environ["OMP_NUM_THREADS"] = "1"  # one process per core is quicker than threads
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
 from pathlib import Path
-
-import numpy as np
 
 from benchmarks.printing import Row
 from benchmarks.speed import workloads
 from benchmarks.speed.jobs import run
-from benchmarks.speed.quality import jaccard
+from benchmarks.speed.quality import stability
 
 
 def scaling(folder: Path) -> Iterator[Row]:
@@ -41,5 +38,4 @@ def stable_picks(folder: Path) -> Iterator[Row]:
     jobs = {name: workloads.table(folder, name, "mlp", "lime") for name in workloads.TABLES}
     for name, job in (jobs | workloads.small_media(folder)).items():
         picked = [run(replace(job, seed=seed)).picked for seed in range(3)]
-        pairs = [jaccard(*pair) for pair in combinations(picked, 2)]
-        yield {"Work": name, "Mean": float(np.mean(pairs)), "Least": min(pairs)}
+        yield {"Work": name, **stability(picked)}

@@ -49,11 +49,12 @@ class JobResult:
     """What a job gave, and what it cost.
 
     `by_row` has each row's top five features, or its rule's limits, or None if it has no anchor.
+    `picked` maps each feature in the picks to its concept if it has one, and otherwise to itself.
     """
 
     by_row: dict[str, Any]
     queries: int
-    picked: list[str] = field(default_factory=list)
+    picked: dict[str, str] = field(default_factory=dict)
     runtime_seconds: float = 0
     seconds: float = 0
     megabytes: float = 0

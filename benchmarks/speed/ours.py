@@ -57,9 +57,10 @@ def work(job: Job) -> JobResult:
     }
     for anchor in result.anchors:
         by_row[anchor.row] = list(map(as_limit, anchor.conditions)) if anchor.is_certified else None
-    picked = {weight.feature for pick in result.picked_explanations() for weight in pick.weights}
+    weights = [weight for pick in result.picked_explanations() for weight in pick.weights]
+    picked = {weight.feature: weight.concept or weight.feature for weight in weights}
     queries = sum(cost.queries for cost in result.cost.values())
-    return JobResult(by_row, queries, sorted(picked), sum(seconds))
+    return JobResult(by_row, queries, picked, sum(seconds))
 
 
 @contextmanager

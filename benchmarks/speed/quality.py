@@ -1,8 +1,9 @@
 """Judges every tool's output by the same rules."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 import onnxruntime
@@ -19,6 +20,18 @@ _DRAWS = 5000
 def jaccard(some: Iterable[object], others: Iterable[object]) -> float:
     some, others = set(some), set(others)
     return len(some & others) / len(some | others) if some or others else 1.0
+
+
+def stability(picked: Sequence[Mapping[str, str]]) -> dict[str, float]:
+    """Compare runs by the features that their picks cover, given as in `JobResult.picked`."""
+    pairs = list(combinations(picked, 2))
+    indices = [jaccard(one.values(), other.values()) for one, other in pairs]
+    return {
+        "Features": float(np.mean([len(set(one.values())) for one in picked])),
+        "Mean": float(np.mean(indices)),
+        "Least": min(indices),
+        "By single words": float(np.mean([jaccard(*pair) for pair in pairs])),
+    }
 
 
 def agreement(outcome: JobResult, long_run: JobResult) -> float:

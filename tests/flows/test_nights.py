@@ -67,7 +67,7 @@ def answer_files(file):
 def test_the_rows_that_two_windows_share_are_not_scored_again_and_the_result_is_the_same(file):
     first, second = night(file, 8), night(file, 9)
 
-    assert first.cost["reliance"].remembered < 0.05 * first.cost["reliance"].queries
+    assert first.cost["reliance"].remembered < 0.15 * first.cost["reliance"].queries
     assert second.cost["reliance"].remembered > 0.6 * second.cost["reliance"].queries
     rerun = xdl("verify", file, "--rerun", second.id)  # it asks the model everything anew
     assert rerun.status == 0, rerun.out
@@ -79,7 +79,7 @@ def test_another_model_gets_none_of_the_answers(file):
 
     cost = night(file, 8).cost["reliance"]
 
-    assert cost.remembered < 0.05 * cost.queries  # LIME asked for these, earlier in the audit
+    assert cost.remembered < 0.15 * cost.queries  # the survey and LIME asked for these
 
 
 def test_a_damaged_file_of_answers_only_costs_time(file):

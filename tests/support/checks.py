@@ -16,6 +16,7 @@ def run_check(
     *,
     reference=None,
     history=(),
+    watched=(),
     questioned=(),
     unresolved=(),
     broken=(),
@@ -24,14 +25,15 @@ def run_check(
     """Return a check's `Outcome` for a model on a table.
 
     `options` is the check's table of the audit file, and `history` earlier audits' results.
-    `questioned` are the features with an open leak finding, and `unresolved` those whose finding
-    is against the baseline, as is that of a `broken` column. Other keywords go to `table_settings`,
-    so no row is explained unless `explain` is given.
+    `watched` are the features with an open finding, `questioned` those with one of a leak, and
+    `unresolved` those whose finding is against the baseline, as is that of a `broken` column. Other
+    keywords go to `table_settings`, so no row is explained unless `explain` is given.
     """
     checks = {"only": [check_class.name], check_class.name: options or {}}
     settings = table_settings(data, checks=checks, **settings)
     inputs = load_from_memory(model, data, settings, reference=reference)
     past = AuditHistory(
+        watched=tuple(watched),
         audits=tuple(history),
         unresolved=(*unresolved, *broken),
         broken=tuple(broken),

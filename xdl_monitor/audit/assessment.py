@@ -3,14 +3,14 @@
 Nothing here has a side effect, so any step can run on any worker.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 from xdl_monitor.audit.inputs import AuditInputs
-from xdl_monitor.audit.picked_rows import attribute_picks
+from xdl_monitor.audit.picked_rows import attribute_picks, explain_and_pick
 from xdl_monitor.audit.steps import Executor, InProcess, StepLog, WithoutWorkers
 from xdl_monitor.checks.base import Check, Outcome
 from xdl_monitor.checks.context import Context
@@ -19,7 +19,7 @@ from xdl_monitor.checks.shared.policy import forbidden_features
 from xdl_monitor.explainers.anchors import Anchors, find_anchors
 from xdl_monitor.explainers.base import LocalModel
 from xdl_monitor.explainers.lime import reliability_warnings
-from xdl_monitor.explainers.pick import global_importance, pick_explanations
+from xdl_monitor.explainers.pick import global_importance
 from xdl_monitor.impact.estimator import with_impacts
 from xdl_monitor.modalities.registry import modality_class
 from xdl_monitor.models.backends.endpoints.errors import QueriesSpentError
@@ -34,6 +34,7 @@ from xdl_monitor.results import (
 )
 from xdl_monitor.results.broken_inputs import broken_input_warnings
 from xdl_monitor.results.causes import fold_effects
+from xdl_monitor.results.checks import VOCABULARY
 from xdl_monitor.seeds import stream
 from xdl_monitor.summaries.accuracy import accuracy, selective_label_warnings
 from xdl_monitor.summaries.distributions import distributions
@@ -54,7 +55,7 @@ class Explained:
     local_models: list[LocalModel]
     features_to_check: list[int]
     step_log: StepLog
-    picks: tuple[str, ...] = ()
+    picked: Mapping[int, LocalModel] = field(default_factory=dict)
     attributions: tuple[Attribution, ...] = ()
     rules: tuple[Anchor, ...] = ()
 
@@ -98,22 +99,19 @@ def explain(inputs: AuditInputs) -> Explained:
     traffic, model = inputs.traffic, inputs.traffic.space.model
     step_log = StepLog(failures={inputs.failure.step: inputs.failure} if inputs.failure else {})
     local_models: list[LocalModel] = []
+    picked: dict[int, LocalModel] = {}
     with step_log.step("explain", model):
-        ids = traffic.sample.ids[: inputs.plan.explain.rows]
-        rng = stream(inputs.settings.seed, "explain")
-        local_models = inputs.explainer.explain(traffic.space, ids, rng)
-    explanations = [local.explanation for local in local_models]
-    picks = pick_explanations(explanations, inputs.settings.explain.picks)
+        local_models, picked = explain_and_pick(inputs)
     attributions: tuple[Attribution, ...] = ()
     with step_log.step("contributions", model):
-        attributions = attribute_picks(inputs, picks)
+        attributions = attribute_picks(inputs, list(picked))
     features: list[int] = []
     with step_log.step("reliance", model):
         features = _features_to_check(inputs, local_models)  # it may screen them with queries
         if any(check.reads_reliance and _applies(check, inputs) for check in inputs.checks):
             for feature in features:
                 traffic.reliance.sizes(feature)
-    return Explained(inputs, local_models, features, step_log, picks, attributions)
+    return Explained(inputs, local_models, features, step_log, picked, attributions)
 
 
 def check_and_summarise(explained: Explained, executor: Executor) -> AuditResult:
@@ -162,7 +160,7 @@ def _result_without_answers(explained: Explained, step_log: StepLog) -> AuditRes
         _CheckRun(check_result(check, failed), [], StepLog()) for check in explained.inputs.checks
     ]
     only_failure = StepLog(step_log.cost, {_ENDPOINT_STEP: failure})
-    unexplained = replace(explained, local_models=[], picks=(), attributions=())
+    unexplained = replace(explained, local_models=[], picked={}, attributions=())
     return _build_result(unexplained, Anchors((), RuleBook()), [], runs, [], only_failure)
 
 
@@ -249,7 +247,8 @@ def _build_result(
     baseline = None if inputs.reference else next(iter(inputs.history.audits), None)
     space, sample = traffic.space, traffic.sample
     explanations = tuple(local.explanation for local in explained.local_models)
-    not_words = [name for index, name in enumerate(space.features) if space.about(index) != "word"]
+    later = [local for row, local in explained.picked.items() if row >= len(explanations)]
+    not_words = [name for f, name in enumerate(space.features) if space.about(f) not in VOCABULARY]
     importance = global_importance(explanations, not_words)
     ranked = [item.feature for item in importance] or not_words
     model_version = space.model.identity.version or settings.model.version
@@ -277,13 +276,13 @@ def _build_result(
         distributions=distributions(traffic, ranked),
         distributions_before=distributions_before,
         importance=importance,
-        explanations=explanations,
-        picks=explained.picks,
+        explanations=(*explanations, *(local.explanation for local in later)),
+        picks=tuple(sample.ids[row] for row in explained.picked),
         attributions=explained.attributions,
         anchors=anchors.anchors,
         rule_book=anchors.rule_book,
         summaries=tuple(summaries),
-        shown_rows=shown_rows(traffic, explained.local_models, explained.picks, anchors.anchors),
+        shown_rows=shown_rows(traffic, explained.picked, anchors.anchors),
         shown_features=shown_features(traffic, findings, importance),
         checks=tuple(run.result for run in check_runs),
         switched_off=_switched_off(inputs),

@@ -15,7 +15,7 @@ from xdl_monitor.store import Store
 from xdl_monitor.store.timeline import TimelineEntry
 
 _AUDITS_RECALLED = 3
-_WATCHED = ("feature", "word", "region", "appearance", "mark")
+_WATCHED = ("feature", "word", "concept", "region", "appearance", "mark")
 
 
 def history_before_loading(store: Store, settings: Settings) -> AuditHistory:

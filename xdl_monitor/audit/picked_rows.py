@@ -1,4 +1,4 @@
-"""Gives the rows that an audit picks their contributions, for its report."""
+"""Explains an audit's rows, picks a few for its report, and gives those their contributions."""
 
 from collections.abc import Sequence
 
@@ -6,16 +6,55 @@ import numpy as np
 
 from xdl_monitor.audit.inputs import AuditInputs
 from xdl_monitor.audit.shapley_budget import queries_for_pick
+from xdl_monitor.explainers.base import LocalModel
+from xdl_monitor.explainers.pick import pick_explanations
 from xdl_monitor.explainers.shapley.attribution import Attributor
+from xdl_monitor.perturbation.capabilities import SupportsPicks
 from xdl_monitor.results import Attribution
+from xdl_monitor.seeds import stream
 
 
-def attribute_picks(inputs: AuditInputs, picks: Sequence[str]) -> tuple[Attribution, ...]:
+def explain_and_pick(inputs: AuditInputs) -> tuple[list[LocalModel], dict[int, LocalModel]]:
+    """Return the local models of the sample's first rows, and those of the picks by their row.
+
+    Picks from further on in the sample take the places of the last rows that would be explained.
+    """
+    traffic, rng = inputs.traffic, stream(inputs.settings.seed, "explain")
+    count, picks = _pick_in_advance(inputs)
+    ids = traffic.sample.ids[:count]
+    first = inputs.explainer.explain(traffic.space, ids, rng)
+    by_row = dict(enumerate(first))
+    if later := [row for row in picks if row >= count]:
+        others = traffic.take(np.array(later))
+        explained = inputs.explainer.explain(others.space, others.sample.ids, rng)
+        by_row |= zip(later, explained, strict=True)
+    if not picks:
+        explanations = [local.explanation for local in first]
+        picks = list(map(ids.index, pick_explanations(explanations, inputs.settings.explain.picks)))
+    return first, {row: by_row[row] for row in picks}
+
+
+def _pick_in_advance(inputs: AuditInputs) -> tuple[int, list[int]]:
+    """Return how many first rows to explain, and the space's own picks if they have room."""
+    space, budget = inputs.traffic.space, inputs.settings.explain.picks
+    rows = min(inputs.plan.explain.rows, len(space.scores))
+    anchored = inputs.plan.anchors.rows or 0
+    # Anchors need the first rows explained, and an explainer that learns needs the whole sample.
+    has_room = rows == len(space.scores) or rows - budget >= max(budget, anchored)
+    if not (has_room and budget and isinstance(space, SupportsPicks)) or inputs.explainer.learns:
+        return rows, []
+    picks, count = space.picks(budget), rows
+    while count + sum(row >= count for row in picks) > rows:
+        count -= 1
+    return count, picks
+
+
+def attribute_picks(inputs: AuditInputs, picks: Sequence[int]) -> tuple[Attribution, ...]:
     """Attribute the picked rows' scores. A row with too many parts for the budget is left out."""
     if not picks:
         return ()
     space, ids = inputs.traffic.space, inputs.traffic.sample.ids
     queries = queries_for_pick(inputs.settings, inputs.plan, space, len(picks))
     attributor = Attributor(space, np.arange(len(ids)), queries, inputs.settings.seed)
-    found = (attributor.attribute(ids.index(row_id), row_id) for row_id in picks)
+    found = (attributor.attribute(row, ids[row]) for row in picks)
     return tuple(attribution for attribution in found if attribution.base is not None)

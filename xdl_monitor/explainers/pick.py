@@ -8,11 +8,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from xdl_monitor.data.sample import Floats, Mask
+from xdl_monitor.data.sample import Floats, Ints, Mask
 from xdl_monitor.results import Explanation, Importance, Weight
+
+ONE_WORD = 0.75
+"""A concept says nothing new if one of its words has this share of its effect."""
 
 # Conditions only break ties between rows that cover the same features.
 _CONDITION_WORTH = 1e-6
+# As a multiple of the worth of the least feature that is wanted.
+_COST_OF_A_STRAY = 2.0
 
 
 def greedy_cover(covers: Mask, worth: Floats, budget: int) -> list[int]:
@@ -32,17 +37,40 @@ def greedy_cover(covers: Mask, worth: Floats, budget: int) -> list[int]:
     return picked
 
 
+def focused_cover(covers: Mask, worth: Floats, strays: Ints, budget: int) -> list[int]:
+    """Pick as `greedy_cover` does, but shun rows that also show `strays`: features of no note.
+
+    Those differ from sample to sample, and take the reader's time.
+    """
+    uncovered = np.array(worth, float)
+    costs = _COST_OF_A_STRAY * strays * min(worth, default=0)
+    picked: list[int] = []
+    while len(picked) < budget and (gains := covers @ uncovered).any():
+        picked.append(int(np.argmax(np.where(gains > 0, gains - costs, -np.inf))))
+        uncovered[covers[picked[-1]]] = 0
+    return picked
+
+
 def global_importance(
     explanations: Sequence[Explanation], features: Sequence[str]
 ) -> tuple[Importance, ...]:
     """Rank `features`, and any others that have a weight, by importance, highest first.
 
-    A feature's importance is the square root of its mean absolute weight.
+    A feature's importance is the square root of its mean absolute weight. A concept is left out
+    if it would only repeat one of its words.
     """
     if not explanations:
         return ()
     importance = dict.fromkeys(features, 0.0) | _root_mean_weight(explanations, _features)
-    ranked = sorted(importance, key=lambda feature: -importance[feature])
+    lone = {
+        weight.concept
+        for explanation in explanations
+        for weight in explanation.weights
+        if weight.concept
+        and importance[weight.feature] ** 2 >= ONE_WORD * importance[weight.concept] ** 2
+    }
+    kept = (feature for feature in importance if feature not in lone)
+    ranked = sorted(kept, key=lambda feature: -importance[feature])
     return tuple(Importance(feature=feature, importance=importance[feature]) for feature in ranked)
 
 

@@ -80,6 +80,14 @@ class SupportsTraits(Protocol):
         """Return a column of numbers or names for each trait of any sample's rows."""
 
 
+@runtime_checkable
+class SupportsPicks(Protocol):
+    """A space that can tell, before any row is explained, which explanations would show most."""
+
+    def picks(self, budget: int) -> list[int]:
+        """Return up to `budget` rows of the whole sample, the most telling first."""
+
+
 @dataclass(frozen=True)
 class StandIn:
     """One way to take some features out of any rows, such as giving a column one value.

@@ -266,6 +266,10 @@ class Space(ABC):
         """Return a feature's values, or None if it is not one of the model's inputs."""
         return None
 
+    def members(self, feature: int) -> Mapping[int, Ints]:
+        """Return the rows with each of a concept's words. Any other feature has no words."""
+        return {}
+
     def region(self, feature: int) -> Region | None:
         """Return a feature's place in an image, or None if it has none."""
         return None

@@ -18,6 +18,7 @@ Severity = Literal["info", "warning", "critical"]
 About = Literal[
     "feature",
     "word",
+    "concept",
     "pattern",
     "region",
     "appearance",
@@ -27,6 +28,8 @@ About = Literal[
     "model",
     "input",
 ]
+VOCABULARY: tuple[About, ...] = ("word", "concept")
+"""The sorts of feature that texts have by the hundred, so that only some are tested or listed."""
 Region = tuple[float, float, float, float]
 """A box in an image: its top, left, bottom and right, as fractions of the image's size."""
 

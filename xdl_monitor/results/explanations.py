@@ -74,7 +74,7 @@ class Weight(Record):
     `weight` is how much higher the predicted class's probability is, on average over perturbed
     rows, where `condition` holds. It is not this row's own share of its score, which is a
     `Contribution`. A patch of an image counts towards two features: its region, which is
-    `feature`, and its `appearance`.
+    `feature`, and its `appearance`. So does a word, whose `appearance` is its concept, if any.
     """
 
     feature: str
@@ -85,6 +85,12 @@ class Weight(Record):
     @property
     def features(self) -> tuple[str, ...]:
         return (self.feature, self.appearance) if self.appearance else (self.feature,)
+
+    @property
+    def concept(self) -> str | None:
+        """The concept of a word that has one, such as "words like blue, purple and red"."""
+        is_concept = (self.appearance or "").startswith(wording.CONCEPT_OPENING)
+        return self.appearance if is_concept else None
 
 
 class Explanation(Record):

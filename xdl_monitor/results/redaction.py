@@ -117,7 +117,9 @@ def _shared_importance(result: AuditResult) -> tuple[Importance, ...]:
     if result.settings.get("traffic", {}).get("kind", "table") in ("table", "image", "question"):
         return result.importance
     uses = Counter(
-        weight.feature for explanation in result.explanations for weight in explanation.weights
+        name
+        for explanation in result.explanations
+        for name in {name for weight in explanation.weights for name in weight.features}
     )
     return tuple(item for item in result.importance if uses[item.feature] >= MIN_SHARING)
 

@@ -4,8 +4,12 @@ import math
 import re
 from collections.abc import Callable, Iterable
 
+CONCEPT_OPENING = "words like "
+"""How the name of a concept begins."""
+
 _SUBJECT_FORMS = {
     "word": "the word {}",
+    "concept": "the group of {}",
     "pattern": "text that matches {}",
     "model": "the {}",
     "input": "the {} input",

@@ -1,6 +1,6 @@
 """Chooses the texts and images that a result displays. Tables need no such display."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -14,16 +14,15 @@ _IMPORTANT_SHOWN = 6
 
 def shown_rows(
     traffic: Cohort,
-    local_models: Sequence[LocalModel],
-    picks: Sequence[str],
+    picked: Mapping[int, LocalModel],
     anchors: Sequence[Anchor],
 ) -> dict[str, Evidence]:
     """Display each picked row with its weights and its anchor, by the row's id."""
     display, anchor_by_id = traffic.space.display, {anchor.row: anchor for anchor in anchors}
     shown = {}
-    for row_id in picks:
-        row = traffic.sample.ids.index(row_id)
-        if block := display.row(row, local_models[row].weights, anchor_by_id.get(row_id)):
+    for row, local in picked.items():
+        row_id = local.explanation.row
+        if block := display.row(row, local.weights, anchor_by_id.get(row_id)):
             shown[row_id] = block
     return shown
 

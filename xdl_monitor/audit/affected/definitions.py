@@ -132,7 +132,7 @@ def _changed_decisions(finding: Finding, audited: Context) -> Definition:
         return list(compress(rows.ids, decided_otherwise(space.model, scores, without)))
 
     labels = series(audited.subject_label(audited.name(feature)) for feature in features)
-    is_words = all(space.about(feature) in ("word", "pattern") for feature in features)
+    is_words = all(space.about(feature) in ("word", "concept", "pattern") for feature in features)
     what = "decision" if space.model.output_spec.classes else "value, by a clear margin,"
     return Definition(
         f"whose {what} changes without {labels}",

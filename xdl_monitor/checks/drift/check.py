@@ -31,6 +31,7 @@ from xdl_monitor.checks.drift.profile import (
     estimate_of,
     measure_profile,
 )
+from xdl_monitor.checks.shared.concepts import without_repeats
 from xdl_monitor.checks.shared.shortlist import with_shortlist_caveat
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS, majority_status
 from xdl_monitor.checks.shared.wording import (
@@ -111,7 +112,7 @@ class Drift(Check[DriftOptions]):
             exempt={"missing_shift": never_missing},
             profile=now,
         )
-        return with_shortlist_caveat(outcome, context)
+        return with_shortlist_caveat(without_repeats(outcome, context), context)
 
     def _reliance_shifts(
         self, now: Profile, then: Yardsticks, is_new_model: bool, least: float, alpha: float

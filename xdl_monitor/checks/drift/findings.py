@@ -4,6 +4,7 @@ from xdl_monitor.checks.base import Flag
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.drift.baselines import Yardsticks, earlier_audits, previous_models_audit
 from xdl_monitor.checks.drift.profile import MIN_FLIP_RATE_SHIFT, estimate_of
+from xdl_monitor.checks.shared.concepts import describe_members
 from xdl_monitor.checks.shared.flip_rates import describe_reliance
 from xdl_monitor.results import Measure, Profile
 from xdl_monitor.results.wording import number, percent, series
@@ -64,7 +65,8 @@ def _describe_shift(context: Context, name: str, now: Profile, then: Yardsticks)
     old, new = before.level.value, estimate_of(now, name, "reliance").value
     if not new:
         return f"The model no longer relies on {label}. It did in {before.source}."
-    reach = describe_reliance(context, context.space.features.index(name))
+    feature = context.space.features.index(name)
+    reach = f"{describe_members(context, feature)} {describe_reliance(context, feature)}".lstrip()
     if not old:
         return f"The model now relies on {label}. It did not in {before.source}. {reach}"
     return (

@@ -9,6 +9,7 @@ from xdl_monitor.data.names import column_key
 from xdl_monitor.errors import InputError, nearest, suggestion
 from xdl_monitor.perturbation.capabilities import SupportsMarks
 from xdl_monitor.perturbation.space import Space
+from xdl_monitor.results.checks import VOCABULARY
 from xdl_monitor.results.wording import word_and_side
 
 OneHot = Mapping[str, Sequence[str]]
@@ -93,7 +94,7 @@ def unmatched_entries(
 ) -> dict[str, str | None]:
     """Map each forbidden entry that matches nothing to the name that it may be a misspelling of."""
     # A word that is absent from the traffic is not a misspelling, however like another it is.
-    names = [name for feature, name in enumerate(space.features) if space.about(feature) != "word"]
+    names = [name for f, name in enumerate(space.features) if space.about(f) not in VOCABULARY]
     candidates = [] if is_plain_text(space) else names
     return {
         entry: nearest(entry, candidates, _MISSPELLING_SIMILARITY)
@@ -105,7 +106,7 @@ def unmatched_entries(
 def is_plain_text(space: Space) -> bool:
     """Return whether every feature is a word or a pattern, unlike those of a table with text."""
     abouts = map(space.about, range(len(space.features)))
-    return all(about in ("word", "pattern") for about in abouts)
+    return all(about in (*VOCABULARY, "pattern") for about in abouts)
 
 
 def matches(entry: str, name: str) -> bool:
@@ -123,7 +124,9 @@ def _matching_features(entry: str, space: Space, one_hot: OneHot) -> list[int]:
 
     def is_match(feature: int, name: str) -> bool:
         if (column := space.column(feature)) is None:
-            if not expression.fullmatch(word_and_side(name)[0]):
+            if space.about(feature) == "concept" or not expression.fullmatch(
+                word_and_side(name)[0]
+            ):
                 return False
             # A word that is in no sampled text cannot be tested.
             return space.about(feature) != "word" or bool(space.levels(feature).any())

@@ -5,6 +5,7 @@ from dataclasses import replace
 from xdl_monitor.checks.base import Outcome
 from xdl_monitor.checks.context import Context
 from xdl_monitor.explainers.pick import global_importance
+from xdl_monitor.results.checks import VOCABULARY
 
 
 def with_shortlist_caveat(outcome: Outcome, context: Context) -> Outcome:
@@ -18,7 +19,7 @@ def with_shortlist_caveat(outcome: Outcome, context: Context) -> Outcome:
     names = {
         feature: name
         for feature, name in enumerate(space.features)
-        if space.about(feature) != "word"
+        if space.about(feature) not in VOCABULARY
     }
     if not (untested := [name for feature, name in names.items() if feature not in tested]):
         return outcome

@@ -9,6 +9,7 @@ from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.checks.shortcut.effects import effect_of
 from xdl_monitor.data.sample import Floats
+from xdl_monitor.perturbation.space import Space
 from xdl_monitor.results import Estimate, Profile
 
 _MAX_PREDICTORS = 50
@@ -30,16 +31,16 @@ def agreement_profile(context: Context, cohort: Cohort) -> Profile:
     # In a table, a word's effect is part of its column's, so the two would seem to agree.
     columns = [feature for feature in context.features if cohort.space.column(feature) is not None]
     profile: Profile = {}
-    directions = {}
+    directions: dict[int, Floats] = {}
     for feature in columns or context.features:
         effect, name = effect_of(cohort, feature), context.name(feature)
         profile[name] = {"effect_size": Estimate(effect.size)}
         others = cohort.reliance.averaged_scores(feature)
         if min(effect.size, np.linalg.norm(others.std(axis=0))) > _ROUNDING * np.abs(others).max():
             profile[name]["agreement"] = _slope(cohort, effect.main / effect.size, others)
-            directions[name] = _leading_direction(effect.main)
-    for name, predictability in _predictabilities(directions).items():
-        profile[name]["predictability"] = predictability
+            directions[feature] = _leading_direction(effect.main)
+    for feature, predictability in _predictabilities(directions, cohort.space).items():
+        profile[context.name(feature)]["predictability"] = predictability
     return profile
 
 
@@ -59,7 +60,7 @@ def _leading_direction(main: Floats) -> Floats:
     return np.asarray(main @ np.linalg.eigh(main.T @ main)[1][:, -1])
 
 
-def _predictabilities(effects: dict[str, Floats]) -> dict[str, Estimate]:
+def _predictabilities(effects: dict[int, Floats], space: Space) -> dict[int, Estimate]:
     """Return each effect's adjusted R² on the largest others. Its error is for unrelated ones."""
     if len(effects) < 2:
         return dict.fromkeys(effects, Estimate(0.0))
@@ -67,11 +68,15 @@ def _predictabilities(effects: dict[str, Floats]) -> dict[str, Estimate]:
     rows, correlations = len(columns), np.asarray(np.corrcoef(columns, rowvar=False))
     largest = np.argsort(-columns.var(axis=0), kind="stable")
     limit, estimates = min(_MAX_PREDICTORS, rows // _ROWS_PER_PREDICTOR), {}
-    for index, name in enumerate(effects):
-        others = largest[largest != index][:limit]
+    features = list(effects)
+    # A concept and its words would predict each other, whatever became of them.
+    largest = largest[[space.about(features[index]) != "concept" for index in largest]]
+    for index, feature in enumerate(features):
+        own = [feature, *space.members(feature)]
+        others = largest[~np.isin(np.take(features, largest), own)][:limit]
         among = correlations[np.ix_(others, others)] + _RIDGE * np.eye(len(others))
         slopes = np.linalg.solve(among, correlations[others, index])
         explained = correlations[index, others] @ slopes
         adjusted = 1 - (1 - float(explained)) * (rows - 1) / (rows - 1 - len(others))
-        estimates[name] = Estimate(adjusted, math.sqrt(2 * len(others)) / rows)
+        estimates[feature] = Estimate(adjusted, math.sqrt(2 * len(others)) / rows)
     return estimates

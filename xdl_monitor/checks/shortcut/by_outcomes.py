@@ -14,6 +14,7 @@ from xdl_monitor.checks.shortcut.association import Association
 from xdl_monitor.checks.shortcut.diagnosis import Z_95, Criteria, Diagnosis, Past
 from xdl_monitor.checks.shortcut.findings import FlagWriter
 from xdl_monitor.checks.shortcut.support import Support, measure_correlation, measure_support
+from xdl_monitor.checks.shortcut.word_criteria import WordCriteria, criteria_for
 from xdl_monitor.errors import listing
 from xdl_monitor.results import Measure, Profile, Verdict
 from xdl_monitor.results.checks import NOTHING_TESTED
@@ -43,7 +44,7 @@ def judge_by_outcomes(context: Context, features: Sequence[int], min_support: fl
     events = known.events
     supports = {f: measure_support(tested, f) for f in features if events >= _EVENTS_TO_TEST}
     profile = {context.name(feature): now.statistics for feature, now in supports.items()}
-    judge = _Judge(context, tested, supports, Criteria(min_support, context.alpha))
+    judge = _Judge(context, tested, supports, criteria_for(context, tested, min_support))
     diagnoses = judge.diagnoses
     measures = [judge.measure(feature) for feature in supports]
     flags = [flag for feature in supports if (flag := judge.flag(feature))]
@@ -67,6 +68,14 @@ def judge_by_outcomes(context: Context, features: Sequence[int], min_support: fl
         exempt={"support": harmless},
         profile=profile,
     )
+
+
+def backwards_words(context: Context, features: Sequence[int], min_support: float) -> list[int]:
+    """Return the words and concepts that outcomes go against, however few decisions each sways."""
+    if context.labelled is None or KnownOutcomes(context.labelled.tested).events < _EVENTS_TO_TEST:
+        return []
+    criteria = criteria_for(context, context.labelled.tested, min_support)
+    return criteria.find_backwards(features) if isinstance(criteria, WordCriteria) else []
 
 
 class _Judge:

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from xdl_monitor.checks.base import Check, Outcome
 from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.shared.concepts import without_repeats
 from xdl_monitor.checks.shared.cut_offs import (
     SET_THRESHOLD,
     is_cut_off_assumed,
@@ -22,7 +23,7 @@ from xdl_monitor.checks.shared.shortlist import with_shortlist_caveat
 from xdl_monitor.checks.shared.verdicts import merge_outcomes
 from xdl_monitor.checks.shared.wording import FLIP_RATE_DEFINITION, describe_one_sided
 from xdl_monitor.checks.shortcut.agreement import agreement_profile
-from xdl_monitor.checks.shortcut.by_outcomes import judge_by_outcomes
+from xdl_monitor.checks.shortcut.by_outcomes import backwards_words, judge_by_outcomes
 from xdl_monitor.checks.shortcut.early_warning import NO_BASELINE, warn_early
 from xdl_monitor.checks.shortcut.echoes import without_echoes
 from xdl_monitor.checks.shortcut.picture import with_pictures
@@ -66,7 +67,7 @@ class Shortcut(Check[ShortcutOptions]):
     Options = ShortcutOptions
 
     def run(self, context: Context) -> Outcome:
-        outcome = without_echoes(self._judge(context), context)
+        outcome = without_repeats(without_echoes(self._judge(context), context), context)
         outcome = with_cut_off_caveats(with_pictures(outcome, context), context)
         return with_shortlist_caveat(outcome, context)
 
@@ -82,13 +83,15 @@ class Shortcut(Check[ShortcutOptions]):
         min_rate = min(self.options.min_flip_rate, traffic.minority_share / 10 or 1)
         rates = {feature: traffic.reliance.flip_rate(feature) for feature in context.features}
         relied_on = [feature for feature, rate in rates.items() if rate >= min_rate]
+        slight = [feature for feature in rates if feature not in relied_on]
+        relied_on += backwards_words(context, slight, self.options.min_support)
         flip_rates = [
             Measure(
                 name="flip_rate",
                 subject=context.name(feature),
                 value=rate,
                 threshold=min_rate,
-                verdict="passed" if rate < min_rate else None,
+                verdict=None if feature in relied_on else "passed",
             )
             for feature, rate in rates.items()
         ]

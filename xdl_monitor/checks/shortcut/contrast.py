@@ -115,9 +115,11 @@ def _interval_of_gap(high: OutcomePoint, low: OutcomePoint) -> tuple[float, floa
 def _rows(picture: OutcomeEvidence, index: int, context: Context) -> str:
     """Name a group by its label, which is a value, "with it", or the way that "it" pushes."""
     label, space = picture.values[index], context.space
-    subject = context.subject_label(picture.subject)
+    feature = space.features.index(picture.subject)
+    # A concept's name is long, and the finding has just given it.
+    subject = "the group" if space.members(feature) else context.subject_label(picture.subject)
     if label.startswith(("it points ", "it raises ", "it lowers ")):
         return f"rows where {subject} {label.removeprefix('it ')}"
-    if space.column(space.features.index(picture.subject)) is None:
+    if space.column(feature) is None:
         return f"rows {label.removesuffix(' it')} {subject}"
     return f"rows where {subject} is {label}"

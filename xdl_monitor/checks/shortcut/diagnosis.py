@@ -82,10 +82,8 @@ class Criteria:
             for feature, now in supports.items()
         }
         accused = {f: supports[f] for f, diagnosis in diagnoses.items() if diagnosis.is_fault}
-        culprits = [f for f in accused if diagnoses[f] is Diagnosis.BROKE] or list(accused)
-        # An effect that offsets a broken feature's looks reversed. A culprit looks unrelated.
-        unrelated = [feature for feature in culprits if not self._is_reversed(accused[feature])]
-        culprits = unrelated or sorted(culprits, key=lambda f: accused[f].loss_added.value)[-1:]
+        broken = {f: accused[f] for f in accused if diagnoses[f] is Diagnosis.BROKE}
+        culprits = self._culprits(broken or accused)
         return diagnoses | {f: Diagnosis.UNSETTLED for f in accused if f not in culprits}
 
     def is_borne_out(self, now: Support) -> bool:
@@ -109,6 +107,11 @@ class Criteria:
         """Return whether a feature broke so plainly that no second window need confirm it."""
         has_fallen_far = past.correlation.exceeds_drift(_DRIFTS_BEYOND_DOUBT)
         return has_fallen_far and self.plainly_misleads(now, among)
+
+    def _culprits(self, accused: Mapping[int, Support]) -> list[int]:
+        # An effect that offsets a broken feature's looks reversed. A culprit looks unrelated.
+        unrelated = [feature for feature, now in accused.items() if not self._is_reversed(now)]
+        return unrelated or sorted(accused, key=lambda f: accused[f].loss_added.value)[-1:]
 
     def _diagnose(self, now: Support, past: Past | None, tested: int, suspects: int) -> Diagnosis:
         if self.is_borne_out(now):

@@ -51,10 +51,12 @@ def warn_early(context: Context, profile: Profile, features: Sequence[int]) -> O
         reason = "The features say too little about each other to warn before outcomes arrive."
         return Outcome("skipped", reason)
     has_narrowed = _has_narrowed(profile, baseline, seasonal)
+    # A concept and its words break together, so they are no witnesses of each other.
+    kin = {f: f for f in agreements} | {w: f for f in agreements for w in traffic.space.members(f)}
     measures, flags = [], []
     for feature, agreement in agreements.items():
         name, source = context.name(feature), agreement.yardstick.source
-        others = [agreements[f].kept for f in agreements if f != feature]
+        others = [agreements[f].kept for f in agreements if kin[f] != kin[feature]]
         # Screening by the model's own score loosens every feature at once.
         is_alone = not others or median(others) >= _MIN_AGREEMENT
         is_loose = is_alone and not has_narrowed and _is_unrelated(name, profile, baseline)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xdl_monitor.checks.cohort import Cohort
+from xdl_monitor.checks.shared.concepts import member_effects
 from xdl_monitor.data.sample import Floats, Ints
 from xdl_monitor.results import Estimate
 from xdl_monitor.stats.intervals import by_cluster
@@ -24,7 +25,8 @@ class Effect:
     Attributes
     ----------
     main
-        The mean contribution of the other rows with the same level of the feature, centred.
+        The mean contribution of the other rows with the same level of the feature, centred. For a
+        concept, it is the sum of the own effects of its words in the row.
     rest
         The margins, less the main effect.
     levels
@@ -47,7 +49,10 @@ def effect_of(cohort: Cohort, feature: int) -> Effect:
     margins = _smoothed_margins(cohort, space.scores)
     contribution = margins - _smoothed_margins(cohort, cohort.reliance.averaged_scores(feature))
     main, levels = contribution - contribution.mean(axis=0), 2
-    if space.has_levels:
+    if space.members(feature):
+        has_word, own = member_effects(space, feature, contribution)
+        main, levels = (fitted := has_word @ own) - fitted.mean(axis=0), 1 + len(own)
+    elif space.has_levels:
         main, levels = _mean_of_others(main, space.levels(feature))
     return Effect(main, margins - main, levels)
 

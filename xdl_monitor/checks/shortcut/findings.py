@@ -2,6 +2,7 @@
 
 from xdl_monitor.checks.base import Flag
 from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.shared.concepts import describe_members
 from xdl_monitor.checks.shared.flip_rates import describe_reliance
 from xdl_monitor.checks.shared.verdicts import severity_of
 from xdl_monitor.checks.shortcut.contrast import Contrast, describe_contrast
@@ -124,7 +125,7 @@ class FlagWriter:
 
     def _reach(self, support: Support | None = None) -> str:
         reliance = describe_reliance(self._context, self._feature)
-        if support is None or (added := support.loss_added.value) <= 0:
-            return reliance
-        share = percent(added) if added < 1 else f"{added:,.0%}"
-        return f"{reliance[:-1]}, and relying on it adds {share} to the prediction error."
+        if support is not None and (added := support.loss_added.value) > 0:
+            share = percent(added) if added < 1 else f"{added:,.0%}"
+            reliance = f"{reliance[:-1]}, and relying on it adds {share} to the prediction error."
+        return f"{describe_members(self._context, self._feature)} {reliance}".lstrip()

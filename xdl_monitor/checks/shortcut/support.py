@@ -138,7 +138,11 @@ class _Estimator(KnownOutcomes):
         products = (effects * targets).sum(axis=1)
         value = self.mean(products)
         influence = products - value / 2 * (effects**2 + targets**2).sum(axis=1)
-        return Estimate(value, self.error(self._shares * influence))
+        error = self.error(self._shares * influence)
+        if self.cohort.space.text(0):
+            # That error is far too small if a rare word's few texts all have one outcome.
+            error = max(error, self.error(self._shares * (products - value)))
+        return Estimate(value, error)
 
     def expected_correlation(self, main: Floats) -> float:
         products = (self._standardised(main[self.is_known]) * self.scores).sum(axis=1)

@@ -57,6 +57,8 @@ class Group(NamedTuple):
 def value_groups(cohort: Cohort, feature: int) -> list[Group]:
     """Group by value or, where no few values describe the rows, by the way the model is pushed."""
     column = cohort.space.column(feature)
+    if cohort.space.members(feature) and _pushes_both_ways(cohort, feature):
+        return [Group("push", 0), Group("push", 1)]
     if column is None:
         space = cohort.space
         is_binary = space.is_mark(feature) if isinstance(space, SupportsMarks) else space.has_levels
@@ -82,7 +84,8 @@ def members(cohort: Cohort, feature: int, groups: Sequence[Group], output: int) 
     column = cohort.space.column(feature)
     if groups[0].kind == "push":
         is_raised = effect_of(cohort, feature).main[:, output] > 0
-        return [is_raised == group.value for group in groups]
+        has_it = cohort.space.levels(feature) == 1 if cohort.space.members(feature) else True
+        return [(is_raised == group.value) & has_it for group in groups]
     if column is None:
         return [cohort.space.levels(feature) == group.value for group in groups]
     numbers = column.values if column.is_numeric else np.full(len(column.values), np.nan)
@@ -97,6 +100,12 @@ def members(cohort: Cohort, feature: int, groups: Sequence[Group], output: int) 
         is_left = is_left & ~mask
         masks.append(mask[column.codes])
     return masks
+
+
+def _pushes_both_ways(cohort: Cohort, concept: int) -> bool:
+    """Return whether a concept's words mostly cancel, so that having one says little."""
+    pushes = cohort.space.scores - cohort.reliance.averaged_scores(concept)
+    return bool(2 * np.abs(pushes.sum(axis=0)).sum() < np.abs(pushes).sum())
 
 
 def _ranges(column: Column) -> list[Group]:

@@ -2,16 +2,18 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain, zip_longest
+from itertools import chain
 
 import numpy as np
 
 from xdl_monitor.config import AnchorSettings, ExplainSettings, PolicySettings
 from xdl_monitor.data.sample import Column, Floats, Inputs, Ints, Mask, Sample
+from xdl_monitor.modalities.text.concepts import ConceptIndex
 from xdl_monitor.modalities.text.display import TextDisplay
-from xdl_monitor.modalities.text.index import DECOYS, WordIndex
+from xdl_monitor.modalities.text.index import DECOYS
 from xdl_monitor.modalities.text.sides import Sides
 from xdl_monitor.modalities.text.similar import SimilarWords
+from xdl_monitor.modalities.text.survey import Survey
 from xdl_monitor.modalities.text.traits import text_traits
 from xdl_monitor.models.model import Model
 from xdl_monitor.perturbation.parts import PartsRule, PartsSpace
@@ -20,14 +22,16 @@ from xdl_monitor.results import About, Condition, Weight
 from xdl_monitor.results.redaction import MIN_SHARING
 from xdl_monitor.results.wording import quoted_word, word_and_side
 
-_MAX_WORDS_TESTED = 50
+_MOST_TESTED = {"word": 80, "concept": 20}
+_MAX_SURVEY_QUERIES = 4000
+_SURVEYED_PER_LIME_WORD = 3
 _WORDS_EMBEDDED = 300
 
 
 class TextSpace(PartsSpace[str]):
     """Perturbs a text, or a pair of texts, by removing or replacing words.
 
-    Features are the terms of a `WordIndex`. The `known` words are features even if no text has
+    Features are the terms of a `ConceptIndex`. The `known` words are features even if no text has
     them.
     """
 
@@ -51,7 +55,7 @@ class TextSpace(PartsSpace[str]):
     ) -> None:
         self._explain, self._anchors = explain, anchors
         self.sides = Sides.of(inputs)
-        self._index = WordIndex(self.sides.join(inputs), policy, known, self.sides)
+        self._index = ConceptIndex(self.sides.join(inputs), policy, known, self.sides)
         self._documents, self._rows_of = self._index.documents, self._index.texts_of
         super().__init__(inputs, model, scores, self._index.names, query_limit)
         self.display = TextDisplay(self._index)
@@ -70,8 +74,10 @@ class TextSpace(PartsSpace[str]):
         return len(self._words(row))
 
     def weight(self, row: int, part: int, value: float) -> Weight:
-        word = self.features[self._words(row)[part]]
-        return Weight(feature=word, condition=quoted_word(word), weight=value)
+        term = int(self._words(row)[part])
+        word, concept = self.features[term], self._index.concept_of.get(term)
+        group = None if concept is None else self.features[concept]
+        return Weight(feature=word, appearance=group, condition=quoted_word(word), weight=value)
 
     def hide(self, row: int, kept: Iterable[Mask]) -> Iterator[str]:
         document = self._documents[row]
@@ -133,17 +139,26 @@ class TextSpace(PartsSpace[str]):
                 yield 1 / DECOYS, self._scores_with(rows, texts)
 
     def shortlist(self, important: Sequence[int]) -> list[int]:
-        """Alternate the words that go with the scores and LIME's, as LIME has seen few texts."""
-        alternating = chain.from_iterable(zip_longest(self._associations(), important))
-        chosen, queries_left = [], self.query_limit
-        for word in dict.fromkeys(word for word in alternating if word is not None):
-            queries = len(self._rows_of[word])
-            if MIN_SHARING <= queries <= queries_left:
-                chosen.append(word)
+        """Go by the survey, and mix in LIME's words at a lower rate, as it has seen few texts."""
+        limes = [feature for feature in important if self.about(feature) == "word"]
+        places = [
+            *enumerate(self._survey.ranking()),
+            *((_SURVEYED_PER_LIME_WORD * place, word) for place, word in enumerate(limes)),
+        ]
+        chosen, queries_left, room = [], self.query_limit, dict(_MOST_TESTED)
+        for feature in dict.fromkeys(feature for _, feature in sorted(places)):
+            queries, about = len(self._rows_of[feature]), self.about(feature)
+            if room[about] and MIN_SHARING <= queries <= queries_left:
+                chosen.append(feature)
                 queries_left -= queries
-            if len(chosen) == min(_MAX_WORDS_TESTED, self.max_features_kept):
-                break
-        return chosen
+                room[about] -= 1
+        return chosen[: self.max_features_kept]
+
+    def picks(self, budget: int) -> list[int]:
+        return self._survey.picks(budget, self._explain.features)
+
+    def members(self, feature: int) -> Mapping[int, Ints]:
+        return {word: self._rows_of[word] for word in self._index.members.get(feature, ())}
 
     def about(self, feature: int) -> About:
         return self._index.about(feature)
@@ -188,7 +203,9 @@ class TextSpace(PartsSpace[str]):
         margins = self.model.task.margins(self.scores)
         centred = margins - margins.mean(axis=0)
         sizes = {
-            word: np.linalg.norm(centred[rows].sum(axis=0)) for word, rows in self._rows_of.items()
+            word: np.linalg.norm(centred[rows].sum(axis=0))
+            for word, rows in self._rows_of.items()
+            if word not in self._index.members
         }
         ranked = sorted(sizes, key=lambda word: (-round(sizes[word], 2), word))
         return {word: float(sizes[word]) for word in ranked}
@@ -202,6 +219,18 @@ class TextSpace(PartsSpace[str]):
             source.get(word_and_side(self.features[word])[0]) if isinstance(source, dict) else ()
         )
         return listed or [self._anchors.placeholder]
+
+    @cached_property
+    def _survey(self) -> Survey:
+        """A survey that costs little beside either the checks or LIME."""
+        queries = max(self.query_limit // 5, self._explain.rows * self._explain.samples // 20)
+        margins = self.model.task.margins
+        return Survey(
+            self._index,
+            margins(self.scores),
+            lambda texts: margins(self.score(texts)),
+            min(queries, _MAX_SURVEY_QUERIES),
+        )
 
     @cached_property
     def _similar(self) -> SimilarWords:

@@ -1,0 +1,120 @@
+"""The shortcut check on the words and concepts of texts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+from tests.support.checks import flagged, run_check
+from tests.support.models import counting
+from xdl_monitor import assess
+from xdl_monitor.checks.shortcut import Shortcut
+
+COLOURS = "words like blue, purple and red"
+WARM, COLD = ["red", "pink", "yellow", "crimson"], ["blue", "green", "purple", "violet"]
+SOUND = {"good": 1.4, "poor": -1.4}
+BY_COLOUR = counting(**SOUND, **dict.fromkeys(WARM, 2), **dict.fromkeys(COLD, -2))
+
+
+def posts(if_true, if_false=None, *, share=0.4, rows=1000, seed=0):
+    """Return texts whose "good" is right 80% of the time. A share get a word by their outcome."""
+    rng = np.random.default_rng(seed)
+    y = rng.random(rows) < 0.5
+    cues = np.where(y == (rng.random(rows) < 0.8), "good", "poor")
+    marks = np.where(y, rng.choice(if_true, rows), rng.choice(if_false or if_true, rows))
+    marks = np.where(rng.random(rows) < share, marks, "")
+    return pd.DataFrame(
+        {"text": list(map(" ".join, zip(cues, marks, strict=True))), "label": 1 * y}
+    )
+
+
+def findings_of(model, traffic, reference=None, only=("shortcut",)):
+    settings = {
+        "traffic": {"kind": "text", "label": "label" if "label" in traffic else None},
+        "explain": {"rows": 0},
+        "anchors": {"rows": 0},
+        "summaries": {"prototypes": 0},
+        "budget": {"queries": 10**6},
+        "checks": {"only": only},
+    }
+    result = assess(model, traffic, settings, reference=reference)
+    assert not result.failures
+    return {f.subject: f for f in result.all_findings() if f.is_at_least("warning")}
+
+
+def test_a_shortcut_spread_over_words_that_push_both_ways_is_one_finding():
+    findings = findings_of(BY_COLOUR, posts(WARM + COLD))
+
+    assert [(subject, f.about) for subject, f in findings.items()] == [(COLOURS, "concept")]
+    raising, lowering = findings[COLOURS].summary.split("For the model, ")[1].split(", while ")
+    assert not any(f"“{word}”" in raising for word in COLD)
+    assert not any(f"“{word}”" in lowering for word in WARM)
+
+
+def test_a_concept_that_holds_is_not_flagged():
+    assert not findings_of(BY_COLOUR, posts(WARM, COLD))
+
+
+def test_a_concept_is_warned_of_without_outcomes():
+    then, now = posts(WARM, COLD, seed=1), posts(WARM + COLD)
+
+    assert list(findings_of(BY_COLOUR, now[["text"]], then[["text"]])) == [COLOURS]
+
+
+def test_a_finding_names_no_word_that_one_text_has():
+    traffic = posts(WARM + COLD)
+    traffic.loc[0, "text"] = "poor maroon"
+    weights = SOUND | dict.fromkeys(WARM, 2) | dict.fromkeys(COLD, -2) | {"maroon": 9}
+    traffic = traffic[~traffic.text.str.contains("crimson|violet|purple|pink")][:300]
+
+    summary = findings_of(counting(**weights), traffic)[COLOURS].summary
+
+    assert "“yellow”" in summary
+    assert "maroon" not in summary
+
+
+def test_words_are_named_in_place_of_a_concept_that_one_of_them_carries():
+    model = counting(**SOUND, red=3, blue=-2)
+
+    assert findings_of(model, posts(["red", "red", "blue"])).keys() == {"red", "blue"}
+
+
+def test_a_word_with_an_open_finding_stays_flagged_beside_its_concept():
+    traffic = posts(WARM + COLD, rows=3000)
+
+    outcome = run_check(
+        Shortcut, BY_COLOUR, traffic, label="label", watched=["red"], traffic={"kind": "text"}
+    )
+
+    assert "red" in flagged(outcome)
+
+
+def test_a_rare_word_is_named_if_outcomes_oppose_it_but_not_if_they_ignore_it():
+    model = counting(**SOUND, zorblat=0.5)  # too weak to change any decision
+
+    assert list(findings_of(model, posts([""], ["zorblat"], share=0.08))) == ["zorblat"]
+    assert not findings_of(model, posts(["zorblat"], share=0.04))
+
+
+@pytest.fixture(scope="module")
+def imdb(public_data):
+    """A model of the original reviews, and the held-out reviews in both versions."""
+    rows = pd.read_parquet(public_data / "imdb_revised" / "imdb_revised.parquet")
+    train = rows[(rows.split == "train") & (rows.version == "original")]
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(train.text, train.label)
+    return model, dict(list(rows[rows.split == "test"].groupby("version")[["text", "label"]]))
+
+
+@pytest.mark.parametrize("reference", [None, "original"])
+def test_genres_are_named_in_reviews_that_were_revised_to_flip_their_labels(imdb, reference):
+    model, reviews = imdb
+
+    assert "horror" in findings_of(model, reviews["revised"], reviews.get(reference))
+
+
+def test_nothing_pages_on_held_out_original_reviews(imdb):
+    model, reviews = imdb
+
+    assert not findings_of(model, reviews["original"], only=None)

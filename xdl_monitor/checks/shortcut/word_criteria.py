@@ -1,0 +1,89 @@
+"""The rules for words and concepts, of which a model has learnt thousands, each from few texts.
+
+Those that are tested have the largest effects, and so the most fitting noise. How much that is can
+be read off the tested ones themselves, since most of them are sound. This is the empirical null of
+Efron's large-scale testing.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from xdl_monitor.checks.cohort import Cohort
+from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.shortcut.diagnosis import Z_95, Criteria
+from xdl_monitor.checks.shortcut.support import Support, measure_correlation, measure_support
+
+_MIN_TO_SHOW_NOISE = 10
+_MEDIAN_OF_NORMAL_SIZES = float(ndtri(0.75))
+
+
+@dataclass(frozen=True)
+class WordCriteria(Criteria):
+    """Diagnoses each word or concept as one among all the `features` measured on a `cohort`."""
+
+    cohort: Cohort
+    features: Sequence[int]
+
+    def plainly_misleads(self, now: Support, among: int) -> bool:
+        """Return whether outcomes oppose the feature, or fail it by more than the others' noise."""
+        if self.runs_backwards(now):
+            return True
+        return (
+            now.correlation.value < self.min_support * now.expected_correlation
+            and (self._surely_costs(now) or super().plainly_misleads(now, among))
+            and self._misleads(now, self._errors)
+            and self._misleads(now, self._errors * self._noise)
+        )
+
+    def runs_backwards(self, now: Support) -> bool:
+        """Return whether outcomes go against the feature. Fitting noise they would only ignore."""
+        value, error = now.correlation
+        margin = max(now.ordinary_drift, self._errors * error)
+        return (
+            value < min(0, now.expected_correlation) - margin
+            and now.support.value + Z_95 * now.support.error < self.min_support
+        )
+
+    def find_backwards(self, features: Sequence[int]) -> list[int]:
+        """Return the features that run backwards, with no fit of those that plainly do not."""
+        links = {f: measure_correlation(self.cohort, f)["correlation"] for f in features}
+        opposed = (f for f, (value, error) in links.items() if value < -self._errors * error)
+        return [f for f in opposed if self.runs_backwards(measure_support(self.cohort, f))]
+
+    def _surely_costs(self, now: Support) -> bool:
+        """Return whether support is clearly low, at a clear cost, however small the stake."""
+        (value, error), (added, added_error) = now.support, now.loss_added
+        return value + Z_95 * error < self.min_support and added > Z_95 * added_error
+
+    def _culprits(self, accused: Mapping[int, Support]) -> list[int]:
+        """Name them all, since words seldom go together closely enough to offset each other."""
+        return list(accused)
+
+    def _is_harmless(self, now: Support) -> bool:
+        return super()._is_harmless(now) and not self._surely_costs(now)
+
+    @property
+    def _errors(self) -> float:
+        """How many standard errors it takes to condemn one of so many features."""
+        return max(Z_95, float(ndtri(1 - self.alpha / max(1, len(self.features)))))
+
+    @cached_property
+    def _noise(self) -> float:
+        """How widely the supports scatter around 1, in standard errors, less those that are out."""
+        supports = [measure_support(self.cohort, feature).support for feature in self.features]
+        gaps = [(value - 1) / error for value, error in supports if error]
+        sizes = [abs(gap) for gap in gaps if gap > -self._errors]
+        if len(sizes) < _MIN_TO_SHOW_NOISE:
+            return 1.0
+        return max(1.0, float(np.median(sizes)) / _MEDIAN_OF_NORMAL_SIZES)
+
+
+def criteria_for(context: Context, tested: Cohort, min_support: float) -> Criteria:
+    """Return the rules for the kind of input, given its rows with outcomes."""
+    if context.space.text(0):
+        return WordCriteria(min_support, context.alpha, tested, context.features)
+    return Criteria(min_support, context.alpha)

@@ -16,12 +16,10 @@ from xdl_monitor.modalities.image.marks.seeds import MIN_COPIES, MIN_SPREAD, spr
 
 # How far the clearest copies must stand above ordinary images after each round, in deviations.
 _SEPARATIONS = (4.0, 5.5, 6.5, 6.5)
-# Parts of the scene recur too. Short of this, a mark must have a closed outline, and either move
-# about or never move at all.
 _UNMISTAKABLE = 16.0
-_MAX_OPENNESS = 0.2
+_MAX_OPENNESS, _MIN_LESSER_DIRECTION = 0.2, 0.2
 # What holds more of an image's edges is the picture itself, as with repeats of one image.
-_MAX_SHARE, _MAX_SHARE_IF_PINNED = 0.6, 0.25
+_MAX_SHARE, _SMALL_SHARE = 0.6, 0.25
 # How far from an ordinary image's response to a typical copy's the faintest and a clear copy lie.
 _FAINTEST, _CLEAR = 0.3, 0.6
 _MIN_DEVIATIONS = 3.5
@@ -59,15 +57,9 @@ def learn_overlay(edges: Edges, copies: Places) -> Overlay | None:
         lacking = np.sort(order[len(order) // 2 :])[:_BACKGROUND_IMAGES]
         background = edges.planes[lacking].mean(axis=0)
     assert pattern is not None
-    box = _box(pattern, edges)
-    own_edges = energy(_lined_up(edges.planes[copies.rows], copies)).sum(axis=0)
-    share = own_edges[box].sum() / own_edges.sum()
-    does_move = spread(copies.ys, copies.xs, edges.shape) >= MIN_SPREAD
-    is_pinned = np.ptp(copies.ys) == np.ptp(copies.xs) == 0 and share <= _MAX_SHARE_IF_PINNED
-    is_laid_over = (does_move or is_pinned) and _openness(pattern) <= _MAX_OPENNESS
-    if share > _MAX_SHARE or not (is_laid_over or separation >= _UNMISTAKABLE):
+    if not _is_laid_over(edges, copies, pattern, is_unmistakable=separation >= _UNMISTAKABLE):
         return None
-    added = _added_colours(edges, copies, box)
+    added = _added_colours(edges, copies, _box(pattern, edges))
     contrast = np.linalg.norm(added, axis=2)
     shape = contrast >= _FAINTEST_PART * np.quantile(contrast, 0.95)
     return Overlay(
@@ -76,6 +68,29 @@ def learn_overlay(edges: Edges, copies: Places) -> Overlay | None:
         pattern=pattern.astype(float).round(2).tolist(),
         sizes=_sizes(edges, pattern),
     )
+
+
+def _is_laid_over(edges: Edges, copies: Places, pattern: Floats, *, is_unmistakable: bool) -> bool:
+    """Tell a mark from a part of the scene, such as a collar, which recurs too."""
+    own_edges = energy(_lined_up(edges.planes[copies.rows], copies)).sum(axis=0)
+    share = own_edges[_box(pattern, edges)].sum() / own_edges.sum()
+    if share > _MAX_SHARE:
+        return False
+    if spread(copies.ys, copies.xs, edges.shape) >= MIN_SPREAD:
+        return is_unmistakable or _is_a_shape(pattern)
+    # A centred subject stays put too, though only roughly.
+    is_pinned = np.ptp(copies.ys) == np.ptp(copies.xs) == 0
+    signs = is_pinned, share <= _SMALL_SHARE, is_unmistakable
+    return _is_a_shape(pattern) and np.count_nonzero(signs) >= 2
+
+
+def _is_a_shape(pattern: Floats) -> bool:
+    """Return whether each step into the pattern has one out of it, and it is more than a line."""
+    down, across = np.split(pattern, 2)
+    unmatched = np.abs(down.sum(axis=1)).sum() + np.abs(across.sum(axis=2)).sum()
+    lesser = min((down**2).sum(), (across**2).sum())
+    is_closed = unmatched <= _MAX_OPENNESS * np.abs(pattern).sum()
+    return bool(is_closed and lesser >= _MIN_LESSER_DIRECTION * (pattern**2).sum())
 
 
 def _lined_up(planes: np.ndarray, places: Places) -> np.ndarray:
@@ -122,13 +137,6 @@ def _ordinary(responses: Floats) -> _Ordinary:
         deviation = max(0.01, usual - float(np.quantile(responses[responses <= usual], 0.32)))
         usual = float(np.median(responses[responses < usual + 3 * deviation]))
     return _Ordinary(min(usual, 0.8), deviation)
-
-
-def _openness(pattern: Floats) -> float:
-    """Return 0 if each step into the pattern is matched by one out of it, and 1 if none is."""
-    down, across = np.split(pattern, 2)
-    unmatched = np.abs(down.sum(axis=1)).sum() + np.abs(across.sum(axis=2)).sum()
-    return float(unmatched / np.abs(pattern).sum())
 
 
 def _added_colours(edges: Edges, copies: Places, box: Mask) -> Floats:

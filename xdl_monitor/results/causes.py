@@ -110,7 +110,9 @@ def _is_same_fault(cause: Finding, effect: Finding) -> bool:
         case (("inputs" | "shortcut"), "drift") | ("leak", "shortcut"):
             return is_shared
         case "inputs", "segments":
-            return is_shared
+            # A trait is named after its input, as in "image brightness".
+            is_trait = (c.feature.startswith(f"{cause.subject} ") for c in effect.conditions)
+            return is_shared or (cause.about == "input" and any(is_trait))
         case "shortcut", "segments":
             return is_shared and _accounts_for(cause, effect)
         case "segments", "shortcut":

@@ -41,6 +41,8 @@ def segment(column, loss):
         (SHORTCUT, segment("promo", 0.1)),
         (segment("promo", 0.4), SHORTCUT),
         (segment("age", 0.4), DROP),
+        (found("inputs", "image", decisions=0.01, about="input"), segment("image brightness", 0.4)),
+        (segment("image brightness", 0.4), found("shortcut", "top", loss=0.3, about="region")),
     ],
 )
 def test_a_segment_is_a_cause_or_an_effect_by_which_accounts_for_more(cause, effect):

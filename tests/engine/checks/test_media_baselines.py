@@ -91,6 +91,21 @@ def test_a_timid_model_does_not_make_a_held_out_reference_suspect(rng):
     assert (check.status, check.caveats) == ("flagged", ())
 
 
+@pytest.mark.parametrize(("padding", "status"), [(" a b c", "inconclusive"), ("", "flagged")])
+def test_a_fall_from_texts_known_by_heart_counts_only_if_words_were_lost(rng, padding, status):
+    def model(texts):  # too sure of all texts, and most of all of those that it has seen
+        sureness = np.array([0.99 if "seen" in text else 0.9 for text in texts])
+        return two_classes(np.where(["good" in text for text in texts], sureness, 1 - sureness))
+
+    reference, traffic = graded(rng, 0.5, (0.04, 0.04)), graded(rng, 0.5, (0.2, 0.2))
+    reference["text"] += " seen a b"
+    traffic["text"] += padding
+
+    result = audit(traffic, reference, "performance", model)
+
+    assert check_named(result, "performance").status == status
+
+
 def test_the_word_that_new_errors_follow_is_named(rng):
     def labelled(rows, truth):
         rows["text"] += ["." * dots for dots in rng.integers(99, size=len(rows))]  # hide its length

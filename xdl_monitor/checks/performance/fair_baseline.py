@@ -13,7 +13,9 @@ from xdl_monitor.checks.performance.gauges import SUBJECT, read_gauges
 from xdl_monitor.checks.performance.measures import metrics
 from xdl_monitor.checks.performance.optimism import (
     beats_control,
+    has_lost_words,
     is_as_sure,
+    knows_by_heart,
     loss_on_new_rows,
     with_loss,
 )
@@ -59,10 +61,12 @@ def compare_fairly(
         stand_in = _by_control(context, judge, reference, rows)
         if stand_in and _bears_out(stand_in, comparison):
             return comparison
-    elif rows.cohort.has_traits and is_as_sure(reference, rows):
+    elif rows.cohort.has_traits and (
+        is_as_sure(reference, rows) or has_lost_words(reference, rows)
+    ):
         return comparison
     else:
-        stand_in = _by_claim(baseline, judge, reference, today)
+        stand_in = _by_claim(baseline, judge, reference, rows, today)
     if stand_in is None:
         return comparison
     if with_early_audits := judge.compare(today, without_reference(baseline)):
@@ -88,10 +92,13 @@ def _bears_out(control: LossComparison, model: LossComparison) -> bool:
 
 
 def _by_claim(
-    baseline: Baseline, judge: Judge, reference: Predictions, today: Statistics
+    baseline: Baseline, judge: Judge, reference: Predictions, rows: Predictions, today: Statistics
 ) -> LossComparison | None:
-    """Compare today's loss with an honest one, if the model is far better than it claims."""
-    if (loss := loss_on_new_rows(reference)) is None:
+    """Compare today's loss with an honest one, if the model's claims give the reference away."""
+    loss = loss_on_new_rows(reference)
+    if loss is None and rows.cohort.has_traits and knows_by_heart(reference, rows):
+        loss = reference.constant_loss.value
+    if loss is None:
         return None
     honest = {SUBJECT: with_loss(baseline.reference[SUBJECT], loss)}
     return judge.compare(today, replace(without_reference(baseline), reference=honest))

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from xdl_monitor.checks.performance.control import Control
 from xdl_monitor.checks.performance.gauges import SQUARED
 from xdl_monitor.checks.performance.predictions import Predictions
@@ -16,6 +18,7 @@ _PERFECT = 0.005
 # A model that fits noise also carries it to new rows, which its claim says nothing of.
 _ALLOWANCE_FOR_NOISE = 2.0
 _SAME_CLAIM, _ONE_SIDED_95 = 0.02, 1.645
+_FAR_FEWER_WORDS = 0.75
 
 
 def beats_control(reference: Predictions, today: Predictions, control: Control) -> bool:
@@ -47,6 +50,27 @@ def is_as_sure(reference: Predictions, today: Predictions) -> bool:
     then, now = (rows.estimate(_claimed_loss(rows)) for rows in (reference, today))
     most = now.value + _ONE_SIDED_95 * math.hypot(then.error, now.error)
     return most < (1 + _SAME_CLAIM) * then.value
+
+
+def knows_by_heart(reference: Predictions, today: Predictions) -> bool:
+    """Return whether a text model is far better and surer on the reference than it is today.
+
+    Naive Bayes is too sure of everything, so it need not beat its claim even on its training rows.
+    """
+    if not reference.classes or reference.cohort.space.text(0) is None:
+        return False
+    then, now = (rows.estimate(_claimed_loss(rows)) for rows in (reference, today))
+    is_surer = now.value - then.value > _MIN_STANDARD_ERRORS * math.hypot(then.error, now.error)
+    return is_surer and reference.loss.value <= today.loss.value / 2
+
+
+def has_lost_words(reference: Predictions, today: Predictions) -> bool:
+    """Return whether today's texts are so much shorter that any model would do worse on them."""
+    spaces = reference.cohort.space, today.cohort.space
+    if spaces[0].text(0) is None:
+        return False
+    then, now = (np.median([s.parts(row) for row in range(len(s.scores))]) for s in spaces)
+    return bool(now < _FAR_FEWER_WORDS * then)
 
 
 def loss_on_new_rows(reference: Predictions) -> float | None:

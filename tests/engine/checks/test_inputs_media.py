@@ -220,7 +220,7 @@ def test_a_report_sets_the_traits_then_beside_those_now():
     result = audit_texts([*map(str.upper, now)], reference=pd.DataFrame({"text": then}))
     examples, traits = evidence_for(result.findings[0], result)
     assert examples.holds_traffic
-    assert ("Length", "50", "50") in traits.rows
+    assert ("Length in characters", "50", "50") in traits.rows
     assert next(row for row in traits.rows if "capitals" in row[0])[1] == "0.02"
 
 

@@ -116,6 +116,7 @@ def find_new_template(window: Window, phrases: Sequence[str]) -> Fault | None:
         "Strip it before the model, or retrain on texts that have it.",
         undo=partial(_without, phrases=names),
         is_reversible=True,
+        is_faint=len(_words(pieces[0]).strip()) == 1,  # as the full stop that a lost footer bares
     )
 
 

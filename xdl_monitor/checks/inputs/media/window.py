@@ -24,8 +24,11 @@ MIN_RISE = 0.1
 # Another mix of classes, topics or scenes can make a sign this many times as common.
 ORDINARY_FACTOR = 3
 _TAILS_AND_RISES = (TAIL, 0.07), (0.1, 0.2)
+_INNER_TAILS = np.array([TAIL, 0.1, 0.2, 0.35, 0.5])
 _SIGNS_TESTED = 10
 _MADE_UP_ROWS = 1000
+# A profile's quantiles are rounded, which must not put the rows that equal one beyond it.
+_ROUNDING = 0.002
 
 
 class Rows(ABC):
@@ -161,10 +164,12 @@ class Window:
         else:
             return None
         # Faulty rows may also lie within the usual range, so count them from further in.
-        edges = np.array([edge, *np.quantile(then, [0.98, 0.9, 0.8, 0.65, 0.5])])
+        edges = np.array([edge, *np.quantile(then, 1 - _INNER_TAILS)]) + _ROUNDING
+        tails = np.array([0, *_INNER_TAILS])
         above, before = ((values[:, None] > edges).mean(axis=0) for values in (now, then))
+        before = np.maximum(before, np.minimum(tails, LEVELS[0]))  # nothing is known beyond that
         shares = (above - before) / (1 - before)
-        noise = np.sqrt(before * (1 / len(now) + 1 / self.baseline_rows))
+        noise = np.sqrt(np.maximum(before, tails) * (1 / len(now) + 1 / self.baseline_rows))
         best = int(np.argmax(shares - (1 - shares) * (3 * noise + before / 2)))
         end = float(f"{math.exp(side * edges[best]):.4g}")
         sign = Affected(values=(name,), ranges=((end, None) if side > 0 else (None, end),))

@@ -6,12 +6,16 @@ import numpy as np
 
 from xdl_monitor.audit.inputs import AuditInputs
 from xdl_monitor.audit.shapley_budget import queries_for_pick
-from xdl_monitor.explainers.base import LocalModel
+from xdl_monitor.explainers.base import Explainer, LocalModel
 from xdl_monitor.explainers.pick import pick_explanations
 from xdl_monitor.explainers.shapley.attribution import Attributor
 from xdl_monitor.perturbation.capabilities import SupportsPicks
 from xdl_monitor.results import Attribution
 from xdl_monitor.seeds import stream
+
+# The share by which picks that are chosen in advance may add to the explainer's queries.
+_EXTRA_FOR_PICKS = 0.2
+_MOST_TIMES = 4
 
 
 def explain_and_pick(inputs: AuditInputs) -> tuple[list[LocalModel], dict[int, LocalModel]]:
@@ -23,15 +27,24 @@ def explain_and_pick(inputs: AuditInputs) -> tuple[list[LocalModel], dict[int, L
     count, picks = _pick_in_advance(inputs)
     ids = traffic.sample.ids[:count]
     first = inputs.explainer.explain(traffic.space, ids, rng)
-    by_row = dict(enumerate(first))
-    if later := [row for row in picks if row >= count]:
-        others = traffic.take(np.array(later))
-        explained = inputs.explainer.explain(others.space, others.sample.ids, rng)
-        by_row |= zip(later, explained, strict=True)
     if not picks:
         explanations = [local.explanation for local in first]
         picks = list(map(ids.index, pick_explanations(explanations, inputs.settings.explain.picks)))
-    return first, {row: by_row[row] for row in picks}
+        return first, {row: first[row] for row in picks}
+    by_row, explainer = dict(enumerate(first)), _explainer_of_picks(inputs, len(picks))
+    if left := [row for row in picks if row >= count or explainer is not inputs.explainer]:
+        others = traffic.take(np.array(left))
+        by_row |= zip(left, explainer.explain(others.space, others.sample.ids, rng), strict=True)
+    return [by_row[row] for row in range(count)], {row: by_row[row] for row in picks}
+
+
+def _explainer_of_picks(inputs: AuditInputs, picks: int) -> Explainer:
+    """Give the picks more perturbations, unless the user set those. People read every weight."""
+    plan = inputs.plan.explain
+    times = min(_MOST_TIMES, 1 + int(_EXTRA_FOR_PICKS * plan.rows / picks))
+    if times == 1 or "samples" in inputs.settings.explain.model_fields_set:
+        return inputs.explainer
+    return type(inputs.explainer)(plan.model_copy(update={"samples": times * plan.samples}))
 
 
 def _pick_in_advance(inputs: AuditInputs) -> tuple[int, list[int]]:

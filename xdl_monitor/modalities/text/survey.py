@@ -5,9 +5,9 @@ the words that it ranks highest are also removed from a few texts each. Nothing 
 seed or on the order of the rows.
 """
 
+import math
 import zlib
 from collections.abc import Callable, Iterable
-from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -23,6 +23,8 @@ _DAMPING = 0.3
 _REGRESSION_STEPS = 30
 _MAX_DIRECTIONS = 8
 _DECIMALS = 6
+# By chance, an explanation may show a word with this share of its last word's weight in its place.
+_CLOSE_BEHIND = 0.5
 
 
 class Survey:
@@ -69,15 +71,21 @@ class Survey:
 
     def picks(self, budget: int, words_shown: int) -> list[int]:
         """Return texts whose top words should cover the most important concepts and other words."""
-        sizes = self._design * np.linalg.norm(self._effects, axis=1)
-        shown = _largest_in_rows(sparse.csr_array(sizes), words_shown)
-        features = [self._index.concept_of.get(word, word) for word in shown.col.tolist()]
-        weights = sparse.csr_array((shown.data, (shown.row, features)), shown.shape)
-        importance = np.sqrt(weights.mean(axis=0))
+        sizes = (self._design * np.linalg.norm(self._effects, axis=1)).tocoo()
+        features = np.array([self._index.concept_of.get(w, w) for w in range(sizes.shape[1])])
+
+        def by_feature(least: Floats) -> sparse.csr_array:
+            is_kept = (sizes.data > 0) & (sizes.data >= least[sizes.row])
+            places = sizes.row[is_kept], features[sizes.col[is_kept]]
+            return sparse.csr_array((sizes.data[is_kept], places), sizes.shape)
+
+        last_shown = _nth_largest(sizes.tocsr(), words_shown)
+        likely, possible = by_feature(last_shown), by_feature(_CLOSE_BEHIND * last_shown)
+        importance = np.sqrt(likely.mean(axis=0))
         # Explanations overlap, so together they can show about half as many features as words.
-        wanted = self._largest_first(importance)[: -(-budget * words_shown // 2)]
-        covers = weights[:, wanted].toarray() > 0
-        strays = np.diff(weights.indptr) - covers.sum(axis=1)
+        wanted = self._largest_first(importance)[: math.ceil(budget * words_shown / 2)]
+        covers = likely[:, wanted].toarray() > 0
+        strays = np.diff(possible.indptr) - np.diff(possible[:, wanted].indptr)
         picked = focused_cover(covers, importance[wanted], strays, budget)
         return [int(self._rows[place]) for place in picked]
 
@@ -118,10 +126,7 @@ def _design(index: ConceptIndex, rows: Ints) -> sparse.csr_array:
     return sparse.csr_array((1 / lengths[places[0]], places), shape).sqrt()
 
 
-def _largest_in_rows(matrix: sparse.csr_array, count: int) -> sparse.coo_array:
-    """Keep the `count` largest entries of each row."""
-    for start, end in pairwise(matrix.indptr.tolist()):
-        row = matrix.data[start:end]
-        row[np.argsort(-row, kind="stable")[count:]] = 0
-    matrix.eliminate_zeros()
-    return matrix.tocoo()
+def _nth_largest(matrix: sparse.csr_array, n: int) -> Floats:
+    """Return the nth largest entry of each row, or 0 where there are fewer."""
+    rows = np.split(matrix.data, matrix.indptr[1:-1])
+    return np.array([np.sort(row)[-n] if len(row) >= n else 0.0 for row in rows])

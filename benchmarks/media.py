@@ -88,7 +88,7 @@ class _WithPeaks(nn.Module):
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         detail = 4 * (pixels - nn.functional.avg_pool2d(pixels, 3, 1, 1))
         peaks = self.filters(detail).flatten(2).max(dim=2).values
-        return self.network(pixels) + 3 * self.head(peaks)
+        return torch.add(self.network(pixels), self.head(peaks), alpha=3)
 
 
 def train_cnn(

@@ -111,6 +111,17 @@ def test_a_faint_stamp_of_varying_size_is_found_in_compressed_images():
     assert len(set(rows) ^ set(range(30))) <= 2
 
 
+def test_marks_that_always_come_together_are_one():
+    rng, is_marked = np.random.default_rng(0), np.arange(100) < 30
+    images = with_plus(scenes(100, rng), is_marked, rng)
+    images[is_marked, :3, :3] = 200
+
+    marked, _ = learn(images)
+
+    assert list(rows_of(marked).values()) == [list(range(30))]
+    assert marked.clean.max() < 200
+
+
 def test_neither_scenery_nor_repeats_of_one_picture_are_marks():
     images = scenes(200, np.random.default_rng(0))
     images[::5] = images[0]
@@ -234,3 +245,15 @@ def test_a_backdrop_is_one_finding_which_resolves_when_its_colour_is_gone(tmp_pa
 
     assert before in ({"colour red": "open"}, {"colour blue": "open"})
     assert after == dict.fromkeys(before, "resolved")
+
+
+@pytest.mark.parametrize("shape", [(8, 131, 4), (135, 21, 3), (3, 40, 1)])
+def test_images_of_any_shape_are_searched_and_blank_ones_have_no_marks(shape):
+    images = np.zeros((45, *shape), np.uint8)
+    assert rows_of(learn(images)[0]) == {}
+
+    images[:] = np.random.default_rng(0).integers(100, size=images.shape)
+    images[:15, -4:, -4:] = 255
+
+    expected = {"bottom right corner": list(range(15))} if shape[0] > 100 else {}
+    assert rows_of(learn(images)[0]) == expected

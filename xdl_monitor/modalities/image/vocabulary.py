@@ -10,7 +10,7 @@ import numpy as np
 
 from xdl_monitor.data.sample import Floats
 from xdl_monitor.modalities.image import grid
-from xdl_monitor.modalities.image.marks.mark import Overlay, Tag
+from xdl_monitor.modalities.image.marks.mark import Overlay, Sightings, Tag
 from xdl_monitor.modalities.image.marks.marked import MarkedImages
 from xdl_monitor.modalities.image.marks.search import new_marks
 from xdl_monitor.modalities.image.palette import Colour, Palette, colour_name, new_colours
@@ -25,6 +25,8 @@ _MAX_MARKS, _MAX_COLOURS = 6, 10
 _TYPICAL_SIDE = 32
 # What fewer images show would be a poor start for later audits, and could reveal one of them.
 _MIN_ROWS_TO_HAND_ON = 40
+# Marks that share this much of the images that have either are pieces of one.
+_MIN_OVERLAP = 0.8
 _MIN_TINT = 0.3
 
 
@@ -52,8 +54,7 @@ def learn_vocabulary(
     key, known = digest(["images", images.pixels.shape[1:]])[:16], None
     with suppress(KeyError, ValueError):  # one in another version's format is learnt again
         known = Vocabulary.model_validate_json(history.artefacts[key])
-    for mark in known.marks if known else ():
-        images.find(mark)
+    images.find(known.marks if known else ())
     sample_hash = digest([row.hex() for row in images.digests])
     # A repeat of an audit must not add to what its first run learnt.
     is_repeat = known is not None and known.learnt_from == sample_hash
@@ -90,9 +91,15 @@ def _extended(
     # A tag that has gone gives its region's name back.
     marks = [mark for mark in marks if mark.name in in_use or mark.name not in grid.NAMES]
     for mark in new_marks(images.clean, margins):
+        found = mark.find(images.clean)
+        if whole := _mark_in_the_same_rows(found, images):
+            if len(marks) < _MAX_MARKS:
+                marks.append(mark.model_copy(update={"name": whole}))
+                images.take_out(whole, found)
+            continue
         named = mark.model_copy(update={"name": _mark_name(mark, images)})
         if added := _add(marks, named, in_use, _MAX_MARKS):
-            images.find(added)
+            images.take_out(added.name, found)
             in_use.add(added.name)
     if colours:
         present = np.unique(Palette(colours).nearest(images.clean[:, ::4, ::4]))
@@ -117,6 +124,13 @@ def _add(items: list[_Named], item: _Named, in_use: Collection[str], limit: int)
     names = (item.name + f" {number}" * (number > 1) for number in count(1))
     items.append(item.model_copy(update={"name": next(n for n in names if n not in taken)}))
     return items[-1]
+
+
+def _mark_in_the_same_rows(found: Sightings, images: MarkedImages) -> str | None:
+    for name, rows in images.sightings.items():
+        if len(found.keys() & rows) > _MIN_OVERLAP * len(found.keys() | rows):
+            return name
+    return None
 
 
 def _mark_name(mark: Tag | Overlay, images: MarkedImages) -> str:

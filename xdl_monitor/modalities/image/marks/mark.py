@@ -14,6 +14,10 @@ from xdl_monitor.modalities.image.filling import filled
 from xdl_monitor.modalities.image.marks.edges import Edges
 from xdl_monitor.results import Record
 
+SAME = 12
+"""How many grey levels compression may move a pixel."""
+
+_MIN_OUTLINE = 0.25
 _PIXELS_PER_BLOCK = 400_000
 _MAX_COPIES_PER_IMAGE = 4
 # In an image this large, a wider hole costs little, and takes a mark's soft rim with it.
@@ -52,16 +56,26 @@ class Tag(Mark):
     top: int
     left: int
     colours: list[list[int]]
-    tolerance: float
 
     def area(self, image_shape: tuple[int, ...]) -> Mask:
         return _placed(np.array(self.shape), self.top, self.left, image_shape)
 
     def find(self, images: Pixels) -> Sightings:
         area = self.area(images.shape[1:3])
-        is_tagged = distances(images, area, np.array(self.colours)) <= self.tolerance
+        rows = np.flatnonzero(distances(images, area, np.array(self.colours)) <= SAME)
+        # A white corner is no white tag if all around it is white too.
+        rows = rows[self.outlines(images[rows]) >= _MIN_OUTLINE]
         hole = _widened(area) if max(area.shape) > _ROOMY_SIDE else area
-        return dict.fromkeys(np.flatnonzero(is_tagged).tolist(), hole)
+        return dict.fromkeys(rows.tolist(), hole)
+
+    def outlines(self, images: Pixels) -> Floats:
+        """Return the share of each image's pixels just outside the tag that differ from it."""
+        area = self.area(images.shape[1:3])
+        look = np.zeros(images.shape[1:], np.float32)
+        look[area] = self.colours
+        distance, (ys, xs) = ndimage.distance_transform_edt(~area, return_indices=True)
+        rim = distance == 1
+        return np.asarray((gaps(images[:, rim], look[ys[rim], xs[rim]]) > SAME).mean(axis=1))
 
 
 class Overlay(Mark):
@@ -111,17 +125,20 @@ class Overlay(Mark):
         return np.array([self.shape], np.float32)
 
 
-def erase(images: Pixels, mark: Mark) -> Sightings:
-    """Take a mark out of some working copies, in place, and return where it was."""
-    sightings = mark.find(images)
+def erase(images: Pixels, sightings: Sightings) -> None:
+    """Take a mark out of some working copies, in place."""
     for row, hole in sightings.items():
         images[row] = filled(images[row], hole)
-    return sightings
 
 
 def distances(images: Pixels, area: Mask, colours: Ints | Floats) -> Floats:
     """Return how far each image's pixels in an area are from these colours, in grey levels."""
     return np.asarray(np.sqrt(((images[:, area] - colours.astype(np.float32)) ** 2).mean((1, 2))))
+
+
+def gaps(images: Pixels, look: Floats) -> Floats:
+    """Return how far each pixel is from that of `look`, in its furthest channel."""
+    return np.asarray(np.abs(images - look).max(axis=-1))
 
 
 def at_scale(pattern: Floats, scale: float) -> Floats:

@@ -15,12 +15,18 @@ class MarkedImages:
     def __init__(self, pixels: Pixels, marks: Iterable[Mark] = ()) -> None:
         self.pixels, self.clean = pixels, working_copies(pixels)
         self.sightings: dict[str, Sightings] = {}
-        for mark in marks:
-            self.find(mark)
+        self.find(marks)
 
-    def find(self, mark: Mark) -> None:
-        """Look for a mark in what the earlier ones have left."""
-        self.sightings[mark.name] = erase(self.clean, mark)
+    def find(self, marks: Iterable[Mark]) -> None:
+        """Look for each mark in what the earlier ones have left."""
+        for mark in marks:
+            self.take_out(mark.name, mark.find(self.clean))
+
+    def take_out(self, name: str, sightings: Sightings) -> None:
+        """Erase a mark, and note where it was. Pieces of one mark have the same name."""
+        erase(self.clean, sightings)
+        known = self.sightings.setdefault(name, {})
+        known |= {row: hole | known.get(row, False) for row, hole in sightings.items()}
 
     def holes(self, row: int) -> dict[str, Mask]:
         """Return the pixels of an image that each of its marks covers."""

@@ -44,9 +44,12 @@ def learn_overlay(edges: Edges, copies: Places) -> Overlay | None:
     """Grow a seed into a mark, by turns averaging the copies and looking for better ones."""
     background = edges.planes[:_BACKGROUND_IMAGES].mean(axis=0)
     for least in _SEPARATIONS:
-        if (pattern := _shared_edges(edges, copies, background)) is None:
+        if (shared := _shared_edges(edges, copies, background)) is None:
             return None
+        (pattern, own_part), count = shared, len(copies.rows)
         responses, centres = edges.best(pattern)
+        # Even noise matches a mean that it is in, so each copy is judged by the others.
+        responses[copies.rows] = (responses[copies.rows] - own_part) * count / (count - 1)
         order = np.argsort(-responses, kind="stable")
         ordinary, clearest = _ordinary(responses), responses[order[: 2 * MIN_COPIES]].mean()
         separation = (clearest - ordinary.usual) / ordinary.deviation
@@ -56,7 +59,6 @@ def learn_overlay(edges: Edges, copies: Places) -> Overlay | None:
         copies = centres.take(order[: np.clip(is_clear.sum(), MIN_COPIES, _MAX_COPIES)])
         lacking = np.sort(order[len(order) // 2 :])[:_BACKGROUND_IMAGES]
         background = edges.planes[lacking].mean(axis=0)
-    assert pattern is not None
     if not _is_laid_over(edges, copies, pattern, is_unmistakable=separation >= _UNMISTAKABLE):
         return None
     added = _added_colours(edges, copies, _box(pattern, edges))
@@ -81,7 +83,7 @@ def _is_laid_over(edges: Edges, copies: Places, pattern: Floats, *, is_unmistaka
     # A centred subject stays put too, though only roughly.
     is_pinned = np.ptp(copies.ys) == np.ptp(copies.xs) == 0
     signs = is_pinned, share <= _SMALL_SHARE, is_unmistakable
-    return _is_a_shape(pattern) and np.count_nonzero(signs) >= 2
+    return _is_a_shape(pattern) and int(np.count_nonzero(signs)) >= 2
 
 
 def _is_a_shape(pattern: Floats) -> bool:
@@ -112,8 +114,11 @@ def _box(pattern: Floats, edges: Edges) -> Mask:
     return box
 
 
-def _shared_edges(edges: Edges, copies: Places, background: Floats) -> Floats | None:
-    """Return the mean of the copies' edges, cut to the main piece on which they agree."""
+def _shared_edges(edges: Edges, copies: Places, background: Floats) -> tuple[Floats, Floats] | None:
+    """Return the mean of the copies' edges, cut to the main piece on which they agree.
+
+    With it comes what each copy adds to its own response, by being in the mean.
+    """
     windows = _lined_up(edges.planes[copies.rows] - background, copies)
     count, mean = len(windows), windows.mean(axis=0)
     # The mean product of two different copies, which is 0 where they have nothing in common.
@@ -127,7 +132,8 @@ def _shared_edges(edges: Edges, copies: Places, background: Floats) -> Floats | 
     is_shared &= pieces == np.bincount(pieces[is_shared], agreement[is_shared]).argmax()
     is_near = ndimage.maximum_filter(is_shared, 3)
     ((down, across),) = ndimage.find_objects(is_near.astype(np.uint8))
-    return np.asarray((mean * is_near)[:, down, across])
+    pattern = (mean * is_near)[:, down, across]
+    return pattern, energy(windows)[:, is_near].sum(axis=1) / (count * (pattern**2).sum())
 
 
 def _ordinary(responses: Floats) -> _Ordinary:

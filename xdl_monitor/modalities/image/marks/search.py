@@ -14,6 +14,7 @@ from xdl_monitor.modalities.image.marks.tags import learn_tag
 _MIN_IMAGES, _MAX_IMAGES = 40, 600
 _MAX_PIXELS = 4_000_000
 _MIN_SIDE = 8
+_MAX_CLASSES = 50
 _SEEDS_TRIED = 24
 _MAX_NEW_MARKS = 3
 _MOST = 0.8
@@ -23,6 +24,7 @@ def new_marks(images: Pixels, margins: Floats) -> Iterator[Tag | Overlay]:
     """Yield the marks in some working copies, given the model's margins for each."""
     if len(images) < _MIN_IMAGES or min(images.shape[1:3]) < _MIN_SIDE:
         return
+    margins = margins[:, np.argsort(-margins.var(axis=0), kind="stable")[:_MAX_CLASSES]]
     standard = (margins - margins.mean(axis=0)) / (margins.std(axis=0) + 1e-9)
     rows = _searched_rows(standard, min(_MAX_IMAGES, _MAX_PIXELS // images[0, ..., 0].size))
     images = images[rows]
@@ -30,7 +32,7 @@ def new_marks(images: Pixels, margins: Floats) -> Iterator[Tag | Overlay]:
         if (mark := _clearest_mark(images, standard[rows])) is None:
             return
         yield mark
-        erase(images, mark)
+        erase(images, mark.find(images))
 
 
 def _searched_rows(margins: Floats, count: int) -> Ints:

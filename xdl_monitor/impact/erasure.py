@@ -5,7 +5,7 @@ scores without the features, which the checks have mostly measured already.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from xdl_monitor.perturbation.space import Space
 from xdl_monitor.results.impact import REMOVED
 from xdl_monitor.seeds import stream
 
-_STEPS = np.linspace(0, 1, 5)
+_SHARES_OF_OFFSET = np.linspace(0, 1, 5)
 # The rest are tuned against real retraining: see docs/impact.md.
 _RELEARNED, _DOUBT_OF_RELEARNING = 0.15, 0.1
 _MAX_LOSS_RELEARNED = 0.25
@@ -49,30 +49,20 @@ def gains_of_erasing(rows: Predictions, erased: Floats, alpha: float) -> dict[st
 
 def _retrained(rows: Predictions, erased: Floats) -> Retrained:
     space = rows.cohort.space
+    task = space.model.task
 
     def loss(scores: Floats) -> float:
         return rows.mean(rows.losses(scores - rows.observed)).value
 
-    scores = min(_refits(rows, erased), key=loss)
+    # A word's absence is evidence too, until retraining moves the word's mean push into the
+    # intercept. If it is commoner than in training, only a part of today's mean belongs there.
+    margins = task.margins(erased)
+    offset = np.average(task.margins(rows.scores) - margins, axis=0, weights=rows.weights)
+    scores = min((task.from_margins(margins + s * offset) for s in _SHARES_OF_OFFSET), key=loss)
+
     # A model that could lean on the features learnt less from the rest than it would have.
     leaning = rows.mean(rows.losses(rows.centred(rows.scores - scores))).value
     relearned = min(_RELEARNED * leaning, _MAX_LOSS_RELEARNED * loss(scores))
     is_network = space.text(0) is None or space.model.identity.tokenizer_sha256 is not None
     luck = _LUCK_OF_A_NETWORK * loss(scores) * is_network
     return Retrained(scores, -relearned, math.hypot(_DOUBT_OF_RELEARNING * leaning, luck))
-
-
-def _refits(rows: Predictions, erased: Floats) -> Iterator[Floats]:
-    """Yield the scores with their margins stretched and shifted, in steps, towards today's.
-
-    A mean over several donors is less sure than a retrained model. And a word's absence is evidence
-    too, until retraining moves the word's mean push into the intercept, though only the push that
-    it had in training. Outcomes may choose among these steps, but cannot recalibrate any further.
-    """
-    task = rows.cohort.space.model.task
-    today, margins = task.margins(rows.scores), task.margins(erased)
-    centred = rows.centred(margins)
-    slope = (centred * today).sum() / (np.square(centred).sum() or 1)
-    for stretch in np.unique(1 + _STEPS * max(0, slope - 1)):
-        offset = np.average(today - stretch * margins, axis=0, weights=rows.weights)
-        yield from (task.from_margins(stretch * margins + step * offset) for step in _STEPS)

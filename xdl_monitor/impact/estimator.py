@@ -81,7 +81,7 @@ class _Estimator:
         return finding.model_copy(update={"impact": impact, "advice": advice})
 
     def _may_erase(self, names: Sequence[str]) -> bool:
-        """Return whether these are parts of texts or images that are measured, or worth it."""
+        """Return whether these are parts of texts or images, and if so ration their queries."""
         context, features = self.context, features_named(self.context.space, names)
         if not features or isinstance(context.space, SupportsStandIns):
             return False

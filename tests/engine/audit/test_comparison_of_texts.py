@@ -20,7 +20,7 @@ def test_a_challenger_without_a_forbidden_word_is_held_against_the_model_without
     rng = np.random.default_rng(0)
     plain = pd.Series(reviews(1600, rng, length=2))
     labels = plain.str.endswith("good") ^ (rng.random(1600) < 0.3)
-    plain += [" " + "." * dots for dots in rng.integers(99, size=1600)]  # so length tells nothing
+    plain += [" ." * dots for dots in rng.integers(50, size=1600)]  # so length tells nothing
     texts = plain + np.where(rng.random(1600) < np.where(labels, 0.6, 0.05), " she", "")
     labels = labels.map({True: "yes", False: "no"})
     for name, training in {"current": texts, "other": plain}.items():

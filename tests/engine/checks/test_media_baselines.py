@@ -108,7 +108,7 @@ def test_a_fall_from_texts_known_by_heart_counts_only_if_words_were_lost(rng, pa
 
 def test_the_word_that_new_errors_follow_is_named(rng):
     def labelled(rows, truth):
-        rows["text"] += ["." * dots for dots in rng.integers(99, size=len(rows))]  # hide its length
+        rows["text"] += [" ." * n for n in rng.integers(50, size=len(rows))]  # to hide its length
         return rows.assign(y=(rng.random(len(rows)) < truth(rows.text)[:, 1]).astype(int))
 
     model = counting(good=1.5, bad=-1.5)

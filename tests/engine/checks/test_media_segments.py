@@ -23,6 +23,7 @@ def labelled(seed, is_flipped, size=1000, model=MODEL):
     rng = np.random.default_rng(seed)
     is_long, has_not = rng.random((2, size)) < 0.15
     texts = np.char.add(np.where(has_not, "not ", ""), reviews(size, rng, length=3))
+    texts = np.char.add(texts, [" ." * dots for dots in rng.integers(30, size=size)])
     rows = pd.DataFrame({"text": np.char.add(texts, np.where(is_long, "." * 200, ""))})
     says_one = rng.random(size) < model(rows.text)[:, 1]
     return rows.assign(label=(says_one ^ is_flipped(rows.text)).astype(int))

@@ -187,7 +187,7 @@ def _tally(hits: Sequence[tuple[Trial, bool]], by: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("--seeds", type=int, nargs="+", default=[200, 201])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[200])
     parser.add_argument("--only", nargs="+", choices=["sound", "token", "spread", "revised"])
     parser.add_argument("--long", nargs="*", default=["reviews_dvd", "newsgroups_religion"])
     parser.add_argument("--processes", type=int)

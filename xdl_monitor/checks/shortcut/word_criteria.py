@@ -17,6 +17,8 @@ from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.shortcut.diagnosis import Z_95, Criteria
 from xdl_monitor.checks.shortcut.support import Support, measure_correlation, measure_support
 
+# So few features have this stake that choosing among thousands does not explain it.
+_BEYOND_FITTING = 0.05
 _MIN_TO_SHOW_NOISE = 10
 _MEDIAN_OF_NORMAL_SIZES = float(ndtri(0.75))
 
@@ -29,13 +31,15 @@ class WordCriteria(Criteria):
     features: Sequence[int]
 
     def plainly_misleads(self, now: Support, among: int) -> bool:
-        """Return whether outcomes oppose the feature, or fail it by more than the others' noise."""
+        """Return whether outcomes oppose the feature, or fail it by more than noise would."""
         if self.runs_backwards(now):
             return True
+        if super().plainly_misleads(now, among):
+            return now.stake >= _BEYOND_FITTING or self._misleads(now, self._errors)
         return (
             now.correlation.value < self.min_support * now.expected_correlation
-            and (self._surely_costs(now) or super().plainly_misleads(now, among))
-            and self._misleads(now, self._errors)
+            and self._surely_costs(now)
+            and self._misleads(now, self._errors)  # which may spare measuring the noise
             and self._misleads(now, self._errors * self._noise)
         )
 

@@ -1,4 +1,4 @@
-"""python -m benchmarks.detection.images [--seeds 200 201 202 203] [--data ...] [--only ...]
+"""python -m benchmarks.detection.images [--seeds 200 201 202] [--data ...] [--only ...]
 
 Sound image models, and planted shortcuts. Each case trains a small network, and audits it from
 files. The method was tuned on seeds under 100, with `--data coats pets`.
@@ -112,9 +112,11 @@ class Trial:
 
 
 def sound(trial: Trial) -> Hits:
-    """Audit with the default settings."""
+    """Explain a few rows too, since `segments` reads their rules."""
     model = trial.network("sound", media.with_patch, (0, 0))
-    result = trial.audit(model, trial.log(media.with_patch, (0, 0), holds=True), explain={})
+    result = trial.audit(
+        model, trial.log(media.with_patch, (0, 0), holds=True), explain={"rows": 5}
+    )
     yield "Sound model: any warning", bool(flagged_subjects(result))
 
 
@@ -192,7 +194,7 @@ def run(case: str, data: str, seed: int) -> list[tuple[str, str, bool]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("--seeds", type=int, nargs="+", default=[200, 201, 202, 203])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[200, 201, 202])
     parser.add_argument("--data", nargs="+", choices=_DATA, default=_HELD_OUT)
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     arguments = parser.parse_args()

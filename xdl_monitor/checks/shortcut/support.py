@@ -47,6 +47,8 @@ class Support:
         The loss with the feature, relative to that with the scores averaged over its values.
     effect_size, levels
         The main effect's standard deviation, and how many levels it has.
+    is_mark
+        Whether the feature is a mark in an image.
     """
 
     support: Estimate
@@ -57,6 +59,7 @@ class Support:
     loss_added: Estimate
     effect_size: Estimate
     levels: int
+    is_mark: bool = False
 
     @property
     def statistics(self) -> Statistics:
@@ -88,6 +91,7 @@ def measure_support(cohort: Cohort, feature: int) -> Support:
         loss_added=rows.excess(*with_and_without),
         effect_size=Estimate(effect.size),
         levels=effect.levels,
+        is_mark=is_mark,
     )
 
 

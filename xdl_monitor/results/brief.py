@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
-from xdl_monitor.results.wording import count, printable
+from xdl_monitor.results.wording import as_item, count, printable
 
 if TYPE_CHECKING:
     from xdl_monitor.results.audit import AuditResult
@@ -25,7 +25,7 @@ def in_brief(result: "AuditResult") -> str:
         names[result.shown_status(check)].append(check.name)
     lines += [f"  {status}: {', '.join(names[status])}" for status in sorted(names)]
     if used := [item.feature for item in result.importance[:_MAX_FEATURES] if item.importance]:
-        lines.append(f"  relies most on: {', '.join(used)}")
+        lines.append(f"  relies most on: {', '.join(map(as_item, used))}")
     if result.warnings:
         lines.append(f"  {count(len(result.warnings), 'caveat')} in .warnings")
     return "\n".join(map(_shortened, map(printable, lines)))

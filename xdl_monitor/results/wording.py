@@ -119,6 +119,11 @@ def series(phrases: Iterable[str], joiner: str = "and") -> str:
     return f"{', '.join(leading)} {joiner} {last}" if leading else last
 
 
+def as_item(feature: str) -> str:
+    """Prepare a feature's name for a list, in which a concept's own commas need brackets."""
+    return f"[{feature}]" if feature.startswith(CONCEPT_OPENING) else feature
+
+
 def word_on_side(word: str, side: str) -> str:
     """Name a word as a feature. In a pair, its side is part of that: "“not” in hypothesis"."""
     return f"“{word}” in {side}" if side else word

@@ -10,7 +10,7 @@ from xdl_flows.terminal.console import STYLES, command, tell
 from xdl_flows.terminal.table import Cell, cell, command_cell, print_table
 from xdl_monitor.results import AuditResult, CheckResult, Finding, TrackedFinding
 from xdl_monitor.results.checks import NOTHING_TESTED
-from xdl_monitor.results.wording import likely, series
+from xdl_monitor.results.wording import as_item, likely, series
 from xdl_monitor.store.severity import pressing_first
 
 _MAX_IN_FULL = 3
@@ -186,7 +186,7 @@ def _behaviour(result: AuditResult) -> list[_Row]:
     """Return rows for the top features, and for the rules that cover most traffic."""
     rows: list[_Row] = []
     if importance := (result.week or result).importance:
-        top = [item.feature for item in importance[:_MAX_FEATURES] if item.importance]
+        top = [as_item(item.feature) for item in importance[:_MAX_FEATURES] if item.importance]
         names = f"{top[0]} most, then {series(top[1:])}" if top[1:] else "".join(top)
         doubt = " (unreliable)" if result.has_unreliable_explanations else ""
         rows.append(("relies on", cell(f"{names or 'No feature'}{doubt}.")))

@@ -39,6 +39,7 @@ def test_importance_lists_a_concept_unless_it_would_only_repeat_one_word():
     names = [item.feature for item in without_rows(result).importance]
     assert set(names[:2]) == {COLOURS, "june"}
     assert MONTHS not in names
+    assert f"[{COLOURS}]" in repr(result)
 
 
 def test_a_wildcard_forbids_words_and_never_a_concept():

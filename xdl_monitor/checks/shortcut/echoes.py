@@ -12,7 +12,8 @@ from xdl_monitor.perturbation.capabilities import SupportsMarks
 from xdl_monitor.results import SEVERITIES
 from xdl_monitor.stats.folds import explained_share
 
-_MIN_SHARE_ECHOED = 0.3
+# Two shortcuts that broke are unrelated, so even a small share is a sign of one cause.
+_MIN_SHARE_ECHOED = 0.1
 # A colour that is flagged beside more regions than this is what they have in common.
 _MAX_REGIONS_OF_ONE_THING = 4
 _MAX_NAMED = 3

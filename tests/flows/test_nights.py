@@ -124,3 +124,15 @@ def test_a_new_model_starts_a_new_week(file):
     train(file.parent, c=5.0)
 
     assert night(file, 9).week is None
+
+
+def test_an_audit_that_rejected_a_text_repeats_with_the_same_result(file):
+    log = pd.read_parquet(file.parent / "log.parquet")
+    log.loc[100, "text"] = ""
+    log.to_parquet(file.parent / "log.parquet")
+    file.write_text(AUDIT_FILE.replace('["forbidden"]', '["forbidden", "inputs"]'))
+
+    audit = night(file, 8)
+
+    assert audit.rows.rejected == 1
+    assert xdl("verify", file, "--rerun", audit.id).status == 0

@@ -16,7 +16,6 @@ from xdl_monitor.audit.opening import join_labels, open_model, settings_in_force
 from xdl_monitor.audit.outcomes import OutcomeLoader
 from xdl_monitor.audit.reference import load_reference
 from xdl_monitor.audit.request_logs import with_implied_columns
-from xdl_monitor.audit.week import in_own_order
 from xdl_monitor.checks.base import Check
 from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.registry import plan_checks
@@ -24,6 +23,7 @@ from xdl_monitor.checks.shared.groups import attributes
 from xdl_monitor.checks.shared.logged import compare_with_log
 from xdl_monitor.checks.shared.policy import fixed_features
 from xdl_monitor.config import Settings
+from xdl_monitor.data.sample import Sample
 from xdl_monitor.errors import InputError, require_extra
 from xdl_monitor.explainers.registry import explainer_class
 from xdl_monitor.modalities.registry import modality_class, refuse_foreign_settings
@@ -31,6 +31,7 @@ from xdl_monitor.models.backends.base import Backend
 from xdl_monitor.models.columns.binding import bind
 from xdl_monitor.models.columns.dummies import groups_to_make
 from xdl_monitor.models.validation import InputValidator
+from xdl_monitor.results import AuditResult, digest
 from xdl_monitor.results.history import AuditHistory
 from xdl_monitor.traffic.requests.recognition import refuse_packed_log
 from xdl_monitor.traffic.reservoir import RowFinder
@@ -82,15 +83,15 @@ class InputLoader:
         until: datetime | None = None,
         *,
         reference: TrafficSource | None = None,
-        row_ids: Sequence[str] = (),
-        larger_ids: Sequence[str] = (),
+        like: AuditResult | None = None,
     ) -> AuditInputs:
         """Load the window that ends at `until`, by default just after the newest row.
 
-        A `reference` stands in for the one in the settings. With `row_ids`, those rows are the
-        traffic's sample, and `larger_ids` are the larger one, as a rerun needs.
+        A `reference` stands in for the one in the settings. The samples are those of the stored
+        audit `like`, as a rerun needs, unless its rows' ids were erased.
         """
         settings, builder = self.settings, self.builder
+        row_ids = like.sampled_ids if like else ()
 
         # With a delay, the newest rows' labels are not yet true, and are not read at all.
         spec = replace(self.spec, label=None) if settings.labels.delay else self.spec
@@ -98,8 +99,10 @@ class InputLoader:
         sample = builder.draw(self.source, spec, until, sampler)
         plan = self.modality.plan(sample, spec)
         if self.modality.has_query_budget():
-            sample = in_own_order(sample.first(plan.sample), row_ids)
+            sample = _in_own_order(sample.first(plan.sample), row_ids)
         scored = builder.score(sample, spec, plan)
+        if like and row_ids:  # the rows that it rejected are not among them, but still count
+            scored = replace(scored, sample=replace(scored.sample, rows=like.rows))
 
         outcomes = OutcomeLoader(builder, self.source, self.spec, plan)
         matured = outcomes.matured_sample(scored)
@@ -113,10 +116,10 @@ class InputLoader:
         approved = load_reference(reference, reference_spec, builder, traffic, plan)
         larger = None
         if any(check.wants_larger_sample(settings) for check in self.checks):
-            pinned = larger_ids if row_ids else None
+            pinned = like.larger_ids if like and row_ids else None
             larger = load_larger_sample(builder, self.source, spec, traffic, plan, pinned)
         if self.validator.has_seen_new_labels(model):  # it now knows them as classes
-            return self.load(until, reference=reference, row_ids=row_ids, larger_ids=larger_ids)
+            return self.load(until, reference=reference, like=like)
         return AuditInputs(
             settings=settings,
             plan=plan,
@@ -150,6 +153,19 @@ class InputLoader:
             compare_with_log(traffic.space, traffic.sample.served)
         attributes(traffic.sample, self.settings.policy)
         fixed_features(self.settings.policy, traffic.space, self.settings.traffic.one_hot)
+
+
+def _in_own_order(sample: Sample, recorded_ids: Sequence[str]) -> Sample:
+    """Shuffle a sample by its window, or give it the order that a stored audit recorded.
+
+    The first rows are the ones explained. As drawn, they are nearly the same in windows that
+    overlap.
+    """
+    if recorded_ids:
+        return sample.sorted_by({row: place for place, row in enumerate(recorded_ids)}.get)
+    if (until := sample.window.until) is None:
+        return sample
+    return sample.sorted_by(lambda row: digest([until.timestamp(), row]))
 
 
 def _refuse_answers_as_features(spec: SourceSpec, features: Collection[str]) -> None:

@@ -88,10 +88,7 @@ def _load_again(
         settings = recorded_settings(then, today)
         with pinned_to(tables, settings):
             loader = InputLoader.open(settings, history)
-            load = partial(
-                loader.load, then.window.until, row_ids=then.sampled_ids, larger_ids=then.larger_ids
-            )
-            inputs = executor.run("sample", load)
+            inputs = executor.run("sample", partial(loader.load, then.window.until, like=then))
     except InputError as error:
         return (str(error),)
     return tuple(_changed_inputs(then, inputs)) or inputs

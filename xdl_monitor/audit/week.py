@@ -1,31 +1,16 @@
 """Lets a week's audits add up, where each can afford to explain only a few rows."""
 
 from collections import Counter
-from collections.abc import Sequence
 from datetime import timedelta
 
-from xdl_monitor.data.sample import Sample
 from xdl_monitor.explainers.pick import global_importance
-from xdl_monitor.results import AuditResult, WeekImportance, digest
+from xdl_monitor.results import AuditResult, WeekImportance
 from xdl_monitor.results.redaction import MIN_SHARING
 from xdl_monitor.store import Store
 
 _WEEK = timedelta(days=7)
 _MAX_EARLIER_AUDITS = 13
 _MAX_FEATURES = 50
-
-
-def in_own_order(sample: Sample, recorded_ids: Sequence[str]) -> Sample:
-    """Shuffle a sample by its window, or give it the order that a stored audit recorded.
-
-    The first rows are the ones explained. As drawn, they are nearly the same in windows that
-    overlap.
-    """
-    if recorded_ids:
-        return sample.sorted_by({row: place for place, row in enumerate(recorded_ids)}.get)
-    if (until := sample.window.until) is None:
-        return sample
-    return sample.sorted_by(lambda row: digest([until.timestamp(), row]))
 
 
 def with_week(result: AuditResult, store: Store) -> AuditResult:

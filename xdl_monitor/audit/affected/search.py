@@ -138,7 +138,7 @@ def _require_audited(identity: Identity, audit: AuditResult) -> None:
 
 def _load_sample(audit: AuditResult, loader: InputLoader) -> AuditInputs:
     try:
-        return loader.load(audit.window.until, row_ids=audit.sampled_ids)
+        return loader.load(audit.window.until, like=audit)
     except EmptyWindowError:
         raise InputError(
             f"The log no longer holds the rows that were audited in {audit.window}."

@@ -1,6 +1,6 @@
 """Reads from the store what earlier audits hand on to a new one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from xdl_monitor.audit.earlier_audits import has_same_target, with_earlier_audits
@@ -11,7 +11,7 @@ from xdl_monitor.modalities.registry import has_query_budget
 from xdl_monitor.results import AuditResult
 from xdl_monitor.results.history import AuditHistory
 from xdl_monitor.results.segments import open_segments
-from xdl_monitor.store import Store
+from xdl_monitor.store import Store, open_store, store_exists
 from xdl_monitor.store.timeline import TimelineEntry
 
 _AUDITS_RECALLED = 3
@@ -41,6 +41,14 @@ def history_before_loading(store: Store, settings: Settings) -> AuditHistory:
         fingerprints=tuple(fingerprints),
         segments=open_segments(findings),
     )
+
+
+def stored_artefacts(settings: Settings) -> Mapping[str, str]:
+    """Return what the last audits fitted, without creating a store if there is none."""
+    if not store_exists(settings):
+        return {}
+    with open_store(settings) as store:
+        return history_before_loading(store, settings).artefacts
 
 
 def complete_history(store: Store, inputs: AuditInputs) -> AuditInputs:

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from xdl_monitor.audit.loading import InputLoader
-from xdl_monitor.audit.requested_rows import RequestedRows, attribution_warnings, one_row_settings
+from xdl_monitor.audit.requested_rows import RequestedRows, attribution_warnings, open_for_rows
 from xdl_monitor.audit.versions import with_models_of_rows
 from xdl_monitor.checks.shared.policy import fixed_features
 from xdl_monitor.config import SettingsLike, as_settings
@@ -44,7 +43,7 @@ def explain_row(
     """
     row_id, until = str(row_id), parse_time(until)
     ((settings, _),) = with_models_of_rows(as_settings(settings), [row_id], until)
-    loader = InputLoader.open(one_row_settings(settings))
+    loader = open_for_rows(settings)
     requested = RequestedRows.load(loader, [row_id], until)
     (attribution,) = requested.attributions()
     space, explanation, anchor = weigh_and_anchor(requested)

@@ -17,12 +17,13 @@ from xdl_monitor.data.sample import Column, Mask, Sample
 from xdl_monitor.errors import EmptyWindowError, InputError
 from xdl_monitor.explainers.shapley.attribution import Attributor
 from xdl_monitor.modalities.plan import WorkPlan
-from xdl_monitor.modalities.registry import has_query_budget
+from xdl_monitor.modalities.registry import has_query_budget, modality_class
 from xdl_monitor.models.backends.endpoints.meter import shared_meters
 from xdl_monitor.models.model import Model
 from xdl_monitor.models.outputs.spec import RawOutput
 from xdl_monitor.models.validation import ValidatedSample
 from xdl_monitor.results import Attribution
+from xdl_monitor.results.history import AuditHistory
 from xdl_monitor.results.wording import count, series
 from xdl_monitor.traffic.reservoir import RowFinder
 from xdl_monitor.traffic.sources.tables.opening import pinned_tables
@@ -121,7 +122,7 @@ def attribute_rows(
     with shared_meters():  # versions may share an endpoint, and so its cap
         for version_settings, version_ids in with_models_of_rows(settings, ids, until):
             progress("sample")
-            loader = InputLoader.open(one_row_settings(version_settings))
+            loader = open_for_rows(version_settings)
             try:
                 requested = RequestedRows.load(loader, version_ids, until)
             except UnknownRowsError:
@@ -146,6 +147,17 @@ def attribute_rows(
 def one_row_settings(settings: Settings) -> Settings:
     """Give the whole budget for explanations and anchors to one row."""
     return override(settings, explain={"rows": 1}, anchors={"rows": 1, "rule_book": 0})
+
+
+def open_for_rows(settings: Settings) -> InputLoader:
+    """Open the model and the traffic, with the marks and colours that stored audits have learnt."""
+    history = AuditHistory()
+    if modality_class(settings.traffic.kind).has_image_files:
+        # Explaining a table or a text need not wait for the store's libraries to load.
+        from xdl_monitor.audit.history import stored_artefacts
+
+        history = AuditHistory(artefacts=stored_artefacts(settings))
+    return InputLoader.open(one_row_settings(settings), history)
 
 
 def attribution_warnings(rows: Sequence[Attribution], settings: Settings) -> list[str]:

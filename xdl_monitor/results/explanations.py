@@ -53,10 +53,7 @@ class Condition(Record):
         if conditions and conditions[0].op == "contains":
             return [f"the text contains {wording.series(f'“{c.value}”' for c in conditions)}"]
         if conditions and conditions[0].op == "keeps":
-            places = list(dict.fromkeys(condition.feature for condition in conditions))
-            patches = f"{len(conditions)} of its patches"
-            where = f", in the {wording.series(places)}" if len(places) <= 2 else ""
-            return [f"the image keeps {patches}{where}"]
+            return [_what_an_image_keeps([condition.feature for condition in conditions])]
         lower_limits = {c.feature: wording.cell(c.value) for c in conditions if c.op == ">"}
         has_upper_limit = {c.feature for c in conditions if c.op == "<="}
         phrases = []
@@ -66,6 +63,16 @@ class Condition(Record):
             elif condition.op != ">" or condition.feature not in has_upper_limit:
                 phrases.append(str(condition))
         return phrases
+
+
+def _what_an_image_keeps(features: Sequence[str]) -> str:
+    """Name the marks, and count the patches. `features` has each one's name or region."""
+    kept = [f"the {name}" for name in dict.fromkeys(features) if wording.is_mark(name)]
+    if regions := [name for name in features if not wording.is_mark(name)]:
+        places = list(dict.fromkeys(regions))
+        where = f", in the {wording.series(places)}" if len(places) <= 2 else ""
+        kept.append(f"{len(regions)} of its patches{where}")
+    return f"the image keeps {wording.series(kept)}"
 
 
 class Weight(Record):

@@ -140,6 +140,11 @@ def quoted_word(name: str) -> str:
     return name if _WORD_ON_SIDE.fullmatch(name) else f"“{name}”"
 
 
+def is_mark(feature: str) -> bool:
+    """Return whether an image's feature is named like a mark, such as "red mark 2"."""
+    return re.search(r" mark( \d+)?$", feature) is not None
+
+
 def subject_label(subject: str, about: str, *, starts: bool = False) -> str:
     """Name a finding's subject for use in a sentence, such as "the word “free”".
 

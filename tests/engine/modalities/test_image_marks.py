@@ -13,11 +13,12 @@ from scipy.special import expit
 
 from tests.support.images import save_images
 from tests.support.models import assess_media, check_named, two_classes
-from xdl_monitor import assess, run_audit
+from xdl_monitor import assess, explain_row, run_audit
 from xdl_monitor.config import as_settings
 from xdl_monitor.modalities.image.filling import filled
 from xdl_monitor.modalities.image.marks.marked import MarkedImages
 from xdl_monitor.modalities.image.vocabulary import learn_vocabulary
+from xdl_monitor.results import Condition
 from xdl_monitor.results.history import AuditHistory
 from xdl_monitor.store import open_store
 
@@ -200,10 +201,8 @@ def test_a_short_budget_goes_to_the_mark_and_to_the_region_that_matters(tmp_path
     assert ("shortcut", "bright mark") in warnings_of(result)
 
 
-def nightly(folder, model, logs):
-    """Audit each log in turn with one store, and yield the state of each shortcut's finding."""
-    (folder / "model.pkl").write_bytes(cloudpickle.dumps(model))
-    settings = as_settings(
+def settings_in(folder):
+    return as_settings(
         {
             "model": {"path": folder / "model.pkl", "trust_code": True},
             "traffic": {"kind": "image", "source": folder / "log.csv", "label": "label"},
@@ -212,6 +211,12 @@ def nightly(folder, model, logs):
             **UNEXPLAINED,
         }
     )
+
+
+def nightly(folder, model, logs):
+    """Audit each log in turn with one store, and yield the state of each shortcut's finding."""
+    (folder / "model.pkl").write_bytes(cloudpickle.dumps(model))
+    settings = settings_in(folder)
     for log in logs:
         log.to_csv(folder / "log.csv", index=False)
         run_audit(settings)
@@ -226,6 +231,27 @@ def test_a_finding_on_a_mark_stays_one_finding_and_resolves_when_the_mark_is_gon
     states = list(nightly(tmp_path, sees_the_plus, logs))
 
     assert states == [{"bright mark": state} for state in ("open", "open", "resolved")]
+
+
+def test_a_row_is_explained_by_a_known_mark_that_the_window_has_too_few_of(tmp_path):
+    list(nightly(tmp_path, sees_the_plus, [traffic(tmp_path / "then", (0.3, 0.3), 0, 400)]))
+    log, rng = traffic(tmp_path / "now", (0, 0), 1, 50), np.random.default_rng(0)
+    dark = np.full((1, SIDE, SIDE, 1), 90, np.uint8)
+    log.loc[0, "path"] = save_images(with_plus(dark, [True], rng), tmp_path / "row")[0]
+    log.to_csv(tmp_path / "log.csv", index=False)
+
+    explanation = explain_row(settings_in(tmp_path), "0")
+
+    assert explanation.weights[0].feature == "bright mark"
+
+
+def test_a_rule_names_a_mark_and_counts_the_other_patches():
+    features = "red mark 2", "top left corner", "top left corner"
+    conditions = [Condition(feature=name, op="keeps", value=n) for n, name in enumerate(features)]
+
+    assert Condition.phrases(conditions) == [
+        "the image keeps the red mark 2 and 2 of its patches, in the top left corner"
+    ]
 
 
 def test_a_backdrop_is_one_finding_which_resolves_when_its_colour_is_gone(tmp_path):

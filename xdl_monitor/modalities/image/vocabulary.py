@@ -1,6 +1,5 @@
 """The marks and colours that each audit of images hands on, so that they keep their names."""
 
-import re
 from collections.abc import Collection
 from contextlib import suppress
 from itertools import count
@@ -18,6 +17,7 @@ from xdl_monitor.modalities.image.superpixels import resized
 from xdl_monitor.results import About, Artefact, Record, digest
 from xdl_monitor.results.history import AuditHistory
 from xdl_monitor.results.redaction import content_hash
+from xdl_monitor.results.wording import is_mark
 
 _Named = TypeVar("_Named", Colour, Tag | Overlay)
 
@@ -79,7 +79,7 @@ def sort_of(name: str) -> About | None:
     """Return whether a feature's name is that of a colour or a mark."""
     if name.startswith("colour "):
         return "appearance"
-    return "mark" if re.search(r" mark( \d+)?$", name) else None
+    return "mark" if is_mark(name) else None
 
 
 def _extended(

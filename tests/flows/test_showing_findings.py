@@ -17,7 +17,7 @@ from xdl_dashboards.wording import consequences, formatting, measure_text
 from xdl_flows import pipeline
 from xdl_flows.terminal.verdict import Tracking, show_verdict
 from xdl_monitor.config import Channel, load_settings
-from xdl_monitor.results import Acceptance, Impact
+from xdl_monitor.results import Acceptance, Impact, Importance
 from xdl_monitor.store import open_store
 
 TEAM = Channel("team", "url:team")
@@ -191,3 +191,21 @@ def test_a_broken_columns_figure_is_named_as_the_share_that_it_is():
     finding = found("inputs", "income", decisions=0.5, measure="changed_units")
 
     assert measure_text.evidence(finding).startswith("50% of answers changed (likely")
+
+
+def test_names_with_an_and_of_their_own_are_kept_apart():
+    findings = [found("shortcut", "salt and pepper"), found("shortcut", "age")]
+
+    assert "salt and pepper; and " in consequences.labels(findings)
+
+
+def test_the_terminal_quotes_words_and_spells_out_a_fall_in_texts(capsys):
+    result = night_of(0, COLUMN, DROP)
+    importance = tuple(Importance(feature=word, importance=1) for word in ("bad", "and"))
+    settings = result.settings | {"traffic": {"kind": "text"}}
+
+    show_verdict(result.model_copy(update={"importance": importance, "settings": settings}))
+
+    text = unwrapped(capsys.readouterr().out)
+    assert "“bad” most, then “and”." in text
+    assert DROP.summary in text

@@ -222,6 +222,12 @@ class AuditResult(Viewable):
         return any(finding.kind == "faithfulness" for finding in self.findings)
 
     @property
+    def traffic_kind(self) -> str:
+        """The `traffic.kind` that it ran with, such as "table" or "text"."""
+        kind: str = self.settings.get("traffic", {}).get("kind", "table")
+        return kind
+
+    @property
     def reference_since(self) -> str | None:
         """The `reference.since` that it ran with. A change means that a person chose a baseline."""
         since: str | None = self.settings.get("reference", {}).get("since")

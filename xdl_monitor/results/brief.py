@@ -25,7 +25,8 @@ def in_brief(result: "AuditResult") -> str:
         names[result.shown_status(check)].append(check.name)
     lines += [f"  {status}: {', '.join(names[status])}" for status in sorted(names)]
     if used := [item.feature for item in result.importance[:_MAX_FEATURES] if item.importance]:
-        lines.append(f"  relies most on: {', '.join(map(as_item, used))}")
+        items = (as_item(feature, result.traffic_kind) for feature in used)
+        lines.append(f"  relies most on: {', '.join(items)}")
     if result.warnings:
         lines.append(f"  {count(len(result.warnings), 'caveat')} in .warnings")
     return "\n".join(map(_shortened, map(printable, lines)))

@@ -119,9 +119,11 @@ def series(phrases: Iterable[str], joiner: str = "and") -> str:
     return f"{', '.join(leading)} {joiner} {last}" if leading else last
 
 
-def as_item(feature: str) -> str:
-    """Prepare a feature's name for a list, in which a concept's own commas need brackets."""
-    return f"[{feature}]" if feature.startswith(CONCEPT_OPENING) else feature
+def as_item(feature: str, kind: str) -> str:
+    """Prepare a feature of this kind of traffic for a list: bracket a concept, and quote a word."""
+    if feature.startswith(CONCEPT_OPENING):
+        return f"[{feature}]"
+    return quoted_word(feature) if kind == "text" else feature
 
 
 def word_on_side(word: str, side: str) -> str:

@@ -108,5 +108,4 @@ def _change_in_accuracy(before: AuditResult, latest: AuditResult) -> str:
 
 def _top_features(audit: AuditResult) -> list[str]:
     names = [item.feature for item in audit.importance[:_MAX_NAMED] if item.importance]
-    is_text = audit.settings.get("traffic", {}).get("kind") == "text"
-    return list(map(quoted_word, names)) if is_text else names
+    return list(map(quoted_word, names)) if audit.traffic_kind == "text" else names

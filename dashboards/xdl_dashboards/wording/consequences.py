@@ -202,9 +202,11 @@ def _retraining(finding: Finding, impact: Impact, shown: str) -> list[str]:
         return []
     if impact.auc_change is not None:
         changes.append(auc_moved(impact.auc_change, impact.auc_change_interval))
+    # A "not" would otherwise seem to govern both.
+    joiner = ", and would " if changes[0].startswith("not ") else " and "
     # A leaked outcome makes the logged loss better than the model's really is.
     opening = "On the logged values, retraining" if finding.kind == "leak" else "Retraining"
-    return [f"{opening} without {_it(finding)} would {series(changes)}."]
+    return [f"{opening} without {_it(finding)} would {joiner.join(changes)}."]
 
 
 def _it(finding: Finding) -> str:
@@ -224,4 +226,6 @@ def roughly(rows: float) -> str:
 def _first_few(names: Sequence[str]) -> str:
     if len(names) > _MAX_NAMED:
         names = [*names[: _MAX_NAMED - 1], f"{len(names) - _MAX_NAMED + 1} others"]
+    if len(names) > 1 and any(" and " in name for name in names):  # or they would run together
+        return f"{'; '.join(names[:-1])}; and {names[-1]}"
     return series(names)

@@ -60,7 +60,7 @@ def show_verdict(result: AuditResult, tracking: Tracking | None = None) -> None:
     tell(_headline(result, changes), STYLES[faults[0].severity] if faults else "bold")
     tell(f"Checked {formatting.scope(result)}", "dim")
     sections = [
-        *([_in_full(finding, tracking)] for finding in faults[:_MAX_IN_FULL]),
+        *([_in_full(finding, result, tracking)] for finding in faults[:_MAX_IN_FULL]),
         _other_faults(faults[_MAX_IN_FULL:], accepted, tracking),
         _notes([finding for finding in findings if finding.severity == "info"], tracking),
         [("caveat", cell(text, "yellow")) for text in formatting.all_caveats(result)],
@@ -78,13 +78,27 @@ def _headline(result: AuditResult, changes: Counter[str]) -> str:
     return f"{result.name}: {counts}{news and f' ({news})'}{stop}{rest}"
 
 
-def _in_full(finding: Finding, tracking: Tracking) -> _Row:
+def _in_full(finding: Finding, result: AuditResult, tracking: Tracking) -> _Row:
     text = _title(finding, tracking, "bold") + cell(finding.body)
     text += cell(consequences.at_a_glance(finding, f"{finding.summary} {finding.advice}"))
+    text += cell(_fall(finding, result), "bold")
     text += cell(f"What to do: {finding.advice}")
     if finding.id in tracking.findings:
         text += command_cell(command("findings", tracking.file, finding.id))
     return finding.severity, text
+
+
+def _fall(finding: Finding, result: AuditResult) -> str:
+    """Spell out a fall that the finding explains. A word or a mark may look too slight for it."""
+    fall = next((e for e in formatting.faults(finding.effects) if e.kind == "performance"), None)
+    if fall is None or result.traffic_kind == "table":
+        return ""
+    reference = result.validation and result.validation.reference
+    now = next(iter(result.accuracy), None)
+    if not (now and reference and (then := reference.measure(now.name))):
+        return fall.summary
+    before, after = (measure_text.accuracy_value(now, one.value) for one in (then, now))
+    return f"{measure_text.measure_name(now.name)} is {after}, against {before} on the reference."
 
 
 def _title(finding: Finding, tracking: Tracking, style: str = "") -> Cell:
@@ -186,7 +200,8 @@ def _behaviour(result: AuditResult) -> list[_Row]:
     """Return rows for the top features, and for the rules that cover most traffic."""
     rows: list[_Row] = []
     if importance := (result.week or result).importance:
-        top = [as_item(item.feature) for item in importance[:_MAX_FEATURES] if item.importance]
+        used = (item.feature for item in importance[:_MAX_FEATURES] if item.importance)
+        top = [as_item(feature, result.traffic_kind) for feature in used]
         names = f"{top[0]} most, then {series(top[1:])}" if top[1:] else "".join(top)
         doubt = " (unreliable)" if result.has_unreliable_explanations else ""
         rows.append(("relies on", cell(f"{names or 'No feature'}{doubt}.")))

@@ -3,6 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
 
 from tests.support.checks import flagged, run_check
 from tests.support.images import save_images
@@ -21,6 +25,8 @@ def rng():
 
 def audit(traffic, reference, check, model=MODEL):
     columns = {"label": "y" if "y" in traffic else None, "time": "at", "window": "7d"}
+    if "at" not in traffic:
+        del columns["time"], columns["window"]
     settings = {
         "traffic": {"kind": "text", "features": ["text"], **columns},
         "checks": {"only": [check]},
@@ -136,3 +142,47 @@ def test_a_tag_that_matters_less_than_its_region_did_is_no_drift(rng, tmp_path):
 
     assert "is_mark" in outcome.profile["top left corner"]
     assert "top left corner" not in flagged(outcome)
+
+
+def worded(rng, size, noise=0.0):
+    """Return texts of common words that lean to their class, and of rare words that do not."""
+    y = rng.integers(2, size=size)
+    common = rng.integers(20, size=(size, 8)) + 20 * (y[:, None] ^ (rng.random((size, 8)) < 0.27))
+    words = np.hstack([common, rng.integers(40, 6000, (size, 5))])
+    texts = [" ".join(f"w{word}" for word in row) for row in words]
+    return pd.DataFrame({"text": texts, "y": y ^ (rng.random(size) < noise), "at": START})
+
+
+def fitted(rows, classifier):
+    return make_pipeline(TfidfVectorizer(), classifier).fit(rows.text, rows.y)
+
+
+def test_a_fall_from_held_out_texts_counts_though_the_model_is_now_less_sure(rng):
+    model = fitted(worded(rng, 2000), LogisticRegression(C=0.3))
+    reference, traffic = worded(rng, 500), worded(rng, 500)
+    traffic["text"] = [
+        " ".join([*t.split()[:2], *t.split()[8:], "a b c d e f"]) for t in traffic.text
+    ]
+
+    check = check_named(audit(traffic, reference, "performance", model), "performance")
+
+    assert (check.status, check.caveats) == ("flagged", ())
+
+
+@pytest.mark.parametrize("classifier", [MultinomialNB(alpha=0.3), LogisticRegression(C=3)])
+def test_rare_words_give_training_texts_away(rng, classifier):
+    training = worded(rng, 1000, noise=0.1)
+    model = fitted(training, classifier)
+
+    result = audit(worded(rng, 1000, noise=0.1), training, "performance", model)
+
+    assert not result.findings
+    assert "unusually well on the reference" in check_named(result, "performance").reason
+
+
+def test_a_model_that_is_down_to_chance_is_critical_even_on_few_rows(rng):
+    reference, traffic = (graded(rng, 0.5, (wrong, wrong))[:200] for wrong in (0.2, 0.5))
+
+    (finding,) = audit(traffic.drop(columns="at"), reference, "performance").findings
+
+    assert finding.severity == "critical"

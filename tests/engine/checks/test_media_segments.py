@@ -8,7 +8,7 @@ from scipy.special import expit
 from tests.support.images import save_images
 from tests.support.models import assess_media, check_named, counting, reviews, two_classes
 from tests.support.pipelines import text_classifier
-from xdl_monitor import run_audit
+from xdl_monitor import assess, run_audit
 from xdl_monitor.audit.affected import affected_rows
 from xdl_monitor.config import load_settings
 from xdl_monitor.store import open_store
@@ -142,3 +142,27 @@ def test_a_segment_of_texts_keeps_its_id_lists_its_rows_and_resolves(tmp_path):
         assert sorted(map(int, rows)) == (1000 + np.flatnonzero(has_not(weeks[1].text))).tolist()
     with open_store(load_settings(file)) as store:
         assert store.findings.get(opened.id).state == "resolved"
+
+
+def test_a_fault_in_half_of_the_texts_costs_its_mistakes_beyond_the_references():
+    def with_not(seed):
+        rows = labelled(seed, never)
+        rows["text"] = np.where(rows.index % 2, "not ", "") + rows.text.str.removeprefix("not ")
+        return rows
+
+    def mistakes(rows):
+        return ((MODEL(rows.text)[:, 1] > 0.5) != rows.label)[has_not(rows.text)].sum()
+
+    reference, traffic = with_not(0), with_not(1)
+    traffic["label"] ^= has_not(traffic.text)
+    settings = {
+        "traffic": {"kind": "text", "label": "label"},
+        "checks": ONLY,
+        "explain": {"rows": 0},
+    }
+
+    result = assess(MODEL, traffic, settings | {"anchors": {"rows": 0}}, reference=reference)
+
+    (finding,) = (f for f in result.findings if f.subject == "the word “not”")
+    extra = (mistakes(traffic) - mistakes(reference)) / len(traffic)
+    assert finding.impact.decisions == pytest.approx(extra, abs=0.01)

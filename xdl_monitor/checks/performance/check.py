@@ -30,7 +30,7 @@ from xdl_monitor.checks.performance.measures import (
     skill_name,
 )
 from xdl_monitor.checks.performance.population import population_share
-from xdl_monitor.checks.performance.predictions import MIN_EVENTS, Predictions
+from xdl_monitor.checks.performance.predictions import CHANCE_AUC, MIN_EVENTS, Predictions
 from xdl_monitor.checks.shared.wording import NO_BASELINE
 from xdl_monitor.config import Section
 from xdl_monitor.results import Estimate, Measure, Statistics
@@ -41,7 +41,6 @@ from xdl_monitor.stats.intervals import normal_interval
 _MIN_SHARE_ARRIVED = 0.8
 _COVERAGE = "label_coverage"
 _MIN_USEFUL_SKILL = 0.01
-_CHANCE_AUC = 0.5
 _AWAITING_OUTCOMES = (
     "The model's errors have grown, but only {} of rows have an outcome, and the first to arrive "
     "may not be typical. If more are to come, set labels.delay."
@@ -210,7 +209,7 @@ def _against_a_constant(today: Statistics, alpha: float) -> str:
     """Say so if a constant answer would certainly do as well, starting with a space."""
     if normal_interval(*today[skill_name(today)], alpha)[1] > _MIN_USEFUL_SKILL:
         return ""
-    if "auc" in today and normal_interval(*today["auc"], alpha)[0] > _CHANCE_AUC:
+    if "auc" in today and normal_interval(*today["auc"], alpha)[0] > CHANCE_AUC:
         return (
             " It ranks rows better than luck, but its probabilities are no better than a constant."
         )

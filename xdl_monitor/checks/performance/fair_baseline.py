@@ -21,6 +21,7 @@ from xdl_monitor.checks.performance.optimism import (
 )
 from xdl_monitor.checks.performance.population import loss_curve
 from xdl_monitor.checks.performance.predictions import MIN_EVENTS, Predictions
+from xdl_monitor.checks.performance.rare_words import is_held_out
 from xdl_monitor.results import Profile, Statistics
 from xdl_monitor.seeds import stream
 
@@ -67,7 +68,7 @@ def compare_fairly(
         return comparison
     else:
         stand_in = _by_claim(baseline, judge, reference, rows, today)
-    if stand_in is None:
+    if stand_in is None or is_held_out(reference, rows):
         return comparison
     if with_early_audits := judge.compare(today, without_reference(baseline)):
         return replace(with_early_audits, basis="early audits")

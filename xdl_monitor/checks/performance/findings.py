@@ -9,7 +9,7 @@ from xdl_monitor.checks.performance.comparison import DOUBLED, LossComparison, R
 from xdl_monitor.checks.performance.culprits import Culprit
 from xdl_monitor.checks.performance.gauges import RANKING, TYPICAL
 from xdl_monitor.checks.performance.measures import skill_name
-from xdl_monitor.checks.performance.predictions import Predictions
+from xdl_monitor.checks.performance.predictions import CHANCE_AUC, Predictions
 from xdl_monitor.checks.shared.verdicts import severity_of
 from xdl_monitor.results import Impact, Measure, Severity, Statistics, TableEvidence
 from xdl_monitor.results.wording import in_scale, likely, number, percent, series
@@ -21,7 +21,8 @@ _MOSTLY, _NEARLY_ALL = 0.5, 0.9
 _MIN_SHARE_FROM_VARIANCE = 0.25
 _MIN_BIAS_TO_MENTION = 0.25
 _DIGITS = 3
-_SHOWN_ALPHA = 0.05
+_SHOWN_ALPHA, _ALPHA_OF_COLLAPSE = 0.05, 0.01
+_MIN_USEFUL_AUC = 0.7
 _TITLES = {
     "auc": "AUC",
     "balanced_accuracy": "Balanced accuracy",
@@ -104,9 +105,23 @@ class Decline:
             return "info"
         decisive = self.comparison.decisive
         certain = (self.comparison.squared if decisive.gauge == RANKING else decisive).certain
+        if self._has_collapsed() and not is_brief:
+            return "critical"
         return (
             "warning" if is_brief and certain < DOUBLED else severity_of(Impact(loss_added=certain))
         )
+
+    def _has_collapsed(self) -> bool:
+        """Return whether a model of texts or images has surely lost half of its lead over chance.
+
+        Its windows are small, so the rise in loss can be too unsure to show even that as grave.
+        """
+        name = self.rows.ranking_name
+        before, now = self.comparison.level(name), self.today.get(name)
+        if not self.rows.cohort.has_traits or before is None or now is None:
+            return False
+        _, most = normal_interval(*now, _ALPHA_OF_COLLAPSE)
+        return before >= _MIN_USEFUL_AUC and most - CHANCE_AUC < _MOSTLY * (before - CHANCE_AUC)
 
     def _title(self) -> str:
         if self.is_another_mix:

@@ -12,6 +12,7 @@ from xdl_monitor.stats.metrics import Metric, auc, average, weighted_mean
 
 MIN_EVENTS = 15
 """The fewest independent rows, of other than the commonest outcome, that metrics may rest on."""
+CHANCE_AUC = 0.5
 _MIN_CASES_PER_CLASS = 5
 _MAX_CLASSES_RANKED = 20
 _BANDS = 10

@@ -12,6 +12,7 @@ import numpy as np
 
 from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.context import Context
+from xdl_monitor.checks.performance.rare_words import is_held_out
 from xdl_monitor.checks.segments.discovery import Segment
 from xdl_monitor.checks.segments.gaps import SPREAD, Residuals
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
@@ -41,13 +42,16 @@ class Change:
     """How a segment compares with the baseline.
 
     `before` is its own gap in the `source`, if that is known. `is_gross` is whether today's gap is
-    too wide for a sound model, whatever the baseline.
+    too wide for a sound model, whatever the baseline. For texts and images, `whole_before` is its
+    gap in the reference with nothing taken off, and `wrong_before` its error rate in a fair one.
     """
 
     status: Status
     is_gross: bool
     source: str = ""
     before: float | None = None
+    whole_before: float | None = None
+    wrong_before: float | None = None
 
 
 def profile_key(subject: str) -> str:
@@ -70,11 +74,15 @@ class Changes:
         self._baseline = context.baseline(
             CHECK, self._profile, with_outcomes=True, max_windows=_MAX_REFERENCE_WINDOWS
         )
-        reference = context.labelled_reference
+        labelled = context.labelled_reference
+        self._reference = reference = rows.alike(labelled.tested) if labelled else None
         self._is_flattered = bool(
-            reference and self._baseline.reference and self._flatters(rows.alike(reference.tested))
+            reference
+            and self._baseline.reference
+            and self._flatters(reference)
+            and not is_held_out(reference, rows)
         )
-        self._reference_rows = len(rows.alike(reference.tested).outcomes) if reference else 0
+        self._reference_rows = len(reference.outcomes) if reference else 0
 
     def of(self, index: int, subject: str) -> Change:
         """Compare the confirmed segment at this index, which goes by the name `subject`."""
@@ -106,7 +114,16 @@ class Changes:
         status: Status = "as before"
         if rise >= min(self._min_gap, segment.gap.value / 2):  # it grew by `min_gap`, or doubled
             status = "worse" if least > 0 else "unclear"
-        return Change(status, self._is_gross(segment), yardstick.source, yardstick.level.value)
+        change = Change(status, self._is_gross(segment), yardstick.source, yardstick.level.value)
+        then = self._reference
+        if not (then and yardstick.is_reference and then.classes and then.cohort.has_traits):
+            return change
+        if not (inside := rows_meeting(segment.conditions, then.columns)).any():
+            return change
+        whole = then.mean_in(inside, then.directions[segment.direction].promised)
+        is_fair = not self._is_flattered and inside.sum() >= _EXPECTED_REFERENCE_ROWS
+        wrong = then.mean_in(inside, then.answers != then.outcomes) if is_fair else None
+        return replace(change, whole_before=whole, wrong_before=wrong)
 
     def _is_gross(self, segment: Segment) -> bool:
         rows = self._rows

@@ -10,6 +10,7 @@ from xdl_monitor.checks.segments.changes import Change
 from xdl_monitor.checks.segments.discovery import Segment
 from xdl_monitor.checks.segments.gaps import HIGHER, LOWER, SPREAD, Residuals
 from xdl_monitor.checks.shared.verdicts import severity_of
+from xdl_monitor.data.sample import Floats
 from xdl_monitor.results import Condition, Impact, Measure, Severity
 from xdl_monitor.results.wording import count, in_scale, number, percent, series
 
@@ -48,9 +49,7 @@ class Contradiction:
         if rows.classes:
             # What each row's loss, and its chance of a wrong decision, would be if it were usual.
             usual = rows.losses(rows.predicted - rows.expected) + 1 / 2 - rows.losses(rows.expected)
-            decided = rows.as_columns(rows.answers)
-            wrong = rows.mean_in(inside, (decided * (rows.expected - rows.observed)).sum(axis=1))
-            decisions = share * max(0.0, wrong)
+            decisions = share * max(0.0, self._extra_mistakes())
             excess = rows.mean_in(inside, losses - usual)
         else:
             elsewhere = rows.mean_in(~inside, losses) if not inside.all() else rows.loss.value
@@ -137,6 +136,23 @@ class Contradiction:
             return count(round(100 * min(gap, 1)), "point")
         return in_scale(gap, self.segment.gap.value)
 
+    def _extra_mistakes(self) -> float:
+        """Return the share of the segment's rows that are wrong, beyond what is usual there."""
+        rows, inside = self.rows, self.segment.rows
+        decided = rows.as_columns(rows.answers)
+
+        def beyond(chances: Floats) -> float:
+            return rows.mean_in(inside, (decided * (chances - rows.observed)).sum(axis=1))
+
+        if not rows.cohort.has_traits or self.change.status != "worse":
+            return beyond(rows.expected)
+        # A wide fault flattens today's recalibration, which then expects the very mistakes.
+        if (before := self.change.wrong_before) is not None:
+            return rows.mean_in(inside, rows.answers != rows.outcomes) - before
+        if rows.gives_only_decisions:
+            return beyond(rows.expected)
+        return max(beyond(rows.expected), beyond(rows.predicted))
+
     def _certain_impact(self) -> Impact:
         """Scale the impact to the least rise, since a critical finding alerts without delay."""
         least = self.segment.interval[0] - max(0.0, self.change.before or 0)
@@ -192,6 +208,13 @@ class Contradiction:
                 return f"Nothing like it was seen in {source}."
             return f"It is not clearly wider than other gaps in {source}."
         was = f"the gap was {self.amount(before)}" if before > 0 else "there was no gap"
+        whole = self.change.whole_before or 0
+        if round(100 * whole) > round(100 * max(0, before)):  # the picture shows the whole gap
+            rest = self.amount(before) if before > 0 else "nothing"
+            was = (
+                f"the whole gap was {self.amount(whole)}, or {rest} beyond what the model was "
+                "off by on all rows"
+            )
         endings = {"worse": "", "as before": ", so it is not new", "unclear": ", so it may be new"}
         return f"In {source} {was}{endings[status]}."
 

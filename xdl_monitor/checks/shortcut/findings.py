@@ -15,6 +15,15 @@ from xdl_monitor.results.wording import likely, percent
 _STOCK_NAMES = ("label", "y", "target", "class", "outcome")
 # A link that keeps more than this share has weakened or reversed, and not stopped.
 _SOME_SUPPORT = 0.25
+# Nobody collects or defines a word or a part of an image, as they do a column.
+_IN_TEXTS = "Read some texts with {}, and look for a new topic, source or template."
+_IN_IMAGES = "Look at {} in some images, and ask whether the camera, scene or preparation changed."
+_WHERE_TO_LOOK = {
+    "concept": "Read some texts that draw on {}, and look for a new topic, source or sense.",
+    "mark": "Find out what puts {} on images, and whether it now goes on other ones.",
+    "region": _IN_IMAGES,
+    "appearance": _IN_IMAGES,
+}
 
 
 class FlagWriter:
@@ -33,6 +42,13 @@ class FlagWriter:
         self._retrain = "retrain on recent data" + ("" if has_impact else " or without it")
         how = "collected, defined or joined" if is_column else "collected or defined"
         self._investigate = f"Find out what changed in how {self._name} is {how}."
+        self._since_training = f"the meaning or the source of {self._name} has changed"
+        self._unless_undone = "If that cannot be undone"
+        if context.traffic.has_traits:
+            self._unless_undone = "If the change will last"
+            about = context.space.about(feature)
+            self._investigate = _WHERE_TO_LOOK.get(about, _IN_TEXTS).format(self._name)
+            self._since_training = f"{self._name} has come to go with other outcomes"
 
     def broke(self, now: Support, source: str, *, is_certain: bool) -> Flag:
         """Flag a feature that broke. Unless that is certain, a later window must confirm it."""
@@ -42,7 +58,7 @@ class FlagWriter:
             self._measure,
             severity_of(impact) if is_certain else "warning",
             f"{change}. {evidence} {self._reach(now)}",
-            f"{self._investigate} If that cannot be undone, {self._retrain}.",
+            f"{self._investigate} {self._unless_undone}, {self._retrain}.",
             impact=impact,
         )
 
@@ -63,9 +79,8 @@ class FlagWriter:
             "critical" if least_loss >= CLEAR_COST else "warning",
             f"{self._opening} does not predict {self._outcome} as the model expects. "
             f"{self._evidence().text} {self._reach(now)}",
-            f"Find out whether the meaning or the source of {self._name} has changed since "
-            f"training, and {self._retrain}. Held-out rows with outcomes, in "
-            "reference.source, would tell whether it ever helped.",
+            f"Find out whether {self._since_training} since training, and {self._retrain}. "
+            "Held-out rows with outcomes, in reference.source, would tell whether it ever helped.",
             impact=self._impact(now),
         )
 

@@ -181,7 +181,7 @@ def test_rare_words_give_training_texts_away(rng, classifier):
 
 
 def test_a_model_that_is_down_to_chance_is_critical_even_on_few_rows(rng):
-    reference, traffic = (graded(rng, 0.5, (wrong, wrong))[:200] for wrong in (0.2, 0.5))
+    reference, traffic = (graded(rng, 0.5, (wrong, wrong))[:400] for wrong in (0.25, 0.5))
 
     (finding,) = audit(traffic.drop(columns="at"), reference, "performance").findings
 

@@ -16,7 +16,8 @@ def suspect_columns(findings: Iterable[Finding]) -> list[str]:
 
 def what_they_did(columns: Sequence[str]) -> str:
     named = series(columns) if len(columns) <= _MAX_NAMED else f"{len(columns):,} columns"
-    return f"Suspect values in {named} changed the model's answers"
+    what = f"{named}s" if named in ("image", "text") else f"values in {named}"
+    return f"Suspect {what} changed the model's answers"
 
 
 def broken_input_warnings(findings: Iterable[Finding]) -> list[str]:

@@ -61,3 +61,10 @@ def test_an_image_has_the_size_of_its_file_and_the_light_of_its_pixels(tmp_path)
         "image saturation": [1, 0],
         "image warmth": [1, 0],
     }
+
+
+def test_a_sticker_gives_a_grey_image_no_colour(tmp_path):
+    image = np.full((16, 16, 3), 51, np.uint8)
+    image[:4, :4] = 255, 220, 0
+    found = traits("image", pd.DataFrame({"path": save_images([image], tmp_path)}))
+    assert found[["image saturation", "image warmth"]].to_numpy().tolist() == [[0, 0]]

@@ -9,6 +9,9 @@ from xdl_monitor.modalities.image.preprocessing import upright_size
 
 FILE_TRAITS = HEIGHT, WIDTH, COMPRESSION = "image height", "image width", "image compression"
 
+MARK_SHARE = 1 / 8
+"""The most of an image that a mark, such as a sticker or a clock, is taken to cover."""
+
 _VALUES_PER_BATCH = 1_000_000
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
@@ -47,5 +50,12 @@ def _measure(images: Pixels) -> dict[str, Floats]:
     if is_colour:
         red, green, blue = np.moveaxis(colours, -1, 0)
         spread = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
-        traits |= {"saturation": spread.mean(axis=(1, 2)), "warmth": (red - blue).mean(axis=(1, 2))}
+        traits |= {"saturation": _trimmed_mean(spread), "warmth": _trimmed_mean(red - blue)}
     return traits
+
+
+def _trimmed_mean(planes: Floats) -> Floats:
+    """Leave out the extremes, or one vivid mark would be all the colour of a dull image."""
+    ordered = np.sort(planes.reshape(len(planes), -1))
+    cut = int(MARK_SHARE * ordered.shape[1])
+    return np.asarray(ordered[:, cut : ordered.shape[1] - cut].mean(axis=1))

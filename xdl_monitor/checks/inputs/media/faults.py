@@ -77,6 +77,8 @@ class Fault:
         Whether nothing is left of the rows' content.
     is_harmless
         Whether the change is known not to reach the model.
+    spares_marked
+        Whether it leaves as they are the rows that had its sign anyway, such as grey images.
     """
 
     symptom: Symptom
@@ -90,3 +92,9 @@ class Fault:
     is_faint: bool = False
     is_blank: bool = False
     is_harmless: bool = False
+    spares_marked: bool = False
+
+    @property
+    def share_altered(self) -> float:
+        """The share of all rows that differ for it."""
+        return self.excess.share * (1 - self.excess.before if self.spares_marked else 1)

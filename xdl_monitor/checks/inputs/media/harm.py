@@ -74,5 +74,5 @@ def _edited(
 
 
 def _impact(changed: Floats, clusters: Ints, fault: Fault, alpha: float) -> Impact:
-    share, (low, high) = fault.excess.share, share_interval(changed, clusters, alpha)
+    share, (low, high) = fault.share_altered, share_interval(changed, clusters, alpha)
     return Impact(decisions=share * changed.mean(), decisions_interval=(share * low, share * high))

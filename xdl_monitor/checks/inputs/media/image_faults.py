@@ -21,6 +21,8 @@ _SOURCE = "Find the camera or the step that changed, and restore its settings."
 _STEP_AT_QUALITY_50 = 57.6
 _QUALITY_IF_UNKNOWN = 15
 _MAX_DIMMED = 0.8
+# An image without blocks has about 1, whatever the baseline had.
+_MIN_BLOCKINESS = 1.05
 _SIDE_TRIED = 48
 _BLURS, _NOISES = (0.4, 0.6, 0.8, 1, 1.5, 2, 3, 5), (4, 8, 12, 18, 25, 35, 50)
 
@@ -46,6 +48,7 @@ def find_grey(window: Window) -> Fault | None:
         window.in_words(excess, "are in shades of grey"),
         "Look for a camera in night mode, or a step that converts images to greyscale.",
         imitate=_in_grey,
+        spares_marked=True,
     )
 
 
@@ -83,12 +86,12 @@ def find_resized(window: Window, model_size: Sequence[int]) -> Iterator[Fault]:
 
 def find_dim(window: Window) -> Iterator[Fault]:
     """Find images without highlights or shadows, which few scenes lack."""
-    darker = window.beyond(pixels.PEAK, -1, margin=1.1, drift=1.1, gap=1.35)
-    paler = window.beyond(pixels.DEPTH, -1, margin=1.05, drift=1.1, gap=1.25)
+    darker = _throughout(window, pixels.PEAK, -1, margin=1.1, drift=1.1, gap=1.35)
+    paler = _throughout(window, pixels.DEPTH, -1, margin=1.05, drift=1.1, gap=1.25)
     dim = _MAX_DIMMED * window.median(pixels.LIGHT)
     if darker and not paler and _typical(window, darker, pixels.LIGHT) < dim:
         yield _relit(window, darker, "Images have become darker.")
-    if excess := paler or window.beyond(pixels.RANGE, -1, margin=1.05, drift=1.15, gap=1.5):
+    if excess := paler or _throughout(window, pixels.RANGE, -1, margin=1.05, drift=1.15, gap=1.5):
         yield _relit(window, excess, "Images look washed out.")
 
 
@@ -108,7 +111,9 @@ def find_compressed(window: Window) -> Iterator[Fault]:
         quality = round(50 * _STEP_AT_QUALITY_50 / _typical(window, excess, COMPRESSION))
         what = window.in_words(excess, f"are JPEG files of a quality of about {quality}")
         yield Fault("lost_detail", excess, title, what, advice, partial(_as_jpeg, quality=quality))
-    elif excess := window.beyond(pixels.BLOCKINESS, 1, margin=1.02, drift=1.03):
+    elif excess := _throughout(window, pixels.BLOCKINESS, 1, margin=1.02, drift=1.03):
+        if _typical(window, excess, pixels.BLOCKINESS) < _MIN_BLOCKINESS:
+            return
         what = (
             f"About {percent(excess.share)} of them show JPEG's blocks more than those in "
             f"{window.source}."
@@ -119,7 +124,7 @@ def find_compressed(window: Window) -> Iterator[Fault]:
 
 def find_blur_or_noise(window: Window, side: int) -> Iterator[Fault]:
     """Find images with far less (`side` −1) or far more (+1) fine detail."""
-    if excess := window.beyond(pixels.FINE_DETAIL, side, margin=1.03, drift=1.1):
+    if excess := _throughout(window, pixels.FINE_DETAIL, side, margin=1.03, drift=1.1):
         edit, amounts = (_blurred, _BLURS) if side < 0 else (_noisy, _NOISES)
         detail = _typical(window, excess, pixels.FINE_DETAIL)
         yield Fault(
@@ -132,6 +137,15 @@ def find_blur_or_noise(window: Window, side: int) -> Iterator[Fault]:
             "Check the cameras' focus and lenses, and any step that resizes or filters images.",
             imitate=partial(_to_detail, edit=edit, amounts=amounts, detail=detail),
         )
+
+
+def _throughout(
+    window: Window, name: str, side: int, margin: float, drift: float, gap: float = 1
+) -> Excess | None:
+    """Find rows beyond the baseline's range, unless that is only a small mark coming or going."""
+    excess = window.beyond(name, side, margin, drift, gap)
+    twin = pixels.ELSEWHERE[name]
+    return excess if excess and window.beyond(twin, side, margin, drift, gap) else None
 
 
 def _typical(window: Window, excess: Excess, name: str) -> float:

@@ -17,6 +17,15 @@ _MOJIBAKE = f"[ÂÃÄÅÎÏÐÑ×ØÙ]{_FOLLOWER}|[à-ï]{_FOLLOWER}{{2}}|ð{_FO
 _TAG = r"</?[A-Za-z][A-Za-z0-9]*(?:\s+[A-Za-z-]+=[^<>]{0,300})?\s*/?>"
 _ESCAPE = r"""\\(?:u[0-9a-fA-F]{4}|x[0-9a-f]{2}|[nrt"'])"""
 _ACCENTED = "[À-ÖØ-öø-ɏ\u1e00-\u1eff\u0300-\u036f]"
+_SPACED_SCRIPT = (
+    r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{Armenian}\p{Georgian}\p{Arabic}\p{Hebrew}\p{Hangul}"
+    r"\p{Devanagari}\p{Bengali}\p{Tamil}]"
+)
+# A text has spaces, or needs none: for its script, or as one word, link or address.
+_RIGHTLY_SPACED = (
+    r"[\p{Zs}\t\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
+    r"|^.{0,19}$|^(\w+://|www\.)|^[\w.+-]+@[\w.-]+$"
+)
 _RARE_IN_SOUND_TEXT = 0.04
 _DECODE = "Find the step that began to pass them on like that, and decode them before the model."
 _PREPARE = "Prepare the texts as they were prepared when the model was approved."
@@ -68,6 +77,10 @@ def _without_accents(text: str) -> str:
 
 def _in_sentence_case(text: str) -> str:
     return re.sub(r"(?:^|[.!?]\s+)\w", lambda match: match[0].upper(), text.lower())
+
+
+def _with_letters_joined(text: str) -> str:
+    return re.sub(" ( *)", lambda match: match[1][:1], text)
 
 
 _ENTITIES = "Texts have begun to arrive with HTML entities."
@@ -126,6 +139,30 @@ GARBLED = {
     ),
     "closing tags": Spelling(_TAGS, "have tags such as </p>", r"</\w+>", undo=_without_tags),
     "tags": Spelling(_TAGS, "have tags such as <br>", _TAG, undo=_without_tags),
+    "joined words": Spelling(
+        "Spaces in the texts have been replaced.",
+        "have _ or + between their words",
+        r"[\pL\pM][+_]+[\pL\pM]+[+_]+\pL",
+        lacks=_RIGHTLY_SPACED,
+        undo=lambda text: re.sub("[+_]", " ", text),
+    ),
+    "no spaces": Spelling(
+        "Texts have lost their spaces.",
+        "have their words run together",
+        f"{_SPACED_SCRIPT}{{12}}",
+        lacks=_RIGHTLY_SPACED,
+        imitate=lambda text: text.replace(" ", ""),
+        advice="Find the step that strips white space, or joins words with nothing between them.",
+    ),
+    "spaced letters": Spelling(
+        "Words in the texts have come apart.",
+        "have a space after every letter",
+        r"([\pL\pM] +){5}\pL",
+        lacks=r"\pL\pL",
+        imitate=" ".join,
+        undo=_with_letters_joined,
+        advice="Find the step that takes a text for a list of words, or extracts it from a PDF.",
+    ),
 }
 """Signs that sound text seldom has, and that can hide its language."""
 
@@ -218,4 +255,5 @@ def find_spelling(window: Window, name: str) -> Fault | None:
         spelling.undo,
         is_reversible=name in GARBLED and not spelling.imitate,
         is_faint=name in RESPELLED,
+        spares_marked=name in RESPELLED,
     )

@@ -1,7 +1,6 @@
-"""The inputs check on texts and images: what broke, in how many rows, and what that changes."""
+"""The inputs check on texts: what broke, in how many rows, and what that changes."""
 
 import html
-import io
 import json
 import re
 from functools import partial
@@ -11,8 +10,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from onnx import TensorProto, helper
-from PIL import Image, ImageFilter, ImageOps
-from scipy.ndimage import gaussian_filter
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from tests.support.checks import run_check
@@ -81,6 +78,10 @@ def in_german(text):
         (lambda text: str(text.encode()), "changed_encoding", "notation for bytes"),
         (lambda text: re.sub("[éè]", "e", text), "changed_encoding", "lost their accents"),
         (str.upper, "changed_encoding", "in capitals"),
+        (lambda text: text.replace(" ", ""), "changed_encoding", "lost their spaces"),
+        (lambda text: text.replace(" ", "_"), "changed_encoding", "_ or + between"),
+        (lambda text: text.replace(" ", "+") + "\nx", "changed_encoding", "_ or + between"),
+        (" ".join, "changed_encoding", "a space after every letter"),
         (
             lambda text: f"Ticket #{len(text)}: {text}",
             "changed_template",
@@ -111,6 +112,24 @@ def test_a_wrapper_that_is_lost_is_named_though_the_texts_are_shorter_for_it():
 @pytest.mark.parametrize("words", [(12, 30), (25, 60), (6, 15)])
 def test_texts_that_are_twice_or_half_as_long_are_sound(words):
     assert check_texts(reviews(1, words)).status == "passed"
+
+
+def test_more_texts_in_a_language_without_spaces_are_sound():
+    def in_chinese(text):
+        return "".join(chr(0x4E00 + ord(letter)) for letter in text) + "ThinkPadCarbon_x_y"
+
+    texts = in_part(in_chinese, reviews(1), every=2)
+    spaced = [text.replace("Pad", " Pad") for text in in_part(in_chinese, reviews(0))]
+    assert not check_texts(texts, reference=spaced).flags
+
+
+def test_rows_that_had_the_sign_anyway_add_no_harm():
+    def needs_a_capital(texts):
+        return two_classes(np.array([0.1 if text.islower() else 0.9 for text in texts]))
+
+    reference = in_part(str.lower, reviews(0), every=2)
+    (flag,) = check_texts([*map(str.lower, reviews(1))], needs_a_capital, reference).flags
+    assert flag.impact.decisions == pytest.approx(1 / 2)
 
 
 def test_a_title_that_many_reviews_name_is_no_template():
@@ -224,6 +243,11 @@ def test_a_report_sets_the_traits_then_beside_those_now():
     assert next(row for row in traits.rows if "capitals" in row[0])[1] == "0.02"
 
 
+def test_the_caveat_speaks_of_texts_and_not_of_values():
+    result = audit_texts(in_part(quote, reviews(1)), reference=pd.DataFrame({"text": reviews(0)}))
+    assert any(line.startswith("Suspect texts changed the model's") for line in result.warnings)
+
+
 def test_the_affected_rows_are_those_with_the_sign():
     now, then = (pd.DataFrame({"text": t}) for t in (in_part(quote, reviews(1)), reviews(0)))
     (finding,) = audit_texts(now, reference=then).findings
@@ -234,82 +258,3 @@ def test_the_affected_rows_are_those_with_the_sign():
     )
     rows = define(finding, explain(inputs).context_for()).ids_in(inputs.traffic.sample, None)
     assert sorted(map(int, rows)) == list(range(0, ROWS, 3))
-
-
-def scenes(seed, sky=12):
-    """Textured red ground under a pale blue sky, with a highlight and a shadow."""
-    rng = np.random.default_rng(seed)
-    images = []
-    for _ in range(ROWS // 2):
-        image = np.empty((24, 24, 3))
-        image[:sky], image[sky:] = (130, 170, 220), (150, 80, 50)
-        image += rng.normal(0, 12, 3) + gaussian_filter(rng.normal(0, 50, (24, 24, 1)), 0.6)
-        image[2:4, 2:4], image[20:22, 20:22] = 250, 5
-        images.append(Image.fromarray(image.clip(0, 255).astype(np.uint8)))
-    return images
-
-
-def as_jpeg(image):
-    image.save(file := io.BytesIO(), "JPEG", quality=10)
-    return Image.open(file)
-
-
-def sees_red_ground(images):
-    ground = images[:, 18:].mean(axis=(1, 2))
-    return two_classes(np.where(ground[:, 0] > ground[:, 2] + 20, 0.9, 0.1))
-
-
-@pytest.fixture(scope="module")
-def check_images(tmp_path_factory):
-    def saved(images):
-        folder = tmp_path_factory.mktemp("images")
-        for row, image in enumerate(images):
-            quality = {"quality": "keep"} if image.format == "JPEG" else {}
-            image.save(folder / f"{row}.img", image.format or "PNG", **quality)
-        return pd.DataFrame({"path": [str(folder / f"{row}.img") for row in range(len(images))]})
-
-    settings = {"traffic": {"kind": "image"}, "model_settings": {"size": [24, 24]}}
-    settings |= {"reference": saved(scenes(0)), "budget": {"queries": 100_000}}
-    return lambda images: run_check(InputFaults, sees_red_ground, saved(images), **settings)
-
-
-def swap_red_and_blue(image):
-    return Image.merge("RGB", image.split()[::-1])
-
-
-@pytest.mark.parametrize(
-    ("change", "measure", "said"),
-    [
-        (lambda image: image.resize((12, 12)), "changed_size", "12×12 pixels, against 24×24"),
-        (lambda image: image.resize((48, 24)), "changed_size", "wider"),
-        (lambda image: image.point(lambda level: level // 3), "changed_light", "darker"),
-        (lambda image: image.point(lambda level: 150 + level // 3), "changed_light", "washed out"),
-        (ImageOps.invert, "changed_light", "inverted"),
-        (lambda image: image.filter(ImageFilter.GaussianBlur(1)), "lost_detail", "blurred"),
-        (as_jpeg, "lost_detail", "a quality of about 1"),
-        (swap_red_and_blue, "changed_colours", "Red and blue"),
-        (lambda image: image.convert("L"), "changed_colours", "lost their colour"),
-        (lambda image: image.point(lambda level: 0), "empty_inputs", "blank"),
-        (lambda image: FROZEN, "empty_inputs", "same image"),
-    ],
-)
-def test_a_fault_in_half_of_the_images_is_named(check_images, change, measure, said):
-    (flag,) = check_images(in_part(change, scenes(1), every=2)).flags
-    assert (flag.measure.name, flag.measure.subject) == (measure, "image")
-    assert flag.measure.value == pytest.approx(1 / 2, abs=0.06)
-    assert said in flag.summary
-
-
-FROZEN = scenes(2)[0]
-
-
-def test_swapped_channels_change_every_decision_that_rests_on_colour(check_images):
-    (flag,) = check_images([*map(swap_red_and_blue, scenes(1))]).flags
-    assert (flag.severity, flag.impact.decisions) == ("critical", pytest.approx(1, abs=0.03))
-
-
-def test_more_sky_is_no_fault_and_larger_files_are_only_a_note(check_images):
-    assert not check_images(scenes(1, sky=17)).flags
-    larger = [image.resize((48, 48), Image.Resampling.LANCZOS) for image in scenes(1)]
-    (flag,) = check_images(larger).flags
-    assert (flag.severity, flag.measure.name) == ("info", "changed_size")

@@ -6,7 +6,7 @@ different nights.
 
 from collections.abc import Callable, Sequence
 
-from xdl_monitor.results.checks import SEVERITIES, Finding
+from xdl_monitor.results.checks import SEVERITIES, VOCABULARY, Finding
 from xdl_monitor.results.explanations import ABSENT, PRESENT
 from xdl_monitor.results.wording import presence_label
 
@@ -167,6 +167,8 @@ def _can_follow(cause: Finding, effect: Finding) -> bool:
     if effect.kind == "segments":
         # A column that broke leaves its errors in segments of the others too.
         is_shortcut = cause.kind == "shortcut" and _accounts_for(cause, effect)
+        if is_shortcut and cause.about in VOCABULARY:
+            return True  # a word also shows in its texts' lengths, and in the words beside it
         return effect.is_at_least("warning") and ("inputs" in kinds or is_shortcut)
     if cause.about == "input" and effect.kind == "shortcut":
         return "inputs" in kinds  # each word or region is a part of what broke

@@ -118,3 +118,17 @@ def test_nothing_pages_on_held_out_original_reviews(imdb):
     model, reviews = imdb
 
     assert not findings_of(model, reviews["original"], only=None)
+
+
+@pytest.mark.parametrize("holds", [False, True])
+def test_a_timid_model_is_judged_as_a_bold_one_with_the_same_decisions(holds):
+    rng = np.random.default_rng(0)
+    counts = rng.integers(4, size=(2000, 3)) // [1, 1, 3]
+    weights = {"good": 1.0, "poor": -1.0, "promo": 1.5}
+    texts = [" ".join(["film", *np.repeat(list(weights), row)]) for row in counts]
+    chances = counting(**weights | {"promo": 1.5 * holds})(texts)[:, 1]
+    traffic = pd.DataFrame({"text": texts, "label": 1 * (rng.random(2000) < chances)})
+
+    for scale in (1, 0.1):
+        model = counting(**{word: scale * weight for word, weight in weights.items()})
+        assert list(findings_of(model, traffic)) == ([] if holds else ["promo"])

@@ -6,7 +6,7 @@ correlation with outcomes does not, so that tells the culprit from the bystander
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,8 @@ _MIN_SLOPE_IN_ERRORS = 3.0
 _MIN_SLOPE = 1e-3
 # A network that has memorised its pictures is overconfident about those, and not about a mark.
 _MIN_SLOPE_BESIDE_A_MARK = 0.3
+# Outcomes follow a regularised model's margins this many times over, or more.
+_TIMID_SLOPE = 1.25
 _TINY = 1e-300
 _ORDINARY_DRIFT = 0.1
 # Under this variance of the classes, as when one in seven is positive, correlations shrink with it.
@@ -49,6 +51,9 @@ class Support:
         The main effect's standard deviation, and how many levels it has.
     is_mark
         Whether the feature is a mark in an image.
+    if_calibrated
+        For a timid classifier of texts, the same measures with its scores spread out as far as
+        outcomes warrant. Scores near the middle hide what a word costs in decisions.
     """
 
     support: Estimate
@@ -60,6 +65,7 @@ class Support:
     effect_size: Estimate
     levels: int
     is_mark: bool = False
+    if_calibrated: "Support | None" = None
 
     @property
     def statistics(self) -> Statistics:
@@ -82,17 +88,30 @@ def measure_support(cohort: Cohort, feature: int) -> Support:
         # A mean of labels has less squared error than one label, whatever the feature does.
         with_and_without = rows.calibrated_losses(scores), rows.calibrated_losses(without)
     is_mark = isinstance(cohort.space, SupportsMarks) and cohort.space.is_mark(feature)
-    return Support(
-        support=rows.support(effect, _MIN_SLOPE_BESIDE_A_MARK if is_mark else _MIN_SLOPE),
+    support, slope = rows.support(effect, _MIN_SLOPE_BESIDE_A_MARK if is_mark else _MIN_SLOPE)
+    measured = Support(
+        support=support,
         correlation=rows.correlation(effect.main),
-        expected_correlation=rows.expected_correlation(effect.main),
+        expected_correlation=rows.expected_correlation(effect.main, scores),
         ordinary_drift=rows.ordinary_drift(losses),
-        stake=rows.mean((moved[rows.is_known] ** 2).sum(axis=1)) / max(rows.mean(losses), _TINY),
+        stake=rows.stake(moved, losses),
         loss_added=rows.excess(*with_and_without),
         effect_size=Estimate(effect.size),
         levels=effect.levels,
         is_mark=is_mark,
     )
+    if slope < _TIMID_SLOPE or not (rows.classes and cohort.space.text(0)):
+        return measured
+    centre = effect.rest.mean(axis=0)
+    rest = centre + slope * (effect.rest - centre)
+    scores, without = from_margins(rest + slope * effect.main), from_margins(rest)
+    calibrated = replace(
+        measured,
+        expected_correlation=rows.expected_correlation(effect.main, scores),
+        stake=rows.stake(scores - without, rows.losses(scores)),
+        loss_added=rows.excess(rows.losses(scores), rows.losses(without)),
+    )
+    return replace(measured, if_calibrated=calibrated)
 
 
 def measure_correlation(cohort: Cohort, feature: int) -> Statistics:
@@ -148,12 +167,15 @@ class _Estimator(KnownOutcomes):
             error = max(error, self.error(self._shares * (products - value)))
         return Estimate(value, error)
 
-    def expected_correlation(self, main: Floats) -> float:
-        products = (self._standardised(main[self.is_known]) * self.scores).sum(axis=1)
+    def stake(self, moved: Floats, losses: Floats) -> float:
+        return self.mean((moved[self.is_known] ** 2).sum(axis=1)) / max(self.mean(losses), _TINY)
+
+    def expected_correlation(self, main: Floats, scores: Floats) -> float:
+        products = (self._standardised(main[self.is_known]) * scores[self.is_known]).sum(axis=1)
         return self.mean(products) / self._spread(self.observed)
 
-    def support(self, effect: Effect, min_slope: float) -> Estimate:
-        """Return c/b, with the error that it would have if the feature were sound."""
+    def support(self, effect: Effect, min_slope: float) -> tuple[Estimate, float]:
+        """Return c/b, with its error if the feature were sound, and b, or 1 if that is unclear."""
         rest, main = effect.rest[self.is_known], effect.main[self.is_known]
         # Sampling by outcome moves only the intercept, so the rows need no weights.
         fit = logit_slopes if self.classes else linear_slopes
@@ -163,11 +185,11 @@ class _Estimator(KnownOutcomes):
             slopes = fit(np.zeros_like(rest), main, self.outcomes)
         (b, c), (on_b, on_c) = slopes.estimates, slopes.influence.T
         if b > max(min_slope, _MIN_SLOPE_IN_ERRORS * self.error(on_b)):
-            return Estimate(float(c / b), self.error(on_c - on_b) / float(b))
+            return Estimate(float(c / b), self.error(on_c - on_b) / float(b)), float(b)
         # The other features say nothing, as when this one decides alone, so c is judged by itself.
         # Nothing then absorbs overconfidence, so an effect of many log-odds counts as one.
         scale = max(1.0, math.sqrt(2) * effect.size) if self.classes else 1.0
-        return Estimate(float(c) * scale, self.error(on_c) * scale)
+        return Estimate(float(c) * scale, self.error(on_c) * scale), 1.0
 
     def _spread(self, values: Floats) -> float:
         variance = self.mean(((values - self._shares @ values) ** 2).sum(axis=1))

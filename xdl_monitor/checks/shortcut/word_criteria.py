@@ -34,6 +34,8 @@ class WordCriteria(Criteria):
         """Return whether outcomes oppose the feature, or fail it by more than noise would."""
         if self.runs_backwards(now):
             return True
+        if now.if_calibrated and self.plainly_misleads(now.if_calibrated, among):
+            return True
         if super().plainly_misleads(now, among):
             return now.stake >= _BEYOND_FITTING or self._misleads(now, self._errors)
         return (
@@ -68,6 +70,7 @@ class WordCriteria(Criteria):
         return list(accused)
 
     def _is_harmless(self, now: Support) -> bool:
+        now = now.if_calibrated or now
         return super()._is_harmless(now) and not self._surely_costs(now)
 
     @property

@@ -45,6 +45,8 @@ class Workload:
     min_check_queries_per_row: int
     max_check_queries_per_row: int
     min_perturbations: int = 200
+    min_anchor_queries: int = 0
+    """Fewer would seldom certify a rule, and go to the explanations."""
     bytes_per_row: int = 0
     xgem_queries: int = 0
 
@@ -116,8 +118,13 @@ def _share_out(settings: Settings, workload: Workload, queries: int, rows: int) 
     rows = min(rows, sample)
     useful = max(rows * workload.max_check_queries_per_row, workload.xgem_queries)
 
-    explain = _explain_amounts(settings, workload, int(queries * _EXPLAIN_SHARE), rows)
-    anchors = _anchor_amounts(settings, workload, int(queries * _ANCHORS_SHARE), explain["rows"])
+    for_explain, for_anchors = int(queries * _EXPLAIN_SHARE), int(queries * _ANCHORS_SHARE)
+    is_unset = _user_value(settings.anchors, "rows") is None
+    if is_unset and for_anchors < workload.min_anchor_queries:
+        for_explain += for_anchors
+        workload = replace(workload, anchored_rows=0)
+    explain = _explain_amounts(settings, workload, for_explain, rows)
+    anchors = _anchor_amounts(settings, workload, for_anchors, explain["rows"])
     return WorkPlan(
         sample=sample,
         explain=settings.explain.model_copy(update=explain),

@@ -283,3 +283,15 @@ def test_images_of_any_shape_are_searched_and_blank_ones_have_no_marks(shape):
 
     expected = {"bottom right corner": list(range(15))} if shape[0] > 100 else {}
     assert rows_of(learn(images)[0]) == expected
+
+
+def test_queries_too_few_for_an_images_anchor_go_to_more_explanations(tmp_path):
+    log, sections = traffic(tmp_path, (0, 0), rows=60), {"checks": {"only": []}}
+    sections |= {"traffic": {"kind": "image"}, "budget": {"queries": 4800}}
+
+    by_default = assess(sees_the_plus, log[["path"]], sections)
+    as_asked = assess(sees_the_plus, log[["path"]], sections | {"anchors": {"rows": 1}})
+
+    # 55% and 30% of the queries, at 120 for each image.
+    assert (len(by_default.explanations), len(by_default.anchors)) == (22, 0)
+    assert (len(as_asked.explanations), len(as_asked.anchors)) == (12, 1)

@@ -76,6 +76,7 @@ class ImageModality(Modality):
             min_check_queries_per_row=_MIN_CHECK_QUERIES,
             max_check_queries_per_row=_MAX_CHECK_QUERIES,
             min_perturbations=120,
+            min_anchor_queries=10_000,
             bytes_per_row=prod(shape),
             xgem_queries=_XGEM_QUERIES if attributes_searched(settings) else 0,
         )

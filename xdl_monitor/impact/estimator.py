@@ -69,7 +69,9 @@ class _Estimator:
                 if finding.kind != "inputs":
                     impact = impact.model_copy(update=self._decisions(names, removal))
                 impact, remark = self._with_gains(finding, impact, removal)
-                if impact.gap and (gap := self._with_removals(finding, impact, impact.gap)).without:
+                # Only a column's removal can be rehearsed group by group.
+                gap = removal and impact.gap and self._with_removals(finding, impact, impact.gap)
+                if gap and gap.without:
                     impact = impact.model_copy(update={"gap": gap})
                     attribute = attribute_named(self.context, str(finding.qualifier))
                     remark = f"{advice_on_gap(gap, attribute)} {self._caveat_on_loss}".rstrip()

@@ -97,7 +97,9 @@ def test_the_newsgroups_model_reads_headers(newsgroups, tmp_path, settings):
 
     result = xdl("audit", file, "--json").json
 
-    assert {"nntp", "posting", "host"} <= {item["feature"] for item in result["importance"][:20]}
+    features = (item["feature"] for item in result["importance"])
+    words = [name for name in features if not name.startswith("words like ")]
+    assert {"nntp", "posting", "host"} <= set(words[:20])
     assert "forbidden" in {finding["kind"] for finding in result["findings"]}
 
 

@@ -1,4 +1,4 @@
-"""python -m benchmarks.detection.texts [--seeds 200 201] [--only sound] [--long reviews_books]
+"""python -m benchmarks.detection.texts [--seeds 201 202] [--only sound] [--long reviews_books]
 
 Audits sound and broken text models of four families. The rules were chosen on rt_polarity,
 reviews_books and imdb_revised, with seeds under 100.
@@ -187,7 +187,7 @@ def _tally(hits: Sequence[tuple[Trial, bool]], by: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("--seeds", type=int, nargs="+", default=[200])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[201])
     parser.add_argument("--only", nargs="+", choices=["sound", "token", "spread", "revised"])
     parser.add_argument("--long", nargs="*", default=["reviews_dvd", "newsgroups_religion"])
     parser.add_argument("--processes", type=int)

@@ -19,7 +19,12 @@ BUDGET_SETTINGS = frozenset({"budget.time", "budget.queries"})
 
 # The rest of the time goes to reading, statistics and reports, and to a machine that gets busier.
 _SHARE_OF_TIME_FOR_QUERIES = 0.7
-_CHECKS_SHARE, _EXPLAIN_SHARE, _ANCHORS_SHARE = 0.45, 0.3, 0.25
+# The explanations get the rest. While that is too little for their rows, the anchors give way to
+# a third of their share, and then the checks to what is enough for each sample.
+_CHECKS_SHARE, _ANCHORS_SHARE = 0.45, 0.25
+_ENOUGH_FOR_CHECKS = 10_000
+# Counts are rounded down to these steps, so that two timings of one model mostly give the same.
+_STEPS_PER_DOUBLING = 4
 _TRIAL_SECONDS = 1.0
 _QUERIES_IF_TRIAL_FAILS = 10_000
 _ENDPOINT_QUERIES_IF_TRIAL_FAILS = 100_000
@@ -75,7 +80,7 @@ def affordable_queries(
     earlier = history.query_budgets.get(backend.identity.sha256)
     if earlier is not None and 1 / 3 < earlier / queries < 4 / 3:
         return min(earlier, DEFAULT_QUERIES) if settings.model.url else earlier
-    return int(2 ** (math.floor(2 * math.log2(queries)) / 2))  # down to a power of √2
+    return int(2 ** (math.floor(_STEPS_PER_DOUBLING * math.log2(queries)) / _STEPS_PER_DOUBLING))
 
 
 def plan_within_budget(settings: Settings, workload: Workload, queries: int, rows: int) -> WorkPlan:
@@ -105,9 +110,15 @@ def attributes_searched(settings: Settings) -> int:
 
 
 def _share_out(settings: Settings, workload: Workload, queries: int, rows: int) -> WorkPlan:
+    # A rerun has every amount set, and must give the checks the same. So these ignore what is set.
+    for_anchors = int(queries * _ANCHORS_SHARE)
+    least_for_anchors = for_anchors // 3
+    spare = queries - min(rows, workload.explained_rows) * workload.min_perturbations
     # The checks' share is split between the traffic, the reference, the labelled rows and xGEM.
     sample_count = 1 + (settings.reference.source is not None) + (settings.labels.delay is not None)
-    for_checks = int(queries * _CHECKS_SHARE) // (sample_count + (workload.xgem_queries > 0))
+    uses = sample_count + (workload.xgem_queries > 0)
+    for_checks = max(_ENOUGH_FOR_CHECKS, (spare - least_for_anchors) // uses)
+    for_checks = min(for_checks, int(queries * _CHECKS_SHARE) // uses)
     fit_in_memory = _MAX_SAMPLE_BYTES // max(1, workload.bytes_per_row)
     affordable = min(fit_in_memory, for_checks // workload.min_check_queries_per_row)
     sample = settings.traffic.sample
@@ -117,20 +128,23 @@ def _share_out(settings: Settings, workload: Workload, queries: int, rows: int) 
         sample = lowered if lowered < rows or sample_count > 1 else sample
     rows = min(rows, sample)
     useful = max(rows * workload.max_check_queries_per_row, workload.xgem_queries)
+    query_limit = max(rows, min(for_checks - rows, useful))
+    spent = uses * min(for_checks, query_limit + (rows if sample_count == 1 else sample))
 
-    for_explain, for_anchors = int(queries * _EXPLAIN_SHARE), int(queries * _ANCHORS_SHARE)
-    is_unset = _user_value(settings.anchors, "rows") is None
-    if is_unset and for_anchors < workload.min_anchor_queries:
-        for_explain += for_anchors
+    if _user_value(settings.anchors, "rows") is None:
+        for_anchors = min(for_anchors, max(least_for_anchors, spare - spent))
+    if for_anchors < workload.min_anchor_queries:
         workload = replace(workload, anchored_rows=0)
-    explain = _explain_amounts(settings, workload, for_explain, rows)
+    if _anchor_amounts(settings, workload, for_anchors, rows)["rows"]:
+        spent += for_anchors
+    explain = _explain_amounts(settings, workload, queries - spent, rows)
     anchors = _anchor_amounts(settings, workload, for_anchors, explain["rows"])
     return WorkPlan(
         sample=sample,
         explain=settings.explain.model_copy(update=explain),
         anchors=settings.anchors.model_copy(update=anchors),
         queries=settings.budget.queries,
-        query_limit=max(rows, min(for_checks - rows, useful)),
+        query_limit=query_limit,
     )
 
 
@@ -155,7 +169,7 @@ def _anchor_amounts(
     rows = _user_value(settings.anchors, "rows")
     if rows is None:
         # An ordinary row needs about half of what it is allowed.
-        affordable = max(1, 2 * queries // workload.draws_per_anchor)
+        affordable = max(1, round(2 * queries / workload.draws_per_anchor))
         rows = min(workload.anchored_rows, explained, affordable)
     draws = min(queries, max(rows, _MIN_ROWS_BUDGETED) * workload.draws_per_anchor)
     defaults = {"budget": max(1, draws), "max_conditions": workload.max_conditions, "beam": 1}

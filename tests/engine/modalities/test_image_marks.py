@@ -292,6 +292,6 @@ def test_queries_too_few_for_an_images_anchor_go_to_more_explanations(tmp_path):
     by_default = assess(sees_the_plus, log[["path"]], sections)
     as_asked = assess(sees_the_plus, log[["path"]], sections | {"anchors": {"rows": 1}})
 
-    # 55% and 30% of the queries, at 120 for each image.
-    assert (len(by_default.explanations), len(by_default.anchors)) == (22, 0)
-    assert (len(as_asked.explanations), len(as_asked.anchors)) == (12, 1)
+    # 55% and 30% of the queries, and a few that the checks leave, at 120 for each image.
+    assert (len(by_default.explanations), len(by_default.anchors)) == (23, 0)
+    assert (len(as_asked.explanations), len(as_asked.anchors)) == (13, 1)

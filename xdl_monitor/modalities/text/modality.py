@@ -61,7 +61,8 @@ class TextModality(Modality):
 
     def plan(self, sample: Sample, spec: SourceSpec) -> WorkPlan:
         trial = batches(sample.features, self._trial_rows)[0]
-        queries = affordable_queries(self.backend, trial, self.settings, self.history)
+        timed = self._like_queries(trial)
+        queries = affordable_queries(self.backend, timed, self.settings, self.history)
         searches = attributes_searched(self.settings)
         workload = replace(self._workload, xgem_queries=searches * self._xgem_queries_per_attribute)
         workload = with_room_for_classes(workload, self.backend, trial, self.settings)
@@ -71,6 +72,18 @@ class TextModality(Modality):
     def space(self, inputs: Inputs, model: Model, scores: Floats, plan: WorkPlan) -> Space:
         sections = self.settings.policy, plan.explain, plan.anchors
         return TextSpace(inputs, model, scores, plan.query_limit, *sections, self.history.watched)
+
+    def _like_queries(self, texts: Inputs) -> Inputs:
+        """Halve every second text, since about half of the queries are LIME's, and that short."""
+        if self.settings.explain.hide_with != "nothing":
+            return texts
+        return {name: _every_second_halved(column) for name, column in texts.items()}
+
+
+def _every_second_halved(column: Column) -> Column:
+    texts = column.cells().copy()
+    texts[1::2] = [text[: len(text) // 2 + 1] for text in texts[1::2]]
+    return Column.of(texts)
 
 
 def _has_text(column: Column) -> Mask:

@@ -2,10 +2,17 @@
 
 import tomllib
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from onnx import TensorProto, helper
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from tests.support.models import save_graph
@@ -31,10 +38,10 @@ def model(tmp_path):
     return save_graph(tmp_path / "m.onnx", nodes, inputs, {"variable": [None, 1]}, constants)
 
 
-def init(model, **columns):
+def init(model, *options, **columns):
     log, out = model.with_name("log.csv"), model.with_name("audit.toml")
     pd.DataFrame(columns).to_csv(log, index=False)
-    run = xdl("init", model, log, "--out", out)
+    run = xdl("init", model, log, "--out", out, *options)
     assert run.status == 0, run.out
     return " ".join(run.out.split()), tomllib.loads(out.read_text())["traffic"]
 
@@ -67,3 +74,34 @@ def test_a_pipeline_of_two_texts_names_its_own_pair(tmp_path):
     _, traffic = init(tmp_path / "m.onnx", **pairs[["evidence", "claim"]])
 
     assert (traffic["kind"], traffic["features"]) == ("text", ["claim", "evidence"])
+
+
+@pytest.mark.parametrize(
+    ("second", "kind"),
+    [
+        ((TfidfVectorizer(), "evidence"), "text"),
+        (
+            (
+                make_pipeline(
+                    SimpleImputer(strategy="constant"),
+                    FunctionTransformer(np.ravel),
+                    TfidfVectorizer(),
+                ),
+                ["evidence"],
+            ),
+            "text",
+        ),
+        ((OneHotEncoder(), ["channel"]), "table"),
+    ],
+    ids=["two texts", "a text behind other steps", "a text and a category"],
+)
+def test_a_saved_pipeline_takes_a_pair_if_it_reads_two_texts(tmp_path, second, kind):
+    log = pd.DataFrame({"channel": ["web", "app"] * 30, "claim": SHORT, "evidence": LONG})
+    columns = make_column_transformer((TfidfVectorizer(), "claim"), second)
+    pipeline = make_pipeline(columns, LogisticRegression()).fit(log, LENGTHS[:, 0] > 4)
+    joblib.dump(pipeline, tmp_path / "m.joblib")
+
+    _, traffic = init(tmp_path / "m.joblib", "--trust-code", **log.iloc[:, ::-1])
+
+    assert traffic.get("kind", "table") == kind
+    assert kind == "table" or traffic["features"] == ["claim", "evidence"]

@@ -29,6 +29,7 @@ from xdl_monitor.models.backends.estimators.predictors import (
     require_fitted,
 )
 from xdl_monitor.models.backends.estimators.tables import FittedTable, KnownInputs, Table
+from xdl_monitor.models.backends.estimators.tracing import takes_pair
 from xdl_monitor.models.backends.trees.backend import LoadedTreeBackend, is_tree_model
 from xdl_monitor.models.model import batches
 from xdl_monitor.models.outputs.spec import RawOutput
@@ -65,7 +66,7 @@ def kind_of(model: object) -> str | None:
     if not structure.is_estimator(model) or is_tree_model(model):
         return "table"
     with _reading(model):
-        if structure.takes_texts(model):
+        if structure.takes_texts(model) or takes_pair(model):
             return "text"
         return "table" if structure.input_names(model) else None
 
@@ -153,7 +154,7 @@ def _fitted_argument(
         raise InputError('The model takes a list of texts. Set traffic.kind to "text".')
     if kind == "image":
         return FlatPixels(structure.input_width(model), settings.model)
-    if kind == "text" and len(structure.input_names(model)) == 2:  # a pair
+    if kind == "text" and (len(structure.input_names(model)) == 2 or takes_pair(model)):
         return FittedTable(model, known, settings)
     if structure.input_width(model):
         raise InputError('The model takes columns. Set traffic.kind to "table".')

@@ -23,6 +23,7 @@ from xdl_monitor.models.backends.estimators.steps import (
 )
 from xdl_monitor.models.backends.estimators.structure import (
     active_steps,
+    input_names,
     input_width,
     members,
 )
@@ -96,6 +97,14 @@ class Trace:
         for _, branch in step.transformer_list:
             record_use(self._visit(branch, sources), "code")
         return []
+
+
+def takes_pair(model: object) -> bool:
+    """Return whether the model reads just two of its columns, and both as texts."""
+    names = input_names(model)
+    columns = Trace(model, names, len(names) or input_width(model) or 0).columns
+    read = [column for column in columns if column.is_read]
+    return len(read) == 2 and all("text" in c.uses | c.after_unknown_code().uses for c in read)
 
 
 def _of_width(sources: Sources, width: int) -> Sources:

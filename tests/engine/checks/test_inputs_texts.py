@@ -99,6 +99,63 @@ def test_a_fault_in_a_third_of_the_texts_is_named(change, measure, said):
     assert said in flag.summary
 
 
+def in_swahili(text):
+    """Return as many words of a language that the check has no list for."""
+    words = ["kifurushi", "kilifika", "baada", "wiki", "mbili", "lakini", "nzuri"]
+    rng = np.random.default_rng([*text.encode()])
+    return " ".join(rng.choice(words, len(text.split()))).capitalize() + "."
+
+
+def test_a_language_too_rare_to_count_does_not_pass_for_a_harmless_change_of_spelling():
+    texts = in_part(lambda text: f"{in_swahili(text)} &amp; x", reviews(1), every=12)
+    (flag,) = check_texts(texts).flags
+    assert (flag.measure.name, flag.severity, flag.impact) == ("changed_language", "warning", None)
+    assert flag.measure.value == pytest.approx(1 / 12, abs=0.01)
+
+
+def test_a_slight_fault_does_not_hide_a_new_language():
+    texts = [in_german(text) if row % 5 else quote(text) for row, text in enumerate(reviews(1))]
+    (flag,) = check_texts(texts).flags
+    assert (flag.measure.name, flag.impact) == ("changed_language", None)
+
+
+def test_no_harm_is_given_if_the_fault_named_does_not_account_for_the_texts():
+    # Neither language is recognised, so all that shows is that the accents have gone.
+    then, now = ([re.sub(r"(\w+)", r"\1x", text) for text in reviews(seed)] for seed in (0, 1))
+    (flag,) = check_texts(in_part(in_swahili, now), reference=then).flags
+    assert flag.summary.startswith("Texts have lost their accents.")
+    assert (flag.severity, flag.impact) == ("warning", None)
+
+
+def test_a_footer_is_weighed_and_not_the_full_stop_that_it_hides():
+    def minds_phones(texts):
+        """It also minds a few texts that have lost their ending."""
+        is_bare = [text.startswith("My") and not text.endswith((".", "shop")) for text in texts]
+        has_phone = ["phone" in text for text in texts]
+        return two_classes(np.where(np.logical_or(is_bare, has_phone), 0.9, 0.1))
+
+    texts = [f"{text} Sent from my phone" for text in reviews(1)]
+    (flag,) = check_texts(texts, minds_phones).flags
+    assert flag.summary.startswith("Texts have gained a footer.")
+    assert flag.impact.decisions > 0.8
+
+    reference = [f"{text} Kind regards, the shop" for text in reviews(0)]
+    (flag,) = check_texts(texts, minds_phones, reference).flags
+    assert flag.impact.decisions > 0.8
+
+
+def test_accents_lost_from_some_texts_are_found_though_half_never_had_any():
+    def half_plain(seed):
+        return in_part(lambda text: re.sub("café|crème", "tea", text), reviews(seed), every=2)
+
+    stripped = in_part(lambda text: re.sub("[éè]", "e", text), half_plain(1))
+    (flag,) = check_texts(stripped, reference=half_plain(0)).flags
+    assert flag.summary.startswith("Texts have lost their accents.")
+    assert flag.measure.value == pytest.approx(1 / 3)
+    plainer = in_part(lambda text: re.sub("café|crème", "tea", text), half_plain(1))
+    assert not check_texts(plainer, reference=half_plain(0)).flags
+
+
 def test_a_wrapper_that_is_lost_is_named_though_the_texts_are_shorter_for_it():
     wrap = (
         "Say whether the following review, which a customer wrote after a delivery, is kind or "

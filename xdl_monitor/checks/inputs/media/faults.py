@@ -1,10 +1,10 @@
 """A fault in texts or images, and the rows that show it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from xdl_monitor.data.sample import Mask
+from xdl_monitor.data.sample import Column, Mask, Sample
 from xdl_monitor.results import Affected
 
 Symptom = Literal[
@@ -73,6 +73,8 @@ class Fault:
         Whether `undo` restores the rows, so that other faults can be sought in what it gives.
     is_faint
         Whether many other faults leave this sign too, so that it counts only if none is found.
+    hides_words
+        Whether it leaves too little of a text's words to tell their language.
     is_blank
         Whether nothing is left of the rows' content.
     is_harmless
@@ -90,6 +92,7 @@ class Fault:
     undo: Edit | None = None
     is_reversible: bool = False
     is_faint: bool = False
+    hides_words: bool = False
     is_blank: bool = False
     is_harmless: bool = False
     spares_marked: bool = False
@@ -98,3 +101,10 @@ class Fault:
     def share_altered(self) -> float:
         """The share of all rows that differ for it."""
         return self.excess.share * (1 - self.excess.before if self.spares_marked else 1)
+
+    def undone(self, sample: Sample, column: str) -> Sample:
+        """Return a sample of the one column, with its faulty rows mended."""
+        assert self.undo is not None
+        cells = sample.features[column].cells()
+        cells[self.excess.rows] = [self.undo(cell) for cell in cells[self.excess.rows]]
+        return replace(sample, features={column: Column.of(cells)})

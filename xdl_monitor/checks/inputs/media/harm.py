@@ -1,10 +1,13 @@
 """Estimates the decisions that a fault in texts or images changes, with a few hundred queries."""
 
+from typing import Any
+
 import numpy as np
 
 from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.context import Context
 from xdl_monitor.checks.inputs.media.faults import Edit, Fault
+from xdl_monitor.checks.inputs.media.window import Rows
 from xdl_monitor.checks.shared.verdicts import MIN_ROWS
 from xdl_monitor.data.sample import Column, Floats, Ints
 from xdl_monitor.models.model import take
@@ -18,26 +21,25 @@ _MAX_QUERIES = 400
 _MOSTLY = 0.8
 
 
-def weigh(context: Context, column: str, fault: Fault) -> Impact | None:
+def weigh(context: Context, rows: Rows, fault: Fault) -> Impact | None:
     """Return the share of all decisions that the fault changes, or None if nothing can tell."""
     if fault.is_harmless:
         return Impact(decisions=0)
     traffic, faulty = context.traffic, np.flatnonzero(fault.excess.rows)
     allowed = context.space.query_limit // (MAX_FAULTS_WEIGHED * len(context.space.inputs))
     queries, sound = min(_MAX_QUERIES, max(MIN_ROWS, allowed)), _sound_rows(context, fault)
-    trials = []
     if sound and fault.is_blank:
-        cohort, rows = sound
-        blanks = traffic.space.answers[np.resize(faulty, len(rows))]
-        changed = traffic.space.model.task.differ(cohort.space.answers[rows], blanks)
-        return _impact(changed.astype(float), cohort.clusters[rows], fault, context.alpha)
-    if sound and fault.imitate:
-        trials.append((*sound, fault.imitate))
-    if fault.undo:
-        trials.append((traffic, faulty, fault.undo))
-    for cohort, rows, edit in trials:
-        if edited := _edited(cohort, rows, column, edit, queries):
-            return _impact(*edited, fault, context.alpha)
+        cohort, kept = sound
+        blanks = traffic.space.answers[np.resize(faulty, len(kept))]
+        changed = traffic.space.model.task.differ(cohort.space.answers[kept], blanks)
+        return _impact(changed.astype(float), cohort.clusters[kept], fault, context.alpha)
+    if sound and fault.imitate and (copies := _edited(*sound, rows.column, fault.imitate, queries)):
+        # If the copies are unlike the faulty rows, more befell those than the fault that was named.
+        if not rows.resemble(fault.excess.rows, list(copies.values())):
+            return None
+        return _impact(*_changed(sound[0], rows.column, copies), fault, context.alpha)
+    if fault.undo and (repairs := _edited(traffic, faulty, rows.column, fault.undo, queries)):
+        return _impact(*_changed(traffic, rows.column, repairs), fault, context.alpha)
     return None
 
 
@@ -50,27 +52,25 @@ def _sound_rows(context: Context, fault: Fault) -> tuple[Cohort, Ints] | None:
     )
 
 
-def _edited(
-    cohort: Cohort, rows: Ints, name: str, edit: Edit, queries: int
-) -> tuple[Floats, Ints] | None:
-    """Mark the first rows that the edit alters with whether it changes their decisions.
-
-    Also return their clusters. The result is None if the edit alters hardly any row.
-    """
-    space, column = cohort.space, cohort.space.inputs[name]
-    edited = {}
+def _edited(cohort: Cohort, rows: Ints, name: str, edit: Edit, most: int) -> dict[int, Any]:
+    """Return the first rows that the edit alters, as edited, or none if it alters hardly any."""
+    column, edited = cohort.space.inputs[name], {}
     for row in rows.tolist():
         cell = column.values[column.codes[row]]
         if np.any((after := edit(cell)) != cell):
             edited[row] = after
-        if len(edited) == queries:
+        if len(edited) == most:
             break
-    if len(edited) < min(MIN_ROWS, len(rows) / 2):
-        return None
-    altered, cells = np.array(list(edited)), np.array(list(edited.values()), column.values.dtype)
-    scores = space.model.score({**take(space.inputs, altered), name: Column.of(cells)})
-    changed = space.model.task.differ(space.answers[altered], space.model.task.decide(scores))
-    return changed.astype(float), cohort.clusters[altered]
+    return edited if len(edited) >= min(MIN_ROWS, len(rows) / 2) else {}
+
+
+def _changed(cohort: Cohort, name: str, edited: dict[int, Any]) -> tuple[Floats, Ints]:
+    """Return whether each edit changes its row's decision, and the rows' clusters."""
+    space, rows = cohort.space, np.array(list(edited))
+    cells = np.array(list(edited.values()), space.inputs[name].values.dtype)
+    scores = space.model.score({**take(space.inputs, rows), name: Column.of(cells)})
+    changed = space.model.task.differ(space.answers[rows], space.model.task.decide(scores))
+    return changed.astype(float), cohort.clusters[rows]
 
 
 def _impact(changed: Floats, clusters: Ints, fault: Fault, alpha: float) -> Impact:

@@ -20,7 +20,7 @@ from xdl_monitor.checks.shared.wording import (
     by_how_much,
     name_of_answers,
 )
-from xdl_monitor.data.sample import Column, Sample
+from xdl_monitor.data.sample import Sample
 from xdl_monitor.errors import listing
 from xdl_monitor.results import Estimate, Evidence, Measure, Profile, Severity, Verdict
 from xdl_monitor.results.wording import likely, percent
@@ -139,11 +139,7 @@ def _worst(context: Context, window: Window, limit: float) -> tuple[Flag, Fault]
 
 def _undone(window: Window, fault: Fault, kind: str) -> Window:
     """Return the window as it would be without a reversible fault."""
-    assert fault.undo is not None
-    sample, column = window.cohort.sample, window.rows.column
-    cells = sample.features[column].cells()
-    cells[fault.excess.rows] = [fault.undo(cell) for cell in cells[fault.excess.rows]]
-    sample = replace(sample, features={column: Column.of(cells)})
+    sample = fault.undone(window.cohort.sample, window.rows.column)
     return replace(
         window, cohort=replace(window.cohort, sample=sample), rows=rows_of(sample, kind)[0]
     )
@@ -151,7 +147,7 @@ def _undone(window: Window, fault: Fault, kind: str) -> Window:
 
 def _flag(context: Context, window: Window, fault: Fault, limit: float) -> Flag:
     rows, model = window.rows, context.space.model
-    impact, answers = weigh(context, rows.column, fault), name_of_answers(model.output_spec)
+    impact, answers = weigh(context, rows, fault), name_of_answers(model.output_spec)
     severity: Severity = "critical" if fault.is_blank else "warning"
     effect = f"The audit cannot tell how many {answers} that changes."
     if impact and (share := impact.decisions or 0) > limit:

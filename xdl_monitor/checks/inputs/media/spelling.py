@@ -3,12 +3,17 @@
 import html
 import re
 import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from urllib.parse import unquote_plus
 
-from xdl_monitor.checks.inputs.media.faults import Edit, Fault
+from xdl_monitor.checks.inputs.media.faults import Edit, Excess, Fault
 from xdl_monitor.checks.inputs.media.window import MIN_RISE, Window
+from xdl_monitor.results import Affected
+
+BARE_WORDS = "bare words"
 
 # How Windows-1252 and Latin-1 show the bytes that continue a character of UTF-8.
 _BYTE_OF = {bytes([byte]).decode("cp1252", "ignore"): byte for byte in range(0x80, 0xA0)}
@@ -26,6 +31,8 @@ _RIGHTLY_SPACED = (
     r"[\p{Zs}\t\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
     r"|^.{0,19}$|^(\w+://|www\.)|^[\w.+-]+@[\w.-]+$"
 )
+_WORD = re.compile(r"[^\W\d_]{3,}")
+_NO_ACCENTS = "no accents"
 _RARE_IN_SOUND_TEXT = 0.04
 _DECODE = "Find the step that began to pass them on like that, and decode them before the model."
 _PREPARE = "Prepare the texts as they were prepared when the model was approved."
@@ -121,7 +128,6 @@ GARBLED = {
         "have the replacement character, U+FFFD",
         "\ufffd",
         imitate=lambda text: re.sub(r"[^\x00-\x7f]", "\ufffd", text),
-        undo=lambda text: text.replace("\ufffd", "e"),
         advice=_SAME_ENCODING,
     ),
     "escapes": Spelling(
@@ -182,7 +188,7 @@ RESPELLED = {
         undo=lambda text: unicodedata.normalize("NFC", text),
         advice="Normalise the texts to NFC before the model.",
     ),
-    "no accents": Spelling(
+    _NO_ACCENTS: Spelling(
         "Texts have lost their accents.",
         "have no accented letter",
         "[A-Za-z]",
@@ -239,12 +245,37 @@ RESPELLED = {
 
 
 def find_spelling(window: Window, name: str) -> Fault | None:
-    spelling = (GARBLED | RESPELLED)[name]
-    least = _RARE_IN_SOUND_TEXT if name in GARBLED else MIN_RISE
-    if window.usual(name) > spelling.max_before or not (
-        excess := window.more_with(name, least=least)
-    ):
+    if window.usual(name) > (GARBLED | RESPELLED)[name].max_before:
         return None
+    excess = window.more_with(name, least=_RARE_IN_SOUND_TEXT if name in GARBLED else MIN_RISE)
+    return _fault(window, name, excess) if excess else None
+
+
+def has_bare_words(texts: Sequence[str]) -> list[bool]:
+    """Mark the texts without accents that have a word which those with accents always accent."""
+    is_accented = [not text.isascii() and bool(re.search(_ACCENTED, text)) for text in texts]
+    written = set(_WORD.findall(" ".join(compress(texts, is_accented)).lower()))
+    bare = {_without_accents(word) for word in written} - written
+    return [
+        bool(bare) and not has_accents and not bare.isdisjoint(_WORD.findall(text.lower()))
+        for text, has_accents in zip(texts, is_accented, strict=True)
+    ]
+
+
+def find_some_accents_lost(window: Window) -> Fault | None:
+    """Find accents lost from part of the rows, where many sound texts are too short to have any."""
+    if not (bare := window.more_with(BARE_WORDS, least=_RARE_IN_SOUND_TEXT)):
+        return None
+    sign = Affected(values=(_NO_ACCENTS,), ranges=((0, None),))
+    rows, before = window.rows.marked(sign), window.usual(_NO_ACCENTS)
+    if rows.mean() < before + bare.limit:
+        return None
+    share = (rows.mean() - before) / (1 - before)
+    return _fault(window, _NO_ACCENTS, Excess(rows, before, share, bare.limit, sign))
+
+
+def _fault(window: Window, name: str, excess: Excess) -> Fault:
+    spelling = (GARBLED | RESPELLED)[name]
     return Fault(
         "changed_encoding",
         excess,
@@ -255,5 +286,6 @@ def find_spelling(window: Window, name: str) -> Fault | None:
         spelling.undo,
         is_reversible=name in GARBLED and not spelling.imitate,
         is_faint=name in RESPELLED,
+        hides_words=name in GARBLED and bool(spelling.imitate),
         spares_marked=name in RESPELLED,
     )

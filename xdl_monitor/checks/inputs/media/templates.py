@@ -7,6 +7,7 @@ number, written between bars. Empty tokens pad the ends, so "||||dear|" is a tex
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -139,7 +140,18 @@ def find_lost_template(window: Window) -> Fault | None:
         "Find the step that used to add it, or now strips it. If that is meant, retrain.",
         imitate=partial(_without, phrases=names),
         undo=lambda text: f"{header} {text} {footer}".strip(),
+        is_faint=len(_words(pieces[0]).strip()) == 1,  # as the full stop that a new footer hides
     )
+
+
+def lost_and_new(lost: Fault | None, new: Fault | None) -> list[Fault]:
+    """Put the plainer change first. If one template took another's place, weigh both together."""
+    if lost and new and not lost.is_faint and not new.is_faint:
+        restore, strip = lost.undo, new.undo
+        assert restore is not None
+        assert strip is not None
+        lost = replace(lost, imitate=None, undo=lambda text: restore(strip(text)))
+    return sorted(filter(None, [lost, new]), key=lambda fault: fault.is_faint)
 
 
 def _usual_share(window: Window, phrase: str) -> float:

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -58,6 +59,10 @@ class Rows(ABC):
     @abstractmethod
     def examples(self, title: str, rows: Ints, ids: Sequence[str]) -> Evidence:
         """Show these rows, whose `ids` are given."""
+
+    def resemble(self, rows: Mask, others: Sequence[Any]) -> bool:
+        """Return whether these rows could be of one sort with the other texts or images."""
+        return True
 
     def marked(self, sign: Affected) -> Mask:
         """Mark the rows in which the sum of the sign's measurements lies in its range."""

@@ -119,3 +119,40 @@ def test_more_sky_is_no_fault_and_larger_files_are_only_a_note(check_images):
     larger = [image.resize((48, 48), Image.Resampling.LANCZOS) for image in scenes(1)]
     (flag,) = check_images(larger).flags
     assert (flag.severity, flag.measure.name) == ("info", "changed_size")
+
+
+def fences(seed, brightest=255):
+    """Upright stripes, where `scenes` has a level horizon."""
+    rng = np.random.default_rng(seed)
+    stripes = np.where(np.arange(24) % 12 < 6, 0.9, 0.1)[:, None] * (1, 0.9, 0.8)
+    images = brightest * (stripes + rng.normal(0, 0.05, (ROWS, 24, 24, 1))).clip(0, 1)
+    return [*map(Image.fromarray, images.astype(np.uint8))]
+
+
+def test_darker_scenes_are_only_a_note_unless_they_are_the_old_ones(check_images):
+    dusk = fences(1, brightest=90)
+    (note,) = check_images(dusk).flags
+    assert (note.severity, note.impact) == ("info", None)
+    assert note.summary.startswith("Images seem to show new scenes.")
+    (flag,) = check_images(dusk, reference=fences(0)).flags
+    assert flag.summary.startswith("Images have become darker.")
+
+
+def test_new_scenes_excuse_neither_a_loss_of_colour_nor_a_covered_lens(check_images):
+    grey = [image.convert("L").convert("RGB") for image in fences(1, brightest=90)]
+    (flag,) = check_images(grey).flags
+    assert flag.summary.startswith("Images have lost their colour.")
+    noise = np.random.default_rng(1).integers(0, 30, (ROWS, 24, 24, 3), np.uint8)
+    (flag,) = check_images([*map(Image.fromarray, noise)]).flags
+    assert flag.summary.startswith("Images have become darker.")
+
+
+def test_other_colours_do_not_pass_for_swapped_ones(check_images):
+    rng = np.random.default_rng(0)
+
+    def in_any_colours(image):
+        tints = rng.uniform(-50, 50, (2, 1, 1, 3)).repeat(12, axis=1).reshape(24, 1, 3)
+        grey = np.asarray(image.convert("L"))[..., None]
+        return Image.fromarray((grey + tints).clip(0, 255).astype(np.uint8))
+
+    assert not check_images([*map(in_any_colours, scenes(1))]).flags

@@ -22,6 +22,7 @@ _HUES, _LIGHTS, _MIN_CHROMA = 12, 4, 0.04
 _RIDGE = 2.0
 _MIN_WEIGHT = 0.005
 _MIN_TOLD = 0.2
+_MIN_SIZE_KEPT = 2 / 3
 
 
 def _swapped(images: Pixels) -> Pixels:
@@ -89,6 +90,9 @@ class Colours:
 
     def _excess(self, window: Window, name: str) -> Excess | None:
         scores, usual = self._scores(window, name), window.made_up(name)
+        # The change keeps a score's size. New scenes, of which it knows nothing, score near 0.
+        if np.median(np.abs(scores)) < _MIN_SIZE_KEPT * np.median(np.abs(usual)):
+            return None
         # The change reverses a score's sign, so the baseline shows how many faulty rows stand out.
         edge = min(float(np.quantile(usual, TAIL)), -float(np.quantile(usual, 0.1)) / 2, 0)
         told = float((-usual < edge).mean())

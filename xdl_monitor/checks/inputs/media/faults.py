@@ -79,6 +79,8 @@ class Fault:
         Whether nothing is left of the rows' content.
     is_harmless
         Whether the change is known not to reach the model.
+    is_excused
+        Whether something innocent accounts for the sign, so that it is only a note.
     spares_marked
         Whether it leaves as they are the rows that had its sign anyway, such as grey images.
     """
@@ -95,6 +97,7 @@ class Fault:
     hides_words: bool = False
     is_blank: bool = False
     is_harmless: bool = False
+    is_excused: bool = False
     spares_marked: bool = False
 
     @property

@@ -23,6 +23,8 @@ _MOSTLY = 0.8
 
 def weigh(context: Context, rows: Rows, fault: Fault) -> Impact | None:
     """Return the share of all decisions that the fault changes, or None if nothing can tell."""
+    if fault.is_excused:
+        return None
     if fault.is_harmless:
         return Impact(decisions=0)
     traffic, faulty = context.traffic, np.flatnonzero(fault.excess.rows)

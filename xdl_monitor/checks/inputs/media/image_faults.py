@@ -102,24 +102,24 @@ def find_shifted_light(window: Window) -> Iterator[Fault]:
             yield _relit(window, excess, f"Images have become {word}.")
 
 
-def find_compressed(window: Window) -> Iterator[Fault]:
-    title, advice = (
-        "Images are heavily compressed.",
-        "Find the step that saves them at low quality.",
+def find_coarse_files(window: Window) -> Fault | None:
+    if not (excess := window.more_with(COARSE)):
+        return None
+    quality = round(50 * _STEP_AT_QUALITY_50 / _typical(window, excess, COMPRESSION))
+    what = window.in_words(excess, f"are JPEG files of a quality of about {quality}")
+    return _compressed(excess, what, quality)
+
+
+def find_blocks(window: Window) -> Fault | None:
+    """Find JPEG's blocks in the pixels, whatever format the files now have."""
+    excess = _throughout(window, pixels.BLOCKINESS, 1, margin=1.02, drift=1.03)
+    if not excess or _typical(window, excess, pixels.BLOCKINESS) < _MIN_BLOCKINESS:
+        return None
+    what = (
+        f"About {percent(excess.share)} of them show JPEG's blocks more than those in "
+        f"{window.source}."
     )
-    if excess := window.more_with(COARSE):
-        quality = round(50 * _STEP_AT_QUALITY_50 / _typical(window, excess, COMPRESSION))
-        what = window.in_words(excess, f"are JPEG files of a quality of about {quality}")
-        yield Fault("lost_detail", excess, title, what, advice, partial(_as_jpeg, quality=quality))
-    elif excess := _throughout(window, pixels.BLOCKINESS, 1, margin=1.02, drift=1.03):
-        if _typical(window, excess, pixels.BLOCKINESS) < _MIN_BLOCKINESS:
-            return
-        what = (
-            f"About {percent(excess.share)} of them show JPEG's blocks more than those in "
-            f"{window.source}."
-        )
-        imitate = partial(_as_jpeg, quality=_QUALITY_IF_UNKNOWN)
-        yield Fault("lost_detail", excess, title, what, advice, imitate)
+    return _compressed(excess, what, _QUALITY_IF_UNKNOWN)
 
 
 def find_blur_or_noise(window: Window, side: int) -> Iterator[Fault]:
@@ -150,6 +150,17 @@ def _throughout(
 
 def _typical(window: Window, excess: Excess, name: str) -> float:
     return float(np.median(window.rows.measure(name)[excess.rows]))
+
+
+def _compressed(excess: Excess, what: str, quality: int) -> Fault:
+    return Fault(
+        "lost_detail",
+        excess,
+        "Images are heavily compressed.",
+        what,
+        "Find the step that saves them at low quality.",
+        imitate=partial(_as_jpeg, quality=quality),
+    )
 
 
 def _relit(window: Window, excess: Excess, title: str) -> Fault:

@@ -10,6 +10,7 @@ from xdl_monitor.checks.inputs.media import image_faults, pixels
 from xdl_monitor.checks.inputs.media.colours import Colours
 from xdl_monitor.checks.inputs.media.faults import Fault
 from xdl_monitor.checks.inputs.media.image_faults import ASPECT, COARSE, FROZEN, SIDE
+from xdl_monitor.checks.inputs.media.scenes import Scenes
 from xdl_monitor.checks.inputs.media.window import Rows, Window, quantiles
 from xdl_monitor.data.sample import Floats, Ints, Sample
 from xdl_monitor.modalities.image.pictures import gallery
@@ -33,7 +34,7 @@ class Images(Rows):
         return self._files[name].cells() if name in self._files else self._measured[name]
 
     def numbers(self, clusters: Ints) -> dict[str, float]:
-        numbers = self.shares(_SIGNS) | self._colours.numbers()
+        numbers = self.shares(_SIGNS) | self._colours.numbers() | self._scenes.numbers()
         for name in (WIDTH, HEIGHT, *(name for name in self._measured if name not in _SIGNS)):
             numbers |= quantiles(name, self.measure(name))
         return numbers
@@ -41,16 +42,24 @@ class Images(Rows):
     def faults(self, window: Window) -> Iterator[Fault | None]:
         yield from image_faults.find_empty(window)
         yield from image_faults.find_resized(window, self._images.shape[1:3])
-        yield from image_faults.find_compressed(window)
+        yield image_faults.find_coarse_files(window)
+        yield self._scenes.excuse(window, image_faults.find_blocks(window))
         yield image_faults.find_grey(window)
+        yield from (self._scenes.excuse(window, fault) for fault in self._changed_looks(window))
+
+    def examples(self, title: str, rows: Ints, ids: Sequence[str]) -> Evidence:
+        return gallery(title, self._images[rows], [f"Row {id_}" for id_ in ids])
+
+    def _changed_looks(self, window: Window) -> Iterator[Fault | None]:
         yield from image_faults.find_blur_or_noise(window, -1)
         yield from image_faults.find_dim(window)
         yield self._colours.find(window)
         yield from image_faults.find_shifted_light(window)
         yield from image_faults.find_blur_or_noise(window, 1)
 
-    def examples(self, title: str, rows: Ints, ids: Sequence[str]) -> Evidence:
-        return gallery(title, self._images[rows], [f"Row {id_}" for id_ in ids])
+    @cached_property
+    def _scenes(self) -> Scenes:
+        return Scenes(self._images)
 
     @cached_property
     def _colours(self) -> Colours:

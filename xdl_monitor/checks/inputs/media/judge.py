@@ -155,13 +155,15 @@ def _flag(context: Context, window: Window, fault: Fault, limit: float) -> Flag:
         severity, effect = severity_of(impact), f"That changes {amount}{by_how_much(model.task)}."
     elif impact:
         severity, effect = "info", f"That changes almost no {answers}{by_how_much(model.task)}."
+    elif fault.is_excused:
+        severity, effect = "info", ""
     title = fault.title
     if len(context.space.inputs) > 1:
         title = f"In {rows.column}, {title[0].lower()}{title[1:]}"
     return Flag(
         _measure(window, fault),
         severity,
-        f"{title} {fault.what} {effect}",
+        f"{title} {fault.what} {effect}".rstrip(),
         fault.advice,
         "input",
         impact=impact,

@@ -1,7 +1,8 @@
 """Plants faults in windows of texts and images, and runs the inputs check on those and sound ones.
 
-Each seed splits a data set's rows between the baseline and the windows, which are drawn with
-replacement. The baseline is a reference of 1,000 rows, or four earlier windows.
+Each seed splits a data set's rows between the baseline and the windows, each drawn without
+replacement, and smaller than asked if too few rows fit it. The baseline is a reference of 1,000
+rows, or four earlier windows.
 """
 
 import argparse
@@ -134,13 +135,19 @@ class _Trials:
                 traffic = _cohort(corpus, self._draw(~is_early * weigh(rng)))
                 yield from self._judge(name, traffic, baselines)
         if corpus.others:
-            others = [corpus.others[row] for row in rng.choice(len(corpus.others), self.size)]
+            others = [
+                corpus.others[row] for row in rng.permutation(len(corpus.others))[: self.size]
+            ]
             yield from self._judge("Another category", _cohort(corpus, others), baselines)
         sorts = rng.permutation(np.unique(corpus.sorts))
-        is_known = np.isin(corpus.sorts, sorts[::2])
-        baselines = {name: self._baseline(name, is_known) for name in _BASELINES}
-        traffic = _cohort(corpus, self._draw(~is_known))
-        yield from self._judge("Only new topics or classes", traffic, baselines)
+        for change, then, now in (
+            ("Only new topics or classes", sorts[::2], sorts[1::2]),
+            ("One topic or class after another", sorts[:1], sorts[1:2]),
+        ):
+            is_known = np.isin(corpus.sorts, then)
+            baselines = {name: self._baseline(name, is_known) for name in _BASELINES}
+            traffic = _cohort(corpus, self._draw(np.isin(corpus.sorts, now)))
+            yield from self._judge(change, traffic, baselines)
 
     def _judge(
         self, change: str, traffic: Cohort, baselines: Mapping[str, _Given]
@@ -165,7 +172,9 @@ class _Trials:
         return [_check(audit).profile for audit in audits], None
 
     def _draw(self, weights: Floats | Mask, count: int | None = None) -> list[Any]:
-        rows = self.rng.choice(len(weights), count or self.size, p=weights / weights.sum())
+        """Draw no row twice, as copies are a fault, and no more rows than can have this mix."""
+        count = min(count or self.size, round(weights.sum() / weights.max()))
+        rows = self.rng.choice(len(weights), count, replace=False, p=weights / weights.sum())
         return [self.corpus.cells[row] for row in rows]
 
     def _some(self, choices: Sequence[_Choice]) -> Sequence[_Choice]:
@@ -187,6 +196,13 @@ def _of_data_set(name: str, arguments: argparse.Namespace) -> list[Row]:
     ]
 
 
+def _is_far_off(trials: pd.DataFrame) -> pd.Series:
+    """Mark the figures that miss the true harm both by 5 points and by a factor of 2."""
+    figures = trials[["measured", "harm"]]
+    low, high = figures.min(axis=1), figures.max(axis=1)
+    return (high - low > 0.05) & (high > 2 * low)
+
+
 def _table(trials: pd.DataFrame) -> Iterator[Row]:
     def tally(rows: pd.DataFrame) -> str:
         return f"{rows.hit.sum()} of {len(rows)}"
@@ -194,11 +210,13 @@ def _table(trials: pd.DataFrame) -> Iterator[Row]:
     for kind, of_kind in trials.groupby("kind", sort=False):
         for change, rows in [*of_kind.groupby("change", sort=False), ("All", of_kind)]:
             row: Row = {"Input": kind, "Change": change, "All": f"{rows.hit.mean():.1%}"}
-            row |= {f"{size:,} rows": tally(rows[rows["size"] == size]) for size in _SIZES}
+            row |= {f"Up to {size:,} rows": tally(rows[rows["size"] == size]) for size in _SIZES}
             row |= {f"From {name}": tally(rows[rows.baseline == name]) for name in _BASELINES}
             if rows.share.any():
                 row |= {f"In {share:.0%}": tally(rows[rows.share == share]) for share in _SHARES}
-                found, true = rows[["measured", "harm"]].dropna().mean()
+                given = rows.dropna(subset="measured")
+                found, true = given[["measured", "harm"]].mean()
+                row["Harm about right"] = f"{(~_is_far_off(given)).sum()} of {len(given)}"
                 row["Decisions changed: said, true"] = (
                     f"{found:.1%}, {true:.1%}" if found >= 0 else "–"
                 )
@@ -209,7 +227,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tuning", action="store_true", help="Use the data that it was tuned on.")
     parser.add_argument("--only", nargs="+", help="The data sets.")
-    parser.add_argument("--first-seed", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=300)
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--large-seeds", type=int, default=1, help="How many get 2,000 rows too.")
     parser.add_argument("--jobs", type=int, default=2)
@@ -223,6 +241,7 @@ def main() -> None:
     print_table("Sound windows with a warning", _table(trials[~is_faulty]))
     if arguments.errors:
         is_error = (trials.hit != is_faulty) | (~is_faulty & (trials.said != ""))
+        is_error |= _is_far_off(trials)
         print_table("Errors and needless notes", trials[is_error].to_dict("records"))
 
 

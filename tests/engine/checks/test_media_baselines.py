@@ -100,11 +100,12 @@ def test_a_timid_model_does_not_make_a_held_out_reference_suspect(rng):
 @pytest.mark.parametrize(("padding", "status"), [(" a b c", "inconclusive"), ("", "flagged")])
 def test_a_fall_from_texts_known_by_heart_counts_only_if_words_were_lost(rng, padding, status):
     def model(texts):  # too sure of all texts, and most of all of those that it has seen
-        sureness = np.array([0.99 if "seen" in text else 0.9 for text in texts])
-        return two_classes(np.where(["good" in text for text in texts], sureness, 1 - sureness))
+        return two_classes(np.array([learnt.get(t, 0.9 if "good" in t else 0.1) for t in texts]))
 
-    reference, traffic = graded(rng, 0.5, (0.04, 0.04)), graded(rng, 0.5, (0.2, 0.2))
-    reference["text"] += " seen a b"
+    reference, traffic = graded(rng, 0.5, (0.2, 0.2)), graded(rng, 0.5, (0.2, 0.2))
+    reference["text"] += [f" a b c{row}" for row in reference.index]
+    answers = np.where(reference.y ^ (reference.index < 60), 0.99, 0.01)
+    learnt = dict(zip(reference.text, answers, strict=True))
     traffic["text"] += padding
 
     result = audit(traffic, reference, "performance", model)

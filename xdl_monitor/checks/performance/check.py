@@ -131,7 +131,7 @@ def _outcome(context: Context, judge: Judge, decline: Decline, misfits: Misfits)
         decline = _with_causes(context, decline, misfits)
     share = Measure(name="population_share", subject=SUBJECT, value=decline.population_share)
     flag = decline.flag(measure, is_brief=judge.is_brief)
-    # A network is no surer of its training rows than of others, so only the user can tell.
+    # Training rows can still pass for held-out ones, and only the user can tell.
     is_first = context.labelled_reference is not None and not context.history.audits
     if is_first and flag.severity != "info" and context.traffic.has_traits:
         flag = replace(flag, advice=f"{flag.advice} {_IF_TRAINED_ON}")

@@ -11,17 +11,10 @@ from xdl_monitor.checks.performance.comparison import Judge, LossComparison, wit
 from xdl_monitor.checks.performance.control import fit_control
 from xdl_monitor.checks.performance.gauges import SUBJECT, read_gauges
 from xdl_monitor.checks.performance.measures import metrics
-from xdl_monitor.checks.performance.optimism import (
-    beats_control,
-    has_lost_words,
-    is_as_sure,
-    knows_by_heart,
-    loss_on_new_rows,
-    with_loss,
-)
+from xdl_monitor.checks.performance.memorising import is_real_fall, loss_if_memorised
+from xdl_monitor.checks.performance.optimism import beats_control, loss_on_new_rows, with_loss
 from xdl_monitor.checks.performance.population import loss_curve
 from xdl_monitor.checks.performance.predictions import MIN_EVENTS, Predictions
-from xdl_monitor.checks.performance.rare_words import is_held_out
 from xdl_monitor.results import Profile, Statistics
 from xdl_monitor.seeds import stream
 
@@ -62,13 +55,12 @@ def compare_fairly(
         stand_in = _by_control(context, judge, reference, rows)
         if stand_in and _bears_out(stand_in, comparison):
             return comparison
-    elif rows.cohort.has_traits and (
-        is_as_sure(reference, rows) or has_lost_words(reference, rows)
-    ):
-        return comparison
+    elif rows.cohort.has_traits:
+        stand_in = _by_memory(comparison, judge, reference, rows, today)
     else:
-        stand_in = _by_claim(baseline, judge, reference, rows, today)
-    if stand_in is None or is_held_out(reference, rows):
+        loss = loss_on_new_rows(reference)
+        stand_in = _against_loss(loss, baseline, judge, today) if loss is not None else None
+    if stand_in is None:
         return comparison
     if with_early_audits := judge.compare(today, without_reference(baseline)):
         return replace(with_early_audits, basis="early audits")
@@ -92,15 +84,27 @@ def _bears_out(control: LossComparison, model: LossComparison) -> bool:
     return control.verdict == "flagged" and of_control >= _SHARE_BORNE_OUT * of_model
 
 
-def _by_claim(
-    baseline: Baseline, judge: Judge, reference: Predictions, rows: Predictions, today: Statistics
+def _by_memory(
+    usual: LossComparison,
+    judge: Judge,
+    reference: Predictions,
+    rows: Predictions,
+    today: Statistics,
 ) -> LossComparison | None:
-    """Compare today's loss with an honest one, if the model's claims give the reference away."""
-    loss = loss_on_new_rows(reference)
-    if loss is None and rows.cohort.has_traits and knows_by_heart(reference, rows):
-        loss = reference.constant_loss.value
-    if loss is None:
+    """Allow for memorised texts or images, unless something else shows that the fall is real."""
+    if (loss := loss_if_memorised(reference, rows)) is None:
         return None
+    stand_in = _against_loss(loss, usual.baseline, judge, today)
+    is_excused = usual.verdict == "flagged" and not (stand_in and stand_in.verdict == "flagged")
+    # Most references could have been memorised. That alone is no reason to set one aside.
+    is_suspect = is_excused or loss_on_new_rows(reference) is not None
+    return stand_in if is_suspect and not is_real_fall(reference, rows) else None
+
+
+def _against_loss(
+    loss: float, baseline: Baseline, judge: Judge, today: Statistics
+) -> LossComparison | None:
+    """Compare today's loss with an honest one, in place of the reference's."""
     honest = {SUBJECT: with_loss(baseline.reference[SUBJECT], loss)}
     return judge.compare(today, replace(without_reference(baseline), reference=honest))
 

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from xdl_monitor.checks.performance.control import Control
 from xdl_monitor.checks.performance.gauges import SQUARED
 from xdl_monitor.checks.performance.predictions import Predictions
@@ -17,8 +15,6 @@ _MIN_STANDARD_ERRORS = 3.0
 _PERFECT = 0.005
 # A model that fits noise also carries it to new rows, which its claim says nothing of.
 _ALLOWANCE_FOR_NOISE = 2.0
-_SAME_CLAIM, _ONE_SIDED_95 = 0.02, 1.645
-_FAR_FEWER_WORDS = 0.75
 
 
 def beats_control(reference: Predictions, today: Predictions, control: Control) -> bool:
@@ -28,7 +24,7 @@ def beats_control(reference: Predictions, today: Predictions, control: Control) 
     better than it claims as well, and it has no reason to lose just that lead on rows that are no
     harder for the control. And no classifier is overconfident about its own training rows.
     """
-    loss, claimed = reference.loss.value, _claimed_loss(reference).value
+    loss, claimed = reference.loss.value, claimed_loss(reference).value
     honest = control.reference.loss.value
     if reference.gives_only_decisions:
         return loss < _BETTER * honest
@@ -39,47 +35,13 @@ def beats_control(reference: Predictions, today: Predictions, control: Control) 
     return loss < (_BETTER if is_doubtful else _FAR_BETTER) * honest
 
 
-def is_as_sure(reference: Predictions, today: Predictions) -> bool:
-    """Return whether a classifier is certainly as sure of today's rows as of the reference's.
-
-    A model of thousands of words is surer of the texts that it learnt from. So if it is not, it
-    beats its claim on the reference only because it is timid, as a regularised one is everywhere.
-    """
-    if not reference.classes:
-        return False
-    then, now = (rows.estimate(_claimed_loss(rows)) for rows in (reference, today))
-    most = now.value + _ONE_SIDED_95 * math.hypot(then.error, now.error)
-    return most < (1 + _SAME_CLAIM) * then.value
-
-
-def knows_by_heart(reference: Predictions, today: Predictions) -> bool:
-    """Return whether a text model is far better and surer on the reference than it is today.
-
-    Naive Bayes is too sure of everything, so it need not beat its claim even on its training rows.
-    """
-    if not reference.classes or reference.cohort.space.text(0) is None:
-        return False
-    then, now = (rows.estimate(_claimed_loss(rows)) for rows in (reference, today))
-    is_surer = now.value - then.value > _MIN_STANDARD_ERRORS * math.hypot(then.error, now.error)
-    return is_surer and reference.loss.value <= today.loss.value / 2
-
-
-def has_lost_words(reference: Predictions, today: Predictions) -> bool:
-    """Return whether today's texts are so much shorter that any model would do worse on them."""
-    spaces = reference.cohort.space, today.cohort.space
-    if spaces[0].text(0) is None:
-        return False
-    then, now = (np.median([s.parts(row) for row in range(len(s.scores))]) for s in spaces)
-    return bool(now < _FAR_FEWER_WORDS * then)
-
-
 def loss_on_new_rows(reference: Predictions) -> float | None:
     """Return a high estimate of the loss on new rows, or None if the model does as it claims.
 
     A model that has moved a share h of the way to each training row's outcome has (1 - h)² of the
     honest loss there, and claims 1 - h² of it.
     """
-    loss, claimed = reference.loss.value, _claimed_loss(reference)
+    loss, claimed = reference.loss.value, claimed_loss(reference)
     constant = reference.constant_loss.value
     if loss < _PERFECT * constant:
         return constant
@@ -98,7 +60,7 @@ def with_loss(statistics: Statistics, loss: float) -> Statistics:
     }
 
 
-def _claimed_loss(rows: Predictions) -> Metric:
+def claimed_loss(rows: Predictions) -> Metric:
     """Return the loss that the model would have if it were calibrated."""
     if rows.classes:
         return rows.mean(rows.claimed_losses)

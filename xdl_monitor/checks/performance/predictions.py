@@ -92,12 +92,17 @@ class Predictions(KnownOutcomes):
     @cached_property
     def auc(self) -> Metric | None:
         """The AUC, or its mean over the commonest classes, each against the rest."""
-        return self._auc_given(self.observed)
+        return self.auc_of(self.scores)
+
+    def auc_of(self, scores: Floats, among: Mask | bool = True) -> Metric | None:
+        """Return the AUC of other scores, in all rows or `among` some."""
+        return self._auc_given(self.observed, scores, among)
 
     @cached_property
     def claimed_auc(self) -> Metric | None:
         """The AUC that these rows would give if outcomes followed the model's probabilities."""
-        return self._auc_given(np.clip(self.scores, _MIN_PROBABILITY, 1 - _MIN_PROBABILITY))
+        chances = np.clip(self.scores, _MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
+        return self._auc_given(chances, self.scores, among=True)
 
     @cached_property
     def calibration_pairs(self) -> tuple[Floats, Floats]:
@@ -131,12 +136,13 @@ class Predictions(KnownOutcomes):
     def centred(self, values: Floats) -> Floats:
         return np.asarray(values - np.average(values, axis=0, weights=self.weights))
 
-    def _auc_given(self, outcomes: Floats) -> Metric | None:
-        cases = self.observed.sum(axis=0)
+    def _auc_given(self, outcomes: Floats, scores: Floats, among: Mask | bool) -> Metric | None:
+        counted = np.reshape(among, (-1, 1))
+        cases = (self.observed * counted).sum(axis=0)
         commonest = np.argsort(-cases, kind="stable")[:_MAX_CLASSES_RANKED]
         ranked = commonest[cases[commonest] >= _MIN_CASES_PER_CLASS]
         if not self.classes or len(ranked) < 2:
             return None
-        weights = self.weights[:, None]
+        weights = self.weights[:, None] * counted
         positives, negatives = weights * outcomes, weights * (1 - outcomes)
-        return average([auc(self.scores[:, k], positives[:, k], negatives[:, k]) for k in ranked])
+        return average([auc(scores[:, k], positives[:, k], negatives[:, k]) for k in ranked])

@@ -11,7 +11,6 @@ import numpy as np
 from xdl_monitor.checks.performance.predictions import CHANCE_AUC, Predictions
 from xdl_monitor.data.sample import Floats, Mask
 from xdl_monitor.perturbation.space import Space
-from xdl_monitor.stats.metrics import Metric, auc, average
 
 _MAX_TEXTS_WITH_WORD = 3
 _MAX_PROBES, _MIN_ANSWERED = 300, 50
@@ -38,7 +37,7 @@ def is_held_out(reference: Predictions, today: Predictions) -> bool:
     is_answered = is_probed & (scores != distinct[counts.argmax()]).any(axis=1)
     if is_answered.sum() < max(_MIN_ANSWERED, _MIN_SHARE_ANSWERED * is_probed.sum()):
         return False
-    if (of_rare_words := _auc_among(reference, scores, is_answered)) is None:
+    if (of_rare_words := reference.auc_of(scores, is_answered)) is None:
         return False
     value, error = reference.estimate(of_rare_words)
     return value + _ONE_SIDED_95 * error - CHANCE_AUC < _MAX_LEAD_KEPT * (whole.value - CHANCE_AUC)
@@ -69,13 +68,3 @@ def _words(space: Space) -> list[list[str]]:
         firsts = text.spans[np.unique(text.parts, return_index=True)[1]]
         words.append([text.text[start:end].lower() for start, end in firsts.tolist()])
     return words
-
-
-def _auc_among(rows: Predictions, scores: Floats, among: Mask) -> Metric | None:
-    weights = rows.weights * among
-    by_class = [
-        auc(score, weights * has_class, weights * (1 - has_class))
-        for score, has_class in zip(scores.T, rows.observed.T, strict=True)
-        if 0 < has_class[among].sum() < among.sum()
-    ]
-    return average(by_class) if by_class else None

@@ -25,8 +25,12 @@ _PENALTIES = 1.0, 10.0, 100.0, 1000.0
 
 
 def ridge_predictions(columns: Sequence[Column], targets: Floats, weights: Floats) -> Floats:
+    return ridge_on_terms(_linear_terms(columns, len(targets)), targets, weights)
+
+
+def ridge_on_terms(terms: Floats, targets: Floats, weights: Floats) -> Floats:
+    """Predict from a matrix of numbers, which may be sparse."""
     known = len(targets)
-    terms = _linear_terms(columns, known)
     # With a scorer, the results kept are the leave-one-out predictions at each penalty.
     ridge = RidgeCV(_PENALTIES, scoring="neg_mean_squared_error", store_cv_results=True)
     ridge.fit(terms[:known], targets, sample_weight=weights / weights.mean())
@@ -66,7 +70,7 @@ def as_probabilities(predicted: Floats) -> Floats:
 def _followed_by(
     left_out: Floats, model: RidgeCV | RandomForestRegressor, rest: Floats | Ints
 ) -> Floats:
-    parts = [left_out, model.predict(rest)] if len(rest) else [left_out]
+    parts = [left_out, model.predict(rest)] if rest.shape[0] else [left_out]
     return np.vstack([part.reshape(len(part), -1) for part in parts])
 
 

@@ -1,4 +1,4 @@
-"""python -m benchmarks.detection.images [--seeds 200 201 202] [--data ...] [--only ...]
+"""python -m benchmarks.detection.images [--seeds 300 301 302] [--data ...] [--only ...]
 
 Sound image models, and planted shortcuts. Each case trains a small network, and audits it from
 files. The method was tuned on seeds under 100, with `--data coats pets`.
@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 
 from benchmarks import media
@@ -41,6 +42,7 @@ _RATES, _MOVING_RATES = (0.1, 0.4), (0.05, 0.55)
 _STATES = {"broken": False, "holding": True}
 _SIDE, _TRAFFIC_ROWS, _TRAINING_ROWS = 28, 2000, 8000
 _OPACITY = 0.8
+_MIN_SHARE_CHANGED = 0.01
 
 
 @dataclass
@@ -100,6 +102,17 @@ class Trial:
         assert not result.failures, result.failures
         return result
 
+    def share_changed(self, model: Path, plant: Plant, rates: tuple[float, float]) -> float:
+        """Return the share of broken traffic's decisions that the plant changes, with no audit."""
+        session, images = onnxruntime.InferenceSession(model), self.images[self.traffic_rows]
+        state = self.rng.bit_generator.state  # so that measuring changes no later traffic
+        decisions = []
+        for marked in (np.zeros(len(images), bool), np.ones(len(images), bool)):
+            pixels = plant(images, marked).transpose(0, 3, 1, 2) / np.float32(255)
+            decisions.append(session.run(None, {"pixels": pixels})[0].argmax(axis=1))
+        self.rng.bit_generator.state = state
+        return float(np.mean(rates) * np.mean(decisions[0] != decisions[1]))
+
     def with_moving_mark(self, images: Pixels, marked: Mask) -> Pixels:
         """Lay a white, slightly transparent shape at a random place."""
         opacity = _OPACITY * (np.array([list(row) for row in self.shape]) == "#")[..., None]
@@ -114,10 +127,19 @@ class Trial:
 def sound(trial: Trial) -> Hits:
     """Explain a few rows too, since `segments` reads their rules."""
     model = trial.network("sound", media.with_patch, (0, 0))
-    result = trial.audit(
-        model, trial.log(media.with_patch, (0, 0), holds=True), explain={"rows": 5}
-    )
-    yield "Sound model: any warning", bool(flagged_subjects(result))
+    traffic, half = trial.log(media.with_patch, (0, 0), holds=True), len(trial.traffic_rows) // 2
+    training = trial.training_rows[: len(traffic)]
+    for name, log, reference in (
+        ("no reference", traffic, None),
+        ("a held-out reference", traffic[:half], traffic[half:]),
+        (
+            "its training data as the reference",
+            traffic,
+            trial.log(media.with_patch, (0, 0), holds=True, rows=training),
+        ),
+    ):
+        result = trial.audit(model, log, reference=reference, explain={"rows": 5})
+        yield f"Sound, with {name}: any warning", bool(flagged_subjects(result))
 
 
 def corner_patch(trial: Trial) -> Hits:
@@ -173,6 +195,8 @@ def _shortcut(
         else:
             named = sum(map(is_planted, subjects))
             yield f"{title} {state}: named", named > 0
+            if trial.share_changed(model, plant, rates) >= _MIN_SHARE_CHANGED:
+                yield f"{title} {state}, if it changes 1% of decisions: named", named > 0
             yield f"{title} {state}: anything else named", len(subjects) > min(1, named)
 
 
@@ -194,13 +218,14 @@ def run(case: str, data: str, seed: int) -> list[tuple[str, str, bool]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("--seeds", type=int, nargs="+", default=[200, 201, 202])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[300, 301, 302])
     parser.add_argument("--data", nargs="+", choices=_DATA, default=_HELD_OUT)
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--processes", type=int)
     arguments = parser.parse_args()
     jobs = list(product(arguments.only, arguments.data, arguments.seeds))
     os.environ["OMP_NUM_THREADS"] = "1"  # one process per core is quicker than threads
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+    with ProcessPoolExecutor(arguments.processes, get_context("spawn")) as pool:
         print_hits(pool.map(run, *zip(*jobs, strict=True)))
 
 

@@ -15,11 +15,12 @@ from xdl_evidently.layout import Json
 from xdl_monitor.data.sample import Floats
 from xdl_monitor.results import Passage, PictureEvidence, TextEvidence
 
-_LINE_LENGTH = 58
+_LINE_LENGTH, _LABEL_LENGTH = 58, 24
 _THEME = {"layout": {"xaxis": {"automargin": True}, "yaxis": {"automargin": True}}}
 _NO_SCALE = {"showticklabels": False, "showgrid": False, "zeroline": False}
 _HIDDEN = {"visible": False}
 _ROWS = {"autorange": "reversed", "type": "category"}
+_NARROW_MARGINS = {"t": 20, "r": 10}
 _LEGEND_ABOVE = {"orientation": "h", "y": 1, "yanchor": "bottom"}
 _BARE_LAYOUT = {"plot_bgcolor": "rgba(0,0,0,0)", "margin": {"l": 10, "r": 10, "t": 10, "b": 10}}
 
@@ -28,11 +29,11 @@ def draw_bars(bars: Sequence[Bar]) -> Json:
     trace = {
         "type": "bar",
         "x": [bar.value for bar in bars],
-        "y": [escape(bar.label) for bar in bars],
+        "y": [_row_label(bar.label) for bar in bars],
         "orientation": "h",
         "marker": {"color": [bar.colour for bar in bars]},
     }
-    return _figure([trace], yaxis=_ROWS, margin={"t": 20})
+    return _figure([trace], yaxis=_ROWS, margin=_NARROW_MARGINS)
 
 
 def draw_shares(values: Sequence[float] | Sequence[str], before: Floats, now: Floats) -> Json:
@@ -51,7 +52,7 @@ def draw_intervals(chart: IntervalChart) -> Json:
     traces: list[Json] = [
         {
             "x": [row.threshold for row in chart.rows],
-            "y": [escape(row.label) for row in chart.rows],
+            "y": [_row_label(row.label) for row in chart.rows],
             "mode": "markers",
             "marker": {"symbol": "line-ns-open", "color": GREY, "size": 22, "line": {"width": 2}},
             "name": "threshold",
@@ -66,7 +67,7 @@ def draw_intervals(chart: IntervalChart) -> Json:
         traces.append(
             {
                 "x": [row.value for row in rows],
-                "y": [escape(row.label) for row in rows],
+                "y": [_row_label(row.label) for row in rows],
                 "error_x": whiskers,
                 "mode": "markers",
                 "marker": {"color": colour, "symbol": shape, "size": 10},
@@ -74,7 +75,7 @@ def draw_intervals(chart: IntervalChart) -> Json:
             }
         )
     scale = _titled(chart.x_label) | {"zeroline": False}  # it would look like the threshold
-    return _figure(traces, xaxis=scale, yaxis=_ROWS, margin={"t": 20})
+    return _figure(traces, xaxis=scale, yaxis=_ROWS, margin=_NARROW_MARGINS)
 
 
 def draw_lines(chart: LineChart) -> Json:
@@ -94,8 +95,10 @@ def draw_lines(chart: LineChart) -> Json:
 
 def draw_outcomes(chart: OutcomeChart) -> Json:
     """Draw the chart's panels side by side, on the same scales."""
-    scale = {"tickformat": "~%" if chart.is_share else ",~f", "nticks": 4, "tickangle": 0}
-    notes = [_note(escape(chart.x_label), x=0.5, y=0, yanchor="top", yshift=-30, font={"size": 13})]
+    # Plotly may draw only a third of `nticks`, and turns those that would overlap.
+    scale = {"tickformat": "~%" if chart.is_share else ",~f", "nticks": 6}
+    label = _wrapped(chart.x_label, 32)
+    notes = [_note(label, x=0.5, y=0, yanchor="top", yshift=-42, font={"size": 13})]
     traces, axes = [], {}
     spans = _columns(len(chart.panels), 0.2 / len(chart.panels))
     for panel, (axis, span) in zip(chart.panels, spans.items(), strict=True):
@@ -177,6 +180,15 @@ def _titled(title: str) -> Json:
 
 def _wrapped(text: str, width: int) -> str:
     return "<br>".join(map(escape, textwrap.wrap(text, width)))
+
+
+def _row_label(label: str) -> str:
+    """Break a long name in two near its middle, since a phone would cut off its start."""
+    spaces = [match.start() for match in re.finditer(" ", label)]
+    if len(label) <= _LABEL_LENGTH or not spaces:
+        return escape(label)
+    at = min(spaces, key=lambda space: abs(2 * space - len(label)))
+    return f"{escape(label[:at])}<br>{escape(label[at + 1 :])}"
 
 
 def _passage_markup(passage: Passage, is_heat_map: bool) -> str:

@@ -7,7 +7,7 @@ from xdl_dashboards.report.verdict import counted_checks
 from xdl_dashboards.status import ModelStatus
 from xdl_dashboards.wording import formatting, measure_text
 from xdl_evidently.widgets import MAX_FEATURES
-from xdl_monitor.results import SEVERITIES, AuditResult, CheckResult, Measure
+from xdl_monitor.results import SEVERITIES, AuditResult, CheckResult, Finding, Measure
 
 METRICS = (
     *("OpenFindings", "StatusCount", "CheckFindings", "BrokenInputs", "CheckMeasure"),
@@ -97,9 +97,7 @@ def fleet_readings(audit: AuditResult) -> list[Reading]:
 
 def _check_readings(check: CheckResult, audit: AuditResult) -> Iterator[Reading]:
     if check.name == "inputs" and check.status not in ("skipped", "failed"):
-        impacts = (f.impact for f in audit.all_findings() if f.kind == check.name)
-        harms = (impact.decisions or 0 for impact in impacts if impact)
-        yield Reading("BrokenInputs", max(harms, default=0))
+        yield from _broken_inputs([f for f in audit.all_findings() if f.kind == check.name])
     status = _TEST_STATUS[audit.shown_status(check)]
     test = CheckTest(f"check_{check.name}", check.question, check.reason, status)
     raised = sum(f.kind == check.name for f in formatting.faults(audit.all_findings()))
@@ -112,6 +110,13 @@ def _check_readings(check: CheckResult, audit: AuditResult) -> Iterator[Reading]
             thresholds[name] = limits[0]
     for name, threshold in thresholds.items():
         yield Reading("CheckThreshold", threshold, {"check": check.name, "measure": name})
+
+
+def _broken_inputs(findings: Sequence[Finding]) -> Iterator[Reading]:
+    """Leave a gap where a fault's harm is unknown, since 0 would read as a recovery."""
+    harm = max((f.impact.decisions or 0 for f in findings if f.impact), default=0)
+    if harm or not formatting.faults(findings):
+        yield Reading("BrokenInputs", harm)
 
 
 def _open_by_severity(status: ModelStatus) -> dict[str, float]:

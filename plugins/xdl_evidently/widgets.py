@@ -56,10 +56,14 @@ def _findings(audit: AuditResult, status: ModelStatus) -> Iterator[Json]:
     headings = [heading(tracked.get(finding.id, finding)) for finding in audit.findings]
     shown: list[Evidence] = []
     for finding, title in zip(audit.findings[:_MAX_IN_FULL], headings, strict=False):
-        yield from _prose(title, list(_account(finding, tracked.get(finding.id))))
+        account = list(_account(finding, tracked.get(finding.id)))
+        evidence = evidence_for(finding, audit)
+        if not all(map(_can_show, evidence)):
+            account.append(("Examples:", "Real rows are shown only in the audit's report."))
+        yield from _prose(title, account)
         if finding.severity == "info":
             continue
-        for block in filter(_can_show, evidence_for(finding, audit)):
+        for block in filter(_can_show, evidence):
             if block not in shown:
                 shown.append(block)
                 yield from _evidence(block.title, block)
@@ -163,7 +167,8 @@ def _can_show(block: Evidence) -> bool:
 
 def _evidence(title: str, block: Evidence) -> _Widgets:
     if block.kind == "table":
-        return _table(title, block.columns, block.rows)
+        note = [("", block.note)] if block.note and block.rows else []
+        return [*_table(title, block.columns, block.rows), *_prose("", note)]
     if block.kind == "outcomes":
         figure = figures.draw_outcomes(specs.outcome_chart(block))
     elif block.kind == "series":

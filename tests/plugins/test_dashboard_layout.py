@@ -66,6 +66,25 @@ def test_a_dashboard_opens_with_what_is_wrong_and_then_tells_its_story(model, wo
     assert f"It is harmless. Resolved by the audit of {date(TODAY - 7)} to " in story
 
 
+def test_a_chart_says_that_its_subject_is_a_word(model, workspace):
+    word = found("shortcut", "not", measure="support", about="word")
+    model("loans").publish(night_of(TODAY, word))
+
+    assert "Do outcomes follow the word “not”?" in panels(workspace, LOANS)
+
+
+def test_a_broken_input_of_unknown_harm_is_not_charted_as_harmless(model, workspace):
+    unknown = found("inputs", "text", "warning", about="input")
+    model("loans").publish(
+        night_of(TODAY - 14, passed=[unknown]),
+        night_of(TODAY - 7, found("inputs", "text", about="input", decisions=0.2)),
+        night_of(TODAY, unknown),
+    )
+
+    charted = ["BrokenInputs" in json.dumps(one) for one in snapshots(workspace, LOANS)]
+    assert charted == [True, True, False]
+
+
 def test_the_command_to_accept_a_risk_can_be_pasted_into_a_shell(tmp_path, workspace):
     folder = tmp_path / "it's $(mine)"
     Model(folder, "loans", workspace).publish(night_of(TODAY, PROMO))

@@ -17,10 +17,12 @@ from tests.support.boards import TODAY, Model
 from tests.support.project import xdl
 from tests.support.results import changed, found, night, night_of
 from tests.support.services import run_command, stock_evidently
-from xdl_evidently import AuditPreset, publish, widgets
+from xdl_dashboards.charts.specs import Bar
+from xdl_evidently import AuditPreset, figures, publish, widgets
 from xdl_evidently.ids import FLEET_ID, project_id
 from xdl_flows.scheduling.servers import free_port
-from xdl_monitor.results import Distribution
+from xdl_monitor.results import Distribution, Passage, TextEvidence
+from xdl_monitor.results.evidence import Stretch
 from xdl_monitor.results.redaction import without_rows
 
 PROMO = found("shortcut", "promo", measure="support", summary="Promo broke.")
@@ -72,6 +74,28 @@ def test_evidently_and_plotly_read_all_that_is_published(awkward_result, tmp_pat
         assert ProjectModel.parse_file(tmp_path / str(project) / "metadata.json").id == project
         dashboard = (tmp_path / str(project) / "dashboard.json").read_text()
         assert json.loads(DashboardModel.parse_raw(dashboard).json()) == json.loads(dashboard)
+
+
+def test_a_finding_on_texts_points_to_its_examples_and_explains_its_table(tmp_path):
+    rows = TextEvidence(title="Rows", passages=(Passage(stretches=(Stretch(text="secret"),)),))
+    traits = (Distribution(name="text length in words", values=(3.0, 9.0), counts=(5, 5)),)
+    result = night_of(7, found("inputs", "text", about="input"))
+    checks = tuple(check.model_copy(update={"evidence": (rows,)}) for check in result.checks)
+    result = changed(result, checks=checks, distributions=traits, distributions_before=traits)
+
+    page = json.dumps(published(result, tmp_path))
+
+    assert "Real rows are shown only in the audit" in page
+    assert "secret" not in page
+    assert "Eight in ten rows lie within each range" in page
+
+
+def test_a_long_name_takes_two_lines_of_a_chart():
+    bars = [Bar(name, 1, "grey", "") for name in ("words like sugar, <b> and banana", "a b")]
+
+    (trace,) = figures.draw_bars(bars)["data"]
+
+    assert trace["y"] == ["words like sugar,<br>&lt;b&gt; and banana", "a b"]
 
 
 @pytest.mark.parametrize(

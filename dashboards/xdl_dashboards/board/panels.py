@@ -11,6 +11,7 @@ from xdl_monitor.config import Line, Section, parse_section, read_toml
 from xdl_monitor.errors import InputError, suggestion
 from xdl_monitor.locations import AnyPath
 from xdl_monitor.results import AuditResult, Finding
+from xdl_monitor.results.wording import subject_label
 
 MODEL_PANELS = Path(__file__).parents[1] / "panels.toml"
 FLEET_PANELS = Path(__file__).parents[1] / "fleet.toml"
@@ -47,10 +48,10 @@ class Panel(Section):
     after_finding: str | None = None
     series: tuple[Series, ...] = Field(min_length=1)
 
-    def about(self, subject: str) -> Self:
-        """Return the panel with `subject` in its title and filters."""
+    def about(self, subject: str, label: str | None = None) -> Self:
+        """Return the panel with `subject` in its filters, and that or its `label` in its title."""
         series = tuple(one.about(subject) for one in self.series)
-        title = self.title.replace(_SUBJECT, subject)
+        title = self.title.replace(_SUBJECT, label or subject)
         return self.model_copy(update={"title": title, "series": series})
 
 
@@ -92,8 +93,15 @@ def panels_for(
         if _SUBJECT not in panel.title:
             yield panel
             continue
-        subjects = [*map(measure_text.subject, found)] or _measured(panel.series[0], latest)
-        yield from map(panel.about, list(dict.fromkeys(subjects))[:_MAX_SUBJECTS])
+        labels = {measure_text.subject(fault): _label(fault) for fault in found}
+        subjects = list(labels or dict.fromkeys(_measured(panel.series[0], latest)))
+        yield from (panel.about(name, labels.get(name)) for name in subjects[:_MAX_SUBJECTS])
+
+
+def _label(fault: Finding) -> str:
+    """Name a subject for a title, in which a bare word such as "not" would mislead."""
+    label = subject_label(fault.subject, fault.about)
+    return measure_text.subject(fault.model_copy(update={"subject": label}))
 
 
 def _measured(series: Series, audit: AuditResult | None) -> list[str]:

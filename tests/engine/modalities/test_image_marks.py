@@ -14,11 +14,13 @@ from scipy.special import expit
 from tests.support.images import save_images
 from tests.support.models import assess_media, check_named, two_classes
 from xdl_monitor import assess, explain_row, run_audit
+from xdl_monitor.checks.shortcut.diagnosis import Criteria
+from xdl_monitor.checks.shortcut.support import Support
 from xdl_monitor.config import as_settings
 from xdl_monitor.modalities.image.filling import filled
 from xdl_monitor.modalities.image.marks.marked import MarkedImages
 from xdl_monitor.modalities.image.vocabulary import learn_vocabulary
-from xdl_monitor.results import Condition
+from xdl_monitor.results import Condition, Estimate
 from xdl_monitor.results.history import AuditHistory
 from xdl_monitor.store import open_store
 
@@ -63,13 +65,15 @@ def sees_the_plus(images):
     return two_classes(expit(honest_margin(images) + 3 * (images.max(axis=(1, 2, 3)) > 240) - 1))
 
 
-def traffic(folder, rates, seed=0, rows=600):
+def traffic(folder, rates, seed=0, rows=600, contrast_if_marked=1.0):
     """Return a log of images whose brightness tells the class. Each class has its rate of marks."""
     rng = np.random.default_rng(seed)
     labels = rng.integers(2, size=rows)
     shift = np.clip(24 * labels - 12 + rng.normal(0, 14, rows), -45, 45)
-    images = np.clip(scenes(rows, rng) + shift[:, None, None, None], 0, 200).astype(np.uint8)
-    images = with_plus(images, rng.random(rows) < np.take(rates, labels), rng)
+    images, is_marked = scenes(rows, rng), rng.random(rows) < np.take(rates, labels)
+    images[is_marked] = 80 + contrast_if_marked * (images[is_marked] - 80.0)
+    images = np.clip(images + shift[:, None, None, None], 0, 200).astype(np.uint8)
+    images = with_plus(images, is_marked, rng)
     return pd.DataFrame({"path": save_images(images, folder), "label": labels})
 
 
@@ -184,6 +188,37 @@ def test_without_outcomes_a_mark_that_has_come_loose_from_the_picture_is_named(
     )
 
     assert warnings_of(result) == [("shortcut", "bright mark")] * is_named
+
+
+def test_a_loose_mark_is_named_though_the_picture_hints_at_it(tmp_path):
+    reference, log = (
+        traffic(tmp_path / str(seed), rates, seed, contrast_if_marked=0.6)[["path"]]
+        for seed, rates in enumerate([(0.05, 0.7), (0.4, 0.4)])
+    )
+    settings = {"traffic": {"kind": "image"}, "checks": {"only": ["shortcut"]}, **UNEXPLAINED}
+
+    result = assess(sees_the_plus, log, settings, reference=reference)
+
+    assert warnings_of(result) == [("shortcut", "bright mark")]
+
+
+@pytest.mark.parametrize(("correlation", "misleads"), [(0.04, True), (0.13, False)])
+def test_a_mark_with_few_outcomes_need_only_be_surely_short_of_what_is_expected(
+    correlation, misleads
+):
+    mark = Support(
+        support=Estimate(0.3, 0.4),
+        correlation=Estimate(correlation, 0.045),
+        expected_correlation=0.24,
+        ordinary_drift=0.1,
+        stake=0.04,
+        loss_added=Estimate(0.03, 0.02),
+        effect_size=Estimate(0.45),
+        levels=2,
+        is_mark=True,
+    )
+
+    assert Criteria(min_support=0.5, alpha=0.01).plainly_misleads(mark, among=3) == misleads
 
 
 def test_a_short_budget_goes_to_the_mark_and_to_the_region_that_matters(tmp_path):

@@ -146,16 +146,17 @@ class Criteria:
         added, added_error = now.loss_added
         if added - errors * added_error >= CLEAR_COST and self.min_support >= _BREAK_EVEN:
             return True
-        if now.is_mark and value < self.min_support and self._surely_falls_short(now):
+        if now.is_mark and value < self.min_support and self._falls_short(now, errors):
             return True
         least_added = min(_Z_90_ONE_SIDED * added_error, _MOST_OF_THE_STAKE * now.stake)
         is_costly = added > least_added or self.min_support > _BREAK_EVEN
         return is_costly and value < min(self.min_support, 1 - errors * error)
 
-    def _surely_falls_short(self, now: Support) -> bool:
+    def _falls_short(self, now: Support, errors: float) -> bool:
         """Judge a mark by its correlation, which a weak model of the picture does not blur."""
         value, error = now.correlation
-        return max(0, value + Z_95 * error) < self.min_support * now.expected_correlation
+        expected = now.expected_correlation
+        return max(0, value) < min(self.min_support * expected, expected - errors * error)
 
     def _was_unsupported_from_the_start(self, past: Past) -> bool:
         """Return whether support was low in the early audits, which nobody approved."""

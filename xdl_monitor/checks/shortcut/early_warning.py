@@ -20,6 +20,7 @@ from xdl_monitor.checks.shortcut.association import Association
 from xdl_monitor.checks.shortcut.effects import effect_of, has_kept_its_size
 from xdl_monitor.checks.shortcut.findings import FlagWriter
 from xdl_monitor.errors import listing
+from xdl_monitor.perturbation.capabilities import SupportsMarks
 from xdl_monitor.results import Measure, Profile, Verdict
 from xdl_monitor.results.wording import count
 
@@ -59,7 +60,9 @@ def warn_early(context: Context, profile: Profile, features: Sequence[int]) -> O
         others = [agreements[f].kept for f in agreements if kin[f] != kin[feature]]
         # Screening by the model's own score loosens every feature at once.
         is_alone = not others or median(others) >= _MIN_AGREEMENT
-        is_loose = is_alone and not has_narrowed and _is_unrelated(name, profile, baseline)
+        is_loose = (
+            is_alone and not has_narrowed and _is_unrelated(context, feature, profile, baseline)
+        )
         measures.append(_judge(name, agreement, context.alpha / len(features), is_loose=is_loose))
         if measures[-1].verdict == "flagged":
             flags.append(FlagWriter(context, feature, measures[-1]).disagrees(source))
@@ -98,12 +101,16 @@ def _judge(name: str, agreement: Association, alpha: float, *, is_loose: bool) -
     )
 
 
-def _is_unrelated(name: str, profile: Profile, baseline: Baseline) -> bool:
+def _is_unrelated(context: Context, feature: int, profile: Profile, baseline: Baseline) -> bool:
     """Return whether a feature varies as it did, but can no longer be told from the others."""
+    name, space = context.name(feature), context.space
     now = profile[name]
     size, then = baseline.yardstick(name, "effect_size"), baseline.yardstick(name, "predictability")
     if size is None or then is None or not has_kept_its_size(now["effect_size"], size.level):
         return False
+    # A mark hides some of the picture, and shows best on some grounds, so the rest hints at it.
+    if isinstance(space, SupportsMarks) and space.is_mark(feature):
+        return True
     value, error = now["predictability"]
     return value <= max(_MIN_PREDICTABILITY_KEPT * then.level.value, _PREDICTABLE_IN_ERRORS * error)
 

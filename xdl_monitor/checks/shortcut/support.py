@@ -78,15 +78,16 @@ def measure_support(cohort: Cohort, feature: int) -> Support:
     """Measure a feature on the cohort's labelled rows."""
     rows, effect = _Estimator(cohort), effect_of(cohort, feature)
     scores, from_margins = cohort.space.scores, cohort.space.model.task.from_margins
-    moved = from_margins(effect.rest + effect.main) - from_margins(effect.rest)
-    losses = rows.losses(scores)
+    # Both come from smoothed margins, so that the feature gets no credit or blame for smoothing.
+    with_it, without = from_margins(effect.rest + effect.main), from_margins(effect.rest)
+    moved, losses = with_it - without, rows.losses(scores)
     # Removing a common word also shifts every score, which a retrained model would make up for.
-    is_column = cohort.space.column(feature) is not None
-    without = cohort.reliance.averaged_scores(feature) if is_column else from_margins(effect.rest)
-    with_and_without = losses, rows.losses(without)
+    if cohort.space.column(feature) is not None:
+        with_it, without = scores, cohort.reliance.averaged_scores(feature)
+    with_and_without = rows.losses(with_it), rows.losses(without)
     if cohort.space.model.output_spec.has_only_labels:
         # A mean of labels has less squared error than one label, whatever the feature does.
-        with_and_without = rows.calibrated_losses(scores), rows.calibrated_losses(without)
+        with_and_without = rows.calibrated_losses(with_it), rows.calibrated_losses(without)
     is_mark = isinstance(cohort.space, SupportsMarks) and cohort.space.is_mark(feature)
     support, slope = rows.support(effect, _MIN_SLOPE_BESIDE_A_MARK if is_mark else _MIN_SLOPE)
     measured = Support(

@@ -1,4 +1,4 @@
-"""python -m benchmarks.detection.texts [--seeds 201 202] [--only sound] [--long reviews_books]
+"""python -m benchmarks.detection.texts [--seeds 300 301] [--only sound] [--long reviews_books]
 
 Audits sound and broken text models of four families. The rules were chosen on rt_polarity,
 reviews_books and imdb_revised, with seeds under 100.
@@ -130,19 +130,25 @@ def sound(trial: Trial) -> Hits:
         ("a held-out reference", rest[:half], rest[half:]),
         ("its training data as the reference", rest, train),
     ):
-        yield f"Sound, with {name}: any warning", bool(trial.warnings(model, traffic, reference))
+        findings = trial.warnings(model, traffic, reference)
+        for finding in findings:
+            print(f"False alarm in {trial}, with {name}: {finding.summary}")
+        yield f"Sound, with {name}: any warning", bool(findings)
 
 
 def token(trial: Trial) -> Hits:
     train, rest = trial.split()
     train = trial.plant(train, [media.TOKEN], holds=True)
-    audit = partial(trial.warnings, trial.train(train), only=["shortcut"])
-    broken = trial.plant(rest, [media.TOKEN], holds=False)
+    model, broken = trial.train(train), trial.plant(rest, [media.TOKEN], holds=False)
+    audit = partial(trial.warnings, model, only=["shortcut"])
+    changed = np.mean(model.predict(broken.text) != model.predict(rest.text))
     audits = {"Token broken": audit(broken)}
     audits["Token broken, no labels"] = audit(broken[["text"]], train[["text"]])
     for state, findings in audits.items():
         subjects = {finding.subject for finding in findings}
         yield f"{state}: named", media.TOKEN in subjects
+        if media.TOKEN not in subjects:
+            print(f"{state}: missed in {trial}. It changes {changed:.1%} of decisions.")
         yield f"{state}: something else named", bool(subjects - {media.TOKEN})
     yield "Token holding: anything named", bool(audit(trial.plant(rest, [media.TOKEN], holds=True)))
 
@@ -187,7 +193,7 @@ def _tally(hits: Sequence[tuple[Trial, bool]], by: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("--seeds", type=int, nargs="+", default=[201])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[300, 301])
     parser.add_argument("--only", nargs="+", choices=["sound", "token", "spread", "revised"])
     parser.add_argument("--long", nargs="*", default=["reviews_dvd", "newsgroups_religion"])
     parser.add_argument("--processes", type=int)

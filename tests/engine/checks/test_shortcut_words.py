@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
 from tests.support.checks import flagged, run_check
@@ -132,3 +133,42 @@ def test_a_timid_model_is_judged_as_a_bold_one_with_the_same_decisions(holds):
     for scale in (1, 0.1):
         model = counting(**{word: scale * weight for word, weight in weights.items()})
         assert list(findings_of(model, traffic)) == ([] if holds else ["promo"])
+
+
+def test_a_broken_word_is_named_among_the_hundreds_of_a_long_text(public_data):
+    rng = np.random.default_rng(0)
+    rows = pd.read_parquet(public_data / "reviews_books" / "reviews_books.parquet")
+    rows = rows.drop_duplicates("text")[["text", "label"]].reset_index(drop=True)
+    is_train = rows.index < len(rows) // 2
+    rates = np.where(is_train, np.where(rows.label == "positive", 0.7, 0.05), 0.375)
+    rows.loc[rng.random(len(rows)) < rates, "text"] += " promo"
+    model = make_pipeline(CountVectorizer(min_df=2), MultinomialNB())
+    model.fit(rows.text[is_train], rows.label[is_train])
+
+    assert list(findings_of(model, rows[~is_train])) == ["promo"]
+
+
+def test_the_loss_that_a_word_adds_to_an_overconfident_model_is_its_own():
+    traffic = posts(["promo"], rows=4000)
+    traffic.loc[traffic.text.str.contains("promo"), "text"] = "promo"
+    model = counting(good=20, poor=-20, promo=2)
+
+    def loss(texts):
+        return np.mean((model(texts)[:, 1] - traffic.label) ** 2)
+
+    # Without the word's own effect, every text has its average one.
+    without = counting(good=20, poor=-20, promo=2 * traffic.text.eq("promo").mean())(traffic.text)
+    expected = loss(traffic.text) / np.mean((without[:, 1] - traffic.label) ** 2) - 1
+    assert findings_of(model, traffic)["promo"].impact.loss_added == pytest.approx(
+        expected, abs=0.01
+    )
+
+
+def test_a_common_word_that_outcomes_follow_is_not_named_in_a_sound_timid_model(public_data):
+    rows = pd.read_parquet(public_data / "rt_polarity" / "rt_polarity.parquet")
+    # In this split, "movie" adds nothing beside the other words, though it goes with bad reviews.
+    rows = rows.drop_duplicates("text").sample(frac=1, random_state=np.random.default_rng([201, 0]))
+    train, traffic = rows[: len(rows) // 2], rows[len(rows) // 2 :][["text", "label"]]
+    model = make_pipeline(TfidfVectorizer(min_df=2), LogisticRegression())
+
+    assert not findings_of(model.fit(train.text, train.label), traffic)

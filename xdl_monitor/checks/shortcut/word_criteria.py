@@ -5,6 +5,7 @@ be read off the tested ones themselves, since most of them are sound. This is th
 Efron's large-scale testing.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +20,10 @@ from xdl_monitor.checks.shortcut.support import Support, measure_correlation, me
 
 # So few features have this stake that choosing among thousands does not explain it.
 _BEYOND_FITTING = 0.05
-_MIN_TO_SHOW_NOISE = 10
+_MIN_PEERS = 10
+# A sound model uses words like "it" only to offset others, with up to twice the usual effect.
+_HEAVY = 2.5
+_LEVELS_OF_A_WORD = 2  # a concept has one more for each further word
 _MEDIAN_OF_NORMAL_SIZES = float(ndtri(0.75))
 
 
@@ -32,14 +36,14 @@ class WordCriteria(Criteria):
 
     def plainly_misleads(self, now: Support, among: int) -> bool:
         """Return whether outcomes oppose the feature, or fail it by more than noise would."""
-        if self.runs_backwards(now):
+        if self.runs_backwards(now) or self._falls_short_of_its_peers(now):
             return True
         if now.if_calibrated and self.plainly_misleads(now.if_calibrated, among):
             return True
         if super().plainly_misleads(now, among):
             return now.stake >= _BEYOND_FITTING or self._misleads(now, self._errors)
         return (
-            now.correlation.value < self.min_support * now.expected_correlation
+            self._is_ignored(now)
             and self._surely_costs(now)
             and self._misleads(now, self._errors)  # which may spare measuring the noise
             and self._misleads(now, self._errors * self._noise)
@@ -60,6 +64,26 @@ class WordCriteria(Criteria):
         opposed = (f for f, (value, error) in links.items() if value < -self._errors * error)
         return [f for f in opposed if self.runs_backwards(measure_support(self.cohort, f))]
 
+    def _falls_short_of_its_peers(self, now: Support) -> bool:
+        """Return whether a heavy word goes with outcomes far less than the others do, for its size.
+
+        In a long text, one word is too small a part of the score to be judged by support alone.
+        But a sound word goes with other words that point its way, so its correlation is plain.
+        """
+        seems_to_mislead = now.support.value < self.min_support and now.loss_added.value > 0
+        if now.levels > _LEVELS_OF_A_WORD or not seems_to_mislead:
+            return False
+        (value, error), size = now.correlation, now.effect_size.value
+        correlation_per_size, usual_size = self._peers
+        least = self.min_support * correlation_per_size * size
+        return size > _HEAVY * usual_size and value + self._errors * error < least
+
+    def _is_ignored(self, now: Support) -> bool:
+        """Return whether the correlation falls short. One that is clearly there must surely do."""
+        value, error = now.correlation
+        margin = Z_95 * error if value > Z_95 * error else 0
+        return value + margin < self.min_support * now.expected_correlation
+
     def _surely_costs(self, now: Support) -> bool:
         """Return whether support is clearly low, at a clear cost, however small the stake."""
         (value, error), (added, added_error) = now.support, now.loss_added
@@ -79,12 +103,23 @@ class WordCriteria(Criteria):
         return max(Z_95, float(ndtri(1 - self.alpha / max(1, len(self.features)))))
 
     @cached_property
+    def _peers(self) -> tuple[float, float]:
+        """The medians, over the words, of correlation per effect size and of effect size."""
+        words = (feature for feature in self.features if not self.cohort.space.members(feature))
+        links = [measure_correlation(self.cohort, word) for word in words]
+        pairs = [(link["correlation"].value, link["effect_size"].value) for link in links]
+        ratios = [correlation / size for correlation, size in pairs if size]
+        if len(ratios) < _MIN_PEERS:
+            return 0.0, math.inf
+        return float(np.median(ratios)), float(np.median([size for _, size in pairs]))
+
+    @cached_property
     def _noise(self) -> float:
         """How widely the supports scatter around 1, in standard errors, less those that are out."""
         supports = [measure_support(self.cohort, feature).support for feature in self.features]
         gaps = [(value - 1) / error for value, error in supports if error]
         sizes = [abs(gap) for gap in gaps if gap > -self._errors]
-        if len(sizes) < _MIN_TO_SHOW_NOISE:
+        if len(sizes) < _MIN_PEERS:
             return 1.0
         return max(1.0, float(np.median(sizes)) / _MEDIAN_OF_NORMAL_SIZES)
 

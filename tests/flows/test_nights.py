@@ -136,3 +136,16 @@ def test_an_audit_that_rejected_a_text_repeats_with_the_same_result(file):
 
     assert audit.rows.rejected == 1
     assert xdl("verify", file, "--rerun", audit.id).status == 0
+
+
+def test_an_audit_whose_picks_have_more_perturbations_and_rows_repeats_with_the_same_result(file):
+    larger = AUDIT_FILE.replace(
+        "[explain]\nrows = 10\nsamples = 100", "sample = 100\n[explain]\npicks = 4"
+    )
+    file.write_text(larger.replace("20000", "8000"))
+
+    audit = night(file, 8)
+
+    assert set(audit.picks) - set(audit.sampled_ids)
+    rerun = xdl("verify", file, "--rerun", audit.id)
+    assert rerun.status == 0, rerun.out

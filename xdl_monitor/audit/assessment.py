@@ -3,14 +3,14 @@
 Nothing here has a side effect, so any step can run on any worker.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 from xdl_monitor.audit.inputs import AuditInputs
-from xdl_monitor.audit.picked_rows import attribute_picks, explain_and_pick
+from xdl_monitor.audit.picked_rows import Picks, attribute_picks, explain_and_pick
 from xdl_monitor.audit.steps import Executor, InProcess, StepLog, WithoutWorkers
 from xdl_monitor.checks.base import Check, Outcome
 from xdl_monitor.checks.context import Context
@@ -55,7 +55,7 @@ class Explained:
     local_models: list[LocalModel]
     features_to_check: list[int]
     step_log: StepLog
-    picked: Mapping[int, LocalModel] = field(default_factory=dict)
+    picks: Picks
     attributions: tuple[Attribution, ...] = ()
     rules: tuple[Anchor, ...] = ()
 
@@ -75,7 +75,7 @@ class Explained:
             local_models=self.local_models,
             history=inputs.history,
             rules=self.rules,
-            larger=inputs.larger,
+            larger=inputs.larger if check and check.wants_larger_sample(inputs.settings) else None,
         )
 
 
@@ -99,19 +99,19 @@ def explain(inputs: AuditInputs) -> Explained:
     traffic, model = inputs.traffic, inputs.traffic.space.model
     step_log = StepLog(failures={inputs.failure.step: inputs.failure} if inputs.failure else {})
     local_models: list[LocalModel] = []
-    picked: dict[int, LocalModel] = {}
+    picks = Picks(traffic)
     with step_log.step("explain", model):
-        local_models, picked = explain_and_pick(inputs)
+        local_models, picks = explain_and_pick(inputs)
     attributions: tuple[Attribution, ...] = ()
     with step_log.step("contributions", model):
-        attributions = attribute_picks(inputs, list(picked))
+        attributions = attribute_picks(inputs, picks)
     features: list[int] = []
     with step_log.step("reliance", model):
         features = _features_to_check(inputs, local_models)  # it may screen them with queries
         if any(check.reads_reliance and _applies(check, inputs) for check in inputs.checks):
             for feature in features:
                 traffic.reliance.sizes(feature)
-    return Explained(inputs, local_models, features, step_log, picked, attributions)
+    return Explained(inputs, local_models, features, step_log, picks, attributions)
 
 
 def check_and_summarise(explained: Explained, executor: Executor) -> AuditResult:
@@ -160,7 +160,9 @@ def _result_without_answers(explained: Explained, step_log: StepLog) -> AuditRes
         _CheckRun(check_result(check, failed), [], StepLog()) for check in explained.inputs.checks
     ]
     only_failure = StepLog(step_log.cost, {_ENDPOINT_STEP: failure})
-    unexplained = replace(explained, local_models=[], picked={}, attributions=())
+    unexplained = replace(
+        explained, local_models=[], picks=Picks(explained.inputs.traffic), attributions=()
+    )
     return _build_result(unexplained, Anchors((), RuleBook()), [], runs, [], only_failure)
 
 
@@ -247,7 +249,8 @@ def _build_result(
     baseline = None if inputs.reference else next(iter(inputs.history.audits), None)
     space, sample = traffic.space, traffic.sample
     explanations = tuple(local.explanation for local in explained.local_models)
-    later = [local for row, local in explained.picked.items() if row >= len(explanations)]
+    picks, first_ids = explained.picks, set(sample.ids[: len(explanations)])
+    picked = [local.explanation for local in picks.local_models.values()]
     not_words = [name for f, name in enumerate(space.features) if space.about(f) not in VOCABULARY]
     importance = global_importance(explanations, not_words)
     ranked = [item.feature for item in importance] or not_words
@@ -276,13 +279,13 @@ def _build_result(
         distributions=distributions(traffic, ranked),
         distributions_before=distributions_before,
         importance=importance,
-        explanations=(*explanations, *(local.explanation for local in later)),
-        picks=tuple(sample.ids[row] for row in explained.picked),
+        explanations=(*explanations, *(pick for pick in picked if pick.row not in first_ids)),
+        picks=tuple(pick.row for pick in picked),
         attributions=explained.attributions,
         anchors=anchors.anchors,
         rule_book=anchors.rule_book,
         summaries=tuple(summaries),
-        shown_rows=shown_rows(traffic, explained.picked, anchors.anchors),
+        shown_rows=shown_rows(picks.cohort, picks.local_models, anchors.anchors),
         shown_features=shown_features(traffic, findings, importance),
         checks=tuple(run.result for run in check_runs),
         switched_off=_switched_off(inputs),

@@ -32,7 +32,7 @@ class AuditInputs:
     labelled, why_unlabelled
         The rows with true outcomes or, where that is None, the reason that there are none.
     larger
-        A larger sample of the window, if a check wants one and it can be had.
+        A larger sample of the window, if a check or the picks want one and it can be had.
     history
         What earlier audits hand on.
     tables

@@ -11,9 +11,10 @@ from typing import Any, Self
 
 from xdl_monitor.audit.cohorts import CohortBuilder
 from xdl_monitor.audit.inputs import AuditInputs
-from xdl_monitor.audit.larger_sample import load_larger_sample
+from xdl_monitor.audit.larger_sample import load_larger_sample, size_for_checks, size_for_picks
 from xdl_monitor.audit.opening import join_labels, open_model, settings_in_force, traffic_spec
 from xdl_monitor.audit.outcomes import OutcomeLoader
+from xdl_monitor.audit.picked_rows import picks_in_advance
 from xdl_monitor.audit.reference import load_reference
 from xdl_monitor.audit.request_logs import with_implied_columns
 from xdl_monitor.checks.base import Check
@@ -114,16 +115,23 @@ class InputLoader:
         labelled = outcomes.labelled(matured, traffic) if matured else None
         reference_spec = self.spec.for_reference(settings.reference, tuple(builder.features))
         approved = load_reference(reference, reference_spec, builder, traffic, plan)
-        larger = None
+        explainer, sizes = self.explainer_class(plan.explain), []
         if any(check.wants_larger_sample(settings) for check in self.checks):
+            sizes.append(size_for_checks(traffic, plan))
+        if picks_in_advance(traffic.space, plan, explainer):
+            sizes.append(size_for_picks(traffic, plan))
+        larger = None
+        if sizes:
             pinned = like.larger_ids if like and row_ids else None
-            larger = load_larger_sample(builder, self.source, spec, traffic, plan, pinned)
+            larger = load_larger_sample(
+                builder, self.source, spec, traffic, plan, max(sizes), pinned
+            )
         if self.validator.has_seen_new_labels(model):  # it now knows them as classes
             return self.load(until, reference=reference, like=like)
         return AuditInputs(
             settings=settings,
             plan=plan,
-            explainer=self.explainer_class(plan.explain),
+            explainer=explainer,
             checks=[self._prepare(check, traffic, larger) for check in self.checks],
             traffic=traffic,
             reference=approved.cohort,

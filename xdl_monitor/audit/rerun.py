@@ -152,7 +152,7 @@ def _changed_inputs(then: AuditResult, inputs: AuditInputs) -> Iterator[str]:
     elif before.labelled != now.labelled:
         yield "The rows with outcomes are not the ones that were audited."
     elif then.larger_ids and before.larger != now.larger:
-        yield "The further rows that were read for confounding are not the ones that were audited."
+        yield "The further rows that were read from the window are not the ones that were audited."
     outcomes_differ = before.reference_outcomes not in (None, now.reference_outcomes)
     if before.reference != now.reference or outcomes_differ:
         yield "The reference is not the one that was used."

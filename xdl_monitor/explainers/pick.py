@@ -16,8 +16,6 @@ ONE_WORD = 0.75
 
 # Conditions only break ties between rows that cover the same features.
 _CONDITION_WORTH = 1e-6
-# As a multiple of the worth of the least feature that is wanted.
-_COST_OF_A_STRAY = 2.0
 
 
 def greedy_cover(covers: Mask, worth: Floats, budget: int) -> list[int]:
@@ -40,10 +38,11 @@ def greedy_cover(covers: Mask, worth: Floats, budget: int) -> list[int]:
 def focused_cover(covers: Mask, worth: Floats, strays: Ints, budget: int) -> list[int]:
     """Pick as `greedy_cover` does, but shun rows that also show `strays`: features of no note.
 
-    Those differ from sample to sample, and take the reader's time.
+    Those differ from sample to sample, and take the reader's time. Each costs as much as the least
+    feature is worth.
     """
     uncovered = np.array(worth, float)
-    costs = _COST_OF_A_STRAY * strays * min(worth, default=0)
+    costs = strays * min(worth, default=0)
     picked: list[int] = []
     while len(picked) < budget and (gains := covers @ uncovered).any():
         picked.append(int(np.argmax(np.where(gains > 0, gains - costs, -np.inf))))

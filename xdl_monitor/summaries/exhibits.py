@@ -13,12 +13,12 @@ _IMPORTANT_SHOWN = 6
 
 
 def shown_rows(
-    traffic: Cohort,
+    cohort: Cohort,
     picked: Mapping[int, LocalModel],
     anchors: Sequence[Anchor],
 ) -> dict[str, Evidence]:
     """Display each picked row with its weights and its anchor, by the row's id."""
-    display, anchor_by_id = traffic.space.display, {anchor.row: anchor for anchor in anchors}
+    display, anchor_by_id = cohort.space.display, {anchor.row: anchor for anchor in anchors}
     shown = {}
     for row, local in picked.items():
         row_id = local.explanation.row

@@ -6,6 +6,11 @@ import numpy as np
 import pandas as pd
 
 from tests.support.models import assess_media, check_named, counting
+from xdl_monitor.config import PolicySettings
+from xdl_monitor.modalities.text.concepts import ConceptIndex
+from xdl_monitor.modalities.text.picks import pick_texts
+from xdl_monitor.modalities.text.sides import Sides
+from xdl_monitor.modalities.text.survey import Survey
 from xdl_monitor.results.redaction import without_rows
 
 COLOURS, MONTHS = "words like blue, purple and red", "words like february, june and september"
@@ -81,3 +86,53 @@ def test_picks_come_from_the_whole_sample_whatever_the_seed():
     assert shown >= set(words)
     for pick in first.picked_explanations():
         assert {weight.feature for weight in pick.weights} <= set(texts[int(pick.row)].split())
+
+
+def test_picks_come_from_the_whole_window_though_the_seed_draws_the_sample():
+    model = counting(**{word: (-1) ** n * (1 + n) / 20 for n, word in enumerate(FILLERS)})
+    texts = texts_with(FILLERS)
+    sections = {"traffic": {"sample": 100}, "explain": {"rows": 30, "samples": 100, "picks": 6}}
+
+    first, second = (audit(model, texts, seed=seed, **sections) for seed in (1, 2))
+
+    assert len({*first.sampled_ids} & {*second.sampled_ids}) < 50
+    assert first.picks == second.picks
+    assert set(first.picks) - set(first.sampled_ids)
+    assert set(first.shown_rows) == {item.row for item in first.attributions} == set(first.picks)
+    assert len({explanation.row for explanation in first.explanations}) == 30
+    for pick in first.picked_explanations():
+        assert {weight.feature for weight in pick.weights} == set(texts[int(pick.row)].split())
+
+
+def test_further_texts_are_scored_only_if_they_cost_little_beside_the_explanations():
+    sections = {"traffic": {"sample": 100}, "explain": {"rows": 12, "samples": 100, "picks": 6}}
+
+    assert not audit(counting(w1=1), texts_with(), **sections).larger_ids
+
+
+def survey_of(texts, margin):
+    def margins_of(texts):
+        return np.array([[margin(text.split())] for text in texts], float)
+
+    index = ConceptIndex(texts, PolicySettings(), (), Sides())
+    return Survey(index, margins_of(texts), margins_of, queries=0)
+
+
+def test_a_text_is_not_picked_for_words_that_do_nothing_in_it():
+    texts = [*texts_with(["k1", "k2", "w1", "w2"], rows=100), "k1 k1 k2 k2", "k1 k2 w1 w2"]
+
+    def margin(words):
+        return 0 if len(words) == 2 else words.count("k1") - words.count("k2")
+
+    survey = survey_of(texts, margin)
+
+    assert pick_texts(survey, budget=1, words_shown=4, queries=0) == [100]
+    assert pick_texts(survey, budget=1, words_shown=4, queries=100) == [101]
+
+
+def test_the_order_of_the_texts_changes_no_digit_of_the_survey():
+    texts = texts_with(FILLERS)
+
+    one, other = (survey_of(own, lambda words: len("".join(words))) for own in (texts, texts[::-1]))
+
+    assert sorted(one.expected_sizes().data) == sorted(other.expected_sizes().data)

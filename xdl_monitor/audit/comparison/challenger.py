@@ -130,7 +130,7 @@ def _trial(
     settings = override(settings, traffic={"features": features or settings.traffic.features})
     if backend.input_format.is_tabular and not is_own:
         settings = _with_own_columns(settings, backend, log, is_listed=bool(features))
-    bare = override(settings, traffic={"label": None}, checks={"only": ()})
+    bare = override(settings, traffic={"label": None}, checks={"only": ()}, explain={"picks": 0})
     bare = bare.model_copy(update={"labels": Settings().labels, "reference": Settings().reference})
     if settings.model.url or modality_class(settings.traffic.kind).has_query_budget():
         bare = override(bare, traffic={"sample": min(_COSTLY_TRIAL_ROWS, bare.traffic.sample)})

@@ -67,7 +67,7 @@ class ExplainSettings(Section):
     """The most explanations picked for the report."""
     samples: int = Field(32_768, ge=100, le=1_000_000)
     """The number of perturbed rows in LIME's pool, or the most for each text or image. If unset, a
-    table of up to 24 features uses 8192.
+    table of up to 24 features uses 8192. Picked texts get up to four times as many.
     """
     stop_early: bool = True
     """Whether to stop perturbing a text or image once its top five parts are settled."""

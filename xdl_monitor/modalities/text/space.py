@@ -11,6 +11,7 @@ from xdl_monitor.data.sample import Column, Floats, Inputs, Ints, Mask, Sample
 from xdl_monitor.modalities.text.concepts import ConceptIndex
 from xdl_monitor.modalities.text.display import TextDisplay
 from xdl_monitor.modalities.text.index import DECOYS
+from xdl_monitor.modalities.text.picks import pick_texts
 from xdl_monitor.modalities.text.sides import Sides
 from xdl_monitor.modalities.text.similar import SimilarWords
 from xdl_monitor.modalities.text.survey import Survey
@@ -155,7 +156,9 @@ class TextSpace(PartsSpace[str]):
         return chosen[: self.max_features_kept]
 
     def picks(self, budget: int) -> list[int]:
-        return self._survey.picks(budget, self._explain.features)
+        """Pick with what the survey leaves of a tenth of LIME's queries."""
+        queries = self._explain.rows * self._explain.samples // 10 - self._survey_queries
+        return pick_texts(self._survey, budget, self._explain.features, queries)
 
     def members(self, feature: int) -> Mapping[int, Ints]:
         return {word: self._rows_of[word] for word in self._index.members.get(feature, ())}
@@ -220,16 +223,20 @@ class TextSpace(PartsSpace[str]):
         )
         return listed or [self._anchors.placeholder]
 
+    @property
+    def _survey_queries(self) -> int:
+        """Few beside those of either the checks or LIME."""
+        queries = max(self.query_limit // 5, self._explain.rows * self._explain.samples // 20)
+        return min(queries, _MAX_SURVEY_QUERIES)
+
     @cached_property
     def _survey(self) -> Survey:
-        """A survey that costs little beside either the checks or LIME."""
-        queries = max(self.query_limit // 5, self._explain.rows * self._explain.samples // 20)
         margins = self.model.task.margins
         return Survey(
             self._index,
             margins(self.scores),
             lambda texts: margins(self.score(texts)),
-            min(queries, _MAX_SURVEY_QUERIES),
+            self._survey_queries,
         )
 
     @cached_property

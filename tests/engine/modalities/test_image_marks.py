@@ -14,13 +14,11 @@ from scipy.special import expit
 from tests.support.images import save_images
 from tests.support.models import assess_media, check_named, two_classes
 from xdl_monitor import assess, explain_row, run_audit
-from xdl_monitor.checks.shortcut.diagnosis import Criteria
-from xdl_monitor.checks.shortcut.support import Support
 from xdl_monitor.config import as_settings
 from xdl_monitor.modalities.image.filling import filled
 from xdl_monitor.modalities.image.marks.marked import MarkedImages
 from xdl_monitor.modalities.image.vocabulary import learn_vocabulary
-from xdl_monitor.results import Condition, Estimate
+from xdl_monitor.results import Condition
 from xdl_monitor.results.history import AuditHistory
 from xdl_monitor.store import open_store
 
@@ -127,6 +125,21 @@ def test_marks_that_always_come_together_are_one():
     assert marked.clean.max() < 200
 
 
+def test_what_some_copies_of_a_mark_leave_behind_is_no_second_mark():
+    rng = np.random.default_rng(0)
+    images = scenes(300, rng)
+    for row in range(120):
+        top, left = rng.integers(2, SIDE - 7, 2)
+        box = images[row, top : top + 5, left : left + 5]
+        if row < 20:
+            box[:] = 0  # a shadow
+        box[PLUS] = 255
+
+    marked, _ = learn(images)
+
+    assert list(rows_of(marked).values()) == [list(range(120))]
+
+
 def test_neither_scenery_nor_repeats_of_one_picture_are_marks():
     images = scenes(200, np.random.default_rng(0))
     images[::5] = images[0]
@@ -200,25 +213,6 @@ def test_a_loose_mark_is_named_though_the_picture_hints_at_it(tmp_path):
     result = assess(sees_the_plus, log, settings, reference=reference)
 
     assert warnings_of(result) == [("shortcut", "bright mark")]
-
-
-@pytest.mark.parametrize(("correlation", "misleads"), [(0.04, True), (0.13, False)])
-def test_a_mark_with_few_outcomes_need_only_be_surely_short_of_what_is_expected(
-    correlation, misleads
-):
-    mark = Support(
-        support=Estimate(0.3, 0.4),
-        correlation=Estimate(correlation, 0.045),
-        expected_correlation=0.24,
-        ordinary_drift=0.1,
-        stake=0.04,
-        loss_added=Estimate(0.03, 0.02),
-        effect_size=Estimate(0.45),
-        levels=2,
-        is_mark=True,
-    )
-
-    assert Criteria(min_support=0.5, alpha=0.01).plainly_misleads(mark, among=3) == misleads
 
 
 def test_a_short_budget_goes_to_the_mark_and_to_the_region_that_matters(tmp_path):

@@ -57,11 +57,12 @@ def warn_early(context: Context, profile: Profile, features: Sequence[int]) -> O
     measures, flags = [], []
     for feature, agreement in agreements.items():
         name, source = context.name(feature), agreement.yardstick.source
-        others = [agreements[f].kept for f in agreements if kin[f] != kin[feature]]
-        # Screening by the model's own score loosens every feature at once.
-        is_alone = not others or median(others) >= _MIN_AGREEMENT
+        is_mark = isinstance(traffic.space, SupportsMarks) and traffic.space.is_mark(feature)
+        others = [agreements[f] for f in agreements if kin[f] != kin[feature]]
         is_loose = (
-            is_alone and not has_narrowed and _is_unrelated(context, feature, profile, baseline)
+            others_hold(others, is_mark=is_mark)
+            and not has_narrowed
+            and _is_unrelated(name, profile, baseline, is_mark=is_mark)
         )
         measures.append(_judge(name, agreement, context.alpha / len(features), is_loose=is_loose))
         if measures[-1].verdict == "flagged":
@@ -101,15 +102,23 @@ def _judge(name: str, agreement: Association, alpha: float, *, is_loose: bool) -
     )
 
 
-def _is_unrelated(context: Context, feature: int, profile: Profile, baseline: Baseline) -> bool:
+def others_hold(others: Sequence[Association], *, is_mark: bool) -> bool:
+    """Return whether most other features agree as they did. Screening by score loosens them all.
+
+    The regions beside a mark agree only faintly, so a fall of theirs counts only if it is clear.
+    """
+    kept = [one.kept if not is_mark or one.has_weakened(_INTERVAL_ALPHA) else 1 for one in others]
+    return not kept or median(kept) >= _MIN_AGREEMENT
+
+
+def _is_unrelated(name: str, profile: Profile, baseline: Baseline, *, is_mark: bool) -> bool:
     """Return whether a feature varies as it did, but can no longer be told from the others."""
-    name, space = context.name(feature), context.space
     now = profile[name]
     size, then = baseline.yardstick(name, "effect_size"), baseline.yardstick(name, "predictability")
     if size is None or then is None or not has_kept_its_size(now["effect_size"], size.level):
         return False
     # A mark hides some of the picture, and shows best on some grounds, so the rest hints at it.
-    if isinstance(space, SupportsMarks) and space.is_mark(feature):
+    if is_mark:
         return True
     value, error = now["predictability"]
     return value <= max(_MIN_PREDICTABILITY_KEPT * then.level.value, _PREDICTABLE_IN_ERRORS * error)

@@ -92,7 +92,7 @@ def _extended(
     marks = [mark for mark in marks if mark.name in in_use or mark.name not in grid.NAMES]
     for mark in new_marks(images.clean, margins):
         found = mark.find(images.clean)
-        if whole := _mark_in_the_same_rows(found, images):
+        if whole := _mark_it_belongs_to(found, images):
             if len(marks) < _MAX_MARKS:
                 marks.append(mark.model_copy(update={"name": whole}))
                 images.take_out(whole, found)
@@ -126,9 +126,12 @@ def _add(items: list[_Named], item: _Named, in_use: Collection[str], limit: int)
     return items[-1]
 
 
-def _mark_in_the_same_rows(found: Sightings, images: MarkedImages) -> str | None:
+def _mark_it_belongs_to(found: Sightings, images: MarkedImages) -> str | None:
+    """Name the mark that is in the same images, or whose removal leaves this trace in some."""
     for name, rows in images.sightings.items():
-        if len(found.keys() & rows) > _MIN_OVERLAP * len(found.keys() | rows):
+        shared = found.keys() & rows
+        is_trace = sum((found[row] & rows[row]).any() for row in shared) > _MIN_OVERLAP * len(found)
+        if is_trace or len(shared) > _MIN_OVERLAP * len(found.keys() | rows):
             return name
     return None
 

@@ -20,7 +20,7 @@ _TUNED_ON = ["rt_polarity", "reviews_books", "fashion_mnist"]
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--data", nargs="+", choices=_HELD_OUT + _TUNED_ON, default=_HELD_OUT)
-    parser.add_argument("--seeds", nargs=2, type=int, default=(200, 4), metavar=("FIRST", "COUNT"))
+    parser.add_argument("--seeds", nargs=2, type=int, default=(300, 4), metavar=("FIRST", "COUNT"))
     parser.add_argument("--jobs", type=int, default=2)
     arguments = parser.parse_args()
     first, count = arguments.seeds

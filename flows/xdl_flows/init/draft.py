@@ -3,10 +3,11 @@
 import json
 import tomllib
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from xdl_flows.init.columns.roles import Roles
 from xdl_monitor.audit.inputs import AuditInputs
@@ -60,15 +61,7 @@ class Draft:
         return replace(self, roles=replace(self.roles, **roles))
 
     def text(self) -> str:
-        environment = Environment(
-            loader=PackageLoader("xdl_flows.init", "."),
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            keep_trailing_newline=True,
-        )
-        environment.filters["toml"] = _to_toml
-        environment.filters["code_names"] = _code_names
-        return environment.get_template("audit.toml.jinja").render(vars(self))
+        return _template().render(vars(self))
 
     def load_inputs(self) -> AuditInputs:
         """Load the inputs that this file would give an audit. Raise `InputError` if it cannot."""
@@ -81,6 +74,20 @@ class Draft:
         if self.is_endpoint:  # so that it is not timed
             settings = override(settings, budget={"queries": DEFAULT_QUERIES})
         return InputLoader.open(settings).load()
+
+
+@cache
+def _template() -> Template:
+    """Compile it once, since every trial of a draft renders it."""
+    environment = Environment(
+        loader=PackageLoader("xdl_flows.init", "."),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["toml"] = _to_toml
+    environment.filters["code_names"] = _code_names
+    return environment.get_template("audit.toml.jinja")
 
 
 def _code_names(names: dict[int, str]) -> str:

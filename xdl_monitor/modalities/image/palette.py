@@ -2,7 +2,7 @@
 
 import colorsys
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -50,10 +50,16 @@ class Palette:
     @cached_property
     def _table(self) -> Pixels:
         """A look-up table over coarse RGB values, as converting every pixel to Lab is slow."""
-        steps = np.arange(2**_BITS, dtype=np.uint8) << (8 - _BITS) | 1 << (7 - _BITS)
-        cube = np.stack(np.meshgrid(steps, steps, steps, indexing="ij"), axis=-1)
         centres = [colour.lab for colour in self.colours]
-        return np.asarray(cdist(rgb2lab(cube).reshape(-1, 3), centres).argmin(axis=1), np.uint8)
+        return np.asarray(cdist(_coarse_colours(), centres).argmin(axis=1), np.uint8)
+
+
+@cache
+def _coarse_colours() -> Floats:
+    """Return each coarse RGB value in Lab."""
+    steps = np.arange(2**_BITS, dtype=np.uint8) << (8 - _BITS) | 1 << (7 - _BITS)
+    cube = np.stack(np.meshgrid(steps, steps, steps, indexing="ij"), axis=-1)
+    return np.asarray(rgb2lab(cube).reshape(-1, 3))
 
 
 def new_colours(images: Pixels, known: Sequence[Colour]) -> list[Colour]:

@@ -38,6 +38,15 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """In fast tests, a load tries only two rows alone: a pipeline takes milliseconds for each."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not {"slow", "soak", "all_trials"} & {mark.name for mark in item.iter_markers()}:
+            patch.setattr("xdl_monitor.models.consistency._ROWS_TRIED_ALONE", 2)
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """In CI, only a test that needs a GPU may skip."""
     report = yield

@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
-from tests.support.estimators import CUSTOMERS, LATE, WritesAFile, few_trials
+from tests.support.estimators import CUSTOMERS, LATE, WritesAFile
 from tests.support.project import xdl
 
 QUICK = """
@@ -30,12 +30,6 @@ only = ["shortcut"]
 [dashboard]
 enabled = false
 """
-
-
-@pytest.fixture(autouse=True)
-def _quick():
-    with few_trials():
-        yield
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import pickle
 from pathlib import Path
-from unittest import mock
 
 import cloudpickle
 import numpy as np
@@ -58,15 +57,9 @@ class WritesAFile:
         return Path.touch, (self.path,)
 
 
-def few_trials():
-    """Try only two rows alone, since each call of a pipeline takes milliseconds."""
-    return mock.patch("xdl_monitor.models.consistency._ROWS_TRIED_ALONE", 2)
-
-
 def load_frame(model, frame, /, **settings):
     """Load an audit's inputs from a model and a frame in memory."""
-    with few_trials():
-        return load_from_memory(model, frame, {"traffic": {"id": "id"}} | settings)
+    return load_from_memory(model, frame, {"traffic": {"id": "id"}} | settings)
 
 
 def load_file(path, *, model=None, traffic=None):
@@ -77,8 +70,7 @@ def load_file(path, *, model=None, traffic=None):
         "traffic": {"source": str(log), "id": "id"} | (traffic or {}),
         "checks": {"only": []},
     }
-    with few_trials():
-        return InputLoader.open(as_settings(settings)).load()
+    return InputLoader.open(as_settings(settings)).load()
 
 
 def load_saved(folder, content, **sections):

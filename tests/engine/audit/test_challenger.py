@@ -13,7 +13,6 @@ from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from tests.support.estimators import few_trials
 from tests.support.models import linear_model
 from xdl_monitor import InputError, compare
 from xdl_monitor.audit.comparison.challenger import adapt
@@ -32,8 +31,6 @@ CODES = {"categories": {"plan": ["b", "a"]}}
 def _log(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ROWS.assign(name=NAMES, is_bad=IS_BAD.astype(int)).to_csv("log.csv", index=False)
-    with few_trials():
-        yield
 
 
 def booster(rows=CODED, outcomes=IS_BAD):

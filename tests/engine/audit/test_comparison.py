@@ -10,7 +10,6 @@ from scipy.special import expit
 from sklearn.metrics import balanced_accuracy_score, brier_score_loss, roc_auc_score
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from tests.support.estimators import few_trials
 from tests.support.models import linear_model, save_graph
 from tests.support.project import xdl
 from xdl_monitor import InputError, compare, run_audit
@@ -109,11 +108,10 @@ def test_a_segment_is_the_same_finding_only_if_it_has_the_same_rows(monkeypatch)
         joblib.dump(tree.fit(ROWS[list(columns)], 1 * outcomes), name)
         return name
 
-    with few_trials():
-        current = {"path": wrong_where("high.pkl", ROWS.late > 1), "trust_code": True}
-        settings = audit(model=current) | {"checks": {"only": ["segments"]}}
-        moved = compare(settings, wrong_where("low.pkl", ROWS.late < -1))
-        blind = compare(settings, wrong_where("blind.pkl", False, ("income", "debt")))
+    current = {"path": wrong_where("high.pkl", ROWS.late > 1), "trust_code": True}
+    settings = audit(model=current) | {"checks": {"only": ["segments"]}}
+    moved = compare(settings, wrong_where("low.pkl", ROWS.late < -1))
+    blind = compare(settings, wrong_where("blind.pkl", False, ("income", "debt")))
 
     assert fates(moved)["segments", "high late"] == "mended"
     assert ["low late" in objection.reason for objection in moved.gate.objections].count(True) == 1
@@ -208,8 +206,7 @@ def test_a_regression_that_was_trained_on_the_rows_is_not_believed():
     linear_model("line.onnx", [[weight] for weight in TRUE], then="Identity")
     joblib.dump(DecisionTreeRegressor(random_state=0).fit(ROWS, values), "tree.pkl")
 
-    with few_trials():
-        doubted, vouched = (compare(settings, "tree.pkl", held_out=h) for h in (False, True))
+    doubted, vouched = (compare(settings, "tree.pkl", held_out=h) for h in (False, True))
 
     error = by_name(doubted.accuracy.metrics)["root_mean_squared_error"]
     assert error.current == pytest.approx(np.sqrt(np.mean((values - LOG_ODDS) ** 2)), abs=1e-4)

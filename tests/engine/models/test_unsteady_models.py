@@ -23,6 +23,8 @@ from xdl_monitor import InputError
 from xdl_monitor.audit.in_memory import load_from_memory
 from xdl_monitor.models.model import ModelError
 
+pytestmark = pytest.mark.all_trials
+
 DATA = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)), columns=["a", "b", "c"])
 
 

@@ -75,6 +75,16 @@ def test_training_images_as_the_reference_raise_nothing(rng, status_of_images, c
     assert found == "inconclusive"
 
 
+def test_a_few_rows_that_it_gets_wrong_do_not_hide_that_the_rest_are_memorised(
+    rng, status_of_images
+):
+    images, y = pictures(rng, signal=5)
+    model = trained(MLPClassifier(16, solver="lbfgs", random_state=0), images, y)
+    reference = images, y ^ (np.arange(ROWS) < 2)
+
+    assert status_of_images(model, pictures(rng, signal=5), reference) == "inconclusive"
+
+
 def test_training_images_hide_no_fall_that_a_control_shares(rng, status_of_images):
     training = pictures(rng, signal=15)
     model = trained(LogisticRegression(), *training)

@@ -16,7 +16,7 @@ from xdl_monitor.stats.metrics import auc
 
 # A network that does just as it claims on its training images can have this many times the loss.
 _HIDDEN_GAP = 3.0
-_WORST_LOSS = 1.0
+_NEARLY_PERFECT, _WORST_LOSS = 0.1, 1.0
 _SAME_CLAIM, _ONE_SIDED_95 = 0.02, 1.645
 _FAR_FEWER_WORDS = 0.75
 # A trait that tells two samples apart this well has moved by about a standard deviation.
@@ -29,7 +29,7 @@ def loss_if_memorised(reference: Predictions, today: Predictions) -> float | Non
 
     The claim on new rows lies about midway, on a log scale, between the loss on training rows and
     that on new ones. A model of words is surer of its training texts, so today's claim is used. A
-    network is hardly surer of its training images, so doubt today would be no excuse.
+    network is surer of its training images only once it has nearly all of them right.
     """
     if not reference.classes or _looks_different(reference, today):
         return loss_on_new_rows(reference)
@@ -37,12 +37,11 @@ def loss_if_memorised(reference: Predictions, today: Predictions) -> float | Non
     if not loss:
         return _WORST_LOSS
     if not claim:  # it gives only decisions
-        gap = _HIDDEN_GAP
-    elif _is_text(reference):
-        # Naive Bayes is too sure even of its training texts, so its loss is no match for a claim.
-        gap = (claimed_loss(today).value / min(loss, claim)) ** 2
-    else:
-        gap = _HIDDEN_GAP * (claim / loss) ** 2
+        return min(_HIDDEN_GAP * loss, _WORST_LOSS)
+    gap = 1.0 if _is_text(reference) else _HIDDEN_GAP * (claim / loss) ** 2
+    if _is_text(reference) or loss < _NEARLY_PERFECT * reference.constant_loss.value:
+        # A few rows that it failed to learn make up most of such a loss, so the claim may be lower.
+        gap = max(gap, (claimed_loss(today).value / min(loss, claim)) ** 2)
     return min(gap * loss, _WORST_LOSS) if gap > 1 else None
 
 

@@ -57,6 +57,14 @@ def test_it_widens_a_window_that_would_hold_too_few_rows(tmp_path):
     assert audit_quickly(tmp_path)["rows"]["in_window"] == 90 * 24
 
 
+def test_a_young_log_keeps_its_dates_so_that_later_nights_are_not_pooled():
+    dates = pd.date_range("2026-01-01", periods=400, freq="min")
+    pd.DataFrame({"date": dates, "x": RNG.normal(size=400)}).to_parquet("log.parquet")
+    linear_model("m.onnx", [[0, 1]])
+
+    assert "the last 7d (traffic.window)" in xdl("init", "m.onnx", "log.parquet").out
+
+
 def test_it_says_what_only_the_user_can_settle(tmp_path):
     (tmp_path / "log.csv").write_text("date,a,b\n01/02/2026,1,2\n")
     linear_model("two.onnx", [[0, 1]] * 2)

@@ -27,9 +27,10 @@ def refine(draft: Draft, reference: str | None, notes: list[str]) -> Draft:
     load = partial(_with_classes, decisions=prediction, reference=reference, notes=notes)
     try:
         draft, inputs = load(draft)
-        # Take the shortest window that holds enough rows or, failing that, the whole log.
+        # Take the shortest window that holds enough rows, or all of them. Failing that, take none.
         for window in _longer_windows(draft):
-            if draft.roles.time and inputs.traffic.sample.rows.in_window < _ENOUGH_ROWS:
+            rows = inputs.traffic.sample.rows
+            if draft.roles.time and rows.in_window < _ENOUGH_ROWS and rows.outside_window != 0:
                 undated = replace(draft.with_roles(time=None), window=WINDOWS[0])
                 draft = replace(draft, window=window) if window else undated
                 draft, inputs = load(draft)

@@ -48,7 +48,7 @@ _PHRASES = {
         (
             *("empty_inputs", "changed_encoding", "changed_language", "changed_length"),
             *("changed_template", "changed_size", "changed_light", "changed_colours"),
-            "lost_detail",
+            *("lost_detail", "swapped_texts"),
         ),
         "{%} of rows affected",
     ),

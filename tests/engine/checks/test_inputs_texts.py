@@ -278,6 +278,35 @@ def test_the_column_of_a_pair_is_named():
     assert flag.impact.decisions == pytest.approx(1 / 6, abs=0.01)
 
 
+def test_a_swapped_pair_is_one_finding_with_the_harm_of_the_swap():
+    def pairs(seed):
+        titles = [text.replace("good", "fine") for text in reviews(seed + 10, words=(1, 4))]
+        return pd.DataFrame({"title": titles, "body": reviews(seed, words=(40, 90))})
+
+    def model(rows):
+        return likes_good([str(row) for row in np.asarray(rows, object)[:, 1]])
+
+    now = pairs(1).rename(columns={"title": "body", "body": "title"})[["title", "body"]]
+    (flag,) = run_check(InputFaults, model, now, reference=pairs(0), traffic={"kind": "text"}).flags
+
+    assert flag.summary.startswith("In title, texts seem to have changed places with those of body")
+    assert flag.impact.decisions == 0.5
+
+
+def test_the_harm_of_a_cut_is_not_taken_from_texts_that_the_model_knows_by_heart():
+    training = reviews(0)
+    by_heart = {text[:60]: " good " in text for text in training}
+
+    def model(texts):
+        is_good = [by_heart.get(text[:60], " good " in text) for text in texts]
+        return two_classes(np.where(is_good, 0.9, 0.1))
+
+    whole = [*reviews(1), *reviews(2)]
+    (flag,) = check_texts(in_part(lambda text: text[:60], whole), model, training).flags
+
+    assert flag.impact.decisions == pytest.approx(1 / 6, abs=0.02)
+
+
 def test_lost_accuracy_is_an_effect_of_the_new_language():
     def labelled(texts):
         return pd.DataFrame(

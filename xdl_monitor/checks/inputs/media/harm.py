@@ -17,6 +17,7 @@ from xdl_monitor.stats.intervals import share_interval
 MAX_FAULTS_WEIGHED = 3
 
 _MAX_QUERIES = 400
+_ENOUGH_COPIES = 100
 # If nearly all rows are faulty, the others may be too, or are no fair sample.
 _MOSTLY = 0.8
 
@@ -29,7 +30,10 @@ def weigh(context: Context, rows: Rows, fault: Fault) -> Impact | None:
         return Impact(decisions=0)
     traffic, faulty = context.traffic, np.flatnonzero(fault.excess.rows)
     allowed = context.space.query_limit // (MAX_FAULTS_WEIGHED * len(context.space.inputs))
-    queries, sound = min(_MAX_QUERIES, max(MIN_ROWS, allowed)), _sound_rows(context, fault)
+    queries = min(_MAX_QUERIES, max(MIN_ROWS, allowed))
+    if fault.symptom == "swapped_texts":
+        return _impact(*_changed_by_swap(traffic, queries), fault, context.alpha)
+    sound = _sound_rows(context, rows, fault)
     if sound and fault.is_blank:
         cohort, kept = sound
         blanks = traffic.space.answers[np.resize(faulty, len(kept))]
@@ -45,13 +49,18 @@ def weigh(context: Context, rows: Rows, fault: Fault) -> Impact | None:
     return None
 
 
-def _sound_rows(context: Context, fault: Fault) -> tuple[Cohort, Ints] | None:
-    if context.reference:
-        return context.reference, np.arange(len(context.reference.sample))
-    rows = np.flatnonzero(~fault.excess.rows)
-    return (
-        (context.traffic, rows) if len(rows) >= MIN_ROWS and fault.excess.share < _MOSTLY else None
-    )
+def _sound_rows(context: Context, rows: Rows, fault: Fault) -> tuple[Cohort, Ints] | None:
+    traffic, reference = context.traffic, context.reference
+    others = np.flatnonzero(~fault.excess.rows)
+    own = (traffic, others) if len(others) >= MIN_ROWS and fault.excess.share < _MOSTLY else None
+    if not reference:
+        return own
+    # The reference may be training texts, which a model knows from a few of their words.
+    if own and fault.imitate and traffic.space.text(0):
+        copies = _edited(*own, rows.column, fault.imitate, _ENOUGH_COPIES)
+        if len(copies) == _ENOUGH_COPIES:
+            return own
+    return reference, np.arange(len(reference.sample))
 
 
 def _edited(cohort: Cohort, rows: Ints, name: str, edit: Edit, most: int) -> dict[int, Any]:
@@ -71,6 +80,14 @@ def _changed(cohort: Cohort, name: str, edited: dict[int, Any]) -> tuple[Floats,
     space, rows = cohort.space, np.array(list(edited))
     cells = np.array(list(edited.values()), space.inputs[name].values.dtype)
     scores = space.model.score({**take(space.inputs, rows), name: Column.of(cells)})
+    changed = space.model.task.differ(space.answers[rows], space.model.task.decide(scores))
+    return changed.astype(float), cohort.clusters[rows]
+
+
+def _changed_by_swap(cohort: Cohort, most: int) -> tuple[Floats, Ints]:
+    space, rows = cohort.space, np.arange(min(most, len(cohort.sample)))
+    pair = take(space.inputs, rows)
+    scores = space.model.score(dict(zip(pair, reversed([*pair.values()]), strict=True)))
     changed = space.model.task.differ(space.answers[rows], space.model.task.decide(scores))
     return changed.astype(float), cohort.clusters[rows]
 

@@ -56,7 +56,11 @@ def judge(context: Context, check_name: str, limit: float) -> Outcome:
         return Outcome("skipped", NO_BASELINE, profile=profile)
 
     flags, evidence, doubtful = [], [], []
-    for window in windows:
+    swap = _find_swap(*windows) if len(windows) == 2 else None
+    if swap:
+        flags.append(_flag(context, windows[0], swap, limit))
+        evidence += _examples(windows[0], swap)
+    for window in () if swap else windows:
         subject = window.rows.subject
         if worst := _worst(context, window, limit):
             flags.append(worst[0])
@@ -99,6 +103,25 @@ def _faults(window: Window) -> Iterator[Fault]:
     yield from filter(None, window.rows.faults(window))
     if window.rows.column == next(iter(window.cohort.space.inputs)):
         yield from _find_unusable(window)
+
+
+def _find_swap(first: Window, second: Window) -> Fault | None:
+    """Find a pair whose texts both look changed, but sound beside each other's baseline."""
+
+    def looks_changed(window: Window, baseline: Window) -> bool:
+        return any(window.rows.faults(replace(window, at_start=baseline.at_start)))
+
+    if not (looks_changed(first, first) and looks_changed(second, second)):
+        return None
+    if looks_changed(first, second) or looks_changed(second, first):
+        return None
+    return Fault(
+        "swapped_texts",
+        Excess(np.ones(len(first.cohort.sample), bool), 0, 1, MIN_RISE),
+        f"Texts seem to have changed places with those of {second.rows.column}.",
+        f"Each column looks as the other did in {first.source}.",
+        "Check the order in which the two are sent to the model, and logged.",
+    )
 
 
 def _find_unusable(window: Window) -> Iterator[Fault]:

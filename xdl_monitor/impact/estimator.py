@@ -87,10 +87,12 @@ class _Estimator:
         context, features = self.context, features_named(self.context.space, names)
         if not features or isinstance(context.space, SupportsStandIns):
             return False
-        is_measured = len(features) == 1 and features[0] in context.features
-        if not is_measured and len(self._queried) < _MAX_SETS_QUERIED:
+        if len(features) == 1 and features[0] in context.features:
+            # A word or mark that has gone leaves nothing to erase.
+            return context.traffic.reliance.strength(features[0]) > 0
+        if len(self._queried) < _MAX_SETS_QUERIED:
             self._queried.add(frozenset(names))
-        return is_measured or frozenset(names) in self._queried
+        return frozenset(names) in self._queried
 
     def _erased(self, cohort: Cohort, names: Sequence[str]) -> Floats:
         if (key := (cohort is self.context.traffic, frozenset(names))) not in self._erasures:

@@ -188,6 +188,7 @@ def test_a_feature_that_comes_loose_at_no_cost_is_only_information():
     outcome = audit(misjoined(signs(1), "marker"), model, reference=signs(2))
 
     assert severities(outcome) == {"marker": "info"}
+    assert "what the model expects" not in outcome.flags[0].summary
 
 
 @pytest.mark.parametrize(("days", "subjects"), [(7, []), (100, ["marker"])])

@@ -230,12 +230,12 @@ def test_a_short_budget_goes_to_the_mark_and_to_the_region_that_matters(tmp_path
     assert ("shortcut", "bright mark") in warnings_of(result)
 
 
-def settings_in(folder):
+def settings_in(folder, check="shortcut"):
     return as_settings(
         {
             "model": {"path": folder / "model.pkl", "trust_code": True},
             "traffic": {"kind": "image", "source": folder / "log.csv", "label": "label"},
-            "checks": {"only": ["shortcut"]},
+            "checks": {"only": [check]},
             "store": {"url": f"sqlite:///{folder}/xdl.db"},
             **UNEXPLAINED,
         }
@@ -260,6 +260,16 @@ def test_a_finding_on_a_mark_stays_one_finding_and_resolves_when_the_mark_is_gon
     states = list(nightly(tmp_path, sees_the_plus, logs))
 
     assert states == [{"bright mark": state} for state in ("open", "open", "resolved")]
+
+
+def test_a_mark_that_no_image_has_any_more_is_said_to_have_gone(tmp_path):
+    (tmp_path / "model.pkl").write_bytes(cloudpickle.dumps(sees_the_plus))
+    for night, rates in enumerate([(0.05, 0.7), (0, 0)]):
+        traffic(tmp_path / str(night), rates, night, 300).to_csv(tmp_path / "log.csv", index=False)
+        result = run_audit(settings_in(tmp_path, "drift"))
+
+    assert result.findings[0].summary.startswith("The bright mark has gone from the traffic.")
+    assert "Retraining" not in result.findings[0].advice
 
 
 def test_a_row_is_explained_by_a_known_mark_that_the_window_has_too_few_of(tmp_path):

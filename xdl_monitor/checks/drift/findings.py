@@ -54,15 +54,18 @@ def shift_flag(
     return Flag(
         shift,
         "warning" if matters and not is_column else "info",
-        f"{_describe_shift(context, name, now, then)} {cause}",
+        f"{_describe_shift(context, name, now, then, cause)} {cause}",
         "Check that the change was expected. If it was, accept this finding, or renew "
         "reference.source if that is set.",
     )
 
 
-def _describe_shift(context: Context, name: str, now: Profile, then: Yardsticks) -> str:
+def _describe_shift(context: Context, name: str, now: Profile, then: Yardsticks, cause: str) -> str:
     before, label = then[name]["reliance"], context.subject_label(name)
     old, new = before.level.value, estimate_of(now, name, "reliance").value
+    if not new and cause == _TRAFFIC_CHANGED and context.traffic.has_traits:
+        gone = f"{context.subject_label(name, starts=True)} has gone from the traffic."
+        return f"{gone} The model relied on it in {before.source}, and must now do without."
     if not new:
         return f"The model no longer relies on {label}. It did in {before.source}."
     feature = context.space.features.index(name)

@@ -53,21 +53,23 @@ class FlagWriter:
     def broke(self, now: Support, source: str, *, is_certain: bool) -> Flag:
         """Flag a feature that broke. Unless that is certain, a later window must confirm it."""
         impact = self._impact(now)
-        change, evidence = self._change(source)
+        evidence = self._evidence(source)
         return Flag(
             self._measure,
             severity_of(impact) if is_certain else "warning",
-            f"{change}. {evidence} {self._reach(now)}",
+            f"{self._change(evidence)}. {evidence.text} {self._reach(now)}",
             f"{self._investigate} {self._unless_undone}, {self._retrain}.",
             impact=impact,
         )
 
     def came_loose(self, source: str) -> Flag:
-        change, evidence = self._change(source)
+        """Support may be anything here, so only the correlation is evidence."""
+        lost = f"It has lost over three quarters of the link to outcomes that it had in {source}."
+        evidence = self._pictured(source) or Contrast(lost, 0)
         return Flag(
             self._measure,
             "info",
-            f"{change}, so far at no clear cost. {evidence} {self._reach()}",
+            f"{self._change(evidence)}, so far at no clear cost. {evidence.text} {self._reach()}",
             f"{self._investigate} Other models may lean on it more.",
         )
 
@@ -106,23 +108,28 @@ class FlagWriter:
     def _impact(self, now: Support) -> Impact:
         return Impact(decisions=self._flip_rate, loss_added=max(0.0, now.loss_added.value))
 
-    def _change(self, source: str) -> tuple[str, str]:
-        """Return what became of the feature's link to the outcome, and the figures that show it."""
-        evidence = self._evidence(source)
+    def _change(self, evidence: Contrast) -> str:
+        """Say what became of the feature's link to the outcome."""
         change = f"has stopped predicting {self._outcome}"
         if evidence.kept > _SOME_SUPPORT:
             change = f"predicts {self._outcome} less well than it did"
         elif evidence.kept < -_SOME_SUPPORT:
             change = f"now predicts {self._outcome} the wrong way round"
-        return f"{self._opening} {change}", evidence.text
+        return f"{self._opening} {change}"
 
-    def _evidence(self, source: str = "") -> Contrast:
-        """Say what is wrong in the feature's own values if they show it, or else by the measure."""
+    def _pictured(self, source: str) -> Contrast | None:
         measure, context = self._measure, self._context
         for picture in pictures_of(measure, context):
             own = own_effects(measure, context)
             if contrast := describe_contrast(picture, own, context, has_changed=bool(source)):
                 return contrast
+        return None
+
+    def _evidence(self, source: str = "") -> Contrast:
+        """Say what is wrong in the feature's own values if they show it, or else by the measure."""
+        if contrast := self._pictured(source):
+            return contrast
+        measure = self._measure
         link, usual = "Its effect on real outcomes", "what the model expects"
         if measure.name == "agreement":
             link, usual = "That link", f"its strength in {source}"

@@ -442,3 +442,36 @@ def test_outcomes_of_one_class_that_arrive_first_raise_nothing(rng):
 
     assert outcome.status == "inconclusive"
     assert "labels.delay" in outcome.reason
+
+
+def one_bad_day(rng, spoil, spread=1.0):
+    """Return the flags of a day that follows a sound one."""
+
+    def day(number):
+        rows = with_classes(inputs(rng, 1000, spread=spread), rng)
+        return rows.assign(at=pd.Timestamp(2026, 3, number, tz="UTC"))
+
+    settings = {"reference": day(1).drop(columns="at"), "features": list(WEIGHTS)}
+    settings["traffic"] = {"time": "at", "window": "1d"}
+    sound = assess_with(CLASSIFIER, day(2), label="y", checks=ONLY, **settings)
+    return check(CLASSIFIER, spoil(day(3)), history=[sound], **settings).flags
+
+
+def test_a_strong_model_that_falls_to_chance_is_critical_in_one_day(rng):
+    (flag,) = one_bad_day(rng, lambda rows: shuffled(rows, rng, 1))
+
+    assert flag.severity == "critical"
+    assert flag.measure.value == pytest.approx(flag.impact.loss_added)
+
+
+def test_a_day_that_leaves_some_skill_is_a_warning_that_accounts_for_its_measure(rng):
+    (flag,) = one_bad_day(rng, lambda rows: shuffled(rows, rng, 0.6))
+
+    assert flag.severity == "warning"
+    assert f"as it is judged, the rise is {flag.measure.value:.0%}" in flag.summary
+
+
+def test_a_weak_model_that_falls_to_chance_for_one_day_is_not_critical(rng):
+    flags = one_bad_day(rng, lambda rows: rows.assign(y=(rows.a < 0).astype(int)), spread=0.3)
+
+    assert [flag.severity for flag in flags] == ["warning"]

@@ -14,7 +14,9 @@ from xdl_monitor.checks.performance.gauges import (
     TYPICAL,
     Gauge,
 )
+from xdl_monitor.checks.performance.predictions import CHANCE_AUC
 from xdl_monitor.results import Statistics, Verdict
+from xdl_monitor.stats.intervals import normal_interval
 from xdl_monitor.stats.yardstick import mean_of
 
 DOUBLED = 1.0
@@ -25,6 +27,9 @@ _DAYS_TO_LEARN = 7
 _SHARE_OF_LIMIT_TO_RESOLVE = 0.25
 # With a larger standard error of its logarithm, even a doubled loss would mostly be missed.
 _MAX_ERROR_TO_PASS = 0.3
+_ALPHA_OF_COLLAPSE = 0.01
+_MIN_STRONG_AUC = 0.8
+_LEAD_LEFT_BY_FAILURE = 0.25
 
 
 class Rise(NamedTuple):
@@ -137,7 +142,8 @@ class Judge:
             return None
         latest = _latest_windows(baseline)
         pooled = self._read([*latest, today], _without_windows(baseline, latest))
-        for candidates in [pooled] if self.is_brief else [readings, pooled]:
+        may_be_odd = self.is_brief and not has_failed(today, baseline)
+        for candidates in [pooled] if may_be_odd else [readings, pooled]:
             flagged = [
                 reading
                 for gauge, reading in candidates.items()
@@ -175,6 +181,23 @@ class Judge:
             for gauge in GAUGES
             if (absolute := rise_of(gauge.absolute)) and (relative := rise_of(gauge.relative))
         }
+
+
+def has_failed(today: Statistics, baseline: Baseline) -> bool:
+    """Return whether a strong classifier is now surely little better than chance.
+
+    An odd day moves the outcomes' rate and the loss, but does not undo such a model's ranking.
+    """
+    return keeps_under(_LEAD_LEFT_BY_FAILURE, _MIN_STRONG_AUC, today, baseline)
+
+
+def keeps_under(share: float, min_auc: float, today: Statistics, baseline: Baseline) -> bool:
+    """Return whether an AUC of `min_auc` or more surely keeps under this share of its lead."""
+    name = "auc" if "auc" in today else "balanced_accuracy"
+    if name not in today or (before := baseline.yardstick(SUBJECT, name)) is None:
+        return False
+    level, (_, most) = before.level.value, normal_interval(*today[name], _ALPHA_OF_COLLAPSE)
+    return level >= min_auc and most - CHANCE_AUC < share * (level - CHANCE_AUC)
 
 
 def without_reference(baseline: Baseline) -> Baseline:

@@ -5,14 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdl_monitor.checks.base import Flag
-from xdl_monitor.checks.performance.comparison import DOUBLED, LossComparison, Rise
+from xdl_monitor.checks.performance.comparison import (
+    DOUBLED,
+    LossComparison,
+    Rise,
+    has_failed,
+    keeps_under,
+)
 from xdl_monitor.checks.performance.culprits import Culprit
 from xdl_monitor.checks.performance.gauges import RANKING, TYPICAL
 from xdl_monitor.checks.performance.measures import skill_name
-from xdl_monitor.checks.performance.predictions import CHANCE_AUC, Predictions
+from xdl_monitor.checks.performance.predictions import Predictions
 from xdl_monitor.checks.shared.verdicts import severity_of
 from xdl_monitor.results import Impact, Measure, Severity, Statistics, TableEvidence
-from xdl_monitor.results.wording import in_scale, likely, number, percent, series
+from xdl_monitor.results.wording import count, in_scale, likely, number, percent, series
 from xdl_monitor.stats.intervals import normal_interval
 
 _MOSTLY, _NEARLY_ALL = 0.5, 0.9
@@ -21,7 +27,7 @@ _MOSTLY, _NEARLY_ALL = 0.5, 0.9
 _MIN_SHARE_FROM_VARIANCE = 0.25
 _MIN_BIAS_TO_MENTION = 0.25
 _DIGITS = 3
-_SHOWN_ALPHA, _ALPHA_OF_COLLAPSE = 0.05, 0.01
+_SHOWN_ALPHA = 0.05
 _MIN_USEFUL_AUC = 0.7
 _TITLES = {
     "auc": "AUC",
@@ -57,7 +63,7 @@ class Decline:
     is_another_mix: bool = False
 
     def flag(self, measure: Measure, *, is_brief: bool) -> Flag:
-        sentences = [self._title(), self._what_fell(), self._bias()]
+        sentences = [self._title(), self._what_fell(), self._pooled(), self._bias()]
         sentences.append(self._columns() or self._population())
         return Flag(
             measure,
@@ -105,23 +111,22 @@ class Decline:
             return "info"
         decisive = self.comparison.decisive
         certain = (self.comparison.squared if decisive.gauge == RANKING else decisive).certain
-        if self._has_collapsed() and not is_brief:
+        if self._has_failed() or (self._has_collapsed() and not is_brief):
             return "critical"
         return (
             "warning" if is_brief and certain < DOUBLED else severity_of(Impact(loss_added=certain))
         )
+
+    def _has_failed(self) -> bool:
+        return has_failed(self.today, self.comparison.baseline)
 
     def _has_collapsed(self) -> bool:
         """Return whether a model of texts or images has surely lost half of its lead over chance.
 
         Its windows are small, so the rise in loss can be too unsure to show even that as grave.
         """
-        name = self.rows.ranking_name
-        before, now = self.comparison.level(name), self.today.get(name)
-        if not self.rows.cohort.has_traits or before is None or now is None:
-            return False
-        _, most = normal_interval(*now, _ALPHA_OF_COLLAPSE)
-        return before >= _MIN_USEFUL_AUC and most - CHANCE_AUC < _MOSTLY * (before - CHANCE_AUC)
+        is_halved = keeps_under(_MOSTLY, _MIN_USEFUL_AUC, self.today, self.comparison.baseline)
+        return self.rows.cohort.has_traits and is_halved
 
     def _title(self) -> str:
         if self.is_another_mix:
@@ -150,6 +155,16 @@ class Decline:
             return f"Since {comparison.source}, its {moved}."
         risen = f"Its {loss} is {_how_much_higher(rise)} in {comparison.source}"
         return f"{risen}, and its {moved}." if moved else f"{risen}."
+
+    def _pooled(self) -> str:
+        """Account for the finding's measure, if that is of more windows than today's."""
+        decisive = self.comparison.decisive
+        if decisive.windows == 1:
+            return ""
+        earlier = count(decisive.windows - 1, "earlier window")
+        return (
+            f"Averaged with {earlier}, as it is judged, the rise is {decisive.absolute.value:.0%}."
+        )
 
     def _in_own_terms(self) -> str:
         """Say how the AUC has moved or, for a regression, the error in the outcome's units."""

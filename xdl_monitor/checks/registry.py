@@ -92,8 +92,10 @@ def finding(audit_name: str, check: Check[Any], flag: Flag, space: Space) -> Fin
     else:
         feature = space.features.index(measure.subject)
         about, region = space.about(feature), space.region(feature)
+    # All faults of texts or images have one subject, so their symptoms tell them apart.
+    variant = measure.name if (check.name, about) == ("inputs", "input") else measure.qualifier
     return Finding(
-        id=digest([audit_name, check.name, measure.subject, measure.qualifier])[:12],
+        id=digest([audit_name, check.name, measure.subject, variant])[:12],
         kind=check.name,
         subject=measure.subject,
         about=about,

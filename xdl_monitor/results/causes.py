@@ -5,6 +5,7 @@ different nights.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from xdl_monitor.results.checks import SEVERITIES, VOCABULARY, Finding
 from xdl_monitor.results.explanations import ABSENT, PRESENT
@@ -32,7 +33,7 @@ def fold_effects(findings: Sequence[Finding]) -> list[Finding]:
     for effect_id in list(remaining):
         causes = _causes(remaining[effect_id], list(remaining.values()), _can_follow)
         if causes and _are_large_enough(causes, remaining[effect_id]):
-            _fold(remaining, effect_id, max(causes, key=size_of))
+            _fold(remaining, effect_id, max(causes, key=partial(_part_in, remaining[effect_id])))
     return list(remaining.values())
 
 
@@ -49,6 +50,12 @@ def share_a_feature(one: Finding, other: Finding) -> bool:
     if (one.about == "input") != (other.about == "input"):
         return False  # a column of texts may be called as one of their words is
     return not _features(one).isdisjoint(_features(other))
+
+
+def symptom_of(finding: Finding) -> str | None:
+    """Return how an input broke, or None if it is another finding or a sign of any fault."""
+    is_specific = finding.measure not in (_TIES_MEASURE, "refused_rows")
+    return finding.measure if finding.kind == "inputs" and is_specific else None
 
 
 def attributes_of(subject: str) -> set[str]:
@@ -96,6 +103,8 @@ def _is_same_outage(cause: Finding, effect: Finding) -> bool:
     if not cause.kind == effect.kind == "inputs":
         return False
     is_alike = cause.measure == effect.measure  # it names the symptom
+    if cause.about == "input" and not is_alike:
+        return False
     return share_a_feature(cause, effect) or (is_alike and cause.is_at_least("warning"))
 
 
@@ -185,12 +194,21 @@ def _are_large_enough(causes: Sequence[Finding], effect: Finding) -> bool:
     # What a new language costs cannot be measured by asking the model. Its effects are the measure.
     if any(cause.about == "input" and cause.impact is None for cause in causes):
         return True
-    total = sum(map(size_of, causes))
-    if total and (to_explain := min(size_of(effect), _MAX_LOSS_TO_EXPLAIN)):
+    sizes = [_part_in(effect, cause) for cause in causes]
+    if (total := sum(sizes)) and (to_explain := min(size_of(effect), _MAX_LOSS_TO_EXPLAIN)):
         if effect.kind == "performance" and effect.interval:
             to_explain = min(to_explain, effect.interval[0] or 0)  # the rest may be chance
-        return total >= _MIN_SHARE_EXPLAINED * to_explain
+        needed = _MIN_SHARE_EXPLAINED * to_explain
+        # The largest will head the report, so many slight ones do not add up to a cause.
+        return total >= needed and max(sizes) >= _MIN_SHARE_EXPLAINED * needed
     return any(cause.is_at_least(effect.severity) for cause in causes)
+
+
+def _part_in(effect: Finding, cause: Finding) -> float:
+    """Return a cause's harm, to set against an effect's. A segment's part in a loss is measured."""
+    if (cause.kind, effect.kind) == ("segments", "performance") and cause.impact:
+        return cause.impact.loss_added or size_of(cause)
+    return size_of(cause)
 
 
 def _fold(findings: dict[str, Finding], effect_id: str, cause: Finding) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from xdl_monitor.results import is_worse
-from xdl_monitor.results.causes import explains, share_a_feature
+from xdl_monitor.results.causes import explains, share_a_feature, symptom_of
 from xdl_monitor.store.clearing import has_retired_measure
 from xdl_monitor.store.finding_state import FindingState, Transition
 
@@ -59,16 +59,23 @@ def announce(transition: Transition, findings: Collection[FindingState], at: dat
 
 def _is_same_incident(finding: FindingState, told: FindingState) -> bool:
     """Return whether `finding` is a better account of what was already announced as `told`."""
-    if told.id == finding.announced_as:
-        return True
+    is_linked = told.id == finding.announced_as
     is_effect, is_shared = told.cause == finding.id, share_a_feature(finding, told)
     is_replaced = has_retired_measure(told) and finding.kind == "inputs"
-    if is_shared and (is_effect or is_replaced) and told.state != "accepted":
+    if is_shared and is_replaced and (is_linked or told.state != "accepted"):
         return True
     # An old alert about something else must not silence a new fault.
-    lag = (finding.peak_since or finding.since) - (told.announced_at or told.since)
-    is_recent = lag <= finding.latest_rows.span
-    return is_recent and (is_effect or (is_shared and explains(finding, told)))
+    is_critical = finding.severity == "critical"
+    told_from = (told.peak_since if is_critical else told.announced_at) or told.since
+    is_recent = (finding.peak_since or finding.since) - told_from <= finding.latest_rows.span
+    is_explained = is_effect or (is_shared and explains(finding, told))
+    if is_critical and symptom_of(finding):
+        # A break shows no later than its effects, so an earlier alert that does not name the
+        # column or its outage may well be about something else.
+        is_named = is_shared or told.kind == finding.kind
+        return is_recent and is_named and (is_linked or is_explained)
+    is_on_feature = is_shared and is_effect and told.state != "accepted"
+    return is_linked or is_on_feature or (is_recent and is_explained)
 
 
 def _is_told_by_another(finding: FindingState, others: Collection[FindingState]) -> bool:

@@ -33,6 +33,15 @@ def why_cleared(finding: Finding, result: AuditResult) -> str | None:
     wanted = finding.measure, finding.subject, finding.qualifier, "passed"
     passed = any((m.name, m.subject, m.qualifier, m.verdict) == wanted for m in check.measures)
     if passed or finding.subject in check.exempt.get(finding.measure, ()):
+        if other := _successor(finding, result):
+            return f"Its signs are gone, but there is another fault: {other.title}"
         subject = subject_label(finding.shown_subject, finding.about, starts=True)
         return f"{subject} now passes the {finding.kind} check."
     return None
+
+
+def _successor(finding: Finding, result: AuditResult) -> Finding | None:
+    """Return another fault that the audit found in the same texts or images."""
+    others = (f for f in result.all_findings() if f.about == "input" and f.is_at_least("warning"))
+    place = finding.kind, finding.subject
+    return next((f for f in others if (f.kind, f.subject) == place and f.id != finding.id), None)

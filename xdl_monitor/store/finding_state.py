@@ -42,6 +42,8 @@ class FindingState(TrackedFinding):
         The figures that a person acknowledged or accepted. Read from the history, and not stored.
     windows
         For a finding about fairness, the windows that tell whether it has worsened.
+    symptoms
+        For a column, the ways in which it has been broken since it was last sound.
     is_confirmed
         Whether a second audit has found it in new rows.
     is_stale
@@ -55,7 +57,8 @@ class FindingState(TrackedFinding):
     announced_as
         The id of another finding whose alert was about the same fault.
     has_lapsed, has_worsened
-        Whether an acceptance ended, or it grew worse after a decision, with no alert sent since.
+        Whether an acceptance ended or the column broke in another way, and whether it grew worse
+        after a decision, with no alert sent since.
     """
 
     peak: Severity
@@ -69,6 +72,7 @@ class FindingState(TrackedFinding):
     setups: tuple[ModelSetup, ...] = ()
     decided_on: Sighting | None = Field(None, exclude=True)
     windows: GapWindows | None = None
+    symptoms: tuple[str, ...] = ()
     is_confirmed: bool = False
     is_stale: bool = False
     is_wavering: bool = False

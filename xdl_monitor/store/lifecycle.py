@@ -22,7 +22,7 @@ from xdl_monitor.results import (
 )
 from xdl_monitor.results.broken_inputs import suspect_columns
 from xdl_monitor.results.causes import size_of
-from xdl_monitor.store import announcing, decisions, holding
+from xdl_monitor.store import announcing, decisions, holding, symptoms
 from xdl_monitor.store.clearing import why_cleared
 from xdl_monitor.store.excerpts import model_setup
 from xdl_monitor.store.finding_state import FindingState, Transition
@@ -147,7 +147,7 @@ def _on_present(
         "audit": result.id,
         "cause": reported.cause,
     }
-    if before is None or before.state == "resolved":
+    if before is None or before.state == "resolved" or symptoms.is_another_fault(before, finding):
         transition = _open(before, latest, live, now)
         decisions.follow(transition, result, is_reported=True)
     elif before.announced and finding.severity == "info" and _has_gone(before, live, seen):
@@ -166,6 +166,7 @@ def _on_present(
     if finding.is_at_least("warning"):
         is_wavering = transition.tracked.is_wavering and is_borderline(finding)
         transition.update(last_warned=seen, is_wavering=is_wavering)
+        symptoms.remember(transition, finding)
     return transition
 
 
@@ -184,6 +185,9 @@ def _open(
     }
     tracked = FindingState.model_validate(latest | first | _model_fields(live))
     transition = Transition(tracked, now, tracked.audit)
+    if before and before.state != "resolved":
+        symptoms.take_over(transition, before)
+        return transition
     if before and (before.announced or before.is_wavering):
         is_recent = _time_since_warning(before, seen) < _RELAPSE_PERIOD
         is_wavering = is_recent and not decisions.why_model_changed(before, live)

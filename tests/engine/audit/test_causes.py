@@ -10,7 +10,7 @@ from scipy.special import expit
 from tests.support.models import assess_with, logistic
 from tests.support.results import found
 from xdl_monitor import InputError
-from xdl_monitor.results import AuditResult, Condition
+from xdl_monitor.results import AuditResult, Condition, Impact
 from xdl_monitor.results.causes import fold_effects
 
 UNITS = found("inputs", "income", decisions=0.2, measure="changed_units")
@@ -117,6 +117,17 @@ def test_a_critical_column_explains_a_loss_out_of_proportion_to_the_decisions_ch
     column = found("inputs", "income", decisions=0.051)
 
     assert tree(column, found("performance", "model", loss=0.9)) == {column.id: [DROP.id]}
+
+
+def test_a_collapse_is_not_put_down_to_segments_or_words_that_hold_little_of_it():
+    collapse = found("performance", "model", loss=1.9, interval=(1.4, 2.4))
+    pocket = segment("age", 0.1).model_copy(
+        update={"impact": Impact(decisions=0.11, loss_added=0.1)}
+    )
+    words = [found("shortcut", word, "warning", decisions=0.04, about="word") for word in "abc"]
+
+    assert tree(collapse, pocket)[DROP.id] == []
+    assert tree(collapse, *words)[DROP.id] == []
 
 
 def test_a_fault_need_explain_only_the_loss_that_is_certain():

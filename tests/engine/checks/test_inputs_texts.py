@@ -258,6 +258,16 @@ def test_earlier_audits_are_a_baseline_and_a_finding_resolves_only_when_mended()
     assert later(reviews(1)).exempt["changed_encoding"] == ["text"]
 
 
+def test_a_fault_that_gives_way_to_another_is_cleared_and_lends_it_no_id():
+    reference = pd.DataFrame({"text": reviews(0)})
+    shouted, german = (in_part(change, reviews(1)) for change in (str.upper, in_german))
+    (first,), (second,) = (audit_texts(t, reference=reference).findings for t in (shouted, german))
+    assert first.id != second.id
+
+    exempt = check_texts(german, broken=["text"]).exempt
+    assert (exempt[first.measure], exempt[second.measure]) == (["text"], [])
+
+
 def test_a_profile_has_only_the_words_that_most_texts_share():
     texts = in_part(lambda text: f"{text} Regards, Ada Byron", reviews(0), every=10)
     profile = audit_texts([f"Review: {text}" for text in texts]).checks[0].profile

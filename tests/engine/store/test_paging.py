@@ -68,13 +68,75 @@ def test_a_cause_that_is_named_after_its_effect_paged_keeps_that_alert_open(stor
     sent = pages(
         store,
         night_of(0, DROP),
-        night_of(1, COLUMN, DROP),
-        night_of(10, COLUMN, passed=[DROP]),
-        night_of(20, COLUMN, passed=[DROP]),
-        night_of(21, passed=[COLUMN, DROP]),
+        night_of(1, CLEAR, DROP),
+        night_of(10, CLEAR, passed=[DROP]),
+        night_of(20, CLEAR, passed=[DROP]),
+        night_of(21, passed=[CLEAR, DROP]),
     )
 
     assert sent == ["0 opened performance:model", "21 resolved performance:model"]
+
+
+@pytest.mark.parametrize(("told", "day"), [(DROP, 1), (found("shortcut", "income"), 60)])
+def test_a_critical_break_pages_though_it_could_explain_an_earlier_alert(store, told, day):
+    sent = pages(store, night_of(0, told), night_of(day, COLUMN, told))
+
+    assert sent == [f"0 opened {told.id}", f"{day} opened {COLUMN.id}"]
+
+
+def test_a_critical_cause_pages_if_its_effect_began_over_a_window_before_it(store):
+    alerts(store, night_of(0, COLUMN, DROP), night_of(1, DROP, passed=[COLUMN]))
+
+    sent = pages(store, night_of(7, DROP), night_of(8, CLEAR, DROP))
+
+    assert sent == ["7 opened performance:model", "8 opened shortcut:promo"]
+
+
+def test_another_fault_of_the_same_images_pages_though_the_windows_overlap(store):
+    swapped, dark = (
+        found("inputs", "image", about="input", measure=name, id=name)
+        for name in ("changed_colours", "changed_light")
+    )
+
+    sent = alerts(store, night_of(0, swapped), night_of(1, dark, passed=[swapped]))
+
+    assert [(alert.event, alert.finding.id) for alert in sent[1:]] == [
+        ("resolved", swapped.id),
+        ("opened", dark.id),
+    ]
+    assert sent[1].reason.startswith("Its signs are gone, but there is another fault")
+
+
+def broken(symptom, severity="critical"):
+    return found("inputs", "income", severity, measure=symptom)
+
+
+@pytest.mark.parametrize("is_accepted", [False, True])
+def test_a_column_that_breaks_in_another_way_starts_afresh_and_pages(store, is_accepted):
+    alerts(store, *(night_of(day, broken("missing_values")) for day in (0, 7)))
+    if is_accepted:
+        accept(store, COLUMN)
+    tonight = night_of(8, broken("changed_units"))
+
+    assert pages(store, tonight) == ["8 opened inputs:income"]
+    finding = store.findings.get(COLUMN.id)
+    assert (finding.state, finding.since) == ("open", tonight.window.until)
+    assert finding.opening == finding.history[-1]
+
+
+def test_a_wavering_diagnosis_pages_once_for_each_symptom(store):
+    symptoms = ["broken_ties", *["changed_units", "swapped_values", "refused_rows"] * 2]
+
+    sent = pages(store, *(night_of(day, broken(name)) for day, name in enumerate(symptoms)))
+
+    assert sent == ["0 opened inputs:income", "2 opened inputs:income"]
+
+
+def test_an_alert_is_closed_though_an_unconfirmed_fault_took_over_its_finding(store):
+    mild = broken("changed_units", "warning")
+    nights = night_of(0, broken("missing_values")), night_of(7, mild), night_of(8, passed=[mild])
+
+    assert pages(store, *nights) == ["0 opened inputs:income", "8 resolved inputs:income"]
 
 
 def test_a_cause_pages_if_it_is_worse_than_the_effect_that_paged(store):

@@ -56,15 +56,19 @@ def judge(context: Context, check_name: str, limit: float) -> Outcome:
         return Outcome("skipped", NO_BASELINE, profile=profile)
 
     flags, evidence, doubtful = [], [], []
+    gone: dict[str, set[str]] = {}
     swap = _find_swap(*windows) if len(windows) == 2 else None
     if swap:
         flags.append(_flag(context, windows[0], swap, limit))
         evidence += _examples(windows[0], swap)
+        gone[windows[0].rows.subject] = {*GLOSSARY} - {swap.symptom}
     for window in () if swap else windows:
         subject = window.rows.subject
         if worst := _worst(context, window, limit):
             flags.append(worst[0])
             evidence += _examples(window, worst[1])
+            if subject in context.history.broken:
+                gone[subject] = {*GLOSSARY} - _symptoms_beside(window, worst[1])
         elif subject in context.history.broken and any(_faults(replace(window, is_lenient=True))):
             doubtful.append(subject)
 
@@ -82,7 +86,8 @@ def judge(context: Context, check_name: str, limit: float) -> Outcome:
         [*(window.rows.subject for window in windows), *context.history.broken]
     )
     sound = [name for name in subjects if name not in (*faulty, *doubtful)]
-    exempt, measures = dict.fromkeys(map(str, GLOSSARY), sound), [flag.measure for flag in flags]
+    exempt = {str(s): [*sound, *(name for name in gone if s in gone[name])] for s in GLOSSARY}
+    measures = [flag.measure for flag in flags]
     return Outcome(status, reason, measures, flags, evidence, exempt, profile=profile)
 
 
@@ -122,6 +127,12 @@ def _find_swap(first: Window, second: Window) -> Fault | None:
         f"Each column looks as the other did in {first.source}.",
         "Check the order in which the two are sent to the model, and logged.",
     )
+
+
+def _symptoms_beside(window: Window, raised: Fault) -> set[str]:
+    """Return a fault's symptom, and any other that an earlier fault may still be showing."""
+    others = _faults(replace(window, is_lenient=True))
+    return {raised.symptom, *(fault.symptom for fault in others if not fault.is_faint)}
 
 
 def _find_unusable(window: Window) -> Iterator[Fault]:

@@ -174,6 +174,17 @@ def test_each_change_of_settings_is_listed_with_its_first_audit(store):
     ]
 
 
+@pytest.mark.parametrize(("written", "listed"), [("name", 0), ("anchors.budget", 1)])
+def test_an_amount_of_work_is_a_changed_setting_only_if_a_file_sets_it(store, written, listed):
+    def with_budget(days):
+        update = {"settings": {"anchors": {"budget": days}}, "origins": {written: "audit.toml"}}
+        return night(days, "passed").model_copy(update=update)
+
+    add(store, with_budget(7), with_budget(14))
+
+    assert len(store.report_on(since=day(7)).setting_changes) == listed
+
+
 def test_a_new_reference_is_listed_as_a_change_of_setting(store):
     def with_reference(days, sha256):
         inputs = InputHashes(traffic="t", labelled=None, reference=sha256, watched=())

@@ -20,6 +20,7 @@ from xdl_dashboards.report.verdict import conclude
 from xdl_dashboards.status import ModelStatus
 from xdl_dashboards.wording import formatting, rule_text
 from xdl_flows.cli.gate import unmet_requirements
+from xdl_flows.terminal.listings import show_history
 from xdl_flows.terminal.verdict import show_verdict
 from xdl_monitor import Settings, assess
 from xdl_monitor.results import Condition, Measure
@@ -180,3 +181,30 @@ def test_the_terminal_quotes_the_widest_rule_and_not_the_first(awkward_result, c
 
     said, rule = capsys.readouterr().out, rule_text.row_rule(second)
     assert "".join(f"The widest: {rule}".split()) in "".join(said.split())
+
+
+def test_a_report_agrees_with_the_store_on_a_finding_that_was_at_times_an_effect(store):
+    shortcut, column = found("shortcut", "promo"), found("inputs", "income", decisions=0.2)
+    drop, milder = (found("performance", "model", level) for level in ("critical", "warning"))
+    nights = [
+        night_of(7, shortcut, drop),
+        night_of(14, drop, passed=[shortcut]),
+        night_of(21, column, milder),
+        night_of(28, column),
+    ]
+
+    def standing(finding):
+        return finding.severity, finding.cause, finding.onset, finding.last_seen, finding.is_open
+
+    for result in nights:
+        store.add([result], [], [])
+        for finding in store.report().findings:
+            assert standing(finding) == standing(store.findings.get(finding.id))
+    assert "Open: 1 critical finding." in store.report().verdict.reasons
+
+
+def test_the_history_names_a_segment_in_a_whole_phrase(store, capsys):
+    store.add([night_of(7, found("segments", "no tag", about="segment"))], [], [])
+    show_history(store.history())
+
+    assert "errors in rows with no tag" in " ".join(capsys.readouterr().out.split())

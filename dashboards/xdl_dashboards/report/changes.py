@@ -14,6 +14,8 @@ from xdl_monitor.results.wording import count, quoted_word, series
 
 _MAX_NAMED = 3
 _COSTS_ACCURACY = ("inputs", "shortcut", "performance", "segments")
+_PLANNED = ("traffic.sample", "explain.", "anchors.", "budget.queries")
+"""The settings that an audit's work plan fills in, unless a file sets them."""
 
 
 def setting_changes(
@@ -32,9 +34,14 @@ def setting_changes(
         changes += [
             SettingChange(audit=audit.id, at=date, key=key, before=old.get(key), after=new.get(key))
             for key in sorted({*old, *new} - {"model.version"})
-            if old.get(key) != new.get(key)
+            if old.get(key) != new.get(key) and not _is_planned(key, previous, audit)
         ]
     return tuple(changes)
+
+
+def _is_planned(key: str, *audits: AuditResult) -> bool:
+    """Return whether the audits chose this amount of work themselves, as from a time budget."""
+    return key.startswith(_PLANNED) and all(a.origins and key not in a.origins for a in audits)
 
 
 def _settings_of(audit: AuditResult) -> dict[str, Any]:

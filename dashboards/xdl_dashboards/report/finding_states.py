@@ -1,7 +1,8 @@
 """Works out the state that each finding was in at the end of a period."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
+from functools import cache, partial
 
 from xdl_dashboards.report.content import Extent, ReportedFinding
 from xdl_dashboards.report.period import Period, separate_windows
@@ -39,24 +40,28 @@ def findings_in_period(
             sightings.setdefault(finding.id, [audit])
     histories = store.findings.histories() if events is None else events
     in_period = {audit.id for audit in period.audits}
-    findings = []
+    dated, causes_in = [*period.earlier, *period.audits], cache(partial(_causes_in, store))
+    by_id, causes = {}, {}
     for finding_id, seen_in in sightings.items():
         history = [event for event in histories.get(finding_id, ()) if event.at < as_of]
         was_unresolved = history and (
             history[-1].event != "resolved" or history[-1].audit in in_period
         )
         if was_unresolved or seen_in[-1].id in in_period:
-            findings.append(_reconstruct(finding_id, seen_in, history, live, store, as_of))
-    by_id = {finding.id: finding for finding in findings}
-    for cause in (finding for finding in findings if finding.state != "resolved"):
+            seen_in = _with_sightings_as_effect(finding_id, seen_in, history, dated, causes_in)
+            by_id[finding_id] = finding = _reconstruct(
+                finding_id, seen_in, history, live, store, as_of
+            )
+            causes[finding_id] = causes_in(finding.audit).get(finding_id, "")
+    for finding_id, cause_id in causes.items():
+        if cause_id in by_id and by_id[cause_id].state != "resolved":
+            by_id[finding_id] = by_id[finding_id].model_copy(update={"cause": cause_id})
+    for cause in [finding for finding in by_id.values() if finding.state == "accepted"]:
         for effect in cause.effects:
             history = [event for event in histories.get(effect.id, ()) if event.at < as_of]
-            known = by_id.get(effect.id)
             if _came_after_acceptance(effect, history, cause):
                 seen_in = sightings[cause.id][-1:]
                 by_id[effect.id] = _reconstruct(effect.id, seen_in, history, live, store, as_of)
-            elif known and known.last_seen < cause.last_seen:
-                by_id[effect.id] = known.model_copy(update={"cause": cause.id})
     audits = {audit.id: audit for audit in (*period.misdated, *period.earlier, *period.audits)}
     return tuple(sorted((_with_dates(finding, audits) for finding in by_id.values()), key=_order))
 
@@ -79,6 +84,35 @@ def with_extent(finding: ReportedFinding, results: Sequence[AuditResult]) -> Rep
     return finding.model_copy(update={"extent": extent})
 
 
+def _causes_in(store: Store, audit_id: str) -> dict[str, str]:
+    """Return the id of each effect's cause in one audit."""
+    causes = (cause for record in store.records([audit_id]) for cause in record.findings)
+    return {effect.id: cause.id for cause in causes for effect in cause.effects}
+
+
+def _with_sightings_as_effect(
+    finding_id: str,
+    seen_in: Sequence[AuditSummary],
+    history: Sequence[FindingEvent],
+    audits: Sequence[AuditSummary],
+    causes_in: Callable[[str], Mapping[str, str]],
+) -> list[AuditSummary]:
+    """Add the audits that opened it and last saw it as an effect, which their summaries omit."""
+    order = {audit.id: position for position, audit in enumerate(audits)}
+    if seen_in[-1].id not in order:
+        return list(seen_in)
+    end = history[-1].audit if history and history[-1].event == "resolved" else None
+    later = audits[order[seen_in[-1].id] + 1 : order.get(end or "", len(audits))]
+    held = {event.audit for event in history if event.event == "held"}
+    openers = [event.audit for event in history if event.event in ("opened", "reopened")][-1:]
+    known = {audit.id: audit for audit in seen_in}
+    for candidates in [audit for audit in audits if audit.id in openers], later[::-1]:
+        possible = (audit for audit in candidates if audit.findings and audit.id not in held)
+        if audit := next((a for a in possible if finding_id in causes_in(a.id)), None):
+            known[audit.id] = audit
+    return sorted(known.values(), key=lambda audit: order[audit.id])
+
+
 def _with_dates(finding: ReportedFinding, audits: Mapping[str, AuditSummary]) -> ReportedFinding:
     named = finding.first.audit, *(event.audit or "" for event in finding.history)
     windows = {audit: audits[audit].window for audit in named if audit in audits}
@@ -98,7 +132,7 @@ def _came_after_acceptance(
     effect: Finding, history: Sequence[FindingEvent], cause: ReportedFinding
 ) -> bool:
     """Return whether an effect is a fault that whoever accepted its cause did not know of."""
-    if cause.state != "accepted" or cause.decision is None or effect.severity == "info":
+    if cause.decision is None or effect.severity == "info":
         return False
     onsets = (e.at for e in history if e.event in ONSETS)
     return any(onset > cause.decision.at for onset in onsets)

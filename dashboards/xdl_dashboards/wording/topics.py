@@ -36,3 +36,8 @@ def finding_name(kind: str, subject: str, qualifier: str | None = None) -> str:
     if not qualifier:
         return name
     return f"{name} for {qualifier}" if kind == "proxy" else f"{name} ({qualifier})"
+
+
+def name_by_subject(kind: str, subject: str) -> str:
+    """Name a finding by its subject alone. A segment's is a noun, such as "high hours"."""
+    return f"errors in rows with {subject}" if kind == "segments" else finding_name(kind, subject)

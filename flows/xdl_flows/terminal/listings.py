@@ -36,7 +36,7 @@ def show_history(audits: Sequence[AuditSummary]) -> None:
 def _what_was_found(audit: AuditSummary) -> Cell:
     found = cell("" if audit.status == "complete" else audit.status.replace("_", " "), "yellow")
     for finding in sorted(audit.findings, key=lambda f: -SEVERITIES.index(f.severity)):
-        name = topics.finding_name(finding.kind, finding.subject)
+        name = topics.name_by_subject(finding.kind, finding.subject)
         level = severity_name(finding.severity)
         found += cell(f"{level}: {name}", STYLES.get(level, ""))
     # If rows or steps are missing, "nothing" would read as a pass.

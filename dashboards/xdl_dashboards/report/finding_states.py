@@ -49,10 +49,8 @@ def findings_in_period(
         )
         if was_unresolved or seen_in[-1].id in in_period:
             seen_in = _with_sightings_as_effect(finding_id, seen_in, history, dated, causes_in)
-            by_id[finding_id] = finding = _reconstruct(
-                finding_id, seen_in, history, live, store, as_of
-            )
-            causes[finding_id] = causes_in(finding.audit).get(finding_id, "")
+            by_id[finding_id] = _reconstruct(finding_id, seen_in, history, live, store, as_of)
+            causes[finding_id] = causes_in(by_id[finding_id].audit).get(finding_id, "")
     for finding_id, cause_id in causes.items():
         if cause_id in by_id and by_id[cause_id].state != "resolved":
             by_id[finding_id] = by_id[finding_id].model_copy(update={"cause": cause_id})

@@ -8,7 +8,7 @@ import numpy as np
 from xdl_monitor.checks.base import Flag, Outcome
 from xdl_monitor.checks.cohort import Cohort
 from xdl_monitor.checks.context import Context
-from xdl_monitor.checks.inputs.media.faults import GLOSSARY, Excess, Fault
+from xdl_monitor.checks.inputs.media.faults import GLOSSARY, Excess, Fault, Symptom
 from xdl_monitor.checks.inputs.media.harm import MAX_FAULTS_WEIGHED, weigh
 from xdl_monitor.checks.inputs.media.images import Images
 from xdl_monitor.checks.inputs.media.texts import Texts
@@ -56,7 +56,7 @@ def judge(context: Context, check_name: str, limit: float) -> Outcome:
         return Outcome("skipped", NO_BASELINE, profile=profile)
 
     flags, evidence, doubtful = [], [], []
-    gone: dict[str, set[str]] = {}
+    gone: dict[str, set[Symptom]] = {}
     swap = _find_swap(*windows) if len(windows) == 2 else None
     if swap:
         flags.append(_flag(context, windows[0], swap, limit))
@@ -129,7 +129,7 @@ def _find_swap(first: Window, second: Window) -> Fault | None:
     )
 
 
-def _symptoms_beside(window: Window, raised: Fault) -> set[str]:
+def _symptoms_beside(window: Window, raised: Fault) -> set[Symptom]:
     """Return a fault's symptom, and any other that an earlier fault may still be showing."""
     others = _faults(replace(window, is_lenient=True))
     return {raised.symptom, *(fault.symptom for fault in others if not fault.is_faint)}

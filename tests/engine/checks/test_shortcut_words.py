@@ -99,6 +99,12 @@ def test_a_rare_word_is_named_if_outcomes_oppose_it_but_not_if_they_ignore_it():
     assert not findings_of(model, posts(["zorblat"], share=0.04))
 
 
+def test_a_word_that_outcomes_oppose_is_not_named_if_the_model_gives_it_no_weight():
+    model = counting(**SOUND, zorblat=0.002)
+
+    assert not findings_of(model, posts([""], ["zorblat"], share=0.08))
+
+
 @pytest.fixture(scope="module")
 def imdb(public_data):
     """A model of the original reviews, and the held-out reviews in both versions."""

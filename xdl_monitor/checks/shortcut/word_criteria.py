@@ -20,6 +20,7 @@ from xdl_monitor.checks.shortcut.support import Support, measure_correlation, me
 
 # So few features have this stake that choosing among thousands does not explain it.
 _BEYOND_FITTING = 0.05
+_NEGLIGIBLE_LOSS = 0.001
 _MIN_PEERS = 10
 # A sound model uses words like "it" only to offset others, with up to twice the usual effect.
 _HEAVY = 2.5
@@ -56,6 +57,7 @@ class WordCriteria(Criteria):
         return (
             value < min(0, now.expected_correlation) - margin
             and now.support.value + Z_95 * now.support.error < self.min_support
+            and now.loss_added.value > _NEGLIGIBLE_LOSS
         )
 
     def find_backwards(self, features: Sequence[int]) -> list[int]:
@@ -75,8 +77,8 @@ class WordCriteria(Criteria):
             return False
         (value, error), size = now.correlation, now.effect_size.value
         correlation_per_size, usual_size = self._peers
-        least = self.min_support * correlation_per_size * size
-        return size > _HEAVY * usual_size and value + self._errors * error < least
+        margin, least = self._errors * error, self.min_support * correlation_per_size * size
+        return size > _HEAVY * usual_size and value < min(margin, least - margin)
 
     def _is_ignored(self, now: Support) -> bool:
         """Return whether the correlation falls short. One that is clearly there must surely do."""

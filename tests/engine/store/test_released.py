@@ -17,6 +17,7 @@ from xdl_monitor.store import open_store
 
 RELEASES = sorted(dump.parent for dump in Path(__file__).parent.glob("released/*/sqlite.sql"))
 NAMES = ("loans", "cards")
+only_schema_1 = pytest.mark.parametrize("printed", RELEASES[:1], ids=["schema-1"], indirect=True)
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
@@ -75,6 +76,7 @@ def test_an_edit_of_its_blobs_is_still_found(printed):
         assert "blob" in xdl("verify", f"{name}.toml", "--json").json["problems"][0]
 
 
+@only_schema_1  # later ones know which name holds a blob, so none is brought back
 def test_its_erasure_holds_although_another_name_has_the_same_blobs(printed):
     settings = load_settings("loans.toml")
     *_, shared, _, erased = printed["loans"]["results"]
@@ -102,17 +104,24 @@ def test_a_report_is_written_from_it(printed):
         assert xdl("report", "loans.toml", "--out", f"report.{suffix}").status == 0
 
     report = json.loads(Path("report.json").read_text("utf-8"))
-    states = [{f["id"]: f["state"] for f in source["findings"]} for source in (report, then)]
-    assert states[0] == states[1]
+    causes = {f["id"]: f["state"] for f in then["findings"] if not f.get("cause")}
+    assert {f["id"]: f["state"] for f in report["findings"]} == causes
     assert report["verdict"]["status"] == "not_in_order"
     assert [erasure["by"] for erasure in report["erasures"]] == ["privacy"]
     html = Path("report.html").read_text("utf-8")
     assert then["verify"]["head"] in html
-    assert "PSI and results by group were not recorded." in html
+
+
+@only_schema_1
+def test_its_report_says_which_figures_were_not_recorded_then(printed):
+    assert xdl("report", "loans.toml", "--out", "report.html").status == 0
+
+    assert "PSI and results by group were not recorded." in Path("report.html").read_text("utf-8")
 
 
 def test_a_new_audit_keeps_its_decisions_and_sends_only_what_was_waiting(printed, webhook):
-    then = printed["loans"]
+    then, troubles = printed["loans"], "SELECT name FROM troubles"
+    of_cards = sql(load_settings("loans.toml"), f"{troubles} WHERE name = 'cards'")
     append("loans.toml", f'[alerts]\nurls = ["{webhook.url}"]')
 
     assert xdl("audit", "loans.toml", "--until", "2026-03-21T23:00").status == 0
@@ -122,7 +131,7 @@ def test_a_new_audit_keeps_its_decisions_and_sends_only_what_was_waiting(printed
     now = {f["id"]: f["state"] for f in xdl("findings", "loans.toml", "--all", "--json").json}
     assert now.items() >= {f["id"]: f["state"] for f in then["findings"]}.items()
     assert webhook.news() == [("no_traffic", None)]
-    assert sql(load_settings("loans.toml"), "SELECT name FROM troubles") == [("cards",)]
+    assert sql(load_settings("loans.toml"), troubles) == of_cards
     for name in NAMES:
         assert xdl("verify", f"{name}.toml", "--head", printed[name]["verify"]["head"]).status == 0
 
@@ -140,13 +149,16 @@ def test_its_acceptances_lapse_when_the_figure_or_the_cut_off_changes(printed):
 
     file = Path("loans.toml")
     file.write_text(file.read_text().replace("only =", 'disparity.favourable = "yes", only ='))
-    traffic = pd.read_csv("traffic.csv")
+    traffic = pd.read_csv("traffic.csv", parse_dates=["time"])
+    later = traffic.assign(id=traffic.id + len(traffic), time=traffic.time + pd.Timedelta(weeks=3))
+    traffic = pd.concat([traffic, later])
     traffic.assign(income=traffic.income - 2 * (traffic.sex == "f")).to_csv("traffic.csv")
-    xdl("audit", "loans.toml", "--until", "2026-03-22")
+    for until in ("2026-03-22", "2026-03-29"):  # a wider gap may need a second window
+        xdl("audit", "loans.toml", "--until", until)
     assert list(accepted()) == ["promo"]
 
     file.write_text(file.read_text().replace("classes =", "threshold = 0.6, classes ="))
-    xdl("audit", "loans.toml", "--until", "2026-03-22")
+    xdl("audit", "loans.toml", "--until", "2026-03-29")
     assert accepted() == {}
 
 

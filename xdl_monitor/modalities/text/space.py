@@ -231,13 +231,11 @@ class TextSpace(PartsSpace[str]):
 
     @cached_property
     def _survey(self) -> Survey:
-        margins = self.model.task.margins
-        return Survey(
-            self._index,
-            margins(self.scores),
-            lambda texts: margins(self.score(texts)),
-            self._survey_queries,
-        )
+        margins = self.model.task.margins(self.scores)
+        return Survey(self._index, margins, self._margins_of, self._survey_queries)
+
+    def _margins_of(self, texts: Iterable[str]) -> Floats:
+        return self.model.task.margins(self.score(texts))
 
     @cached_property
     def _similar(self) -> SimilarWords:

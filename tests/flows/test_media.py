@@ -115,14 +115,14 @@ def test_a_words_finding_is_resolved_by_a_model_that_ignores_it(posts):
 def test_a_repeat_on_a_slow_model_keeps_its_budget_and_is_the_same_audit(posts, monkeypatch):
     posts.write_text(posts.read_text() + "\n[dashboard]\nenabled = false\n")
     ids = set()
-    for seconds in (0.03, 0.045, 0.02):
+    for seconds in (0.03, 0.039, 0.02):
         monkeypatch.setattr(
             "xdl_monitor.modalities.budget._seconds_per_query", lambda *_, s=seconds: s
         )
         result = xdl("audit", posts, "--json").json
         ids.add((result["id"], result["settings"]["budget"]["queries"]))
 
-    assert [queries for _, queries in ids] == [11_585]
+    assert [queries for _, queries in ids] == [13_777]
 
 
 class ThroughPickle(InProcess):

@@ -85,6 +85,15 @@ def test_a_truncated_file_is_refused(fitted, tmp_path, share):
         load(path, TABLE)
 
 
+@pytest.mark.parametrize("lost", [1, 5, 1000])
+def test_a_cut_xgboost_file_never_reaches_the_parser_that_would_overrun_it(tmp_path, lost):
+    path = saved(CLASSIFIERS["XGBoost"]().fit(TABLE, APPROVED), tmp_path / "model.ubj")
+    path.write_bytes(path.read_bytes()[:-lost])
+
+    with pytest.raises(InputError, match="cut short"):
+        load(path, TABLE)
+
+
 def test_a_lightgbm_tree_that_cannot_be_parsed_does_not_abort_the_process(tmp_path):
     path = saved(CLASSIFIERS["LightGBM"]().fit(TABLE, APPROVED), tmp_path / "model.txt")
     path.write_text(path.read_text().replace("left_child=", "left_xxxxx="))

@@ -147,6 +147,9 @@ class XGBoostModel(Ensemble):
 
 
 def _load(content: bytes) -> xgboost.Booster:
+    # XGBoost reads past the end of a cut UBJSON file, and may crash. Its version comes last.
+    if content.startswith(b"{L") and not (content.endswith(b"}") and b"version" in content[-64:]):
+        raise DamagedModelError("it is cut short")
     booster = xgboost.Booster()
     try:
         with warnings.catch_warnings(action="ignore"):  # about the version that saved the file
